@@ -51,8 +51,7 @@ async fn reconcile(api: &Api, history: &[(String, Vec<Value>)]) -> Answer<()> {
         );
     }
     let now = format!("{:.0}", api.now());
-    let writes =
-        Pass { application: application.json(), history, live: &live, now: &now, is_window_closed: false }.run();
+    let writes = Pass { application: application.json(), history, live: &live, now: &now }.run();
     if let Some(patch) = writes.patch {
         stagehand::write(api, application.json(), Write::MergePatch(patch)).await?;
     }

@@ -1,6 +1,6 @@
-//! Stands in for Argo CD's application controller, in the demo and in the tests on the real API server.
+//! Stands in for Argo CD's application controller, in the demo. A contract suite holds it to the real one.
 //!
-//! One pass is a pure function of an Application and its namespace. It has no retries, hoisting or delete policies.
+//! One pass is a pure function of an Application and its namespace. It has no retries, sync windows, hoisting or delete policies.
 
 use serde_json::{Value, json};
 
@@ -13,7 +13,6 @@ pub struct Pass<'a> {
     pub history: &'a [(String, Vec<Value>)],
     pub live: &'a [Value],
     pub now: &'a str,
-    pub is_window_closed: bool,
 }
 
 #[derive(Default)]
@@ -118,7 +117,7 @@ impl Pass<'_> {
             self.cascade(&mut app, &mut writes);
         }
         self.compare(&mut app);
-        if !self.application["operation"].is_object() && !is_terminating(&app) && !self.is_window_closed {
+        if !self.application["operation"].is_object() && !is_terminating(&app) {
             self.sync_by_itself(&mut app);
         }
         let mut patch = difference(self.application, &app);
@@ -209,6 +208,12 @@ impl Pass<'_> {
         app["status"]["sync"] = json!({"status": if is_synced { "Synced" } else { "OutOfSync" }, "revision": self.head(), "comparedTo": compared});
         (app["status"]["health"]["status"], app["status"]["resources"]) = (worst.into(), resources.into());
         app["status"]["controllerNamespace"] = app["metadata"]["namespace"].clone();
+        // The real controller dates only the comparisons that read the source.
+        if !annotation(app, "refresh").is_empty()
+            || app["status"]["sync"]["revision"] != self.application["status"]["sync"]["revision"]
+        {
+            app["status"]["reconciledAt"] = self.now.into();
+        }
         if let Some(annotations) = app["metadata"].get_mut("annotations") {
             ["argocd.argoproj.io/refresh", "argocd.argoproj.io/refresh-timestamp"]
                 .into_iter()
@@ -258,9 +263,6 @@ impl Pass<'_> {
     fn operate(&self, app: &mut Value, writes: &mut Writes) {
         let mut state = app["status"]["operationState"].clone();
         let (phase, message) = match text(&state["phase"]) {
-            "Running" | "Terminating" if self.is_window_closed => {
-                (text(&state["phase"]).to_owned(), "Sync operation blocked by sync window".into())
-            }
             "Terminating" => {
                 writes.deletes =
                     self.tracked().filter(|live| is_hook(live) && health(live) == "Progressing").cloned().collect();

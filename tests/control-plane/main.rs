@@ -1,13 +1,15 @@
-//! Runs a command beside a real Kubernetes control plane on loopback, then takes it all down.
+//! Runs a command beside a real Kubernetes control plane and Argo CD on loopback, then takes it all down.
 //!
 //! The command finds the kubeconfigs and the audit log in the folder `$WAVEDECK_TEST_CLUSTER`.
 
+mod argocd;
+mod isolation;
 mod kubelet;
+mod processes;
 
-use std::fs::{self, File};
-use std::net::TcpListener;
+use std::fs;
 use std::path::Path;
-use std::process::{ExitCode, Stdio};
+use std::process::ExitCode;
 use std::time::Duration;
 
 use color_eyre::eyre::{Context, Result, bail, ensure, eyre};
@@ -17,12 +19,15 @@ use serde_json::json;
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::processes::{free_ports, kill_descendants, log_tail};
+
 /// `limited` starts with no permissions. The controllers have a user of their own, to stay out of the audit log.
-const USERS: [(&str, &str); 5] = [
+const USERS: [(&str, &str); 6] = [
     ("admin", "system:masters"),
     ("wavedeck", "system:masters"),
     ("kubelet", "system:masters"),
     ("controllers", "system:masters"),
+    ("argocd", "system:masters"),
     ("limited", "testers"),
 ];
 
@@ -31,7 +36,9 @@ apiVersion: audit.k8s.io/v1
 kind: Policy
 rules:
   - {level: Request, users: [wavedeck, limited], verbs: [delete]}
-  - {level: Metadata, users: [admin, wavedeck, kubelet, limited], verbs: [create, update, patch, delete, deletecollection]}
+  - {level: Request, users: [wavedeck, limited], verbs: [patch], resources: [{group: argoproj.io, resources: [applications]}]}
+  - {level: None, users: [argocd], resources: [{group: '', resources: [events]}]}
+  - {level: Metadata, users: [admin, wavedeck, kubelet, limited, argocd], verbs: [create, update, patch, delete, deletecollection]}
   - {level: Request, userGroups: ['system:serviceaccounts'], verbs: [create, update, patch, delete]}
   - {level: None}
 ";
@@ -39,16 +46,23 @@ rules:
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<ExitCode> {
     let command: Vec<String> = std::env::args().skip(1).collect();
+    if command.first().is_some_and(|first| first == isolation::INSIDE) {
+        return isolation::run_inside(&command[1..]).await;
+    }
     let folder = tempfile::Builder::new().prefix("wavedeck-cluster-").tempdir()?;
     let mut signals = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
         .map(signal)
         .into_iter()
         .collect::<Result<Vec<_>, _>>()?;
     let mut servers = Vec::new();
+    let mut running = Box::pin(run(folder.path(), &command, &mut servers));
     let outcome = tokio::select! {
-        outcome = run(folder.path(), &command, &mut servers) => outcome,
+        outcome = &mut running => outcome,
         _ = futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => Ok(ExitCode::from(130)),
     };
+    // While the command lives, what it has started can still be found.
+    kill_descendants(std::process::id());
+    drop(running);
     for server in servers.iter_mut().rev() {
         server.kill().await.ok();
     }
@@ -61,7 +75,9 @@ async fn run(folder: &Path, command: &[String], servers: &mut Vec<Child>) -> Res
     let client = started.unwrap_or_else(|_| Err(eyre!("it was not ready in two minutes"))).wrap_err_with(|| {
         format!(
             "the control plane did not start\n{}",
-            ["etcd", "kube-apiserver", "kube-controller-manager"].map(|name| log_tail(folder, name)).join("\n")
+            ["etcd", "kube-apiserver", "kube-controller-manager", "redis-server", "argocd-repo-server"]
+                .map(|name| log_tail(folder, name))
+                .join("\n")
         )
     })?;
     tokio::spawn(kubelet::run(client));
@@ -72,9 +88,8 @@ async fn run(folder: &Path, command: &[String], servers: &mut Vec<Child>) -> Res
 }
 
 async fn start(folder: &Path, servers: &mut Vec<Child>) -> Result<Client> {
-    let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0"));
-    let [etcd, peer, api] = listeners.map(|listener| listener?.local_addr().map(|address| address.port()));
-    let (etcd, peer, api) = (format!("http://127.0.0.1:{}", etcd?), peer?, api?);
+    let [etcd, peer, api] = free_ports()?;
+    let etcd = format!("http://127.0.0.1:{etcd}");
     write_credentials(folder, api).await?;
     fs::write(folder.join("audit.yaml"), AUDIT_POLICY)?;
 
@@ -96,6 +111,7 @@ async fn start(folder: &Path, servers: &mut Vec<Child>) -> Result<Client> {
     let flags = "--kubeconfig=controllers.kubeconfig --secure-port=0 --leader-elect=false \
                  --service-account-private-key-file=accounts.key --kube-api-qps=500 --kube-api-burst=1000";
     servers.push(spawn(folder, "kube-controller-manager", flags)?);
+    argocd::start(folder, api, servers).await?;
     until_served(folder, "/api/v1/namespaces/default/serviceaccounts/default", servers).await
 }
 
@@ -122,15 +138,7 @@ async fn write_credentials(folder: &Path, port: u16) -> Result<()> {
 }
 
 fn spawn(folder: &Path, program: &str, flags: &str) -> Result<Child> {
-    let log = File::create(folder.join(format!("{program}.log")))?;
-    let mut command = Command::new(program);
-    command
-        .args(flags.split_whitespace())
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .stdout(log.try_clone()?)
-        .stderr(log);
-    command.kill_on_drop(true).spawn().wrap_err_with(|| format!("cannot run {program}; tests/run installs it"))
+    processes::spawn(folder, program, Command::new(program).args(flags.split_whitespace()))
 }
 
 async fn until_served(folder: &Path, path: &str, servers: &mut [Child]) -> Result<Client> {
@@ -146,10 +154,4 @@ async fn until_served(folder: &Path, path: &str, servers: &mut [Child]) -> Resul
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-}
-
-fn log_tail(folder: &Path, program: &str) -> String {
-    let log = fs::read_to_string(folder.join(format!("{program}.log"))).unwrap_or_default();
-    let lines: Vec<&str> = log.lines().collect();
-    format!("--- {program}\n{}", lines[lines.len().saturating_sub(8)..].join("\n"))
 }

@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::argocd::{ArgoCd, WEB, synced};
+use crate::support::argocd::{ArgoCd, WEB, short, synced, until_message};
 use crate::support::bench::Bench;
 use crate::support::objects::*;
-use crate::support::repo::Repo;
 use crate::support::{assert_has, cluster};
 
 fn cause(bench: &Bench) -> String {
@@ -16,8 +15,11 @@ fn cause(bench: &Bench) -> String {
 fn the_board_follows_argo_cds_rules_with_health_and_prune_waves_from_the_live_objects() {
     let (bench, argo) =
         synced(&[job("migrate", "app").hook("PreSync"), config_map("low").wave(1), config_map("high").wave(7)]);
-    argo.update(&bench, &[deployment("web", "app:unpullable").wave(-1), config_map("new").wave(3)]);
+    let first = argo.repo("web").git(&["rev-parse", "HEAD"]);
+    let second = argo.update(&bench, &[deployment("web", "app:unpullable").wave(-1), config_map("new").wave(3)]);
     bench.run("argocd sync @-web --yes --timeout 3s").exits(5).says(&["Argo CD's sync goes on"]);
+    until_message(&bench, "healthy state of apps/Deployment/web");
+    argo.refresh(&bench, WEB);
     let app = &bench.run("status @-web -o json").exits(0).json()["apps"][0];
     let row = |item: &Value| {
         format!("{} {} {} {} {}", item["phase"], item["wave"], item["name"], item["change"], item["health"])
@@ -36,7 +38,10 @@ fn the_board_follows_argo_cds_rules_with_health_and_prune_waves_from_the_live_ob
     );
     assert_eq!((&app["mode"], &app["argocd"]["sync"]), (&json!("argocd"), &json!("OutOfSync")));
     bench.run("status @-web").says(&["without its source, the diff and the hooks that have not run are unknown"]);
-    bench.run("history @-web").exits(0).says(&["sync 2222222 by tester@", "sync 1111111 by Argo CD: succeeded"]);
+    bench.run("history @-web").exits(0).says(&[
+        &format!("sync {} by tester@", short(&second)),
+        &format!("sync {} by Argo CD: succeeded", short(&first)),
+    ]);
 }
 
 #[test]
@@ -64,13 +69,15 @@ fn applications_are_listed_beside_our_own_apps_worst_first_and_with_only_a_role(
 #[test]
 fn why_goes_down_to_the_pod_and_says_what_is_stuck_behind_and_whether_a_timeout_will_come() {
     let (bench, argo) = synced(&[config_map("one")]);
-    argo.hang(&bench, &[deployment("web", "app:unpullable"), config_map("one").wave(1)], "healthy state");
-    argo.update(&bench, &[config_map("one")]);
+    let bad = argo.hang(&bench, &[deployment("web", "app:unpullable"), config_map("one").wave(1)], "healthy state");
+    let revert = argo.update(&bench, &[config_map("one")]);
     bench.run("why @-web").exits(0).says(&[
         "cannot pull app:unpullable",
-        "It runs 2222222, and the source is at 3333333",
+        &format!("It runs {}, and the source is at {}", short(&bad), short(&revert)),
         "No timeout will end it",
     ]);
+    bench.create(&[pod("argocd-application-controller-0", "argocd")]);
+    bench.until("pods/argocd-application-controller-0", |pod| pod["status"]["phase"] == "Running");
     let pod = "pods/argocd-application-controller-0/status";
     bench.patch(pod, json!({"status": {"startTime": "2020-01-01T00:00:00Z"}}));
     bench.create(&[object("v1", "ConfigMap", "argocd-cmd-params-cm")
@@ -83,7 +90,7 @@ fn why_goes_down_to_the_pod_and_says_what_is_stuck_behind_and_whether_a_timeout_
 #[test]
 fn four_unfinished_states_get_four_explanations() {
     let (bench, argo) = synced(&[config_map("one")]);
-    argo.state().is_down = true;
+    argo.stop_controller();
     let states = [
         (json!({"operation": {"sync": {}}, "status": {"operationState": null}}), "argocd-not-started"),
         (
@@ -102,7 +109,7 @@ fn four_unfinished_states_get_four_explanations() {
     }
     bench.run("abort @-web").exits(3).says(&["with this patch", "phase: Terminating", "add --yes"]);
     assert_eq!(bench.writes(), [""; 0]);
-    argo.state().is_down = false;
+    argo.start_controller("");
     assert_eq!(bench.run("abort @-web --yes -o json").exits(0).json()["operation"]["outcome"], "aborted");
 }
 
@@ -123,7 +130,7 @@ fn an_app_for_another_cluster_never_shows_or_touches_this_clusters_objects() {
     let (bench, argo) =
         synced(&[deployment("web", "app"), claim("data").annotated("argocd.argoproj.io/ignore-healthcheck", "true")]);
     argo.update(&bench, &[deployment("web", "app")]);
-    argo.state().is_down = true;
+    argo.stop_controller();
     bench.patch(WEB, json!({"spec": {"destination": {"server": "https://edge.example.com"}}}));
     let app = &bench.run("status @-web -o json").exits(0).json()["apps"][0];
     assert!(
@@ -158,9 +165,7 @@ fn a_path_or_a_mapped_repository_adds_the_diff_and_the_hooks_to_come() {
     let next = [config_map("one").with("/data/key", "changed"), job("smoke", "app").hook("PostSync")];
     argo.update(&bench, &next);
     bench.source(&next);
-    let repo = Repo::new(&bench, "repo");
-    repo.objects("web", &next).commit();
-    for source in ["@", "--repo-map https://git.example.com/apps.git=repo"] {
+    for source in ["@".to_owned(), format!("--repo-map {}=git-web", argo.repo("web").url())] {
         // A hub's other Applications would be rendered too, so this user sees only these.
         bench.permit("list,get,watch,patch,create", "applications,configmaps,jobs,pods,leases");
         let mut ui = bench.terminal(&format!("{source} --app @-web --as limited --state-namespace @"));
@@ -193,6 +198,8 @@ fn orphans_and_namespaces_read_each_tracking_method_and_the_installation_id() {
         config_map(name).annotated("argocd.argoproj.io/tracking-id", &format!("{app}:/ConfigMap:{}/{name}", bench.name))
     };
     let labelled = config_map("labelled").with("/metadata/labels", json!({"app.kubernetes.io/instance": app}));
+    // Its comparison would list these objects, and this test is about what wavedeck reads from them.
+    argo.stop_controller();
     bench.create(&[
         argo.application("web"),
         annotated("plain"),

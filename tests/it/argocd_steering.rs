@@ -1,8 +1,8 @@
-//! The orders that steer an Application. The server checks each write against the CRD, strictly.
+//! The orders that steer an Application. Argo CD itself carries them out.
 
 use serde_json::{Value, json};
 
-use crate::support::argocd::{ArgoCd, WEB, synced};
+use crate::support::argocd::{ArgoCd, WEB, requested_operations, short, synced, until_message, until_synced};
 use crate::support::bench::Bench;
 use crate::support::objects::*;
 use crate::support::repo::Repo;
@@ -29,8 +29,8 @@ fn one_action_ends_a_hung_sync_and_syncs_the_revert_and_the_stranded_pod_is_name
     sync.says("Operation terminated");
     sync.says("kubectl delete pod vault-0");
     bench.delete("pods/vault-0");
-    sync.finish().exits(0).says(&["sync 3333333 by tester@", "succeeded"]);
-    let request = argo.state().requests.pop().unwrap();
+    sync.finish().exits(0).says(&[&format!("sync {} by tester@", short(&revert)), "succeeded"]);
+    let request = requested_operations(&bench).pop().unwrap();
     assert_eq!(request["sync"], json!({"revision": revert, "prune": false, "syncOptions": ["ServerSideApply=true"]}));
     assert_eq!(
         (&request["retry"], bench.writes()),
@@ -42,12 +42,15 @@ fn one_action_ends_a_hung_sync_and_syncs_the_revert_and_the_stranded_pod_is_name
 fn the_same_by_keyboard_with_only_a_kubeconfig() {
     let (bench, argo) = synced(&vault("app:1"));
     argo.hang(&bench, &vault("app:unpullable"), "healthy state");
-    argo.update(&bench, &vault("app:2"));
+    let revert = argo.update(&bench, &vault("app:2"));
+    let question = format!("and sync {}?", short(&revert));
     let mut ui = bench.terminal("--app @-web");
-    ui.shows("ARGO CD").shows("cannot pull app:unpullable").shows("A newer revision, 3333333, is stuck");
-    ui.press("a").shows("and sync 3333333?").press("\r").hides("Context:");
+    ui.shows("ARGO CD")
+        .shows("cannot pull app:unpullable")
+        .shows(&format!("A newer revision, {}, is stuck", short(&revert)));
+    ui.press("a").shows(&question).press("\r").hides("Context:");
     assert_eq!(bench.writes(), [""; 0]);
-    ui.press("a").shows("and sync 3333333?").press("y").shows("Press f to delete pod/vault-0");
+    ui.press("a").shows(&question).press("y").shows("Press f to delete pod/vault-0");
     ui.press("f").shows("Delete pod/vault-0?").press("y").shows("succeeded");
     assert_eq!(bench.live("configmaps/after")["data"]["key"], "app:2");
 }
@@ -58,14 +61,12 @@ fn a_termination_that_does_not_end_names_the_window_or_the_controller() {
     bench.run("abort @-web").exits(0).says(&["has no operation to abort"]);
     argo.hang(&bench, &vault("app:unpullable"), "healthy state");
     bench.patch("appprojects/default", deny_window());
-    argo.state().is_window_closed = true;
+    until_message(&bench, "blocked by sync window");
     bench.run("abort @-web --yes --patience 1s").exits(5).says(&["has not ended after 1s", "the deny sync window"]);
+    argo.stop_controller();
     bench.patch("appprojects/default", json!({"spec": {"syncWindows": null}}));
-    argo.state().is_down = true;
-    bench.delete("pods/argocd-application-controller-0");
     bench.run("abort @-web --yes --patience 1s").exits(5).says(&["the controller seems to be down"]);
-    argo.state().is_window_closed = false;
-    argo.state().is_down = false;
+    argo.start_controller("");
     bench.until(WEB, |app| app["status"]["operationState"]["phase"] == "Failed");
 }
 
@@ -80,8 +81,11 @@ fn a_sync_is_refused_in_a_closed_window_and_a_refresh_waits_for_the_controller()
     assert_eq!(bench.writes(), [""; 0]);
     bench.patch("appprojects/default", deny_window().with("/spec/syncWindows/0/manualSync", true));
     bench.run("argocd sync @-web --yes").exits(0);
-    bench.run("argocd refresh @-web --yes --hard").exits(0).says(&["refreshed: Synced at 1111111"]);
-    argo.state().is_down = true;
+    bench
+        .run("argocd refresh @-web --yes --hard")
+        .exits(0)
+        .says(&[&format!("refreshed: Synced at {}", short(&argo.repo("web").git(&["rev-parse", "HEAD"])))]);
+    argo.stop_controller();
     bench.run("argocd refresh @-web --yes --patience 1s").exits(5);
 }
 
@@ -120,23 +124,27 @@ fn what_argo_cd_is_asked_to_prune_takes_the_same_consent_as_our_own_prunes() {
     let consenting = "argocd sync @-web --yes --prune --allow-mass-prune --confirm ns/@-extra --confirm cm/precious";
     bench.file("config.txt", "protectedNamespaces: ['*-extra']");
     bench.run(&format!("{consenting} --config @/config.txt")).exits(3).says(&["the config protects it"]);
-    assert_eq!(argo.state().requests.len(), 1);
+    assert_eq!(requested_operations(&bench).len(), 1);
     bench.run(consenting).exits(0);
     assert_eq!((bench.get("configmaps/one"), bench.get("configmaps/precious")), (None, None));
 }
 
 /// `@-root` deploys the ApplicationSet, which owns `@-web`.
 fn chained() -> (Bench, ArgoCd) {
-    let (bench, argo) = synced(&[config_map("one")]);
-    let policy = json!({"automated": {"prune": true, "selfHeal": true}});
-    let set =
-        object("argoproj.io/v1alpha1", "ApplicationSet", "set").with("/spec/template/spec/syncPolicy", policy.clone());
-    let tracking = format!("{0}-root:argoproj.io/ApplicationSet:{0}/set", bench.name);
-    bench.create(&[
-        set.annotated("argocd.argoproj.io/tracking-id", &tracking),
-        argo.application("root").with("/spec/syncPolicy", policy.clone()),
-    ]);
-    bench.patch(WEB, json!({"spec": {"syncPolicy": policy}}).owned_by(&bench.live("applicationsets/set")));
+    let bench = Bench::new();
+    let argo = ArgoCd::start(&bench);
+    argo.start_set_controller();
+    let automated = |name: &str| {
+        argo.application(name).with("/spec/syncPolicy/automated", json!({"prune": true, "selfHeal": true}))
+    };
+    let template = json!({"metadata": automated("web")["metadata"], "spec": automated("web")["spec"]});
+    let spec = json!({"generators": [{"list": {"elements": [{"only": "one"}]}}], "template": template,
+        "ignoreApplicationDifferences": [{"jsonPointers": ["/spec/info"]}]});
+    argo.push("web", &[config_map("one")]);
+    argo.push("root", &[object("argoproj.io/v1alpha1", "ApplicationSet", "set").with("/spec", spec)]);
+    bench.create(&[automated("root")]);
+    until_synced(&bench, "applications/@-root");
+    until_synced(&bench, WEB);
     (bench, argo)
 }
 
@@ -145,10 +153,10 @@ fn a_hold_covers_the_chain_root_first_shows_to_everyone_and_is_released_in_rever
     let (bench, argo) = chained();
     let specs = || [WEB, "applicationsets/set", "applications/@-root"].map(|what| bench.live(what)["spec"].clone());
     let before = specs();
-    argo.state().is_down = true;
+    argo.stop_set_controller();
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"automated": {"enabled": false}}}}));
     bench.run("why @-web").says(&["the ApplicationSet set will undo that", "wavedeck argocd hold"]);
-    argo.state().is_down = false;
+    argo.start_set_controller();
     bench.until(WEB, |app| app["spec"] == before[0]);
     bench.run("argocd hold @-web --yes").exits(0);
     let order = || {
@@ -233,6 +241,7 @@ fn a_deleted_application_is_followed_through_its_cascade_and_then_its_namespace_
         config_map("high").wave(5).held(),
         config_map("precious").options("Delete=confirm"),
     ]);
+    bench.create(&[config_map("made-by-hand")]);
     bench.run("argocd delete @-web --yes").exits(3).says(&[
         "--confirm application/",
         "--confirm configmap/precious",
@@ -269,7 +278,8 @@ fn a_named_namespace_without_orphans_goes_after_its_application() {
 #[test]
 fn handover_restamps_passes_ownership_on_and_retires_the_record_deleting_nothing() {
     let bench = Bench::new();
-    let (argo, repo) = (ArgoCd::start(&bench), Repo::new(&bench, "repo"));
+    let argo = ArgoCd::start(&bench);
+    let repo = argo.repo("web");
     bench.given(&[repo.app("web", &[config_map("one"), widget_crd(&bench.group())])]);
     bench.patch("configmaps/argocd-cm", json!({"data": {"application.resourceTrackingMethod": "annotation+label", "application.instanceLabelKey": "example.com/app"}}));
     bench.run("argocd handover @-web --yes").exits(2).says(&["--repo and --path"]);
@@ -292,6 +302,7 @@ fn handover_restamps_passes_ownership_on_and_retires_the_record_deleting_nothing
     assert_eq!(bench.run("status @-web -o json").json()["apps"][0]["mode"], "argocd");
     bench.run("argocd handover @-web").exits(0).says(&["Argo CD's already"]);
     // A field that leaves the manifest goes, since nobody else still owns it.
+    bench.patch(WEB, json!({"spec": {"syncPolicy": {"syncOptions": ["ServerSideApply=true"]}}}));
     argo.update(&bench, &[object("v1", "ConfigMap", "one").with("/data/other", "value")]);
     bench.run("argocd sync @-web --yes").exits(0);
     assert_eq!(bench.live("configmaps/one")["data"], json!({"other": "value"}));
@@ -316,7 +327,8 @@ fn an_approval_is_refused_once_the_source_has_moved_on() {
 
 #[test]
 fn a_release_shows_what_auto_sync_would_prune_and_takes_its_names() {
-    let (bench, argo) = synced(&[config_map("stays"), claim("data")]);
+    let (bench, argo) =
+        synced(&[config_map("stays"), claim("data").annotated("argocd.argoproj.io/ignore-healthcheck", "true")]);
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"automated": {"prune": true}}}}));
     bench.run("argocd hold @-web --yes").exits(0);
     argo.update(&bench, &[config_map("stays")]);

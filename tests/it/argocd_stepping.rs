@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::support::argocd::{ArgoCd, WEB, synced};
+use crate::support::argocd::{WEB, requested_operations, short, synced};
+use crate::support::bench::Bench;
 use crate::support::objects::*;
 
 /// The names in each partial sync so far, with `-` before those of one that prunes.
-fn selections(argo: &ArgoCd) -> Vec<String> {
+fn selections(bench: &Bench) -> Vec<String> {
     let names = |request: &Value| {
         let names: Vec<&str> = request["sync"]["resources"]
             .as_array()
@@ -16,7 +17,7 @@ fn selections(argo: &ArgoCd) -> Vec<String> {
             .collect();
         format!("{}{}", if request["sync"]["prune"] == true { "-" } else { "" }, names.join(","))
     };
-    argo.state().requests.iter().map(names).collect()
+    requested_operations(bench).iter().map(names).collect()
 }
 
 #[test]
@@ -29,15 +30,15 @@ fn each_wave_is_healthy_and_each_prune_is_gone_before_the_next_is_asked_for() {
     bench.run("argocd sync @-web --step --prune --yes").exits(3).says(&["--confirm configmap/high"]);
     let step = bench.start("argocd sync @-web --step --prune --yes --confirm cm/high");
     step.says("Wave -1 waits for pod/first");
-    assert_eq!(selections(&argo), ["first"]);
+    assert_eq!(selections(&bench), ["first"]);
     bench.patch("pods/first/status", json!({"status": {"phase": "Succeeded"}}));
     step.says("Prune 2 waits for cm/high");
     assert!(bench.is_untouched("configmaps/low"));
     bench.lift("configmaps/high");
     step.finish().exits(0).says(&["every wave is done", "wavedeck argocd sync"]);
-    assert_eq!(selections(&argo), ["first", "second", "-high", "-low"]);
+    assert_eq!(selections(&bench), ["first", "second", "-high", "-low"]);
     bench.run("argocd sync @-web --step --prune --yes").exits(0).says(&["no wave of"]);
-    assert_eq!(selections(&argo).len(), 4);
+    assert_eq!(selections(&bench).len(), 4);
 }
 
 #[test]
@@ -49,10 +50,12 @@ fn it_needs_auto_sync_held_and_refuses_to_pass_over_early_hooks() {
     bench.run("argocd hold @-web --yes").exits(0);
     argo.update(&bench, &[migrate, config_map("one").with("/data/key", "new"), config_map("two").wave(1)]);
     bench.run("argocd sync @-web --step --yes").exits(3).says(&["job/migrate", "--skip-hooks"]);
-    assert_eq!(selections(&argo), [""; 0]);
+    assert_eq!(selections(&bench), [""; 0]);
     bench.run("argocd sync @-web --step --yes --skip-hooks --until-wave 0").exits(0);
-    assert_eq!((selections(&argo), bench.get("configmaps/two")), (vec!["one".to_owned()], None));
+    assert_eq!((selections(&bench), bench.get("configmaps/two")), (vec!["one".to_owned()], None));
     bench.delete("jobs/migrate");
+    bench.until_gone("jobs/migrate");
+    argo.refresh(&bench, WEB);
     bench.until(WEB, |app| !app["status"].to_string().contains("migrate"));
     bench.run("argocd sync @-web --step").exits(3).says(&["may have hooks that cannot be seen"]);
     bench.source(&[job("migrate", "app").hook("PreSync")]);
@@ -63,18 +66,18 @@ fn it_needs_auto_sync_held_and_refuses_to_pass_over_early_hooks() {
 fn a_new_revision_stops_the_stepping() {
     let (bench, argo) = synced(&[config_map("one")]);
     let next = [config_map("one"), pod("first", "app:manual"), config_map("second").wave(1)];
-    argo.update(&bench, &next);
+    let first = argo.update(&bench, &next);
     let step = bench.start("argocd sync @-web --step --yes");
     step.says("Wave 0 waits for pod/first");
-    argo.update(&bench, &next);
-    step.finish().exits(3).says(&["has moved from 2222222 to 3333333"]);
-    assert_eq!(selections(&argo), ["first"]);
+    let second = argo.update(&bench, &next);
+    step.finish().exits(3).says(&[&format!("has moved from {} to {}", short(&first), short(&second))]);
+    assert_eq!(selections(&bench), ["first"]);
 }
 
 #[test]
 fn by_keyboard_it_ends_with_the_offer_of_a_full_sync() {
     let (bench, argo) = synced(&[config_map("same"), config_map("old")]);
-    argo.update(&bench, &[config_map("same"), config_map("new").wave(1)]);
+    let revision = argo.update(&bench, &[config_map("same"), config_map("new").wave(1)]);
     let mut ui = bench.terminal("--app @-web");
     ui.shows("Press s to sync the next wave");
     for step in ["Release Wave 1", "Release Prune 0"] {
@@ -82,8 +85,8 @@ fn by_keyboard_it_ends_with_the_offer_of_a_full_sync() {
     }
     bench.until_gone("configmaps/old");
     ui.press("s").shows("Press r for a full sync");
-    assert_eq!(selections(&argo), ["new", "-old"]);
-    ui.press("r").shows("Sync 2222222 of").press("y").shows("succeeded");
+    assert_eq!(selections(&bench), ["new", "-old"]);
+    ui.press("r").shows(&format!("Sync {} of", short(&revision))).press("y").shows("succeeded");
 }
 
 #[test]
@@ -92,8 +95,8 @@ fn with_nothing_to_send_it_still_waits_for_health_and_refuses_what_was_not_compa
     argo.update(&bench, &[config_map("one"), deployment("web", "app:unpullable")]);
     bench.run("argocd sync @-web --yes").exits(0);
     bench.run("argocd sync @-web --step --yes --timeout 1s").exits(5).says(&["Wave 0 waits for deploy/web"]);
-    argo.state().is_down = true;
-    bench.patch(WEB, json!({"status": {"sync": {"status": "Unknown"}, "conditions": [{"type": "ComparisonError", "message": "no such path"}]}}));
-    bench.run("argocd sync @-web --step --yes").exits(1).says(&["no such path"]);
-    bench.run("status @-web").says(&["no such path"]);
+    bench.patch(WEB, json!({"spec": {"source": {"path": "nowhere"}}}));
+    bench.until(WEB, |app| app["status"]["sync"]["status"] == "Unknown");
+    bench.run("argocd sync @-web --step --yes").exits(1).says(&["app path does not exist"]);
+    bench.run("status @-web").says(&["app path does not exist"]);
 }

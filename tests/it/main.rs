@@ -2,6 +2,7 @@
 
 mod applications;
 mod apply;
+mod argocd_contract;
 mod argocd_seeing;
 mod argocd_steering;
 mod argocd_stepping;

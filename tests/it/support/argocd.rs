@@ -1,41 +1,36 @@
-//! An Argo CD in a test's namespace: its CRDs, its settings, and stand-ins for its controllers.
+//! An Argo CD in a test's namespace: its CRDs, its settings, its repositories and its controllers.
+//!
+//! It never polls. A push is noticed after a refresh, which [`ArgoCd::update`] asks for.
 
-#[path = "../../../src/demo/controller.rs"]
-mod controller;
+mod real;
+mod stand_in;
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, Once};
-use std::time::Duration;
+use std::sync::Once;
 
-use http::Method;
 use serde_json::{Value, json};
-use tokio::task::JoinHandle;
 
+use self::real::Controller;
+use self::stand_in::StandIn;
 use super::bench::Bench;
-use super::cluster::{self, RUNTIME};
-use super::objects::{Manifest, config_map, object, pod};
+use super::cluster;
+use super::objects::{Manifest, object};
+use super::repo::Repo;
 
 pub const WEB: &str = "applications/@-web";
-const PLURALS: [(&str, &str); 7] = [
-    ("api/v1", "configmaps"),
-    ("api/v1", "pods"),
-    ("api/v1", "persistentvolumeclaims"),
-    ("apis/apps/v1", "deployments"),
-    ("apis/apps/v1", "statefulsets"),
-    ("apis/batch/v1", "jobs"),
-    ("apis/argoproj.io/v1alpha1", "applications"),
-];
+const REFRESH: &str = "argocd.argoproj.io/refresh";
 
 /// The real CRDs where they are at hand, and otherwise ones without a schema.
 pub fn install_kinds() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
-        match std::env::var_os("WAVEDECK_ARGOCD_DATA").map(|folder| PathBuf::from(folder).join("crds")) {
-            Some(folder) => drop(cluster::kubectl(&["apply", "--server-side", "-f", folder.to_str().unwrap()], "")),
-            None => ["Application", "AppProject"].into_iter().for_each(cluster::install_argo_kind),
+        match std::env::var_os("WAVEDECK_ARGOCD_DATA").map(|folder| PathBuf::from(folder).join("crds-3.4.3")) {
+            Some(folder) => {
+                cluster::kubectl(&["apply", "--server-side", "-f", folder.to_str().unwrap()], "");
+            }
+            None => ["Application", "AppProject", "ApplicationSet"].into_iter().for_each(cluster::install_argo_kind),
         }
-        cluster::install_argo_kind("ApplicationSet");
         let served = || {
             cluster::try_kubectl(&["api-resources", "--api-group=argoproj.io", "-o", "name"], "").unwrap_or_default()
         };
@@ -46,219 +41,179 @@ pub fn install_kinds() {
     });
 }
 
-#[derive(Default)]
-pub struct State {
-    /// By an Application's name.
-    histories: BTreeMap<String, Vec<(String, Vec<Value>)>>,
-    pub is_down: bool,
-    pub is_window_closed: bool,
-    /// Every operation that has been asked for, in order.
-    pub requests: Vec<Value>,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Against {
+    Real,
+    StandIn,
 }
 
 pub struct ArgoCd {
     namespace: String,
-    /// Held for the length of a pass.
-    state: Arc<tokio::sync::Mutex<State>>,
-    task: JoinHandle<()>,
-    pushes: Mutex<usize>,
+    root: PathBuf,
+    stand_in: Option<StandIn>,
+    controller: RefCell<Option<Controller>>,
+    set_controller: RefCell<Option<Controller>>,
 }
 
 impl ArgoCd {
+    /// With the real application controller.
     pub fn start(bench: &Bench) -> Self {
-        install_kinds();
-        let project = object("argoproj.io/v1alpha1", "AppProject", "default").with("/spec", json!({}));
-        bench.create(&[project, config_map("argocd-cm"), pod("argocd-application-controller-0", "argocd")]);
-        bench.until("pods/argocd-application-controller-0", |pod| pod["status"]["phase"] == "Running");
-        let state = Arc::<tokio::sync::Mutex<State>>::default();
-        let (hands, shared) =
-            (Hands { client: cluster::client("admin"), namespace: bench.name.clone() }, state.clone());
-        let task = RUNTIME.spawn(async move {
-            loop {
-                hands.pass(&mut *shared.lock().await).await;
-                tokio::time::sleep(Duration::from_millis(150)).await;
-            }
-        });
-        Self { namespace: bench.name.clone(), state, task, pushes: Mutex::new(0) }
+        Self::start_against(bench, Against::Real)
     }
 
-    pub fn state(&self) -> tokio::sync::MutexGuard<'_, State> {
-        self.state.blocking_lock()
+    pub fn start_against(bench: &Bench, against: Against) -> Self {
+        install_kinds();
+        let anything = json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}],
+            "clusterResourceWhitelist": [{"group": "*", "kind": "*"}]});
+        let setting = |kind: &str, name: &str| {
+            object("v1", kind, name).with("/metadata/labels", json!({"app.kubernetes.io/part-of": "argocd"}))
+        };
+        // Other tests install kinds that cannot be listed, which would fail every comparison.
+        let groups = ["", "apps", "batch", "argoproj.io", "apiextensions.k8s.io", &bench.group()];
+        let inclusions = json!([{"apiGroups": groups, "kinds": ["*"], "clusters": ["*"]}]).to_string();
+        bench.create(&[
+            object("argoproj.io/v1alpha1", "AppProject", "default").with("/spec", anything),
+            setting("ConfigMap", "argocd-cm").with("/data", json!({"resource.inclusions": inclusions})),
+            setting("Secret", "argocd-secret").with("/stringData", json!({"server.secretkey": "test"})),
+        ]);
+        let argo = Self {
+            namespace: bench.name.clone(),
+            root: bench.root.path().into(),
+            stand_in: (against == Against::StandIn).then(|| StandIn::start(&bench.name)),
+            controller: RefCell::default(),
+            set_controller: RefCell::default(),
+        };
+        argo.start_controller("");
+        argo
+    }
+
+    /// Returns once it has ended.
+    pub fn stop_controller(&self) {
+        self.controller.take();
+        if let Some(stand_in) = &self.stand_in {
+            stand_in.state.blocking_lock().is_stopped = true;
+        }
+    }
+
+    /// Starts it again, with these flags after the usual ones.
+    pub fn start_controller(&self, flags: &str) {
+        self.stop_controller();
+        match &self.stand_in {
+            Some(stand_in) => stand_in.state.blocking_lock().is_stopped = false,
+            None => {
+                self.controller.replace(Some(Controller::start("application-controller", &self.namespace, flags)));
+            }
+        }
+    }
+
+    pub fn start_set_controller(&self) {
+        self.set_controller.replace(Some(Controller::start("applicationset-controller", &self.namespace, "")));
+    }
+
+    pub fn stop_set_controller(&self) {
+        self.set_controller.take();
+    }
+
+    /// The repository of `@-NAME`, whose manifests are in the folder NAME.
+    pub fn repo(&self, name: &str) -> Repo {
+        Repo::at(self.root.join(format!("git-{name}")), &self.namespace)
     }
 
     /// The Application `@-NAME`, which deploys into the test's namespace.
     pub fn application(&self, name: &str) -> Value {
-        let (source, namespace) =
-            (json!({"repoURL": "https://git.example.com/apps.git", "path": name}), &self.namespace);
-        let spec = json!({"project": "default", "source": source, "destination": {"server": "https://kubernetes.default.svc", "namespace": namespace}});
-        object("argoproj.io/v1alpha1", "Application", &format!("{namespace}-{name}")).with("/spec", spec)
+        self.repo(name).application(name).with("/spec/project", "default")
     }
 
-    /// Makes these the source of `@-NAME`. The revisions are `1111111…`, `2222222…` and so on.
+    /// Commits these as the source of `@-NAME`, and gives the commit.
     pub fn push(&self, name: &str, manifests: &[Value]) -> String {
-        let mut pushes = self.pushes.lock().unwrap();
-        *pushes += 1;
-        let revision = pushes.to_string().repeat(40);
-        self.state()
-            .histories
-            .entry(format!("{}-{name}", self.namespace))
-            .or_default()
-            .push((revision.clone(), manifests.to_vec()));
+        let revision = self.repo(name).objects(name, manifests).commit();
+        if let Some(stand_in) = &self.stand_in {
+            let histories = &mut stand_in.state.blocking_lock().histories;
+            histories
+                .entry(format!("{}-{name}", self.namespace))
+                .or_default()
+                .push((revision.clone(), manifests.to_vec()));
+        }
         revision
     }
-}
 
-/// An Argo CD that has synced these objects as `@-web`.
-pub fn synced(objects: &[Value]) -> (Bench, ArgoCd) {
-    let bench = Bench::new();
-    let argo = ArgoCd::start(&bench);
-    let revision = argo.push("web", objects);
-    bench.create(&[argo.application("web").with("/operation", json!({"sync": {"revision": revision}}))]);
-    bench.until(WEB, |app| {
-        app["status"]["operationState"]["phase"] == "Succeeded" && app["status"]["health"]["status"] == "Healthy"
-    });
-    argo.state().requests.clear();
-    bench.forget_requests();
-    (bench, argo)
-}
+    /// Has an Application, such as [`WEB`], compared with its source, and gives it as it then is.
+    #[track_caller]
+    pub fn refresh(&self, bench: &Bench, application: &str) -> Value {
+        bench.patch(application, json!({}).annotated(REFRESH, "normal"));
+        bench.until(application, |app| app["metadata"]["annotations"][REFRESH].is_null())
+    }
 
-impl ArgoCd {
     /// Pushes to `@-web`, and waits until that has been compared.
+    #[track_caller]
     pub fn update(&self, bench: &Bench, manifests: &[Value]) -> String {
         let revision = self.push("web", manifests);
-        bench.until(WEB, |app| app["status"]["sync"]["revision"] == revision);
+        // A comparison that was under way takes the request for a refresh off too.
+        super::until(
+            || (self.refresh(bench, WEB)["status"]["sync"]["revision"] == revision).then_some(()),
+            || format!("{revision} in {}", bench.live(WEB)),
+        );
         revision
     }
 
-    /// Has `@-web` synced to these with pruning, until it waits for this.
-    pub fn hang(&self, bench: &Bench, manifests: &[Value], wait: &str) {
+    /// Has `@-web` synced to these with pruning, until it waits for this. Gives the commit.
+    #[track_caller]
+    pub fn hang(&self, bench: &Bench, manifests: &[Value], wait: &str) -> String {
         let revision = self.update(bench, manifests);
-        bench.patch(
-            WEB,
-            json!({"operation": {"sync": {"revision": revision, "prune": true}, "initiatedBy": {"username": "ci"}}}),
-        );
-        bench.until(WEB, |app| {
-            app["status"]["operationState"]["message"].as_str().is_some_and(|message| message.contains(wait))
-        });
+        request_sync(bench, WEB, json!({"revision": revision, "prune": true}));
+        until_message(bench, wait);
+        revision
     }
 }
 
-impl Drop for ArgoCd {
-    fn drop(&mut self) {
-        self.task.abort();
-    }
+/// As Argo CD's API server would for the user `ci`.
+#[track_caller]
+pub fn request_sync(bench: &Bench, application: &str, sync: Value) {
+    let operation = json!({"sync": sync, "initiatedBy": {"username": "ci"}});
+    bench.patch(application, json!({"operation": operation, "status": {"operationState": null}}));
 }
 
-struct Hands {
-    client: kube::Client,
-    namespace: String,
+/// Waits until the message of the operation on `@-web` holds these words.
+#[track_caller]
+pub fn until_message(bench: &Bench, words: &str) -> Value {
+    bench.until(WEB, |app| app["status"]["operationState"]["message"].as_str().is_some_and(|text| text.contains(words)))
 }
 
-impl Hands {
-    async fn call(&self, method: Method, url: &str, media: &str, body: &Value) -> Option<Value> {
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
-        let request =
-            http::Request::builder().method(method).uri(url).header("content-type", format!("application/{media}"));
-        let answer = self.client.request(request.body(body).unwrap()).await;
-        answer.inspect_err(|error| eprintln!("Argo CD stand-in: {url}: {error}")).ok()
-    }
+/// Waits until the Application is idle, Synced and Healthy.
+#[track_caller]
+pub fn until_synced(bench: &Bench, application: &str) -> Value {
+    bench.until(application, |app| {
+        let status = &app["status"];
+        app["operation"].is_null()
+            && status["operationState"]["phase"] == "Succeeded"
+            && status["sync"]["status"] == "Synced"
+            && status["health"]["status"] == "Healthy"
+    })
+}
 
-    fn url(&self, object: &Value) -> String {
-        let [version, kind, name] =
-            [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]].map(|part| part.as_str().unwrap());
-        let place = if kind == "Namespace" { String::new() } else { format!("/namespaces/{}", self.namespace) };
-        format!("/{}/{version}{place}/{}s/{name}", if version == "v1" { "api" } else { "apis" }, kind.to_lowercase())
-    }
+/// The operations that wavedeck has asked for, in order, from the audit log.
+pub fn requested_operations(bench: &Bench) -> Vec<Value> {
+    let is_accepted = |code: Option<u64>| code == Some(200);
+    let writes = bench.requests().into_iter().filter(|request| !request.is_dry_run && is_accepted(request.code));
+    writes.map(|request| request.body["operation"].clone()).filter(Value::is_object).collect()
+}
 
-    async fn list(&self, path: &str) -> Option<Vec<Value>> {
-        let list = self.call(Method::GET, path, "json", &Value::Null).await?;
-        let kind = list["kind"].as_str()?.trim_end_matches("List");
-        Some(
-            list["items"]
-                .as_array()?
-                .iter()
-                .map(|item| item.clone().with("/kind", kind).with("/apiVersion", list["apiVersion"].clone()))
-                .collect(),
-        )
-    }
+/// A commit as wavedeck prints it.
+pub fn short(revision: &str) -> &str {
+    &revision[..7]
+}
 
-    async fn patch(&self, object: &Value, patch: &Value) -> Option<Value> {
-        self.call(Method::PATCH, &format!("{}?fieldValidation=Strict", self.url(object)), "merge-patch+json", patch)
-            .await
-    }
+/// A real Argo CD that has synced these objects as `@-web`.
+pub fn synced(objects: &[Value]) -> (Bench, ArgoCd) {
+    synced_against(Against::Real, objects)
+}
 
-    async fn pass(&self, state: &mut State) -> Option<()> {
-        (!state.is_down).then_some(())?;
-        let paths = PLURALS.map(|(root, plural)| format!("/{root}/namespaces/{}/{plural}", self.namespace));
-        let extra = format!("/api/v1/namespaces?fieldSelector=metadata.name%3D{}-extra", self.namespace);
-        let lists: Option<Vec<_>> = futures::future::join_all(paths.iter().chain([&extra]).map(|path| self.list(path)))
-            .await
-            .into_iter()
-            .collect();
-        let (live, now) = (lists?.concat(), format!("{:.0}", k8s_openapi::jiff::Timestamp::now()));
-        for application in live.iter().filter(|object| object["kind"] == "Application") {
-            self.follow_template(application).await;
-            let Some(history) = state.histories.get(application["metadata"]["name"].as_str()?) else { continue };
-            let writes = controller::Pass {
-                application,
-                history,
-                live: &live,
-                now: &now,
-                is_window_closed: state.is_window_closed,
-            }
-            .run();
-            if let Some(patch) = writes.patch {
-                self.patch(application, &patch).await?;
-                state.requests.extend(
-                    patch["status"]["operationState"]["operation"]
-                        .is_object()
-                        .then(|| application["operation"].clone()),
-                );
-            }
-            for doomed in writes.deletes {
-                self.call(Method::DELETE, &self.url(&doomed), "json", &json!({"propagationPolicy": "Background"}))
-                    .await;
-            }
-            for target in writes.applies {
-                self.call(
-                    Method::PATCH,
-                    &format!("{}?fieldManager=argocd-controller&force=true", self.url(&target)),
-                    "apply-patch+yaml",
-                    &target,
-                )
-                .await;
-            }
-        }
-        Some(())
-    }
-
-    /// An ApplicationSet puts its child's sync policy and annotations back, unless it is told to leave them.
-    async fn follow_template(&self, child: &Value) -> Option<()> {
-        let owner = child["metadata"]["ownerReferences"].get(0)?;
-        let set = self
-            .call(
-                Method::GET,
-                &self.url(&owner.clone().with("/metadata/name", owner["name"].clone())),
-                "json",
-                &Value::Null,
-            )
-            .await?;
-        let rules = set["spec"]["ignoreApplicationDifferences"].as_array().into_iter().flatten();
-        let is_spared = rules
-            .filter(|rule| rule["name"] == child["metadata"]["name"])
-            .any(|rule| rule["jsonPointers"][0] == "/spec/syncPolicy");
-        let (policy, hold) = (&set["spec"]["template"]["spec"]["syncPolicy"], "wavedeck.dev/hold");
-        let mut patch = json!({"metadata": {"resourceVersion": child["metadata"]["resourceVersion"]}});
-        if !is_spared && child["spec"]["syncPolicy"] != *policy {
-            patch["spec"] = json!({"syncPolicy": policy})
-                .with("/syncPolicy/automated/enabled", policy["automated"]["enabled"].clone());
-        }
-        if child["metadata"]["annotations"][hold].is_string()
-            && set["spec"]["preservedFields"]["annotations"][0] != hold
-        {
-            patch["metadata"]["annotations"] = json!({hold: null});
-        }
-        (patch.to_string().contains("null")).then_some(())?;
-        self.patch(child, &patch).await.map(drop)
-    }
+pub fn synced_against(against: Against, objects: &[Value]) -> (Bench, ArgoCd) {
+    let bench = Bench::new();
+    let argo = ArgoCd::start_against(&bench, against);
+    let revision = argo.push("web", objects);
+    bench.create(&[argo.application("web").with("/operation", json!({"sync": {"revision": revision}}))]);
+    until_synced(&bench, WEB);
+    bench.forget_requests();
+    (bench, argo)
 }

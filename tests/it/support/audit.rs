@@ -12,6 +12,8 @@ pub struct Request {
     pub is_dry_run: bool,
     pub is_for_state: bool,
     pub body: Value,
+    /// The status of the answer, once there is one.
+    pub code: Option<u64>,
 }
 
 /// Writes whose URL holds `token`. The server logs each one on receipt, so none that took effect is missing.
@@ -35,6 +37,7 @@ pub fn requests(token: &str) -> Vec<Request> {
             is_for_state: text(event, "/objectRef/namespace") == "wavedeck-system"
                 || text(event, "/objectRef/namespace").ends_with("-state"),
             body: completed["requestObject"].clone(),
+            code: completed["responseStatus"]["code"].as_u64(),
         }
     };
     received.map(request).collect()

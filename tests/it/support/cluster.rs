@@ -72,14 +72,17 @@ pub fn delete(path: &str) {
     call(http::Request::delete(path), String::new()).unwrap_or_else(|| panic!("{path} does not exist"));
 }
 
-/// Installs one of Argo's kinds, with no schema and no controller. As in Argo CD, status is no subresource.
+/// Installs one of Argo's kinds, with no schema. As in Argo CD, only an ApplicationSet's status is a subresource.
 pub fn install_argo_kind(kind: &str) {
     use super::objects::{Manifest, documents, widget_crd};
     let plural = format!("{}s", kind.to_lowercase());
     let crd = widget_crd("argoproj.io")
         .with("/metadata/name", format!("{plural}.argoproj.io"))
         .with("/spec/names", serde_json::json!({"kind": kind, "plural": plural}));
-    let crd = crd.with("/spec/versions/0/name", "v1alpha1").with("/spec/versions/0/subresources", Value::Null);
+    let mut crd = crd.with("/spec/versions/0/name", "v1alpha1");
+    if kind != "ApplicationSet" {
+        crd = crd.with("/spec/versions/0/subresources", Value::Null);
+    }
     super::until(
         || try_kubectl(&["apply", "--server-side", "-f", "-"], &documents(std::slice::from_ref(&crd))).ok(),
         || format!("the CRD of {kind}"),

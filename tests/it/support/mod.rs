@@ -10,16 +10,19 @@ pub mod pty;
 pub mod repo;
 mod screen;
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-/// Only a failing test waits this long.
-const GIVE_UP: Duration = Duration::from_secs(150);
+/// Only a failing test waits this long. `WAVEDECK_TEST_SECONDS` makes it fail sooner.
+static GIVE_UP: LazyLock<Duration> = LazyLock::new(|| {
+    Duration::from_secs(std::env::var("WAVEDECK_TEST_SECONDS").map_or(150, |seconds| seconds.parse().unwrap()))
+});
 
 /// Waits for a condition. `state` describes what there was instead, if it never holds.
 #[track_caller]
 pub fn until<T>(mut probe: impl FnMut() -> Option<T>, state: impl FnOnce() -> String) -> T {
     let start = Instant::now();
-    while start.elapsed() < GIVE_UP {
+    while start.elapsed() < *GIVE_UP {
         if let Some(found) = probe() {
             return found;
         }

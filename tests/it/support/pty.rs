@@ -37,14 +37,14 @@ impl Pty {
 
     #[track_caller]
     pub fn shows(&mut self, text: &str) -> &mut Self {
-        assert!(self.0.comes_to_show(text, GIVE_UP), "{text:?} did not show on:\n{}", self.screen());
+        assert!(self.0.comes_to_show(text, *GIVE_UP), "{text:?} did not show on:\n{}", self.screen());
         self
     }
 
     /// Waits until the screen ends in this. An earlier prompt, further up, does not count.
     #[track_caller]
     pub fn prompts(&mut self, text: &str) -> &mut Self {
-        let has_come = self.0.comes_to(|output| output.parser.screen().contents().trim_end().ends_with(text), GIVE_UP);
+        let has_come = self.0.comes_to(|output| output.parser.screen().contents().trim_end().ends_with(text), *GIVE_UP);
         assert!(has_come, "{text:?} did not end:\n{}", self.screen());
         self
     }
@@ -71,7 +71,7 @@ impl Pty {
     /// Also checks that the terminal is as it was found.
     #[track_caller]
     pub fn exits(&mut self, code: u32) {
-        assert!(self.0.comes_to(|output| output.has_ended, GIVE_UP), "it did not exit from:\n{}", self.screen());
+        assert!(self.0.comes_to(|output| output.has_ended, *GIVE_UP), "it did not exit from:\n{}", self.screen());
         assert_eq!(self.0.child.wait().unwrap().exit_code(), code, "{}", self.screen());
         assert_eq!(format!("{:?}", self.0.master.get_termios()), self.0.settings);
         let screen = self.0.screen();

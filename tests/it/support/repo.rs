@@ -17,9 +17,16 @@ pub struct Repo {
 
 impl Repo {
     pub fn new(bench: &Bench, name: &str) -> Self {
-        let repo = Self { folder: bench.root.path().join(name), prefix: bench.name.clone() };
-        fs::create_dir_all(&repo.folder).unwrap();
-        repo.git(&["init", "--quiet", "--initial-branch=main"]);
+        Self::at(bench.root.path().join(name), &bench.name)
+    }
+
+    /// Makes it, unless it is there already.
+    pub fn at(folder: PathBuf, prefix: &str) -> Self {
+        let repo = Self { folder, prefix: prefix.into() };
+        if !repo.folder.join(".git").exists() {
+            fs::create_dir_all(&repo.folder).unwrap();
+            repo.git(&["init", "--quiet", "--initial-branch=main"]);
+        }
         repo
     }
 
