@@ -40,7 +40,10 @@ pub async fn run(global: &Global, file: PathBuf) -> Result<Exit, Failure> {
 }
 
 async fn from_argo_cd(global: &Global, kind: &GroupKind) -> Option<Script> {
-    let connection = setup::connect(global).await.ok()?;
+    let Ok(connection) = setup::connect(global).await else {
+        output::warning("there is no usable kubeconfig, so the scripts in argocd-cm were not tried");
+        return None;
+    };
     let found = tokio::time::timeout(PATIENCE, connection.cluster.script(kind)).await.ok().and_then(Result::ok);
     found.unwrap_or_else(|| {
         output::warning(&format!(

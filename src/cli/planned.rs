@@ -31,13 +31,22 @@ impl Planned {
                 _ => planned.refuse(app, ProblemKind::Input, subject.source_errors.iter()),
             }
         }
+        let holds_back_prunes = session.settings.prune && planned.plans.iter().any(|plan| !plan.kept.is_empty());
+        for (app, reason) in session.reading.iter().flat_map(|reading| &reading.unread) {
+            if holds_back_prunes {
+                planned.problems.push((app.clone(), ProblemKind::Input.with(reason.clone())));
+            } else {
+                planned.notes.push(reason.clone());
+            }
+        }
         planned
     }
 
     pub fn offline(linked: &Linked, action: OperationKind, only: &[ObjectPattern], state_namespace: &str) -> Self {
         let findings =
             linked.findings.iter().filter(|_| action == OperationKind::Sync).map(|finding| &finding.diagnostic);
-        let mut planned = Self { notes: linked.warnings.iter().chain(findings).cloned().collect(), ..Self::default() };
+        let notes = linked.warnings.iter().chain(linked.unread.iter().map(|(_, reason)| reason)).chain(findings);
+        let mut planned = Self { notes: notes.cloned().collect(), ..Self::default() };
         let neighbours = if action == OperationKind::Sync { linked.neighbours.clone() } else { Arc::default() };
         for (name, entry) in &linked.apps {
             match entry

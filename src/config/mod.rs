@@ -3,6 +3,7 @@
 pub mod yaml;
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
@@ -34,10 +35,25 @@ pub fn folder() -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.config_dir().join("wavedeck"))
 }
 
+/// The config holds guards, so a folder that cannot be entered or a link to nothing must not pass for no config.
+fn is_absent(path: &Path) -> bool {
+    for part in path.ancestors() {
+        match part.symlink_metadata() {
+            Ok(_) => return part != path && part.exists(),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+            // A container's user often has a HOME that is somebody else's, and so no config.
+            Err(_) => {
+                return std::env::home_dir().is_some_and(|home| part.starts_with(&home) && home.read_dir().is_err());
+            }
+        }
+    }
+    true
+}
+
 impl Config {
     /// Only a file that was named must exist.
     pub fn read(named: Option<&Path>) -> Result<Self, Diagnostic> {
-        let usual = || Some(folder()?.join("config.yaml")).filter(|path| path.symlink_metadata().is_ok());
+        let usual = || Some(folder()?.join("config.yaml")).filter(|path| !is_absent(path));
         let Some(path) = named.map(Path::to_owned).or_else(usual) else { return Ok(Self::default()) };
         let file = File::open(&path)?;
         let config = file.parse::<Option<Self>>()?.unwrap_or_default();

@@ -9,7 +9,7 @@ use mlua::{HookTriggers, Lua, LuaOptions, LuaSerdeExt, StdLib, Table, VmState};
 use serde_json::Value;
 
 use super::{Health, Status};
-use crate::model::{GroupKind, Object, text};
+use crate::model::{GroupKind, Object, secret, text};
 
 const TIME_LIMIT: Duration = Duration::from_secs(1);
 const MEMORY_LIMIT: usize = 64 << 20;
@@ -66,7 +66,7 @@ impl Script {
         // A hook cannot interrupt a pattern match, so the script gets a thread that can be left behind.
         let spawned = std::thread::Builder::new()
             .stack_size(16 << 20)
-            .spawn(move || sender.send(evaluate(&code, &object).map_err(|error| reason(&error))).ok());
+            .spawn(move || sender.send(evaluate(&code, &object).map_err(|error| reason(&error, &object))).ok());
         let outcome = spawned
             .map_err(|error| error.to_string())
             .and_then(|_| receiver.recv_timeout(TIME_LIMIT * 2).unwrap_or_else(|_| Err(out_of_time())));
@@ -80,11 +80,17 @@ fn out_of_time() -> String {
     format!("it ran for over {}", text::span(TIME_LIMIT))
 }
 
-fn reason(error: &mlua::Error) -> String {
+fn reason(error: &mlua::Error, object: &Object) -> String {
     match error {
-        mlua::Error::CallbackError { cause, .. } => reason(cause),
+        mlua::Error::CallbackError { cause, .. } => reason(cause, object),
         _ if error.to_string().contains("not enough memory") => {
             format!("it took over {} MiB of memory", MEMORY_LIMIT >> 20)
+        }
+        // The script may have changed a value before the error quoted it, so only the line is safe to show.
+        mlua::Error::RuntimeError(message) if secret::is_secret(object.json()) && *message != out_of_time() => {
+            let line = message.strip_prefix("health.lua:").and_then(|rest| rest.split(':').next()?.parse::<u32>().ok());
+            let place = line.map_or("health.lua".into(), |line| format!("health.lua:{line}"));
+            format!("{place}: the reason is hidden, since it may quote the Secret")
         }
         mlua::Error::RuntimeError(message) | mlua::Error::SyntaxError { message, .. } => {
             message.lines().next().unwrap_or_default().chars().take(300).collect()
@@ -120,7 +126,7 @@ fn evaluate(code: &str, object: &Object) -> mlua::Result<Health> {
         mlua::Error::runtime(format!("it returned the status {status:.40?}, which is not one of Argo CD's"))
     })?;
     // A script may quote any field.
-    Ok(status.because(crate::model::secret::scrub(&message.chars().take(1000).collect::<String>(), object.json())))
+    Ok(status.because(secret::scrub(&message, object.json()).chars().take(1000).collect::<String>()))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ mod check;
 mod lesson;
 mod stage;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::lesson::{Lesson, Scene};
@@ -59,8 +59,11 @@ pub fn course(wanted: Option<&str>) -> Result<(Vec<Arc<Lesson>>, usize), Diagnos
 
 fn from_folder(folder: &Path) -> Result<Lesson, Diagnostic> {
     let file = File::open(&folder.join("lesson.yaml"))?;
-    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let manifests = paths.filter(|path| {
+    let listed = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let paths: Vec<PathBuf> = listed.map_err(|error| {
+        Diagnostic::new(format!("{} cannot be read: {error}", folder.display())).fix("check its permissions")
+    })?;
+    let manifests = paths.into_iter().filter(|path| {
         path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
             && !path.ends_with("lesson.yaml")
     });

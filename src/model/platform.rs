@@ -6,15 +6,25 @@ use std::path::PathBuf;
 use super::annotations::{self, DEPENDS_ON_APP, DEPENDS_ON_PROJECT};
 use super::options::Protection;
 use super::ties::OrphanRule;
-use super::{App, AppName, Diagnostic, Manifest, Origin, Wave};
+use super::{App, AppName, Diagnostic, Manifest, ObjectId, Origin, Wave};
 
 #[derive(Clone, Debug, Default)]
 pub struct Platform {
     pub members: BTreeMap<AppName, Member>,
     pub projects: BTreeMap<String, Declared>,
+    pub definitions: Vec<Definition>,
     pub warnings: Vec<Diagnostic>,
     /// The files and folders in which an edit can change it.
     pub paths: Vec<PathBuf>,
+}
+
+/// An Application, ApplicationSet or AppProject in the source. We do not apply it, but Argo CD may have.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    /// Without a namespace if its manifest names none.
+    pub id: ObjectId,
+    /// The app whose manifests hold it.
+    pub parent: Option<AppName>,
 }
 
 #[derive(Clone, Debug)]

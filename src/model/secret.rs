@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::JsonExt;
 use super::annotations::LAST_APPLIED;
 
-const HIDDEN: &str = "(hidden)";
+pub const HIDDEN: &str = "(hidden)";
 
 /// Shorter values would match ordinary words of a message.
 const SHORTEST_SCRUBBED: usize = 4;
 
-fn is_secret(object: &Value) -> bool {
+pub fn is_secret(object: &Value) -> bool {
     object.text("/kind") == "Secret"
 }
 
@@ -60,13 +60,15 @@ pub fn scrub(message: &str, object: &Value) -> String {
     let mut message = message[..quoted_from.unwrap_or(message.len())].to_owned();
 
     let mut spellings = Vec::new();
-    for encoded in object["data"].as_object().into_iter().flat_map(|data| data.values()).filter_map(Value::as_str) {
+    let values = |section: &str| object[section].as_object().into_iter().flat_map(|data| data.values());
+    let mut plain: Vec<String> = values("stringData").filter_map(Value::as_str).map(str::to_owned).collect();
+    for encoded in values("data").filter_map(Value::as_str) {
         spellings.push(encoded.to_owned());
-        if let Ok(plain) = BASE64_STANDARD.decode(encoded) {
-            let plain = String::from_utf8_lossy(&plain);
-            spellings.push(plain.escape_default().to_string());
-            spellings.extend(plain.lines().map(str::to_owned));
-        }
+        plain.extend(BASE64_STANDARD.decode(encoded).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+    }
+    for value in plain {
+        spellings.extend([BASE64_STANDARD.encode(&value), value.escape_default().to_string()]);
+        spellings.extend(value.lines().map(str::to_owned));
     }
     spellings.retain(|spelling| spelling.len() >= SHORTEST_SCRUBBED);
     spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));

@@ -33,6 +33,8 @@ pub struct Linked {
     pub findings: Vec<Finding>,
     /// About the source as a whole.
     pub warnings: Vec<Diagnostic>,
+    /// Why the apps that `--only` leaves out cannot be rendered. They still hold back every prune.
+    pub unread: Vec<(AppName, Diagnostic)>,
 }
 
 /// An error is one that leaves no app safe to run, such as a cycle.
@@ -74,8 +76,13 @@ pub fn link(mut platform: Platform, recorded: Recorded<'_>, selection: &Selectio
         .collect();
     let (mut neighbours, mut apps) = (Neighbours::default(), BTreeMap::new());
     neighbours.dropped = dropped;
-    neighbours.unrendered =
-        chosen.iter().find(|name| platform.members.get(name).is_some_and(|member| member.content.is_err())).cloned();
+    let broken = || platform.members.iter().filter_map(|(name, member)| Some((name, member.content.as_ref().err()?)));
+    neighbours.unrendered = broken().next().map(|(name, _)| name.clone());
+    let left_out = broken().filter(|(name, _)| !chosen.contains(name));
+    let unread = left_out.flat_map(|(name, errors)| errors.iter().map(|error| (name.clone(), error.clone()))).collect();
+    for definition in platform.definitions {
+        neighbours.add_definition(definition);
+    }
     for (name, member) in platform.members.into_iter().filter(|(_, member)| member.elsewhere.is_none()) {
         member.content.iter().for_each(|app| neighbours.add(app, chosen.contains(&name)));
         let Some(ties) = resolved.ties.remove(&name).filter(|_| chosen.contains(&name)) else { continue };
@@ -87,7 +94,7 @@ pub fn link(mut platform: Platform, recorded: Recorded<'_>, selection: &Selectio
         let content = member.content.map(|app| Arc::new(App { ties: ties.clone(), conduct, ..app }));
         apps.insert(name, Entry { ties, content });
     }
-    let mut linked = Linked { apps, neighbours: Arc::new(neighbours), findings: Vec::new(), warnings };
+    let mut linked = Linked { apps, neighbours: Arc::new(neighbours), findings: Vec::new(), warnings, unread };
     let graph = linked.outline();
     graph.cycle().map_or(Ok(()), |cycle| Err(vec![cycle]))?;
     let unknown = resolved.warnings.into_iter().filter(|(app, _)| chosen.contains(app));
@@ -184,12 +191,13 @@ fn out_of_reach(
 
 /// An Application is only a definition, so its leaving the source deletes nothing.
 fn abandoned(platform: &Platform, recorded: Recorded<'_>, chosen: &BTreeSet<AppName>) -> Vec<(AppName, Diagnostic)> {
-    let was_read = |parent: &AppName| {
-        chosen.contains(parent) && platform.members.get(parent).is_some_and(|member| member.content.is_ok())
-    };
+    // Any app may have moved into one that cannot be rendered.
+    if platform.members.values().any(|member| member.content.is_err()) {
+        return Vec::new();
+    }
     let left = recorded.into_iter().flatten().filter(|(name, _)| !platform.members.contains_key(name));
     let warning = |(name, ties): (&AppName, &Ties)| {
-        let parent = ties.parent.as_ref().filter(|parent| was_read(parent))?;
+        let parent = ties.parent.as_ref().filter(|parent| chosen.contains(parent))?;
         let fix = format!(
             "after this sync, remove what is left of it with wavedeck delete {}",
             text::shell_word(name.as_str())

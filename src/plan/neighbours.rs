@@ -7,17 +7,22 @@ use super::preview::is_provider;
 use super::targets;
 use crate::model::catalog::KindInfo;
 use crate::model::hook::Role;
+use crate::model::platform::Definition;
 use crate::model::{App, AppName, GroupKind, Manifest, ObjectId, kinds};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Neighbours {
     /// By kind and name, with the namespace that it has if its kind turns out to be namespaced.
     declared: HashMap<(GroupKind, String), Vec<(String, AppName)>>,
+    /// Applications, ApplicationSets and AppProjects in the same form, but with no namespace where none is written.
+    defined: HashMap<(GroupKind, String), Vec<(String, AppName)>>,
+    /// The apps whose manifests hold one of those.
+    parents: BTreeSet<AppName>,
     /// The apps whose manifests are known.
     rendered: BTreeSet<AppName>,
     /// The apps that their parent no longer defines.
     pub dropped: BTreeSet<AppName>,
-    /// An app of this run that cannot be rendered. Any object may have moved to it, or be in use by it.
+    /// An app of the source that cannot be rendered, in this run or not. Any object may have moved to it, or be in use by it.
     pub unrendered: Option<AppName>,
     users_of_namespaces: BTreeMap<String, BTreeSet<AppName>>,
     users_of_kinds: BTreeMap<GroupKind, BTreeSet<AppName>>,
@@ -60,13 +65,36 @@ impl Neighbours {
         );
     }
 
-    pub fn declarers<'a>(&'a self, id: &'a ObjectId) -> impl Iterator<Item = &'a AppName> {
-        let places = self.declared.get(&(id.kind.clone(), id.name.clone())).into_iter().flatten();
-        places.filter(|(namespace, _)| id.namespace.is_empty() || *namespace == id.namespace).map(|(_, app)| app)
+    pub fn add_definition(&mut self, Definition { id, parent }: Definition) {
+        self.parents.extend(parent.clone());
+        let holder = parent.unwrap_or_else(|| AppName::from_cluster(&id.name));
+        self.defined.entry((id.kind, id.name)).or_default().push((id.namespace, holder));
     }
 
+    pub fn declarers<'a>(&'a self, id: &'a ObjectId) -> impl Iterator<Item = &'a AppName> {
+        let places = self.declared.get(&(id.kind.clone(), id.name.clone())).into_iter().flatten();
+        let places = places.filter(|(namespace, _)| id.namespace.is_empty() || *namespace == id.namespace);
+        places.map(|(_, app)| app).chain(self.definers(id))
+    }
+
+    fn definers<'a>(&'a self, id: &'a ObjectId) -> impl Iterator<Item = &'a AppName> {
+        let places = self.defined.get(&(id.kind.clone(), id.name.clone())).into_iter().flatten();
+        places.filter(|(namespace, _)| namespace.is_empty() || *namespace == id.namespace).map(|(_, app)| app)
+    }
+
+    /// Whether the source holds this Application, ApplicationSet or AppProject as a definition.
+    pub fn defines(&self, id: &ObjectId) -> bool {
+        self.definers(id).next().is_some()
+    }
+
+    /// Such an app is not empty, though it may have nothing to apply.
+    pub fn has_definitions(&self, app: &AppName) -> bool {
+        self.parents.contains(app)
+    }
+
+    /// Whether an object of this app that nothing declares has really left the source.
     pub fn knows(&self, app: &AppName) -> bool {
-        self.rendered.contains(app)
+        self.rendered.contains(app) && self.unrendered.is_none()
     }
 
     /// Whether that app's source was read, and no longer holds the object.

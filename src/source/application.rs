@@ -136,13 +136,14 @@ pub fn typed<T: DeserializeOwned>(value: &Value, field: &str) -> Result<T, Diagn
         }
     }
     serde_path_to_error::deserialize(without_nulls(value)).map_err(|error| {
-        let fix = if error.inner().to_string().ends_with("expected a string") {
-            "put the value in quotes"
-        } else {
-            "correct that field"
+        // Serde quotes the value that it found, which may be meant for a Secret.
+        let said = error.inner().to_string();
+        let (why, fix) = match said.rsplit_once(", expected ").map(|(_, expected)| expected) {
+            Some("a string") => ("expected a string".to_owned(), "put the value in quotes"),
+            Some(expected) => (format!("expected {expected}"), "correct that field"),
+            None => (said, "correct that field"),
         };
-        Diagnostic::new(format!("{}: {}", format!("{field}.{}", error.path()).trim_end_matches('.'), error.inner()))
-            .fix(fix)
+        Diagnostic::new(format!("{}: {why}", format!("{field}.{}", error.path()).trim_end_matches('.'))).fix(fix)
     })
 }
 

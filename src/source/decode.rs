@@ -1,4 +1,4 @@
-//! Bytes to text: UTF-8, and UTF-16 as PowerShell writes it.
+//! Bytes to text: UTF-8, unless a byte-order mark says UTF-16.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -6,17 +6,12 @@ use std::sync::Arc;
 use crate::model::Diagnostic;
 
 pub fn text<'a>(file: &Arc<str>, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagnostic> {
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(file, rest, u16::from_le_bytes)?.into(),
-        [0xfe, 0xff, rest @ ..] => utf16(file, rest, u16::from_be_bytes)?.into(),
-        // Without a byte-order mark, UTF-16 shows in the zero half of its first ASCII character.
-        [1..=0x7f, 0, ..] => utf16(file, bytes, u16::from_le_bytes)?.into(),
-        [0, 1..=0x7f, ..] => utf16(file, bytes, u16::from_be_bytes)?.into(),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Cow::Borrowed(str::from_utf8(rest).map_err(|error| {
-            let line = rest[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count() + 1;
-            bad_encoding(file, line)
-        })?),
-    };
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let line = line_at(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default());
+        return Err(Diagnostic::at(file, line, "the text is neither UTF-8 nor UTF-16 with a byte-order mark")
+            .fix("save the file as UTF-8"));
+    }
     // The parser would take a zero byte for the end, and lose the objects after it.
     match text.find('\0') {
         Some(at) => Err(Diagnostic::at(file, line_at(&text, at), "the text holds a zero byte")
@@ -27,19 +22,6 @@ pub fn text<'a>(file: &Arc<str>, bytes: &'a [u8]) -> Result<Cow<'a, str>, Diagno
 
 pub fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
-}
-
-fn utf16(file: &Arc<str>, bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Diagnostic> {
-    let (pairs, odd_byte) = bytes.as_chunks::<2>();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| bad_encoding(file, line_at(&text, text.len())))?);
-    }
-    if odd_byte.is_empty() { Ok(text) } else { Err(bad_encoding(file, line_at(&text, text.len()))) }
-}
-
-fn bad_encoding(file: &Arc<str>, line: usize) -> Diagnostic {
-    Diagnostic::at(file, line, "the text is neither UTF-8 nor UTF-16").fix("save the file as UTF-8")
 }
 
 /// How to mend what pasting or merging has done to a text that does not parse at this line.

@@ -1,6 +1,6 @@
 //! Follows Applications to their sources, and to the Applications in those, to any depth.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
@@ -10,7 +10,7 @@ use super::render::{self, Rendered};
 use super::repos::Repos;
 use super::{Input, Source, application_set, files, identity, reader};
 use crate::model::hook::Role;
-use crate::model::platform::{Declared, Member, Platform};
+use crate::model::platform::{Declared, Definition, Member, Platform};
 use crate::model::{App, AppName, Diagnostic, Manifest, kinds};
 
 /// A chart can define new Applications without end.
@@ -23,11 +23,21 @@ struct Expansion<'a> {
     platform: Platform,
     /// Applications that have yet to be rendered.
     pending: Vec<(AppName, Manifest)>,
+    /// The namespace of the first Application of each name.
+    namespaces: HashMap<AppName, String>,
+    /// ApplicationSets whose apps are not all known, with their parents and the reasons.
+    unexpanded: Vec<(Manifest, Option<AppName>, Vec<Diagnostic>)>,
 }
 
 pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
-    let mut expansion =
-        Expansion { source, repos: Repos::new(source), platform: Platform::default(), pending: Vec::new() };
+    let mut expansion = Expansion {
+        source,
+        repos: Repos::new(source),
+        platform: Platform::default(),
+        pending: Vec::new(),
+        namespaces: HashMap::new(),
+        unexpanded: Vec::new(),
+    };
     let mut top = expansion.read_paths()?;
     let has_definitions = expansion.define(&mut top.manifests, None);
     for depth in 0.. {
@@ -44,6 +54,8 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
             .zip(rendered)
             .for_each(|((name, manifest), outcome)| expansion.take_in(&name, &manifest, outcome));
     }
+
+    expansion.add_unexpanded();
 
     // A PATH may be the very folder that a self-managing app is read from.
     let mut platform = expansion.platform;
@@ -69,6 +81,9 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
         .values_mut()
         .filter(|member| member.parent.is_none())
         .for_each(|member| member.parent = Some(name.clone()));
+    for definition in platform.definitions.iter_mut().filter(|definition| definition.parent.is_none()) {
+        definition.parent = Some(name.clone());
+    }
     let app = App {
         options: source.options,
         warnings: top.warnings,
@@ -131,34 +146,57 @@ impl Expansion<'_> {
         };
         let definitions: Vec<Manifest> = manifests.extract_if(.., is_definition).collect();
         for definition in &definitions {
+            self.remember(definition, parent);
             if definition.id.kind == kinds::APP_PROJECT {
                 self.platform.projects.entry(definition.id.name.clone()).or_insert_with(|| Declared::of(definition));
             } else if definition.id.kind == kinds::APPLICATION {
-                self.add(definition.clone(), parent, None);
+                self.add(definition.clone(), parent);
             } else {
-                match application_set::expand(definition, &self.repos, &mut self.platform.warnings) {
-                    Ok(applications) => {
-                        applications.into_iter().for_each(|application| self.add(application, parent, None))
-                    }
-                    // It stands for the apps that it would have made.
-                    Err(error) => self.add(definition.clone(), parent, Some(error)),
+                let expanded = application_set::expand(definition, &self.repos, &mut self.platform.warnings);
+                for application in expanded.applications {
+                    self.remember(&application, parent);
+                    self.add(application, parent);
+                }
+                if !expanded.errors.is_empty() {
+                    self.unexpanded.push((definition.clone(), parent.cloned(), expanded.errors));
                 }
             }
         }
         !definitions.is_empty()
     }
 
-    fn add(&mut self, definition: Manifest, parent: Option<&AppName>, error: Option<Diagnostic>) {
+    fn remember(&mut self, definition: &Manifest, parent: Option<&AppName>) {
+        // A shallow source is made from live Applications, which says nothing about what git holds.
+        if !self.source.is_shallow {
+            self.platform.definitions.push(Definition { id: definition.id.clone(), parent: parent.cloned() });
+        }
+    }
+
+    /// Each such set stands for the apps that it would have made. It comes last, since an app may have its name.
+    fn add_unexpanded(&mut self) {
+        for (set, parent, errors) in std::mem::take(&mut self.unexpanded) {
+            let mut name = AppName::from_cluster(&set.id.name);
+            if self.platform.members.contains_key(&name) {
+                name = AppName::from_cluster(&format!("applicationset/{}", set.id.name));
+            }
+            let content = Err(errors.into_iter().map(|error| attributed(&set, error)).collect());
+            self.platform.members.entry(name).or_insert(member(&set, parent, content));
+        }
+    }
+
+    fn add(&mut self, definition: Manifest, parent: Option<&AppName>) {
         let name = AppName::from_cluster(&definition.id.name);
-        let error = error.or_else(|| {
-            name.as_str().parse::<AppName>().err().map(|rule| Diagnostic::new("its name cannot be used").fix(rule))
-        });
+        let error =
+            name.as_str().parse::<AppName>().err().map(|rule| Diagnostic::new("its name cannot be used").fix(rule));
+        let first = self.namespaces.entry(name.clone()).or_insert_with(|| definition.id.namespace.clone());
+        // In another namespace it is another Application, whose objects would go unread.
+        let is_the_same = *first == definition.id.namespace || first.is_empty() || definition.id.namespace.is_empty();
         let manages_itself = parent
             .is_some_and(|parent| *parent == name || self.platform.ancestors(parent).any(|ancestor| *ancestor == name));
         match self.platform.members.get_mut(&name) {
-            Some(_) if manages_itself => {}
+            Some(_) if is_the_same && manages_itself => {}
             // It was among the PATHs too.
-            Some(known) if known.parent.is_none() && parent.is_some() => known.parent = parent.cloned(),
+            Some(known) if is_the_same && known.parent.is_none() && parent.is_some() => known.parent = parent.cloned(),
             Some(known) => {
                 let first =
                     known.declared.origin.as_ref().map(|origin| format!(", first at {origin}")).unwrap_or_default();
@@ -171,14 +209,7 @@ impl Expansion<'_> {
             }
             None => {
                 let content = Err(error.iter().map(|error| attributed(&definition, error.clone())).collect());
-                let member = Member {
-                    project: application::project_of(&definition).to_owned(),
-                    parent: parent.cloned(),
-                    declared: Declared::of(&definition),
-                    content,
-                    elsewhere: None,
-                };
-                self.platform.members.insert(name.clone(), member);
+                self.platform.members.insert(name.clone(), member(&definition, parent.cloned(), content));
                 self.pending.extend(error.is_none().then_some((name, definition)));
             }
         }
@@ -225,6 +256,11 @@ impl Expansion<'_> {
             (member.content, member.elsewhere) = (content, elsewhere);
         }
     }
+}
+
+fn member(definition: &Manifest, parent: Option<AppName>, content: Result<App, Vec<Diagnostic>>) -> Member {
+    let project = application::project_of(definition).to_owned();
+    Member { project, parent, declared: Declared::of(definition), content, elsewhere: None }
 }
 
 /// An error with no place of its own is reported at the definition.

@@ -6,9 +6,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Input;
 use super::application::Directory;
-use super::repos::Checkout;
+use super::gaps::{self, Cause, Gap};
+use super::repos::{self, Checkout};
+use super::{Input, decode, listing};
 use crate::model::Diagnostic;
 use crate::model::text::{glob_matches, shell_word};
 
@@ -17,6 +18,10 @@ const MAX_FILE_BYTES: u64 = 128 * MIB;
 const MAX_SOURCE_BYTES: u64 = 512 * MIB;
 pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const CHART: &str = "Chart.yaml";
+pub const STDIN: &str = "stdin";
+pub const PIPE: &str = "pipe";
+/// What encryption tools add to the name of a file.
+const ENCRYPTED_EXTENSIONS: [&str; 8] = ["gpg", "pgp", "asc", "age", "enc", "encrypted", "vault", "secret"];
 
 pub struct File {
     pub label: Arc<str>,
@@ -27,14 +32,14 @@ pub struct File {
 
 pub fn open(path: PathBuf) -> Result<Input, Diagnostic> {
     if path.as_os_str() == "-" {
-        return Ok(Input::Held { label: "stdin".into(), bytes: read_bounded(Path::new("stdin"), io::stdin().lock())? });
+        return Ok(Input::Held { label: STDIN.into(), bytes: read_bounded(Path::new(STDIN), io::stdin().lock())? });
     }
     let kind = fs::metadata(&path).map_err(|error| unreadable(&path, &error))?;
     if kind.is_file() || kind.is_dir() {
         return Ok(Input::Path(path));
     }
     let pipe = fs::File::open(&path).map_err(|error| unreadable(&path, &error))?;
-    Ok(Input::Held { label: "pipe".into(), bytes: read_bounded(&path, pipe)? })
+    Ok(Input::Held { label: PIPE.into(), bytes: read_bounded(&path, pipe)? })
 }
 
 pub fn single(input: &Input) -> Result<File, Diagnostic> {
@@ -47,6 +52,18 @@ pub fn single(input: &Input) -> Result<File, Diagnostic> {
     Ok(File { label, bytes, in_folder: false })
 }
 
+pub fn at(checkout: Option<&Checkout>, path: &Path) -> Result<File, Diagnostic> {
+    Ok(File { label: repos::label(checkout, path), ..single(&Input::Path(path.to_owned()))? })
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub fn has_manifest_extension(path: &Path) -> bool {
+    matches!(extension(path).as_str(), "yaml" | "yml" | "json" | "jsonnet")
+}
+
 /// The files of a PATH that is neither a kustomization nor a chart.
 pub fn read(inputs: &[&Input], warnings: &mut Vec<Diagnostic>) -> Result<Vec<File>, Diagnostic> {
     let mut walk = Walk { files: Vec::new(), visited: HashSet::new(), bytes: 0, bounds: None, warnings };
@@ -55,7 +72,7 @@ pub fn read(inputs: &[&Input], warnings: &mut Vec<Diagnostic>) -> Result<Vec<Fil
             Input::Held { .. } => walk.files.push(single(input)?),
             Input::Path(path) => {
                 refuse_part_of_a_build(path)?;
-                if path.is_dir() { walk.folder(path)? } else { walk.file(path, false)? }
+                if path.is_dir() { walk.top(path)? } else { walk.file(path, false)? }
             }
         }
     }
@@ -72,7 +89,13 @@ pub struct Bounds<'a> {
 
 pub fn read_directory(bounds: Bounds<'_>, warnings: &mut Vec<Diagnostic>) -> Result<Vec<File>, Diagnostic> {
     let mut walk = Walk { files: Vec::new(), visited: HashSet::new(), bytes: 0, bounds: Some(bounds), warnings };
-    walk.folder(bounds.top)?;
+    if let Err(error) = globset::Glob::new(&bounds.options.include) {
+        return Err(Diagnostic::new(format!(
+            "its directory.include is not a valid pattern, so it matches nothing: {error}"
+        ))
+        .fix("write a pattern such as \"{*.yaml,*.yml}\""));
+    }
+    walk.top(bounds.top)?;
     Ok(walk.files)
 }
 
@@ -94,16 +117,51 @@ impl Walk<'_> {
         Ok(self.visited.insert(real))
     }
 
-    fn label(&self, path: &Path) -> Arc<str> {
-        self.bounds.map_or_else(|| label(path), |bounds| bounds.checkout.label(path))
+    fn checkout(&self) -> Option<&Checkout> {
+        self.bounds.map(|bounds| bounds.checkout)
     }
 
-    fn takes(&self, path: &Path) -> bool {
-        let Some(Bounds { top, options, .. }) = self.bounds else { return true };
+    fn label(&self, path: &Path) -> Arc<str> {
+        repos::label(self.checkout(), path)
+    }
+
+    fn takes_file(&self, path: &Path) -> bool {
+        let is_manifest = has_manifest_extension(path) || KUSTOMIZATIONS.iter().any(|name| path.ends_with(name));
+        let Some(Bounds { top, options, .. }) = self.bounds else { return is_manifest };
         let relative = path.strip_prefix(top).unwrap_or(path).to_string_lossy();
-        let is_included = (options.include.is_empty() || glob_matches(&options.include, &relative))
-            && !glob_matches(&options.exclude, &relative);
-        if path.is_dir() { options.recurse } else { is_included && !relative.starts_with(".argocd-source") }
+        is_manifest
+            && (options.recurse || path.parent() == Some(top))
+            && (options.include.is_empty() || glob_matches(&options.include, &relative))
+            && !glob_matches(&options.exclude, &relative)
+    }
+
+    /// False only if no file below it could be taken.
+    fn enters(&self, folder: &Path) -> bool {
+        let Some(Bounds { top, options, .. }) = self.bounds.filter(|bounds| folder != bounds.top) else { return true };
+        let relative = folder.strip_prefix(top).unwrap_or(folder);
+        // No real pattern names a zero byte, so one that matches these matches any name.
+        let excludes_all =
+            ["\0", "\0/\0"].iter().all(|any| glob_matches(&options.exclude, &relative.join(any).to_string_lossy()));
+        options.recurse && !excludes_all && listing::may_reach(&options.include, relative)
+    }
+
+    fn check(&mut self, gap: &Gap) -> Result<(), Diagnostic> {
+        if self.takes_file(&gap.path) || (gap.may_be_folder && self.enters(&gap.path)) {
+            return Err(gap.diagnostic(self.checkout()));
+        }
+        if gap.cause == Cause::DanglingLink {
+            self.warnings.push(Diagnostic::at(&self.label(&gap.path), 0, "skipped: it is a link to nothing"));
+        }
+        Ok(())
+    }
+
+    fn top(&mut self, folder: &Path) -> Result<(), Diagnostic> {
+        let mut found = gaps::in_index(folder, self.checkout());
+        found.extend(gaps::on_disk(folder, self.checkout()));
+        for gap in found {
+            self.check(&gap)?;
+        }
+        self.folder(folder)
     }
 
     fn folder(&mut self, folder: &Path) -> Result<(), Diagnostic> {
@@ -118,25 +176,37 @@ impl Walk<'_> {
         entries.sort();
         for path in entries {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let is_argo_cd_s =
+                self.bounds.is_some_and(|bounds| bounds.top == folder) && name.starts_with(".argocd-source");
             // Git's own folder, Emacs's locks and macOS's resource forks.
-            if name == ".git" || name.starts_with(".#") || name.starts_with("._") || !self.takes(&path) {
+            if name == ".git" || name.starts_with(".#") || name.starts_with("._") || is_argo_cd_s {
                 continue;
             }
-            let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-            match extension.as_str() {
-                _ if path.is_dir() => self.folder(&path)?,
-                "yaml" | "yml" | "json" => self.file(&path, true)?,
-                "jsonnet" => {
-                    return Err(Diagnostic::at(&self.label(&path), 0, "wavedeck does not render Jsonnet")
-                        .fix("render it and pipe the result to wavedeck, with - as the PATH"));
-                }
-                _ if !path.exists() => {
-                    self.warnings.push(Diagnostic::at(&self.label(&path), 0, "skipped: it is a link to nothing"))
-                }
-                _ => {}
+            if let Some(gap) = gaps::on_disk(&path, self.checkout()) {
+                self.check(&gap)?;
+            } else if !path.is_dir() {
+                self.entry(&path)?;
+            } else if self.enters(&path) {
+                if gaps::has_own_index(&path) { self.top(&path)? } else { self.folder(&path)? }
             }
         }
         Ok(())
+    }
+
+    fn entry(&mut self, path: &Path) -> Result<(), Diagnostic> {
+        let (extension, decrypted) = (extension(path), path.with_extension(""));
+        // Argo CD passes over such a file, so for an Application it never was a manifest.
+        let is_encrypted = self.bounds.is_none() && ENCRYPTED_EXTENSIONS.contains(&extension.as_str());
+        if is_encrypted && has_manifest_extension(&decrypted) && !decrypted.exists() {
+            return Err(Diagnostic::at(&self.label(path), 0, "this is encrypted, and may hold manifests")
+                .fix(format!("decrypt it to {}, or move it out of the folder", decrypted.display())));
+        }
+        match extension.as_str() {
+            _ if !has_manifest_extension(path) || !self.takes_file(path) => Ok(()),
+            "jsonnet" => Err(Diagnostic::at(&self.label(path), 0, "wavedeck does not render Jsonnet")
+                .fix("render it and pipe the result to wavedeck, with - as the PATH")),
+            _ => self.file(path, true),
+        }
     }
 
     fn file(&mut self, path: &Path, in_folder: bool) -> Result<(), Diagnostic> {
@@ -183,7 +253,7 @@ fn refuse_part_of_a_build(path: &Path) -> Result<(), Diagnostic> {
         let belongs = match build_tool(folder) {
             None => None,
             Some(Tool::Helm) => (inside.starts_with("templates") || inside == Path::new(CHART)).then_some(Tool::Helm),
-            Some(Tool::Kustomize) => kustomization_names(folder, inside).then_some(Tool::Kustomize),
+            Some(Tool::Kustomize) => kustomization_names(folder, inside)?.then_some(Tool::Kustomize),
         };
         if let Some(tool) = belongs {
             return Err(needs_rendering(path, "is part of", folder, tool));
@@ -192,13 +262,19 @@ fn refuse_part_of_a_build(path: &Path) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn kustomization_names(folder: &Path, file: &Path) -> bool {
-    KUSTOMIZATIONS.iter().any(|name| {
-        let text = fs::read_to_string(folder.join(name)).unwrap_or_default();
+fn kustomization_names(folder: &Path, file: &Path) -> Result<bool, Diagnostic> {
+    if !folder.join(file).is_file() {
+        return Ok(false);
+    }
+    for name in KUSTOMIZATIONS.iter().filter(|name| folder.join(name).is_file()) {
+        let kustomization = at(None, &folder.join(name))?;
+        let text = decode::text(&kustomization.label, &kustomization.bytes)?;
         let mut words = text.split(|c: char| c.is_whitespace() || "[],\"'=".contains(c));
-        file == Path::new(name)
-            || (folder.join(file).is_file() && words.any(|word| Path::new(word.trim_start_matches("./")) == file))
-    })
+        if file == Path::new(name) || words.any(|word| Path::new(word.trim_start_matches("./")) == file) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn needs_rendering(path: &Path, relation: &str, root: &Path, tool: Tool) -> Diagnostic {

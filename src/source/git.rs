@@ -26,6 +26,46 @@ pub fn root_of(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| folder.join(".git").exists())
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum EntryKind {
+    File,
+    Link,
+    Submodule,
+}
+
+pub struct IndexEntry {
+    /// From the root of the checkout.
+    pub path: PathBuf,
+    pub kind: EntryKind,
+    /// Git does not expect it in the working tree.
+    pub is_skipped: bool,
+}
+
+/// What the index has at or below this path.
+pub fn index(root: &Path, inside: &Path) -> Result<Vec<IndexEntry>, String> {
+    let mut list = command(root);
+    list.args(["--literal-pathspecs", "ls-files", "--stage", "-t", "-z", "--"]);
+    list.arg(if inside.as_os_str().is_empty() { Path::new(".") } else { inside });
+    let output = program::run(&mut list).map_err(|failure| failure.to_string())?;
+    let entry = |line: &str| {
+        let (about, path) = line.split_once('\t')?;
+        let kind = match about.split(' ').nth(1)? {
+            "120000" => EntryKind::Link,
+            "160000" => EntryKind::Submodule,
+            _ => EntryKind::File,
+        };
+        Some(IndexEntry { path: path.into(), kind, is_skipped: about.starts_with('S') })
+    };
+    let entries: Option<_> = String::from_utf8_lossy(&output).split_terminator('\0').map(entry).collect();
+    entries.ok_or_else(|| "git ls-files printed something unexpected".into())
+}
+
+/// For when git itself cannot be asked. In a worktree or a submodule, `.git` is a file that names the real folder.
+pub fn may_be_sparse(root: &Path) -> bool {
+    let pointer = fs::read_to_string(root.join(".git")).unwrap_or_default();
+    root.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim)).join("info/sparse-checkout").exists()
+}
+
 /// Each remote's name and URL.
 pub fn remotes(root: &Path) -> Vec<(String, String)> {
     let settings = run(root, &["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
@@ -51,10 +91,7 @@ pub fn fetch(cache: &Path, url: &str, revision: &str) -> Result<(String, PathBuf
     run(&store, &["init", "--quiet", "--bare"])?;
 
     let is_a_hash = revision.len() >= 7 && revision.chars().all(|c| c.is_ascii_hexdigit());
-    let fetch = |arguments: &[&str]| {
-        run(&store, &[&["fetch", "--quiet", "--force", "--no-tags"], arguments].concat())
-            .map_err(|why| why.replace(url, &canonical(url)))
-    };
+    let fetch = |arguments: &[&str]| run(&store, &[&["fetch", "--quiet", "--force", "--no-tags"], arguments].concat());
     let commit = match commit_of(&store, revision).filter(|_| is_a_hash) {
         Some(cached) => Some(cached),
         None => match fetch(&["--depth=1", "--", url, &format!("{revision}:refs/wavedeck/wanted")]) {
@@ -73,6 +110,8 @@ pub fn fetch(cache: &Path, url: &str, revision: &str) -> Result<(String, PathBuf
         let draft = tempfile::tempdir_in(&home).map_err(unwritable)?;
         let mut export = command(&store);
         export.env("GIT_INDEX_FILE", draft.path().with_extension("index")).arg("--work-tree").arg(draft.path());
+        // The user's own settings must not leave files out, or write links as text.
+        export.args(["-c", "core.symlinks=true", "-c", "core.sparseCheckout=false"]);
         let exported = program::run(export.args(["read-tree", "--reset", "-u", &commit]));
         fs::remove_file(draft.path().with_extension("index")).ok();
         exported.map_err(|failure| failure.to_string())?;

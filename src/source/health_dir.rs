@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::render::scratch::files_below;
-use super::{Input, files};
+use super::listing::Listing;
+use super::{Input, files, placeholder};
 use crate::health::script::{Script, Scripts};
 use crate::model::Diagnostic;
 
@@ -18,9 +18,10 @@ pub fn read(folder: &Path) -> Result<Scripts, Diagnostic> {
             .unwrap_or(path)
             .to_string_lossy()
             .replace('_', "*");
-        Ok(Script { pattern, label: file.label.to_string(), code: String::from_utf8_lossy(&file.bytes).into() })
+        Ok(Script { pattern, label: file.label.to_string(), code: placeholder::real_text(&file)?.into() })
     };
-    let scripts: Vec<Script> = files_below(folder)
+    let scripts: Vec<Script> = Listing::of(folder, None)
+        .complete(None, |gap| gap.may_be_folder || gap.path.ends_with("health.lua"))?
         .iter()
         .filter(|path| path.ends_with("health.lua"))
         .map(|path| script(path))

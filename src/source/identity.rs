@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::files::{PIPE, STDIN};
 use super::{Input, git};
 use crate::model::repo_url;
 
@@ -19,6 +20,11 @@ pub fn of(inputs: &[Input]) -> String {
     places.sort();
     places.dedup();
     places.join(", ")
+}
+
+/// Every pipe has the same identity, so nothing tells one from another.
+pub fn includes_a_pipe(identity: &str) -> bool {
+    identity.split(", ").any(|place| place == STDIN || place == PIPE)
 }
 
 fn in_repository(path: &Path) -> Option<String> {

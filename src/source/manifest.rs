@@ -8,11 +8,10 @@ use serde_json::Value;
 
 use super::exported;
 use super::node::{Content, Node};
+use super::placeholder::Placeholder;
 use crate::model::annotations::{self, BadAnnotation};
 use crate::model::hook::{self, Role};
 use crate::model::{Diagnostic, GroupKind, JsonExt, Manifest, Origin, SyncOptions, kinds, text};
-
-pub const CIPHERTEXT: &str = "ENC[AES256_GCM,";
 
 #[derive(Default)]
 pub struct Found {
@@ -51,14 +50,29 @@ fn read_item(file: &Arc<str>, node: &Node, list: Option<&Node>, found: &mut Foun
     }
 }
 
-/// A generator or a chart can copy encrypted values without the `sops` key beside them.
-fn holds_ciphertext(kind: &GroupKind, body: &Value) -> bool {
-    let mut values = body["data"].as_object().into_iter().flat_map(|data| data.values()).filter_map(Value::as_str);
-    match kind {
-        kind if *kind == kinds::SECRET => values
-            .any(|value| BASE64_STANDARD.decode(value).is_ok_and(|plain| plain.starts_with(CIPHERTEXT.as_bytes()))),
-        kind => *kind == kinds::CONFIG_MAP && values.any(|value| value.starts_with(CIPHERTEXT)),
+/// A generator or a chart copies a file as it finds it. Gives the section and key that hold such a copy.
+fn placeholder_in<'a>(kind: &GroupKind, body: &'a Value) -> Option<(&'static str, &'a str, Placeholder)> {
+    let is_secret = *kind == kinds::SECRET;
+    if !is_secret && *kind != kinds::CONFIG_MAP {
+        return None;
     }
+    for section in ["data", "binaryData"] {
+        for (key, value) in body[section].as_object().into_iter().flatten() {
+            let found = if is_secret || section == "binaryData" {
+                let packed = value.text("").replace(['\n', '\r'], "");
+                BASE64_STANDARD.decode(packed).ok().and_then(|bytes| Placeholder::by_signature(&bytes))
+            } else {
+                Placeholder::by_signature(value.text("").as_bytes())
+            };
+            match found {
+                // A pod may be given these to decrypt by itself.
+                Some(Placeholder::AnsibleVault | Placeholder::Age) if !is_secret => {}
+                Some(Placeholder::Pgp) | None => {}
+                Some(placeholder) => return Some((section, key, placeholder)),
+            }
+        }
+    }
+    None
 }
 
 fn scalar_text<'a>(node: &'a Node, key: &str) -> &'a str {
@@ -119,12 +133,9 @@ impl Reader<'_> {
         if kind == kinds::SECRET {
             self.fold_string_data(&mut body)?;
         }
-        if holds_ciphertext(&kind, &body) {
-            return Err(self.error(
-                &["data"],
-                "this holds SOPS ciphertext",
-                "decrypt it and pipe the result to wavedeck",
-            ));
+        if let Some((section, key, placeholder)) = placeholder_in(&kind, &body) {
+            let message = format!("{key} in {} holds {}", body.text("/metadata/name"), placeholder.noun());
+            return Err(self.error(&[section, key], message, placeholder.fix()));
         }
         exported::strip(&kind, &mut body);
         Manifest::new(body, Some(Origin::new(self.file, self.node.line))).map_err(|bad| self.annotation_error(bad))
@@ -132,6 +143,9 @@ impl Reader<'_> {
 
     fn kind(&self, body: &Value) -> Result<GroupKind, Diagnostic> {
         let (api_version, kind) = (self.required(body, &["apiVersion"])?, self.required(body, &["kind"])?);
+        if body["sops"].is_object() && kind != "SopsSecret" {
+            return Err(self.error(&["sops"], "this is SOPS ciphertext", Placeholder::Sops.fix()));
+        }
         let word = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
         if api_version.split('/').count() > 2 || !api_version.split('/').all(word) {
             let message = format!("{api_version:?} is not an apiVersion");
@@ -139,9 +153,6 @@ impl Reader<'_> {
         }
         if !word(kind) {
             return Err(self.error(&["kind"], format!("{kind:?} is not a kind"), "write one word, such as Deployment"));
-        }
-        if body["sops"].is_object() && kind != "SopsSecret" {
-            return Err(self.error(&["sops"], "this is SOPS ciphertext", "decrypt it and pipe the result to wavedeck"));
         }
         Ok(GroupKind::from_api_version(api_version, kind))
     }

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use crate::model::text;
+use crate::model::{repo_url, text};
 
 const DEADLINE: Duration = Duration::from_secs(300);
 const MAX_OUTPUT: u64 = 128 << 20;
@@ -19,17 +19,17 @@ pub enum Failure {
     Failed(String),
 }
 
-fn collect(stream: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
+fn collect(stream: Option<impl Read + Send + 'static>) -> mpsc::Receiver<io::Result<Vec<u8>>> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         let mut bytes = Vec::new();
-        stream.map(|stream| stream.take(MAX_OUTPUT + 1).read_to_end(&mut bytes));
-        sender.send(bytes).ok();
+        let read = stream.map(|stream| stream.take(MAX_OUTPUT + 1).read_to_end(&mut bytes)).transpose();
+        sender.send(read.map(|_| bytes)).ok();
     });
     receiver
 }
 
-/// Gives its standard output.
+/// Gives its standard output. What it says on failure has no credentials in its URLs, but may quote its input.
 pub fn run(command: &mut Command) -> Result<Vec<u8>, Failure> {
     let name = command.get_program().to_string_lossy().into_owned();
     let failed = |why: String| Failure::Failed(format!("{name} {why}"));
@@ -39,8 +39,9 @@ pub fn run(command: &mut Command) -> Result<Vec<u8>, Failure> {
     };
     let (stdout, stderr) = (collect(child.stdout.take()), collect(child.stderr.take()));
     let output = match stdout.recv_timeout(DEADLINE) {
-        Ok(output) if output.len() as u64 <= MAX_OUTPUT => Ok(output),
-        Ok(_) => Err(failed(format!("printed over {} MiB", MAX_OUTPUT >> 20))),
+        Ok(Ok(output)) if output.len() as u64 <= MAX_OUTPUT => Ok(output),
+        Ok(Err(error)) => Err(failed(format!("could not be read to the end: {error}"))),
+        Ok(Ok(_)) => Err(failed(format!("printed over {} MiB", MAX_OUTPUT >> 20))),
         Err(_) => Err(failed(format!("did not finish in {}", text::span(DEADLINE)))),
     };
     if output.is_err() {
@@ -50,8 +51,10 @@ pub fn run(command: &mut Command) -> Result<Vec<u8>, Failure> {
     if status.success() {
         return Ok(output);
     }
-    let said = stderr.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
-    let said = String::from_utf8_lossy(&said);
+    let said = match stderr.recv_timeout(Duration::from_secs(1)) {
+        Ok(Ok(said)) if !said.is_empty() => repo_url::without_credentials(&String::from_utf8_lossy(&said)),
+        _ => status.to_string(),
+    };
     let lines = said
         .lines()
         .map(str::trim)

@@ -1,12 +1,16 @@
 //! From the text of files to manifests.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
+use super::Input;
 use super::files::{self, File};
 use super::manifest::{self, Found};
+use super::node::{Content, Node};
+use super::placeholder::{self, Placeholder};
 use super::yaml::{self, AliasBudget};
-use super::{Input, decode};
-use crate::model::Diagnostic;
+use crate::model::{Diagnostic, Origin};
 
 /// Any error fails them all: a manifest that was passed over would be pruned.
 pub fn manifests(files: &[File], mut found: Found) -> Result<Found, Vec<Diagnostic>> {
@@ -21,8 +25,11 @@ pub fn manifests(files: &[File], mut found: Found) -> Result<Found, Vec<Diagnost
 
 /// Every document of one file, whatever it holds.
 pub fn values(input: &Input) -> Result<Vec<Value>, Diagnostic> {
-    let (file, mut values) = (files::single(input)?, Vec::new());
-    let text = decode::text(&file.label, &file.bytes)?;
+    documents(&files::single(input)?)
+}
+
+pub fn documents(file: &File) -> Result<Vec<Value>, Diagnostic> {
+    let (text, mut values) = (placeholder::real_text(file)?, Vec::new());
     yaml::documents(&file.label, &text, &mut AliasBudget::default(), &mut Vec::new(), &mut |document| {
         values.push(document.to_json())
     })?;
@@ -30,23 +37,28 @@ pub fn values(input: &Input) -> Result<Vec<Value>, Diagnostic> {
 }
 
 fn read_file(file: &File, budget: &mut AliasBudget, found: &mut Found) -> Result<(), Diagnostic> {
-    let text = decode::text(&file.label, &file.bytes)?;
+    let text = placeholder::real_text(file)?;
     let skipped = |why: &str| Diagnostic::at(&file.label, 0, format!("skipped: {why}"));
     if file.in_folder && text.contains("+argocd:skip-file-rendering") {
         found.warnings.push(skipped("it is marked +argocd:skip-file-rendering"));
         return Ok(());
     }
     let (mut any_manifest, mut strays) = (false, Vec::new());
-    let mut warnings = Vec::new();
+    let (mut warnings, mut damage) = (Vec::new(), None);
     yaml::documents(&file.label, &text, budget, &mut warnings, &mut |document| {
         if manifest::resembles_one(document) {
             any_manifest = true;
             manifest::read(&file.label, document, found);
         } else {
             strays.push(document.line);
+            damage = damage.take().or_else(|| lost_content(&file.label, document));
         }
     })?;
+    if let Some(problem) = damage.filter(|_| !any_manifest) {
+        return Err(problem);
+    }
     match strays.first() {
+        None if !any_manifest => found.warnings.push(empty(&file.label)),
         None => found.warnings.append(&mut warnings),
         Some(_) if file.in_folder && !any_manifest => found.warnings.push(skipped("it holds no Kubernetes object")),
         Some(line) => {
@@ -55,4 +67,20 @@ fn read_file(file: &File, budget: &mut AliasBudget, found: &mut Found) -> Result
         }
     }
     Ok(())
+}
+
+/// Values files and their like are mappings or lists. Anything else may be what is left of a manifest.
+fn lost_content(file: &Arc<str>, document: &Node) -> Option<Diagnostic> {
+    let problem = match document.content {
+        Content::Scalar(_) => {
+            Diagnostic::at(file, 0, "this is plain text, which may be a damaged or encrypted manifest")
+                .fix("restore or decrypt the file; if it is no manifest, move it away or give it another extension")
+        }
+        _ => Placeholder::by_structure(&document.to_json())?.diagnostic(file),
+    };
+    Some(Diagnostic { origin: Some(Origin::new(file, document.line)), ..problem })
+}
+
+pub fn empty(file: &Arc<str>) -> Diagnostic {
+    Diagnostic::at(file, 0, "this file is empty, so any objects that it held are no longer in the source")
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use etcetera::BaseStrategy;
 
-use super::{Input, Source, files, git};
+use super::{Input, Source, files, gaps, git};
 use crate::model::app::short_revision;
 use crate::model::text::shell_word;
 use crate::model::{Diagnostic, repo_url};
@@ -30,6 +30,11 @@ pub enum Place {
     Found(Option<String>),
 }
 
+/// What to call a file in a message. A PATH is in no checkout.
+pub fn label(checkout: Option<&Checkout>, path: &Path) -> Arc<str> {
+    checkout.map_or_else(|| files::label(path), |checkout| checkout.label(path))
+}
+
 impl Checkout {
     pub fn label(&self, path: &Path) -> Arc<str> {
         match path.strip_prefix(&self.root) {
@@ -47,8 +52,10 @@ impl Checkout {
     /// The real path, if that is inside the repository.
     pub fn confine(&self, path: &Path) -> Result<PathBuf, Diagnostic> {
         let real = path.canonicalize().map_err(|error| {
-            Diagnostic::at(&self.label(path), 0, files::unreadable(path, &error).message)
-                .fix("check the path and the revision")
+            gaps::exists(path, Some(self)).err().unwrap_or_else(|| {
+                Diagnostic::at(&self.label(path), 0, files::unreadable(path, &error).message)
+                    .fix("check the path and the revision")
+            })
         })?;
         if real.starts_with(&self.root) {
             return Ok(real);
@@ -71,12 +78,14 @@ impl Checkout {
         let untracked = || {
             // A manifest that git ignores would be applied all the same.
             let selections: [&[&str]; 2] = [&["--exclude-standard"], &["--", ":(glob)*.yaml", ":(glob)*.yml"]];
-            selections.into_iter().any(|selection| {
-                git::run(folder, &[&["ls-files", "--others"], selection].concat()).is_ok_and(|files| !files.is_empty())
+            selections.into_iter().find_map(|selection| {
+                match git::run(folder, &[&["ls-files", "--others"], selection].concat()) {
+                    Ok(files) => (!files.is_empty()).then(|| "is dirty: it has untracked files".to_owned()),
+                    Err(why) => Some(format!("cannot be checked for untracked files: {why}")),
+                }
             })
         };
-        let difference =
-            difference.clone().or_else(|| untracked().then(|| "is dirty: it has untracked files".into()))?;
+        let difference = difference.clone().or_else(untracked)?;
         let flag = shell_word(&format!("{}={}", self.name, self.root.display())).into_owned();
         Some(
             Diagnostic::new(format!("the checkout {} {difference}", self.root.display()))
@@ -181,11 +190,15 @@ fn difference(root: &Path, remote: &str, revision: &str, commit: &str) -> Option
         return Some(format!("is at {}, and not at the targetRevision {revision}", short_revision(commit)));
     }
     let upstream = if wanted == "HEAD" { "@{upstream}".to_owned() } else { format!("refs/remotes/{remote}/{wanted}") };
-    if git::run(root, &["rev-list", "--count", &format!("HEAD..{upstream}"), "--"]).is_ok_and(|missing| missing != "0")
-    {
-        return Some(format!("is behind the targetRevision {revision} of {remote}"));
+    let missing = git::commit_of(root, &upstream)
+        .map(|newest| git::run(root, &["rev-list", "--count", &format!("HEAD..{newest}"), "--"]));
+    match missing.transpose() {
+        Ok(Some(count)) if count != "0" => return Some(format!("is behind the targetRevision {revision} of {remote}")),
+        Ok(_) => {}
+        Err(why) => return Some(format!("cannot be compared with {remote}: {why}")),
     }
-    let is_clean =
-        git::run(root, &["status", "--porcelain", "--untracked-files=no"]).is_ok_and(|changes| changes.is_empty());
-    (!is_clean).then(|| "is dirty: it has uncommitted changes".into())
+    match git::run(root, &["status", "--porcelain", "--untracked-files=no"]) {
+        Ok(changes) => (!changes.is_empty()).then(|| "is dirty: it has uncommitted changes".into()),
+        Err(why) => Some(format!("cannot be checked for changes: {why}")),
+    }
 }

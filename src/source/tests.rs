@@ -28,9 +28,9 @@ fn encodings_and_line_endings_do_not_change_the_app() {
         with_mark.clone().into_bytes(),
         utf16(&with_mark, u16::to_le_bytes),
         utf16(&with_mark, u16::to_be_bytes),
-        utf16(&crlf, u16::to_le_bytes),
         format!("---\n# nothing\n---\n\n---\n{text}...\n---\nnull\n---").into_bytes(),
     ];
+    assert!(load(&utf16(&crlf, u16::to_le_bytes)).unwrap_err()[0].to_string().contains("save the file as UTF-8"));
     let plain = load(text.as_bytes()).unwrap();
     assert_eq!(plain.manifests[0].body["data"]["script"], "é 😀\ntwo\n");
     for (index, variant) in variants.iter().enumerate() {

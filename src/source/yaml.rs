@@ -212,8 +212,12 @@ impl Builder<'_> {
             _ => super::decode::damage(text, line)
                 .unwrap_or("check the indentation, quotes and brackets here and on the line above"),
         };
-        Diagnostic::at(self.file, line + self.lines_before, format!("not valid YAML or JSON: {}", error.info()))
-            .fix(fix)
+        // The parser would quote the character, which may be the start of a password.
+        let what = match error.kind() {
+            ErrorKind::UnexpectedCharacter { .. } => "a value cannot start with this character without quotes".into(),
+            _ => error.info().to_string(),
+        };
+        Diagnostic::at(self.file, line + self.lines_before, format!("not valid YAML or JSON: {what}")).fix(fix)
     }
 }
 

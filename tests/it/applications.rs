@@ -156,8 +156,8 @@ fn application_sets_expand_in_both_dialects_and_name_what_they_cannot() {
     bench.file("sets.json", json!({"apiVersion": "v1", "kind": "List", "items": sets}).to_string());
     let plan = bench
         .run("plan --offline @ -o json")
-        .exits(0)
-        .says(&["the clusters generator of the ApplicationSet f is not expanded"])
+        .exits(2)
+        .says(&["the ApplicationSet f cannot be rendered: wavedeck cannot expand its clusters generator"])
         .json();
     let apps: Vec<String> = plan["steps"]
         .as_array()

@@ -7,13 +7,13 @@ use crate::cluster::Api;
 use crate::model::{AppName, Diagnostic, Moment};
 use crate::plan::link::{self, Linked};
 use crate::plan::lint::Finding;
-use crate::plan::{AppPlan, Problem, ProblemKind, Purpose};
+use crate::plan::{AppPlan, Problem, ProblemKind, Purpose, Step};
 use crate::runner::locate::unreadable;
 use crate::runner::mailbox::Message;
 use crate::runner::subject::{QUIET_TIME, Redo};
 use crate::runner::{Settings, Subject, argocd, records};
-use crate::source::Source;
 use crate::source::watch::{self, SourceWatch};
+use crate::source::{Source, identity};
 
 pub struct Reading {
     source: Source,
@@ -25,6 +25,8 @@ pub struct Reading {
     pub problems: Vec<Problem>,
     warnings: Vec<Diagnostic>,
     findings: Vec<Finding>,
+    /// Why apps outside the run cannot be rendered.
+    pub unread: Vec<(AppName, Diagnostic)>,
 }
 
 impl Session {
@@ -35,7 +37,7 @@ impl Session {
     }
 
     pub(super) fn set_source(&mut self, source: Source) {
-        let (problems, warnings, findings, paths) = Default::default();
+        let (problems, warnings, findings, paths, unread) = Default::default();
         self.reading = Some(Reading {
             source,
             due_at: Some(self.now()),
@@ -45,6 +47,7 @@ impl Session {
             problems,
             warnings,
             findings,
+            unread,
         });
     }
 
@@ -64,7 +67,7 @@ impl Session {
             .iter()
             .flat_map(|reading| &reading.findings)
             .filter(|finding| finding.app == plan.app.name && plan.purpose == Purpose::Sync);
-        findings.map(|finding| finding.diagnostic.clone()).chain(plan.notes()).collect()
+        findings.map(|finding| finding.diagnostic.clone()).chain(plan.notes()).chain(unverified(plan)).collect()
     }
 
     /// The warnings about no app in particular.
@@ -123,6 +126,7 @@ impl Session {
             );
         }
         (reading.problems, reading.warnings, reading.findings) = (Vec::new(), linked.warnings, linked.findings);
+        reading.unread = linked.unread;
         let has_new_neighbours = self.neighbours != linked.neighbours;
         self.neighbours = linked.neighbours;
         self.source_news.send_replace(self.neighbours.clone());
@@ -155,26 +159,42 @@ impl Session {
     }
 }
 
+/// The record tells one folder or repository from another, but all pipes look alike.
+fn unverified(plan: &AppPlan) -> Option<Diagnostic> {
+    let prunes = plan.purpose == Purpose::Sync && (plan.steps.iter().any(Step::prunes) || !plan.kept.is_empty());
+    (prunes && identity::includes_a_pipe(&plan.app.source)).then(|| {
+        Diagnostic::new(format!(
+            "the source of standard input cannot be verified: if other manifests were synced as the app {}, pruning deletes their objects",
+            plan.app.name
+        ))
+        .fix("check what is pruned, and give each source its own --app")
+    })
+}
+
 async fn read(api: &Api, settings: &Settings, source: Source) -> Result<(Linked, Vec<PathBuf>), Vec<Problem>> {
     let mut platform = blocking(move || source.load()).await?;
     let (paths, selection) = (std::mem::take(&mut platform.paths), settings.selection.clone());
-    let mut recorded = None;
+    let (mut recorded, mut blind_spot) = (None, None);
     if platform.members.len() > 1 || platform.members.values().any(|member| !member.project.is_empty()) {
         api.reach().await.map_err(|error| vec![ProblemKind::Unseen.with(unreadable(&error))])?;
-        match records::all(api, &settings.state_namespace).await {
-            Err(problem) if platform.names_dependencies() => return Err(vec![ProblemKind::Unseen.with(problem)]),
-            listed => recorded = listed.ok(),
-        }
+        // The records hold edges that the source does not show, such as those of a parent that is not in it.
+        let listed = records::all(api, &settings.state_namespace).await;
+        let mut known = listed.map_err(|problem| vec![ProblemKind::Unseen.with(problem)])?;
         // A dependency may be one that Argo CD runs.
-        if let Some(recorded) = recorded.as_mut().filter(|_| platform.names_dependencies()) {
-            for (name, _) in
-                argocd::glance(api, settings).await.apps.into_iter().filter(|(_, app)| app.elsewhere.is_none())
-            {
-                recorded.entry(name).or_default();
+        if platform.names_dependencies() {
+            let fleet = argocd::glance(api, settings).await;
+            blind_spot = fleet.blind_spot().map(Diagnostic::new);
+            for (name, _) in fleet.apps.into_iter().filter(|(_, app)| app.elsewhere.is_none()) {
+                known.entry(name).or_default();
             }
         }
+        recorded = Some(known);
     }
-    Ok((blocking(move || link::link(platform, recorded.as_ref(), &selection)).await?, paths))
+    match blocking(move || link::link(platform, recorded.as_ref(), &selection)).await {
+        Ok(linked) => Ok((linked, paths)),
+        // A dependency that was not found may only be out of sight.
+        Err(problems) => Err(problems.into_iter().chain(blind_spot.map(|why| ProblemKind::Unseen.with(why))).collect()),
+    }
 }
 
 async fn blocking<T: Send + 'static>(

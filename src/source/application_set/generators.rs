@@ -6,10 +6,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::template::{Dialect, normalized};
-use crate::model::{Diagnostic, JsonExt};
-use crate::source::render::scratch::files_below;
-use crate::source::repos::Repos;
-use crate::source::{self, Input};
+use crate::model::{Diagnostic, JsonExt, text};
+use crate::source::listing::{self, Listing};
+use crate::source::placeholder::Placeholder;
+use crate::source::repos::{Checkout, Repos};
+use crate::source::{self, Input, files, reader};
 
 fn items(documents: Vec<Value>) -> Vec<Value> {
     documents
@@ -19,6 +20,9 @@ fn items(documents: Vec<Value>) -> Vec<Value> {
 }
 
 pub fn list(settings: &Value) -> Result<Vec<Value>, Diagnostic> {
+    if !settings["elements"].is_array() && !settings["elementsYaml"].is_string() {
+        return Err(Diagnostic::new("its list generator has no elements").fix("add elements, as a list"));
+    }
     let more = source::values(&Input::text("its elementsYaml", settings.text("/elementsYaml")))?;
     Ok([settings.list("/elements"), &items(more)].concat())
 }
@@ -29,11 +33,17 @@ pub fn git(
     repos: &Repos<'_>,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Value>, Diagnostic> {
+    if settings.list("/directories").is_empty() && settings.list("/files").is_empty() {
+        return Err(Diagnostic::new("its git generator has neither directories nor files").fix("add one of them"));
+    }
     let checkout = repos.open(settings.text("/repoURL"), settings.text("/revision"))?;
     warnings.extend(checkout.note());
     let wants_folders = !settings.list("/directories").is_empty();
-    let mut rules = Vec::new();
-    for rule in settings.list(if wants_folders { "/directories" } else { "/files" }) {
+    let (written, mut rules) = (settings.list(if wants_folders { "/directories" } else { "/files" }), Vec::new());
+    for rule in written {
+        if rule.text("/path").is_empty() {
+            return Err(Diagnostic::new("an entry of its git generator has no path").fix("write it as path: PATTERN"));
+        }
         // For files, Argo CD goes by git's own patterns, in which a star matches slashes.
         let glob = globset::GlobBuilder::new(rule.text("/path")).literal_separator(wants_folders).build();
         rules.push((
@@ -46,7 +56,19 @@ pub fn git(
             .map(|excludes| rules.iter().any(|(glob, is_exclusion)| *is_exclusion == excludes && glob.is_match(path)))
             == [true, false]
     };
-    let files = files_below(&checkout.root);
+    let patterns = || written.iter().filter(|rule| !rule.flag("/exclude")).map(|rule| rule.text("/path"));
+    let files = Listing::of(&checkout.root, Some(&checkout)).complete(Some(&checkout), |gap| {
+        let path = gap.path.strip_prefix(&checkout.root).unwrap_or(&gap.path);
+        if wants_folders {
+            // A gap inside a folder that is there concerns only that folder's app.
+            let mut missing = path.ancestors().skip(1).filter(|folder| !checkout.root.join(folder).is_dir());
+            missing.any(|folder| is_chosen(&folder))
+                || (gap.may_be_folder
+                    && (is_chosen(&path) || patterns().any(|glob| listing::may_match_below(glob, path))))
+        } else {
+            is_chosen(&path) || (gap.may_be_folder && patterns().any(|glob| listing::may_reach(glob, path)))
+        }
+    })?;
     let files = files.iter().filter_map(|file| file.strip_prefix(&checkout.root).ok());
 
     let mut found: Vec<(Value, &Path, Option<&Path>)> = Vec::new();
@@ -58,20 +80,37 @@ pub fn git(
         found.extend(folders.into_iter().filter(is_chosen).map(|folder| (json!({}), folder, None)));
     } else {
         for file in files.filter(is_chosen) {
-            let content = items(source::values(&Input::Path(checkout.confine(&checkout.root.join(file))?))?);
+            let content = parameters_in(&checkout, file)?;
             let content = if content.is_empty() { vec![json!({})] } else { content };
             found.extend(content.into_iter().map(|parameters| (parameters, file.parent().unwrap_or(file), Some(file))));
         }
     }
+    if found.is_empty() {
+        let patterns = text::some_of(patterns(), 5);
+        warnings.push(Diagnostic::new(format!("a git generator finds nothing at {patterns} in {}", checkout.name)));
+    }
     let complete = |(mut parameters, folder, file)| {
         describe(&mut parameters, settings.text("/pathParamPrefix"), folder, file, dialect);
         if settings["values"].is_object() {
-            let values = dialect.render(&settings["values"], &parameters)?;
+            let values = dialect.render("values", &settings["values"], &parameters)?;
             parameters.put(&["values"], values);
         }
         Ok(parameters)
     };
     found.into_iter().map(complete).collect()
+}
+
+fn parameters_in(checkout: &Checkout, path: &Path) -> Result<Vec<Value>, Diagnostic> {
+    let file = files::at(Some(checkout), &checkout.confine(&checkout.root.join(path))?)?;
+    let sets = items(reader::documents(&file)?);
+    if let Some(placeholder) = sets.iter().find_map(Placeholder::by_structure) {
+        return Err(placeholder.diagnostic(&file.label));
+    }
+    if !sets.iter().all(Value::is_object) {
+        return Err(Diagnostic::at(&file.label, 0, "this holds no parameters for the git generator")
+            .fix("restore or decrypt the file, or write it as key: value lines"));
+    }
+    Ok(sets)
 }
 
 fn describe(parameters: &mut Value, prefix: &str, folder: &Path, file: Option<&Path>, dialect: Dialect) {

@@ -12,10 +12,15 @@ use crate::model::annotations::{self, SYNC_WAVE};
 use crate::model::selector::Selector;
 use crate::model::{Diagnostic, JsonExt, Manifest, json};
 
-/// A generator that is not expanded is named in `warnings`.
-pub fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Manifest>, Diagnostic> {
-    let (spec, mut applications) = (&set.body["spec"], Vec::new());
-    let dialect = Dialect::of(spec);
+#[derive(Default)]
+pub struct Expanded {
+    pub applications: Vec<Manifest>,
+    /// One for each generator whose apps are unknown.
+    pub errors: Vec<Diagnostic>,
+}
+
+pub fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagnostic>) -> Expanded {
+    let (spec, mut expanded) = (&set.body["spec"], Expanded::default());
     if spec.text("/strategy/type") == "RollingSync" {
         let problem = set.diagnostic(format!(
             "the RollingSync of the ApplicationSet {} is not followed, so its apps run side by side",
@@ -23,33 +28,44 @@ pub fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagnostic>)
         ));
         warnings.push(problem.fix("give them a sync-wave in the template"));
     }
+    if !spec["generators"].is_array() {
+        expanded.errors.push(Diagnostic::new("it has no generators").fix("add spec.generators, as a list"));
+    }
     for generator in spec.list("/generators") {
-        let (kind, settings) = generator
-            .as_object()
-            .into_iter()
-            .flatten()
-            .find(|(key, _)| *key != "selector")
-            .map_or(("empty", &Value::Null), |(key, settings)| (key.as_str(), settings));
-        let parameters = match kind {
-            "list" => generators::list(settings)?,
-            "git" => generators::git(settings, dialect, repos, warnings)?,
-            _ => {
-                let message = format!(
-                    "the {kind} generator of the ApplicationSet {} is not expanded, so its apps are left out, and nothing waits for them",
-                    set.id.name
-                );
-                warnings.push(
-                    set.diagnostic(message)
-                        .fix("only list and git generators are; Argo CD can run it, with --apply-applications"),
-                );
-                continue;
-            }
-        };
-        let mut template = spec["template"].clone();
-        json::overlay(&mut template, &filled(&settings["template"]));
-        for parameters in parameters.iter().filter(|parameters| selects(&generator["selector"], parameters)) {
-            applications.push(application(set, dialect.render(&template, parameters)?, dialect, parameters)?);
+        match generate(set, generator, repos, warnings) {
+            Ok(applications) => expanded.applications.extend(applications),
+            Err(error) => expanded.errors.push(error),
         }
+    }
+    expanded
+}
+
+fn generate(
+    set: &Manifest,
+    generator: &Value,
+    repos: &Repos<'_>,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Vec<Manifest>, Diagnostic> {
+    let (spec, mut applications) = (&set.body["spec"], Vec::new());
+    let dialect = Dialect::of(spec);
+    let kinds: Vec<_> = generator.as_object().into_iter().flatten().filter(|(key, _)| *key != "selector").collect();
+    let [(kind, settings)] = kinds[..] else {
+        return Err(Diagnostic::new("an entry of its generators is empty, or holds several")
+            .fix("make each generator an item of its own"));
+    };
+    let parameters = match kind.as_str() {
+        "list" => generators::list(settings)?,
+        "git" => generators::git(settings, dialect, repos, warnings)?,
+        _ => {
+            let message = format!("wavedeck cannot expand its {kind} generator, so the apps that it makes are unknown");
+            return Err(Diagnostic::new(message)
+                .fix("use a list or git generator, or add --apply-applications to have Argo CD run it"));
+        }
+    };
+    let mut template = spec["template"].clone();
+    json::overlay(&mut template, &filled(&settings["template"]));
+    for parameters in parameters.iter().filter(|parameters| selects(&generator["selector"], parameters)) {
+        applications.push(application(set, dialect.render("template", &template, parameters)?, dialect, parameters)?);
     }
     Ok(applications)
 }
@@ -67,7 +83,9 @@ fn filled(template: &Value) -> Value {
 
 fn application(set: &Manifest, mut body: Value, dialect: Dialect, parameters: &Value) -> Result<Manifest, Diagnostic> {
     if let Some(patch) = set.body["spec"]["templatePatch"].as_str() {
-        for patch in super::values(&Input::text("its templatePatch", &dialect.text(patch, parameters)?))? {
+        for patch in
+            super::values(&Input::text("its templatePatch", &dialect.text("templatePatch", patch, parameters)?))?
+        {
             json::merge(&mut body, &patch);
         }
     }

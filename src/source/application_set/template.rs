@@ -6,6 +6,7 @@ use gotmpl::{MissingKey, Template, TemplateError, Value as Go};
 use serde_json::Value;
 
 use crate::model::{Diagnostic, JsonExt};
+use crate::source::redact::Redactor;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
@@ -23,19 +24,24 @@ impl Dialect {
     }
 
     /// Each string is a template of its own, keys included, so a parameter cannot change the structure.
-    pub fn render(self, template: &Value, parameters: &Value) -> Result<Value, Diagnostic> {
+    /// `field` is where the template is in the ApplicationSet.
+    pub fn render(self, field: &str, template: &Value, parameters: &Value) -> Result<Value, Diagnostic> {
         match template {
-            Value::String(text) => self.text(text, parameters).map(Value::from),
-            Value::Array(items) => items.iter().map(|item| self.render(item, parameters)).collect(),
-            Value::Object(fields) => fields
-                .iter()
-                .map(|(key, value)| Ok((self.text(key, parameters)?, self.render(value, parameters)?)))
+            Value::String(text) => self.text(field, text, parameters).map(Value::from),
+            Value::Array(items) => (items.iter().enumerate())
+                .map(|(index, item)| self.render(&format!("{field}[{index}]"), item, parameters))
+                .collect(),
+            Value::Object(fields) => (fields.iter())
+                .map(|(key, value)| {
+                    let field = format!("{field}.{key}");
+                    Ok((self.text(&field, key, parameters)?, self.render(&field, value, parameters)?))
+                })
                 .collect(),
             other => Ok(other.clone()),
         }
     }
 
-    pub fn text(self, text: &str, parameters: &Value) -> Result<String, Diagnostic> {
+    pub fn text(self, field: &str, text: &str, parameters: &Value) -> Result<String, Diagnostic> {
         match self {
             _ if !text.contains("{{") => Ok(text.to_owned()),
             Self::Plain => Ok(plain(text, &flattened(parameters))),
@@ -44,7 +50,11 @@ impl Dialect {
                     engine().missing_key(if is_strict { MissingKey::Error } else { MissingKey::default() }).parse(text);
                 let filled = template.and_then(|template| template.execute_to_string(&gotmpl::to_value(parameters)?));
                 filled.map_err(|error| {
-                    Diagnostic::new(format!("its template {text:.80?} fails: {error}"))
+                    // Both the template and its parameters may hold values for a chart.
+                    let mut redactor = Redactor::new();
+                    redactor.read_template(text, true);
+                    redactor.hide_values(parameters);
+                    Diagnostic::new(format!("its {field} fails: {}", redactor.redact(&error.to_string())))
                         .fix("mend it; docs/apps.md lists the functions that wavedeck has")
                 })
             }

@@ -6,22 +6,30 @@ use std::process::Command;
 
 use sha2::{Digest, Sha256};
 
-use super::Job;
-use super::scratch::{self, Scratch};
+use super::scratch::Scratch;
+use super::{Job, chart_files, secrets};
 use crate::model::{Diagnostic, JsonExt, repo_url};
 use crate::source::application::{Helm, Part};
-use crate::source::manifest::CIPHERTEXT;
+use crate::source::listing::{self, Listing};
+use crate::source::placeholder::{Placeholder, SOPS_VALUE};
 use crate::source::program::{self, Failure};
 use crate::source::repos::{self, Checkout, Place};
-use crate::source::{self, Input, files};
+use crate::source::{self, Input, files, gaps, reader};
 
 /// Adds to `paths` all that it reads.
-pub(super) fn template(job: &Job<'_>, options: &Helm, paths: &mut Vec<PathBuf>) -> Result<Vec<u8>, Diagnostic> {
+pub(super) fn template(
+    job: &Job<'_>,
+    options: &Helm,
+    paths: &mut Vec<PathBuf>,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Vec<u8>, Diagnostic> {
     let chart = job.confine(job.folder)?;
     let mut charts = vec![chart.clone()];
     let repositories = dependencies(job, &chart, &mut charts)?;
-    // Helm follows links, wherever they lead.
-    charts.iter().flat_map(|chart| scratch::files_below(chart)).try_for_each(|file| job.confine(&file).map(drop))?;
+    let mut files = Vec::new();
+    for chart in &charts {
+        files.extend(chart_files::check(job, chart, warnings)?);
+    }
     paths.extend(charts.iter().skip(1).cloned());
 
     let inline = Scratch::of(&[])?;
@@ -36,13 +44,14 @@ pub(super) fn template(job: &Job<'_>, options: &Helm, paths: &mut Vec<PathBuf>) 
         }
         rendered => rendered,
     };
-    rendered.map_err(|failure| job.failed(&failure, "mend the chart or its values"))
+    rendered
+        .map_err(|failure| job.failed(&failure, &secrets::of_chart(&files, &arguments), "fix the chart or its values"))
 }
 
 /// Adds the charts that this one takes from disk, and gives the repositories of its others.
 fn dependencies(job: &Job<'_>, chart: &Path, charts: &mut Vec<PathBuf>) -> Result<Vec<String>, Diagnostic> {
     let mut repositories = Vec::new();
-    for description in source::values(&Input::Path(job.confine(&chart.join("Chart.yaml"))?))? {
+    for description in reader::documents(&files::at(job.checkout, &job.confine(&chart.join("Chart.yaml"))?)?)? {
         for repository in description.list("/dependencies").iter().map(|dependency| dependency.text("/repository")) {
             match repository.strip_prefix("file://").map(|path| job.confine(&chart.join(path))).transpose()? {
                 Some(local) if !charts.contains(&local) => {
@@ -118,12 +127,13 @@ fn values(
             Some(("http" | "https", _)) => arguments.push(format!("--values={written}")),
             Some((scheme, _)) => {
                 return Err(Diagnostic::new(format!(
-                    "the values in {written} need a Helm plugin for {scheme}://, and wavedeck runs no plugins"
+                    "the values in {} need a Helm plugin for {scheme}://, and wavedeck runs no plugins",
+                    repo_url::without_credentials(&written)
                 ))
                 .fix("decrypt them into a plain file"));
             }
             None => {
-                let files = resolve(job, &written, options.ignore_missing_value_files)?;
+                let files = resolve(job, &written, options.ignore_missing_value_files, chart_files::check_values)?;
                 arguments.extend(files.iter().map(|file| format!("--values={}", file.display())));
                 paths.extend(files);
             }
@@ -150,7 +160,7 @@ fn values(
         // A comma would let the name smuggle in a second file.
         let name = parameter.name.replace(['=', ','], "_");
         arguments.extend(
-            resolve(job, &job.expand(&parameter.path), false)?
+            resolve(job, &job.expand(&parameter.path), false, check_parameter)?
                 .iter()
                 .map(|file| format!("--set-file={name}={}", file.display())),
         );
@@ -158,8 +168,22 @@ fn values(
     Ok(arguments)
 }
 
+fn check_parameter(checkout: Option<&Checkout>, path: &Path) -> Result<(), Diagnostic> {
+    let file = files::at(checkout, path)?;
+    let is_encrypted = String::from_utf8_lossy(&file.bytes).contains(SOPS_VALUE);
+    match Placeholder::by_signature(&file.bytes).or(is_encrypted.then_some(Placeholder::Sops)) {
+        Some(placeholder) => Err(placeholder.diagnostic(&file.label)),
+        None => Ok(()),
+    }
+}
+
 /// A path is relative to the chart, to the repository after a slash, or to another source's after `$name/`.
-fn resolve(job: &Job<'_>, written: &str, may_be_missing: bool) -> Result<Vec<PathBuf>, Diagnostic> {
+fn resolve(
+    job: &Job<'_>,
+    written: &str,
+    may_be_missing: bool,
+    check: fn(Option<&Checkout>, &Path) -> Result<(), Diagnostic>,
+) -> Result<Vec<PathBuf>, Diagnostic> {
     let (checkout, base, rest) = match (written.strip_prefix('$').and_then(|rest| rest.split_once('/')), job.checkout) {
         (Some((name, rest)), _) => {
             let unknown =
@@ -177,26 +201,29 @@ fn resolve(job: &Job<'_>, written: &str, may_be_missing: bool) -> Result<Vec<Pat
     let mut candidates = vec![base.join(rest)];
     if let Some(wild) = rest.find(['*', '?', '[']) {
         let (fixed, pattern) = rest.split_at(rest[..wild].rfind('/').map_or(0, |slash| slash + 1));
-        let top = if base.join(fixed).exists() { checkout.confine(&base.join(fixed))? } else { base.join(fixed) };
+        let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build();
         let glob =
-            globset::GlobBuilder::new(pattern).literal_separator(true).build().map(|glob| glob.compile_matcher());
-        let matches: Vec<PathBuf> = scratch::files_below(&top)
-            .into_iter()
-            .filter(|file| {
-                glob.as_ref().is_ok_and(|glob| file.strip_prefix(&top).is_ok_and(|file| glob.is_match(file)))
-            })
-            .collect();
-        candidates = if matches.is_empty() { candidates } else { matches };
-    }
-    let check = |file: PathBuf| {
-        let real = checkout.confine(&file)?;
-        if String::from_utf8_lossy(&files::single(&Input::Path(real.clone()))?.bytes).contains(CIPHERTEXT) {
-            return Err(Diagnostic::at(&checkout.label(&file), 0, "this is SOPS ciphertext")
-                .fix("decrypt it into a plain file"));
+            glob.map_err(|error| Diagnostic::new(error.to_string()).fix("correct that pattern"))?.compile_matcher();
+        if gaps::exists(&base.join(fixed), Some(checkout))? {
+            let top = checkout.confine(&base.join(fixed))?;
+            let is_match = |file: &Path| file.strip_prefix(&top).is_ok_and(|file| glob.is_match(file));
+            let mut matches = Listing::of(&top, Some(checkout)).complete(Some(checkout), |gap| {
+                let inside = gap.path.strip_prefix(&top).unwrap_or(&gap.path);
+                is_match(&gap.path) || (gap.may_be_folder && listing::may_match_below(pattern, inside))
+            })?;
+            matches.retain(|file| is_match(file));
+            candidates = if matches.is_empty() { candidates } else { matches };
         }
-        Ok(real)
-    };
-    candidates.into_iter().filter(|file| file.exists() || !may_be_missing).map(check).collect()
+    }
+    let mut files = Vec::new();
+    for file in candidates {
+        if !may_be_missing || gaps::exists(&file, Some(checkout))? {
+            let real = checkout.confine(&file)?;
+            check(Some(checkout), &real)?;
+            files.push(real);
+        }
+    }
+    Ok(files)
 }
 
 /// A chart from a Helm or OCI repository. One exact version is fetched once, and a range every time.
@@ -204,11 +231,7 @@ pub(super) fn pull(part: &Part) -> Result<Checkout, Diagnostic> {
     let (url, version) = (part.repo_url.trim_end_matches('/'), &part.target_revision);
     let name = format!("{}/{}", repo_url::canonical(url), part.chart);
     let trouble = |why: String| {
-        Diagnostic::new(format!(
-            "cannot fetch the chart {name} {version}: {}",
-            why.replace(url, &repo_url::canonical(url))
-        ))
-        .fix("check that helm can pull it")
+        Diagnostic::new(format!("cannot fetch the chart {name} {version}: {why}")).fix("check that helm can pull it")
     };
     let home = repos::cache()?.join(format!("charts/{:.16x}", Sha256::digest(&name)));
     let place_of = |version: &str| home.join(format!("{:.16x}", Sha256::digest(version)));

@@ -5,13 +5,14 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::Job;
 use super::scratch::Scratch;
+use super::{Job, chart_files, secrets};
 use crate::model::{Diagnostic, JsonExt};
 use crate::source::application::Kustomize;
-use crate::source::files::KUSTOMIZATIONS;
+use crate::source::files::{self, KUSTOMIZATIONS};
+use crate::source::listing::Listing;
 use crate::source::program::{self, Failure};
-use crate::source::{self, Input};
+use crate::source::{gaps, placeholder, reader};
 
 /// The keys under which a kustomization names other files.
 const REFERENCES: [&str; 16] = [
@@ -34,13 +35,24 @@ const REFERENCES: [&str; 16] = [
 ];
 
 /// Adds to `paths` all that the build reads.
-pub(super) fn build(job: &Job<'_>, options: &Kustomize, paths: &mut Vec<PathBuf>) -> Result<Vec<u8>, Diagnostic> {
+pub(super) fn build(
+    job: &Job<'_>,
+    options: &Kustomize,
+    paths: &mut Vec<PathBuf>,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<Vec<u8>, Diagnostic> {
     let folder = job.confine(job.folder)?;
     let (file, mut kustomization) = read(job, &folder)?
         .ok_or_else(|| Diagnostic::at(&job.label(), 0, "there is no kustomization here").fix("check the path"))?;
     edit(job, options, &mut kustomization)?;
     *paths = vec![folder.clone()];
     gather(job, &folder, &kustomization, paths)?;
+    check(job, &folder, &kustomization, warnings)?;
+    for base in paths.iter().skip(1) {
+        if let Some((_, kustomization)) = read(job, base)? {
+            check(job, base, &kustomization, warnings)?;
+        }
+    }
 
     let mut arguments = job.source.kustomize_args.clone();
     if arguments.iter().any(|argument| argument == "--enable-helm") {
@@ -65,10 +77,58 @@ pub(super) fn build(job: &Job<'_>, options: &Kustomize, paths: &mut Vec<PathBuf>
         built => built,
     };
     built.map_err(|failure| {
-        let mut problem = job.failed(&failure, advice(&failure.to_string()));
-        scratch.iter().for_each(|scratch| problem.message = scratch.unmask(&problem.message));
-        problem
+        let failure = match (failure, &scratch) {
+            (Failure::Failed(said), Some(scratch)) => Failure::Failed(scratch.unmask(&said)),
+            (failure, _) => failure,
+        };
+        job.failed(&failure, &secrets::of_kustomization(&kustomization, paths), advice(&failure.to_string()))
     })
+}
+
+/// Refuses what kustomize would build without, or would fail on without naming the cause.
+fn check(
+    job: &Job<'_>,
+    folder: &Path,
+    kustomization: &Value,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<(), Diagnostic> {
+    let named = |list: &Value| -> Vec<PathBuf> {
+        let names = list.list("").iter().chain([list]).filter_map(Value::as_str).filter(|name| !name.contains(':'));
+        names.map(|name| folder.join(name.split_once('=').map_or(name, |(_, file)| file))).collect()
+    };
+    for path in ["resources", "bases", "components"].iter().flat_map(|key| named(&kustomization[key])) {
+        if !gaps::exists(&path, job.checkout)? {
+            continue;
+        }
+        if let Some(gap) = gaps::on_disk(&path, job.checkout) {
+            return Err(gap.diagnostic(job.checkout));
+        }
+        if path.is_file() {
+            let file = files::at(job.checkout, &path)?;
+            let is_empty = placeholder::real_text(&file)?.trim().is_empty();
+            warnings.extend(is_empty.then(|| reader::empty(&file.label)));
+        }
+    }
+    // A generator would take the text of a link for the file's content.
+    let generators = kustomization.list("/secretGenerator").iter().chain(kustomization.list("/configMapGenerator"));
+    let inputs: Vec<PathBuf> =
+        generators.flat_map(|from| [named(&from["files"]), named(&from["envs"])].concat()).collect();
+    if !inputs.is_empty() {
+        Listing::of(folder, job.checkout).complete(job.checkout, |gap| inputs.contains(&gap.path))?;
+    }
+    let home = folder.join(kustomization["helmGlobals"]["chartHome"].as_str().unwrap_or("charts"));
+    for chart in kustomization.list("/helmCharts") {
+        let local = home.join(chart.text("/name"));
+        if chart.text("/repo").is_empty() && gaps::exists(&local, job.checkout)? {
+            chart_files::check(job, &local, warnings)?;
+        }
+        for values in [named(&chart["valuesFile"]), named(&chart["additionalValuesFiles"])].concat() {
+            if gaps::exists(&values, job.checkout)? {
+                chart_files::check_values(job.checkout, &values)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn advice(message: &str) -> &'static str {
@@ -80,7 +140,7 @@ fn advice(message: &str) -> &'static str {
         () if message.contains("plugin") => {
             "no plugin is run unasked; to allow it, add --kustomize-arg=--enable-alpha-plugins, and for a program --kustomize-arg=--enable-exec"
         }
-        () => "mend the kustomization",
+        () => "fix the kustomization",
     }
 }
 
@@ -88,7 +148,8 @@ fn read(job: &Job<'_>, folder: &Path) -> Result<Option<(PathBuf, Value)>, Diagno
     let Some(file) = KUSTOMIZATIONS.iter().map(|name| folder.join(name)).find(|file| file.is_file()) else {
         return Ok(None);
     };
-    let content = source::values(&Input::Path(job.confine(&file)?))?.into_iter().next().unwrap_or_default();
+    let content =
+        reader::documents(&files::at(job.checkout, &job.confine(&file)?)?)?.into_iter().next().unwrap_or_default();
     Ok(Some((file, content)))
 }
 
@@ -141,15 +202,13 @@ fn edit(job: &Job<'_>, options: &Kustomize, file: &mut Value) -> Result<(), Diag
         options.replicas.iter().map(|replica| json!({"name": replica["name"], "count": count(replica)})).collect(),
     );
     add("patches", options.patches.clone());
-    add(
-        "components",
-        options
-            .components
-            .iter()
-            .filter(|path| !options.ignore_missing_components || job.folder.join(path).exists())
-            .map(|path| json!(path))
-            .collect(),
-    );
+    let mut components = Vec::new();
+    for path in &options.components {
+        if !options.ignore_missing_components || gaps::exists(&job.folder.join(path), job.checkout)? {
+            components.push(json!(path));
+        }
+    }
+    add("components", components);
     let labels = options.common_labels.iter().map(|(key, value)| (key, job.expand(value)));
     if options.label_without_selector {
         add(

@@ -1,8 +1,10 @@
 //! Renders one source of an Application, or a PATH that is a kustomization or a chart.
 
+mod chart_files;
 mod helm;
 mod kustomize;
-pub(super) mod scratch;
+mod scratch;
+mod secrets;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -13,9 +15,11 @@ use serde_json::Value;
 use super::application::{self, Application, Directory, Helm, Kustomize, Part};
 use super::files::{self, Bounds, File, Tool};
 use super::program::Failure;
-use super::repos::{Checkout, Place, Repos};
-use super::{Input, Source};
+use super::redact::Redactor;
+use super::repos::{self, Checkout, Place, Repos};
+use super::{Source, gaps, reader};
 use crate::model::app::short_revision;
+use crate::model::secret::HIDDEN;
 use crate::model::{AppName, Diagnostic, json, repo_url};
 
 /// What an app's sources gave.
@@ -51,12 +55,16 @@ impl Job<'_> {
     }
 
     fn label(&self) -> Arc<str> {
-        self.checkout.map_or_else(|| files::label(self.folder), |checkout| checkout.label(self.folder))
+        repos::label(self.checkout, self.folder)
     }
 
-    fn failed(&self, failure: &Failure, fix: &str) -> Diagnostic {
-        let fix = if matches!(failure, Failure::Missing(_)) { "install it, and put it on PATH" } else { fix };
-        Diagnostic::at(&self.label(), 0, failure.to_string()).fix(fix)
+    fn failed(&self, failure: &Failure, redactor: &Redactor, fix: &str) -> Diagnostic {
+        let Failure::Failed(said) = failure else {
+            return Diagnostic::at(&self.label(), 0, failure.to_string()).fix("install it, and put it on PATH");
+        };
+        let message = redactor.redact(said);
+        let more = if message.contains(HIDDEN) { "; to see the hidden text, run that program yourself" } else { "" };
+        Diagnostic::at(&self.label(), 0, message).fix(format!("{fix}{more}"))
     }
 
     /// Fills in `$ARGOCD_APP_NAME` and its like. `$$` is a dollar sign.
@@ -74,8 +82,10 @@ impl Job<'_> {
     fn run(&self, tool: Tool, part: &Part, rendered: &mut Rendered) -> Result<(), Diagnostic> {
         let mut paths = vec![self.folder.to_owned()];
         let (program, bytes) = match tool {
-            Tool::Kustomize => ("kustomize", kustomize::build(self, &part.kustomize, &mut paths)?),
-            Tool::Helm => ("helm", helm::template(self, &part.helm, &mut paths)?),
+            Tool::Kustomize => {
+                ("kustomize", kustomize::build(self, &part.kustomize, &mut paths, &mut rendered.warnings)?)
+            }
+            Tool::Helm => ("helm", helm::template(self, &part.helm, &mut paths, &mut rendered.warnings)?),
         };
         rendered.files.push(File {
             label: format!("{program}'s output for {}", self.label()).into(),
@@ -132,14 +142,16 @@ pub fn application(
         }
         let (checkout, place) = match &part.path {
             _ if !part.chart.is_empty() => (Arc::new(helm::pull(&part)?), part.chart.as_str()),
-            None if app.sources.len() > 1 => continue,
+            None if app.sources.len() > 1 && !part.reference.is_empty() => continue,
             None => {
                 return Err(Diagnostic::new("its source has neither a path nor a chart").fix("add spec.source.path"));
             }
             Some(_) => (repos.open(&part.repo_url, &part.target_revision)?, if inside == "." { "" } else { inside }),
         };
         let folder = checkout.confine(&checkout.root.join(if part.chart.is_empty() { inside } else { "" }))?;
-        refuse_submodule(&checkout, &folder)?;
+        if let Some(gap) = gaps::on_disk(&folder, Some(&checkout)) {
+            return Err(gap.diagnostic(Some(&checkout)));
+        }
         rendered.places.push(format!("{}//{place}", repo_url::canonical(&part.repo_url)));
         rendered.warnings.extend(checkout.note());
         rendered.objection = rendered.objection.take().or_else(|| checkout.objection(&folder));
@@ -183,23 +195,13 @@ pub fn application(
     Ok(Rendered { objection: rendered.objection.or(objection), ..rendered })
 }
 
-/// Git leaves an empty folder where a submodule is, and an empty source would prune the whole app.
-fn refuse_submodule(checkout: &Checkout, folder: &Path) -> Result<(), Diagnostic> {
-    let is_empty = folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-    if is_empty && checkout.root.join(".gitmodules").exists() {
-        return Err(Diagnostic::at(&checkout.label(folder), 0, "this is a submodule, which is not fetched")
-            .fix("check it out yourself, and add --repo-map"));
-    }
-    Ok(())
-}
-
 /// The source with the repository's own `.argocd-source` files merged over it.
 fn overridden(job: &Job<'_>, written: &Value) -> Result<Value, Diagnostic> {
     let mut source = written.clone();
-    for file in [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", job.name)]
-        .map(|name| job.folder.join(name))
-    {
-        for patch in if file.exists() { super::values(&Input::Path(job.confine(&file)?))? } else { Vec::new() } {
+    let files = [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", job.name)]
+        .map(|name| job.folder.join(name));
+    for file in files.iter().filter(|file| file.symlink_metadata().is_ok()) {
+        for patch in reader::documents(&files::at(job.checkout, &job.confine(file)?)?)? {
             json::merge(&mut source, &patch);
         }
     }

@@ -6,31 +6,10 @@ use std::{fs, io};
 use tempfile::TempDir;
 
 use crate::model::Diagnostic;
-
-/// Deep enough for any real tree, and an end to links that loop.
-const MAX_DEPTH: usize = 40;
+use crate::source::files;
+use crate::source::listing::Listing;
 
 pub struct Scratch(TempDir);
-
-/// Every file at or below `path`, through links, without git's own folder.
-pub fn files_below(path: &Path) -> Vec<PathBuf> {
-    let (mut files, mut pending, mut seen) = (Vec::new(), vec![(path.to_owned(), 0)], std::collections::HashSet::new());
-    while let Some((path, depth)) = pending.pop() {
-        match fs::read_dir(&path) {
-            Ok(entries) if depth < MAX_DEPTH && seen.insert(path.canonicalize().ok()) => {
-                pending.extend(
-                    entries
-                        .flatten()
-                        .filter(|entry| entry.file_name() != ".git")
-                        .map(|entry| (entry.path(), depth + 1)),
-                );
-            }
-            _ => files.extend(path.is_file().then_some(path)),
-        }
-    }
-    files.sort();
-    files
-}
 
 fn trouble(error: &io::Error) -> Diagnostic {
     Diagnostic::new(format!("cannot make a working copy: {error}")).fix("check TMPDIR and its free space")
@@ -38,10 +17,11 @@ fn trouble(error: &io::Error) -> Diagnostic {
 
 impl Scratch {
     /// The copies keep their whole paths, so that relative references between them still hold.
+    /// The caller has checked that nothing which it needs is missing from them.
     pub fn of(paths: &[PathBuf]) -> Result<Self, Diagnostic> {
         let scratch = Self(tempfile::Builder::new().prefix("wavedeck-").tempdir().map_err(|error| trouble(&error))?);
-        for file in paths.iter().flat_map(|path| files_below(path)) {
-            scratch.write(&file, &fs::read(&file).map_err(|error| trouble(&error))?)?;
+        for file in paths.iter().flat_map(|path| Listing::of(path, None).files) {
+            scratch.write(&file, &fs::read(&file).map_err(|error| files::unreadable(&file, &error))?)?;
         }
         Ok(scratch)
     }
