@@ -66,6 +66,8 @@ async fn main() -> Result<ExitCode> {
     for server in servers.iter_mut().rev() {
         server.kill().await.ok();
     }
+    // The repo server makes its checkouts unreadable, and only root could remove them like that.
+    Command::new("chmod").args(["-R", "u+rwX"]).arg(folder.path()).output().await.ok();
     outcome
 }
 

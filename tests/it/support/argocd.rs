@@ -144,16 +144,32 @@ impl ArgoCd {
         bench.until(application, |app| app["metadata"]["annotations"][REFRESH].is_null())
     }
 
+    /// Waits until the Application has been compared with this commit, which is the head of its source.
+    #[track_caller]
+    pub fn compare(&self, bench: &Bench, application: &str, revision: &str) {
+        // A comparison that was under way takes the request for a refresh off too.
+        super::until(
+            || (self.refresh(bench, application)["status"]["sync"]["revision"] == revision).then_some(()),
+            || format!("{revision} in {}", bench.live(application)),
+        );
+    }
+
     /// Pushes to `@-web`, and waits until that has been compared.
     #[track_caller]
     pub fn update(&self, bench: &Bench, manifests: &[Value]) -> String {
         let revision = self.push("web", manifests);
-        // A comparison that was under way takes the request for a refresh off too.
-        super::until(
-            || (self.refresh(bench, WEB)["status"]["sync"]["revision"] == revision).then_some(()),
-            || format!("{revision} in {}", bench.live(WEB)),
-        );
+        self.compare(bench, WEB, &revision);
         revision
+    }
+
+    /// Pushes a file that is no YAML to `@-web`, and waits until Argo CD has failed on it.
+    #[track_caller]
+    pub fn push_typo(&self, bench: &Bench) {
+        self.repo("web").file("web/app.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: [one\n").commit();
+        super::until(
+            || (self.refresh(bench, WEB)["status"]["sync"]["status"] == "Unknown").then_some(()),
+            || format!("an error in {}", bench.live(WEB)),
+        );
     }
 
     /// Has `@-web` synced to these with pruning, until it waits for this. Gives the commit.
@@ -216,4 +232,21 @@ pub fn synced_against(against: Against, objects: &[Value]) -> (Bench, ArgoCd) {
     until_synced(&bench, WEB);
     bench.forget_requests();
     (bench, argo)
+}
+
+/// Checks that each `wavedeck` command in this output is one that the binary accepts, and gives how many there are.
+#[track_caller]
+pub fn assert_commands_parse(output: &str) -> usize {
+    let offline = Bench::without_cluster();
+    let verbs = ["abort", "argocd", "why", "status", "history", "sync", "namespaces", "terminating"];
+    let mut count = 0;
+    for rest in output.lines().flat_map(|line| line.split("wavedeck ").skip(1)) {
+        let command = rest.split([',', ';']).next().unwrap().split(". ").next().unwrap().trim_end_matches(['.', ' ']);
+        if verbs.contains(&command.split(' ').next().unwrap()) {
+            // With no kubeconfig, a command that parses gets as far as looking for one.
+            offline.run(command).says(&["there is no kubeconfig"]);
+            count += 1;
+        }
+    }
+    count
 }
