@@ -14,6 +14,7 @@ mod learn;
 mod model;
 mod plan;
 mod runner;
+mod safety;
 mod source;
 #[cfg(test)]
 mod testing;

@@ -30,6 +30,7 @@ pub fn only_app(platform: Platform) -> App {
 }
 
 /// Writes to the object that `about` names, past the gate, as someone else would.
+#[expect(clippy::disallowed_methods, reason = "it plays someone else")]
 pub async fn write(api: &Api, about: &Value, write: Write, mode: Mode) -> Answer<Object> {
     let id = Object::new(about.clone()).id().clone();
     let collection = api.collection(&id.scope(), Some(split_api_version(about.text("/apiVersion")).1)).await?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Activity, Application, Resource};
 use crate::cluster::Sight;
-use crate::diagnose::inventory::World;
+use crate::cluster::inventory::World;
 use crate::diagnose::standing;
 use crate::health::Status;
 use crate::model::annotations::wave_in_argo_cd;

@@ -9,21 +9,22 @@ use super::order::{Halt, HaltKind, Order, Proposal, Stepping};
 use super::stepping::{self, Next};
 use super::{hold, requests};
 use crate::cluster::Sight;
-use crate::diagnose::inventory::World;
+use crate::cluster::inventory::World;
 use crate::diagnose::narrate::{self, Tone};
 use crate::model::json::merge;
-use crate::model::loss::Loss;
 use crate::model::text::{self, shell_word};
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds};
-use crate::plan::MassPrune;
+use crate::safety::{DeletionImpact, MassPrune, policy};
 use k8s_openapi::jiff::Timestamp;
 
-/// A proposal whose losses have yet to be looked up.
+/// A proposal whose impacts have yet to be looked up.
 pub struct Draft {
     pub proposal: Proposal,
     pub doomed: Vec<Object>,
     /// Argo CD may delete these to make them again. They count only where that takes a name.
     pub at_risk: Vec<Object>,
+    /// Argo CD writes to these, and a controller may delete something in turn.
+    pub updated: Vec<Object>,
     /// Doomed, and out of sight.
     pub hidden: Vec<Resource>,
 }
@@ -96,6 +97,7 @@ impl<'a> Drafter<'a> {
             proposal: Proposal::new(self.name, order, verb, title),
             doomed: Vec::new(),
             at_risk: Vec::new(),
+            updated: Vec::new(),
             hidden: Vec::new(),
         }
     }
@@ -208,7 +210,8 @@ impl<'a> Drafter<'a> {
                 _ if resource.is_extraneous => self.doom(draft, resource),
                 Sight::Absent => draft.proposal.lines.push((Tone::Good, format!("+ create   {}", resource.id))),
                 _ if resource.is_out_of_sync => {
-                    draft.proposal.lines.push((Tone::Busy, format!("~ change   {}", resource.id)))
+                    draft.proposal.lines.push((Tone::Busy, format!("~ change   {}", resource.id)));
+                    draft.updated.extend(sight.object().cloned());
                 }
                 _ => {}
             }
@@ -217,7 +220,7 @@ impl<'a> Drafter<'a> {
             if matches!(sight, Sight::Unseen(_))
                 && is_replaced
                 && !resource.is_extraneous
-                && Loss::out_of_sight(&resource.id, resource.needs_approval).guard.is_some()
+                && DeletionImpact::out_of_sight(&resource.id, resource.needs_approval).confirm_reason().is_some()
             {
                 draft.proposal.lines.push((Tone::Bad, format!("! Force=true may delete and recreate {}", resource.id)));
                 draft.hidden.push(resource.clone());
@@ -343,7 +346,7 @@ impl<'a> Drafter<'a> {
 
     fn cascades_to(self, resource: &Resource) -> bool {
         let is_kept =
-            |live: &Object| crate::plan::teardown::protection(live, live.options().or(self.app.options())).is_some();
+            |live: &Object| policy::reason_to_outlive_app(live, live.options().or(self.app.options())).is_some();
         resource.id.kind != kinds::CRD
             && resource.id != *self.app.object.id()
             && !self.app.see(self.world(), &resource.id).object().is_some_and(is_kept)
@@ -427,7 +430,8 @@ pub fn release(fleet: &Fleet, name: &AppName, now: Timestamp) -> Result<Draft, H
         )
     };
     proposal.lines = held.iter().enumerate().map(line).collect();
-    let mut draft = Draft { proposal, doomed: Vec::new(), at_risk: Vec::new(), hidden: Vec::new() };
+    let mut draft =
+        Draft { proposal, doomed: Vec::new(), at_risk: Vec::new(), updated: Vec::new(), hidden: Vec::new() };
     let resumes_pruning = |object: &&&Object| {
         hold::of(object)
             .is_some_and(|hold| hold.apps.len() == 1 && hold.earlier.flag("/prune") && hold.earlier["enabled"] != false)

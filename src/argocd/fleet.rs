@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Application, ties};
 use crate::cluster::Sight;
-use crate::diagnose::inventory::Inventory;
+use crate::cluster::inventory::Inventory;
 use crate::model::{AppName, Diagnostic, GroupKind, JsonExt, Object, ObjectId, Scope, kinds, text, tracking};
 
 const KINDS: [GroupKind; 3] = [kinds::APPLICATION, kinds::APP_PROJECT, kinds::APPLICATION_SET];

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Application, Fleet};
 use crate::cluster::Sight;
-use crate::diagnose::inventory::Inventory;
+use crate::cluster::inventory::Inventory;
 use crate::health::{self, Status};
 use crate::model::{JsonExt, Object, ObjectId, kinds, text, tracking};
 

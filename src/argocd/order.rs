@@ -6,10 +6,8 @@ use serde_json::Value;
 
 use super::requests::Selection;
 use crate::diagnose::narrate::Tone;
-use crate::engine::consent::{Ask, Consent};
-use crate::model::loss::Loss;
 use crate::model::{App, AppName, Diagnostic, ObjectId, Wave};
-use crate::plan::MassPrune;
+use crate::safety::{Ask, Consent, DeletionImpact, Extent, MassPrune};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
@@ -86,7 +84,7 @@ pub struct Proposal {
     pub revision: String,
     pub lead: Vec<String>,
     pub lines: Vec<(Tone, String)>,
-    pub losses: Vec<Loss>,
+    pub impacts: Vec<DeletionImpact>,
     pub mass_prune: Option<MassPrune>,
     pub selection: Option<Selection>,
     /// All that the proposal depends on. While this stays the same, the write may be repeated through conflicts.
@@ -95,7 +93,7 @@ pub struct Proposal {
 
 impl Proposal {
     pub fn new(app: &AppName, order: &Order, verb: &'static str, title: String) -> Self {
-        let (lead, lines, losses, mass_prune, selection, basis, revision) = Default::default();
+        let (lead, lines, impacts, mass_prune, selection, basis, revision) = Default::default();
         Self {
             app: app.clone(),
             order: order.clone(),
@@ -103,7 +101,7 @@ impl Proposal {
             verb,
             lead,
             lines,
-            losses,
+            impacts,
             mass_prune,
             selection,
             basis,
@@ -117,31 +115,35 @@ impl Proposal {
     }
 
     pub fn deletions(&self) -> Vec<(Tone, String)> {
-        let lines = |loss: &Loss| {
-            let guard = loss.guard.iter().map(|why| (Tone::Busy, format!("    asks for its name: {why}")));
-            let takes = loss.lines().into_iter().map(|line| (Tone::Plain, format!("    takes {line}")));
-            [(Tone::Bad, format!("− delete   {}", loss.target.id()))]
+        let lines = |impact: &DeletionImpact| {
+            let verb = if impact.extent == Extent::Whole { "− delete  " } else { "! update  " };
+            let guard = impact.confirm_reason().map(|why| (Tone::Busy, format!("    asks for its name: {why}")));
+            let takes = impact.description().into_iter().map(|line| (Tone::Plain, format!("    {line}")));
+            [(Tone::Bad, format!("{verb} {}", impact.target.id()))]
                 .into_iter()
                 .chain(guard)
                 .chain(takes)
                 .collect::<Vec<_>>()
         };
-        self.losses.iter().flat_map(lines).collect()
+        self.impacts.iter().flat_map(lines).collect()
     }
 
     /// What it takes beyond a yes. A Namespace's name covers what is listed inside it, so those come first.
     pub fn asks(&self) -> Vec<Ask> {
-        let mut guarded: Vec<&Loss> = self.losses.iter().filter(|loss| loss.guard.is_some()).collect();
-        guarded.sort_by_key(|loss| loss.target.id().kind != crate::model::kinds::NAMESPACE);
-        self.mass_prune.map(Ask::MassPrune).into_iter().chain(guarded.into_iter().cloned().map(Ask::Name)).collect()
+        let mut guarded: Vec<&DeletionImpact> =
+            self.impacts.iter().filter(|impact| impact.confirm_reason().is_some()).collect();
+        guarded.sort_by_key(|impact| impact.target.id().kind != crate::model::kinds::NAMESPACE);
+        Ask::all(self.mass_prune, guarded)
+    }
+
+    /// A yes to this proposal, with the answers to its questions.
+    pub fn consent(&self, granted: Vec<Ask>) -> Consent {
+        Consent::to(&self.impacts).with(granted)
     }
 
     /// Whether a person who agreed to all that `shown` asks has agreed to all that this deletes.
     pub fn takes_no_more_than(&self, shown: &Self) -> bool {
-        let mut consent = Consent::default();
-        shown.asks().into_iter().for_each(|ask| consent.grant(ask));
-        let was_shown = |loss: &Loss| shown.losses.iter().any(|seen| seen.target.uid() == loss.target.uid());
-        self.losses.iter().all(was_shown) && !self.asks().iter().any(|ask| consent.is_missing(ask))
+        shown.consent(shown.asks()).approve(self.mass_prune, &self.impacts).is_ok()
     }
 }
 

@@ -7,7 +7,7 @@ use super::order::Stepping;
 use super::requests::Selection;
 use super::{Application, Resource};
 use crate::cluster::Sight;
-use crate::diagnose::inventory::World;
+use crate::cluster::inventory::World;
 use crate::health;
 use crate::health::gate::{self, Doubt, Verdict};
 use crate::model::hook::HookPhase;

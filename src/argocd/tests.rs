@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::draft::Drafter;
 use super::hold::{self, Hold, Link, Switch};
 use super::{Fleet, Order, Stepping, board, requests, why};
-use crate::diagnose::inventory::{Inventory, World};
+use crate::cluster::Detail;
+use crate::cluster::inventory::{Inventory, World};
 use crate::model::json::merge;
 use crate::model::{Catalog, JsonExt, Object};
 use crate::testing::objects::{Manifest, inside, object};
@@ -38,7 +39,7 @@ fn project(windows: Value) -> Value {
 
 fn fleet(objects: [Value; 2]) -> Fleet {
     let mut inventory = Inventory::new(Arc::new(Catalog::builtin()));
-    objects.map(Object::new).into_iter().for_each(|object| inventory.add(object.id().scope(), [object]));
+    objects.map(Object::new).into_iter().for_each(|object| inventory.add(object.id().scope(), Detail::Whole, [object]));
     Fleet::new(inventory)
 }
 

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::application::short;
 use super::autosync::mention;
 use super::{Activity, Application, Fleet, hold};
-use crate::diagnose::inventory::World;
+use crate::cluster::inventory::World;
 use crate::diagnose::narrate;
 use crate::diagnose::why::{self, Cause, Explanation, Link, Recovery, admission};
 use crate::health::{self, Status};

@@ -60,7 +60,7 @@ pub async fn run(global: &Global, app: &AppName, yes: bool, patience: Duration) 
         output::note(&format!("asking it to stop; if it is dead, its lease runs out in {}", text::span(LIFETIME)));
     }
     let aborted = session
-        .abort_elsewhere(app)
+        .abort_elsewhere(app, *found)
         .await
         .map_err(|rebuff| Exit::from(&rebuff).because(rebuff.diagnostic(session.time())))?;
 

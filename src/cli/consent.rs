@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::args::{ConsentArgs, RunArgs};
 use super::exit::{Exit, Failure};
 use super::output;
-use crate::engine::consent::{self, Ask, Consent};
 use crate::model::id::ObjectPattern;
 use crate::model::text::shell_word;
 use crate::model::{Catalog, Diagnostic, ObjectId, kinds, text};
 use crate::plan::{AppPlan, Purpose};
+use crate::safety::{Ask, Consent};
 
 fn can_ask(yes: bool) -> bool {
     !yes && stdin().is_terminal() && stderr().is_terminal()
@@ -36,10 +36,8 @@ pub fn gather(plans: &[Arc<AppPlan>], args: &RunArgs, catalog: &Catalog, context
     let deletes = plans.iter().any(|plan| plan.purpose == Purpose::Delete);
     let question =
         if deletes { format!("Delete {apps} from {context}?") } else { format!("Sync {apps} to {context}?") };
-    let (allowed, asks): (Vec<Ask>, Vec<Ask>) = plans
-        .iter()
-        .flat_map(|plan| consent::asks(plan))
-        .partition(|ask| target(ask).is_none() && args.allow_mass_prune);
+    let (allowed, asks): (Vec<Ask>, Vec<Ask>) =
+        plans.iter().flat_map(|plan| plan.asks()).partition(|ask| target(ask).is_none() && args.allow_mass_prune);
     Ok([allowed, settle(asks, &args.consent, catalog, &question)?].concat())
 }
 
@@ -96,7 +94,7 @@ pub fn by_name(id: &ObjectId, args: &ConsentArgs, catalog: &Catalog) -> Result<(
 
 fn target(ask: &Ask) -> Option<&ObjectId> {
     match ask {
-        Ask::Name(loss) => Some(loss.target.id()),
+        Ask::Name(impact) => Some(impact.target.id()),
         Ask::MassPrune(_) => None,
     }
 }
@@ -111,10 +109,9 @@ fn shortest_name(id: &ObjectId, is_clear: impl Fn(&ObjectPattern) -> bool) -> St
 pub fn explain(ask: &Ask) -> Vec<String> {
     match ask {
         Ask::MassPrune(mass) => vec![mass.sentence()],
-        Ask::Name(loss) => {
-            let headline =
-                format!("{} would be deleted: {}", loss.target.id(), loss.guard.as_deref().unwrap_or_default());
-            [headline].into_iter().chain(loss.lines().into_iter().map(|line| format!("  {line}"))).collect()
+        Ask::Name(impact) => {
+            let lines = impact.lines().into_iter().chain(impact.usage_line());
+            [impact.sentence()].into_iter().chain(lines.map(|line| format!("  {line}"))).collect()
         }
     }
 }

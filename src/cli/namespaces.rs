@@ -9,9 +9,9 @@ use super::args::NamespacesArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::{output, removal, setup};
-use crate::diagnose::namespaces::Report;
 use crate::model::text::{self, shell_word};
 use crate::model::{Diagnostic, Object, ObjectId, kinds};
+use crate::safety::namespaces::Report;
 
 /// A namespace that was made a moment ago may be about to be filled.
 const USUAL_AGE: Duration = Duration::from_secs(3600);
@@ -103,7 +103,7 @@ pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure>
     let item = |report: &&Report| {
         let fields = json!({
             "uid": report.namespace.uid(), "owner": report.owner, "created": report.namespace.created_at(), "terminating": report.namespace.is_terminating(),
-            "contents": report.unseen.is_empty().then_some(&report.contents), "storageBytes": report.storage, "leftover": report.leftover.is_some(), "reason": report.leftover.as_ref().or(report.veto.as_ref()),
+            "contents": report.unseen.is_empty().then_some(&report.contents), "storageBytes": report.storage, "leftover": report.leftover.is_some(), "reason": report.leftover.as_ref().or(report.forbidden_reason.as_ref()),
         });
         output::object(report.namespace.id(), fields)
     };

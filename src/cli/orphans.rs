@@ -7,8 +7,8 @@ use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::why::choose;
 use super::{output, removal, setup};
-use crate::diagnose::orphans::Verdict;
 use crate::model::text;
+use crate::safety::orphans::Verdict;
 
 pub async fn run(global: &Global, args: OrphansArgs) -> Result<Exit, Failure> {
     let settings = setup::settings(global);
@@ -24,7 +24,11 @@ pub async fn run(global: &Global, args: OrphansArgs) -> Result<Exit, Failure> {
         let pick = |pattern| {
             choose(
                 pattern,
-                orphans.iter().map(|verdict| &verdict.object),
+                orphans
+                    .iter()
+                    .chain(&others)
+                    .filter(|verdict| verdict.class.is_unclaimed())
+                    .map(|verdict| &verdict.object),
                 &sightings.inventory.catalog,
                 &opened.home,
                 "orphan",

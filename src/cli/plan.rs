@@ -13,11 +13,11 @@ use super::planned::Planned;
 use super::setup::{self, Opened};
 use crate::diagnose::narrate::{self, Tone};
 use crate::model::app::short_revision;
-use crate::model::loss::Loss;
 use crate::model::operation::OperationKind;
 use crate::model::{AppName, JsonExt, text};
 use crate::plan::{AppPlan, Change, Item, Node, Phase, Plan, Purpose};
 use crate::runner::{Goal, Settings};
+use crate::safety::{DeletionImpact, Extent, Users};
 
 pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
     let source = &args.scope.source;
@@ -71,8 +71,8 @@ pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
     Failure::check(planned.unreadable()).map(|()| Exit::Done)
 }
 
-fn loss<'a>(plan: &'a AppPlan, item: &Item) -> Option<&'a Loss> {
-    plan.losses.get(item.doomed()?.uid())
+fn impact<'a>(plan: &'a AppPlan, item: &Item) -> Option<&'a DeletionImpact> {
+    plan.impacts.deletions.get(item.doomed()?.uid())
 }
 
 fn resource(plan: &AppPlan, item: &Item) -> Value {
@@ -82,11 +82,22 @@ fn resource(plan: &AppPlan, item: &Item) -> Value {
         resource.put(&["hook"], true);
     }
     item.note.iter().for_each(|note| resource.put(&["note"], note.as_str()));
-    if let Some(loss) = loss(plan, item) {
-        resource.put(&["uid"], json!(loss.target.uid()));
-        resource.put(&["confirm"], loss.guard.is_some());
-        resource.put(&["takes"], loss.takes.iter().map(|casualty| json!(casualty.id)).collect::<Value>());
-        resource.put(&["unseen"], loss.unseen.clone());
+    if let Some(impact) = impact(plan, item) {
+        resource.put(&["uid"], json!(impact.target.uid()));
+        resource.put(&["confirm"], impact.confirm_reason().is_some());
+        resource.put(&["takes"], impact.cascade.iter().map(|object| json!(object.id)).collect::<Value>());
+        resource.put(&["unseen"], impact.unseen.clone());
+        resource.put(&["usedBy"], if let Users::Pods(pods) = &impact.used_by { json!(pods) } else { Value::Null });
+    }
+    let side_effects = plan.impacts.of_update(&item.id);
+    if !side_effects.is_empty() {
+        let mut takes = Vec::new();
+        for impact in side_effects {
+            takes.extend((impact.extent == Extent::Whole).then(|| json!(impact.target.id())));
+            takes.extend(impact.cascade.iter().map(|object| json!(object.id)));
+        }
+        resource.put(&["confirm"], true);
+        resource.put(&["takes"], takes);
     }
     resource
 }
@@ -189,17 +200,15 @@ fn app_lines(planned: &Planned, plan: &AppPlan, context: &str) -> Vec<(Tone, Str
                 Change::Delete | Change::Recreate => Tone::Bad,
                 Change::Apply | Change::Unchanged => Tone::Plain,
             };
-            let guard =
-                loss(plan, item).and_then(|loss| loss.guard.as_ref()).map(|why| format!("needs its name: {why}"));
+            let guard = impact(plan, item)
+                .and_then(|impact| impact.confirm_reason())
+                .map(|why| format!("needs its name: {why}"));
             let recreated = (item.change() == Change::Recreate).then(|| "delete and recreate".to_owned());
             let remarks: String =
                 recreated.iter().chain(&item.note).chain(&guard).map(|remark| format!("  ({remark})")).collect();
             lines.push((tone, format!("   {} {}{remarks}", item.change().sign(), item.id)));
             lines.extend(
-                loss(plan, item)
-                    .iter()
-                    .flat_map(|loss| loss.lines())
-                    .map(|line| (Tone::Plain, format!("       takes {line}"))),
+                item.destruction(&plan.impacts).into_iter().map(|line| (Tone::Plain, format!("       {line}"))),
             );
         }
     }

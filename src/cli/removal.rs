@@ -10,12 +10,12 @@ use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::setup::{self, Opened};
 use super::{consent, output};
-use crate::diagnose::inventory::World;
+use crate::cluster::Sight;
+use crate::cluster::inventory::World;
 use crate::diagnose::why;
-use crate::engine::consent::Ask;
-use crate::model::loss::Loss;
 use crate::model::{Diagnostic, Object, ObjectId, text};
 use crate::runner::Removal;
+use crate::safety::{Ask, Consent, DeletionImpact};
 
 pub async fn run(global: &Global, opened: &Opened, objects: Vec<Object>, args: &RemovalArgs) -> Result<Exit, Failure> {
     setup::refuse_read_only(global, "a deletion", "it without --delete")?;
@@ -54,29 +54,36 @@ async fn remove(
     args: &RemovalArgs,
 ) -> Result<(Vec<(ObjectId, Conclusion)>, BTreeSet<String>), Failure> {
     let (session, failed) = (&opened.session, |problem| Exit::Failed.because(problem));
-    let (vetoed, losses): (Vec<Loss>, Vec<Loss>) =
-        session.inspect(objects).await.map_err(failed)?.into_iter().partition(|loss| loss.veto.is_some());
+    let (vetoed, impacts): (Vec<DeletionImpact>, Vec<DeletionImpact>) = session
+        .inspect(objects)
+        .await
+        .map_err(failed)?
+        .into_iter()
+        .partition(|impact| impact.forbidden_reason().is_some());
     let mut removals = Vec::new();
-    if !losses.is_empty() {
-        for loss in &losses {
-            output::note(&format!("- {}", loss.target.id()));
-            loss.lines().iter().for_each(|line| output::note(&format!("    takes {line}")));
+    if !impacts.is_empty() {
+        for impact in &impacts {
+            output::note(&format!("- {}", impact.target.id()));
+            impact.description().iter().for_each(|line| output::note(&format!("    {line}")));
         }
-        let asks = losses.iter().filter(|loss| loss.guard.is_some()).cloned().map(Ask::Name).collect();
-        consent::settle(
-            asks,
+        let granted = consent::settle(
+            Ask::all(None, &impacts),
             &args.consent,
             &session.catalog(),
-            &format!("Delete {} from {}?", text::count(losses.len(), "object"), opened.context),
+            &format!("Delete {} from {}?", text::count(impacts.len(), "object"), opened.context),
         )?;
-        removals = session.remove(losses.clone()).await.map_err(failed)?;
+        removals = session
+            .remove(impacts.iter().map(|impact| impact.target.clone()).collect(), Consent::to(&impacts).with(granted))
+            .await
+            .map_err(failed)?;
     }
-    let kept = vetoed.iter().map(|loss| (loss, Removal::Kept(loss.veto.clone().unwrap_or_default())));
-    let follow = async |(loss, removal): (&Loss, Removal)| {
-        (loss.target.id().clone(), conclude(opened, &loss.target, removal, args).await)
+    let kept =
+        vetoed.iter().map(|impact| (impact, Removal::Kept(impact.forbidden_reason().unwrap_or_default().to_owned())));
+    let follow = async |(impact, removal): (&DeletionImpact, Removal)| {
+        (impact.target.id().clone(), conclude(opened, &impact.target, removal, args).await)
     };
-    let results = join_all(losses.iter().zip(removals).chain(kept).map(follow)).await;
-    Ok((results, losses.iter().flat_map(|loss| loss.unseen.iter().cloned()).collect()))
+    let results = join_all(impacts.iter().zip(removals).chain(kept).map(follow)).await;
+    Ok((results, impacts.iter().flat_map(|impact| impact.unseen.iter().cloned()).collect()))
 }
 
 async fn conclude(opened: &Opened, object: &Object, removal: Removal, args: &RemovalArgs) -> Conclusion {
@@ -86,7 +93,16 @@ async fn conclude(opened: &Opened, object: &Object, removal: Removal, args: &Rem
         Removal::Begun => {
             let sightings =
                 session.sight([opened.home.clone()].into(), true).await.map_err(|problem| (Exit::Stopped, problem))?;
-            let Some(live) = sightings.inventory.see(id).object() else { return Ok(()) };
+            let live = match sightings.inventory.see(id) {
+                Sight::Present(live) if live.uid() == object.uid() => live,
+                Sight::Unseen(_) => {
+                    return Err((
+                        Exit::Stopped,
+                        Diagnostic::new(format!("{id} was deleted, but cannot be seen to be gone")),
+                    ));
+                }
+                _ => return Ok(()),
+            };
             let explanation =
                 why::explain(World { store: None, inventory: &sightings.inventory }, live).lines(session.time());
             let lines: String = explanation.into_iter().map(|(_, line)| format!("\n{line}")).collect();
@@ -95,8 +111,11 @@ async fn conclude(opened: &Opened, object: &Object, removal: Removal, args: &Rem
         Removal::Kept(why) => (Exit::NeedsConsent, Diagnostic::new(format!("{id} stays, since {why}"))),
         Removal::Changed(now) => (
             Exit::NeedsConsent,
-            Diagnostic::new(format!("{id} stays, since it now takes more than was shown\n{}", now.lines().join("\n")))
-                .fix("run it again to review that"),
+            Diagnostic::new(format!(
+                "{id} stays, since it now takes more than was shown\n{}",
+                now.description().join("\n")
+            ))
+            .fix("run it again to review that"),
         ),
         Removal::Failed(why) => (Exit::Failed, Diagnostic::new(format!("{id} was not deleted: {why}"))),
     })

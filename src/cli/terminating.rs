@@ -7,7 +7,7 @@ use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::why::choose;
 use super::{consent, output, setup};
-use crate::diagnose::inventory::World;
+use crate::cluster::inventory::World;
 use crate::diagnose::terminating::{self, Entry};
 use crate::diagnose::why;
 use crate::model::{Diagnostic, text};

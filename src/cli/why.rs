@@ -9,7 +9,7 @@ use super::global::{Format, Global};
 use super::output;
 use super::setup::{self, Opened};
 use crate::argocd;
-use crate::diagnose::inventory::{Inventory, World};
+use crate::cluster::inventory::{Inventory, World};
 use crate::diagnose::why::operation::{self, Situation};
 use crate::diagnose::why::{self, Explanation};
 use crate::model::id::ObjectPattern;

@@ -111,6 +111,7 @@ on_both!(
     an_apply_owns_only_its_own_fields,
     a_dry_run_stores_nothing,
     stale_writes_conflict,
+    a_pinned_apply_meets_only_the_object_that_it_is_meant_for,
     refusals_have_their_causes,
     a_watch_follows_its_list,
     workloads_roll_out_and_jobs_end,
@@ -168,6 +169,17 @@ async fn stale_writes_conflict(on: Subject) {
     assert_eq!(answers.map(|answer| answer.unwrap_err().cause), [Cause::Conflict; 4]);
     on.delete_version(&new, Propagation::Background).await.unwrap();
     assert_eq!(on.delete_version(&new, Propagation::Background).await.unwrap_err().cause, Cause::NotFound);
+}
+
+async fn a_pinned_apply_meets_only_the_object_that_it_is_meant_for(on: Subject) {
+    let create = config_map("one").with("/metadata/resourceVersion", "1");
+    let created = on.apply(&create).await.unwrap();
+    assert_eq!(on.apply(&create.with("/data/key", "new")).await.unwrap_err().cause, Cause::Conflict);
+    let update = config_map("one").with("/metadata/uid", &*created.uid().0).with("/data/key", "new");
+    on.apply(&update).await.unwrap();
+    on.delete(&update, Propagation::Background).await;
+    assert_eq!(on.apply(&update).await.unwrap_err().cause, Cause::Conflict);
+    assert_eq!(on.get(&update).await, None);
 }
 
 async fn refusals_have_their_causes(on: Subject) {

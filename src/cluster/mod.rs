@@ -2,8 +2,10 @@
 
 mod api;
 mod error;
+pub mod inventory;
 pub mod kube;
 mod pulse;
+pub mod scan;
 pub mod scripted;
 pub mod sim;
 pub mod store;

@@ -106,6 +106,7 @@ impl Cluster for Scripted {
         judged_one(self.script(&collection.kind).await?, self.inner.get(collection, name).await?).await
     }
 
+    #[expect(clippy::disallowed_methods, reason = "it passes on what the gate has sent")]
     async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> Answer<Object> {
         let script = self.script(&collection.kind).await?.filter(|_| mode == Mode::Commit);
         judged_one(script, self.inner.write(collection, name, write, mode).await?).await

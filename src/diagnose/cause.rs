@@ -1,8 +1,8 @@
 //! Finds the object below a workload that explains its wait.
 
-use super::inventory::{Inventory, World};
 use super::why::{self, Recovery};
 use crate::cluster::Store;
+use crate::cluster::inventory::{Inventory, World};
 use crate::health::{self, Status};
 use crate::model::text::shell_word;
 use crate::model::{JsonExt, Object, Scope, kinds};

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::inventory::World;
 use super::why::deletion;
+use crate::cluster::inventory::World;
 use crate::model::{Object, ObjectId, Uid, kinds};
 
 #[derive(Clone, Debug)]

@@ -59,6 +59,12 @@ impl Journal {
         }
     }
 
+    pub(super) fn step_failed_later(&mut self, title: &str) {
+        if let Some(step) = self.edit().steps.iter_mut().rfind(|step| step.title == title) {
+            step.result = Some(Verdict::Failed);
+        }
+    }
+
     pub(super) fn hook_started(&mut self, key: &str, uid: &Uid) {
         self.edit().hooks.insert(key.to_owned(), HookRecord { uid: uid.clone(), result: None, message: String::new() });
     }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::consent::Ask;
+use super::Applied;
 use crate::cluster::Answer;
-use crate::model::loss::Loss;
 use crate::model::operation::{OperationRecord, Outcome};
-use crate::model::options::Propagation;
-use crate::model::{AppName, Diagnostic, Manifest, Moment, Object, ObjectId, SyncOptions};
+use crate::model::{AppName, Diagnostic, Manifest, Moment, Object, ObjectId};
 use crate::plan::{AppPlan, Change};
+use crate::safety::{Approved, Ask, DeletePermit, Deletion, Impacts};
 
 /// Stands for the health of an object that only had to be written.
 pub const UNAWAITED: &str = "not waited for";
@@ -69,11 +68,14 @@ pub enum Effect {
     /// Record the operation and its scopes. Nothing is written until this is answered.
     Open(OperationRecord),
     Save(OperationRecord),
-    /// Find out what deleting these objects would take with it now.
+    /// Find out what these deletions and these applies would destroy now.
     Inspect {
         step: usize,
-        targets: Vec<(Object, SyncOptions)>,
+        deletions: Vec<Deletion>,
+        applies: Vec<(Arc<Manifest>, Option<Object>)>,
     },
+    /// Ask the server, and not a watch, for the objects that have these names now.
+    Verify(Vec<Applied>),
     Send {
         slot: Slot,
         call: Call,
@@ -91,10 +93,11 @@ pub enum Call {
     Apply {
         manifest: Arc<Manifest>,
         live: Option<Object>,
+        approved: Approved,
     },
     Delete {
         object: Object,
-        propagation: Propagation,
+        permit: DeletePermit,
     },
     /// Lifts the finalizer that holds a hook for its result.
     Release(Object),
@@ -105,8 +108,9 @@ pub enum Reply {
     Opened(Result<(), Diagnostic>),
     Inspected {
         step: usize,
-        losses: Answer<Vec<Loss>>,
+        impacts: Answer<Impacts>,
     },
+    Verified(Answer<Vec<(Applied, Option<Object>)>>),
     Sent {
         slot: Slot,
         answer: Answer<Object>,

@@ -1,13 +1,13 @@
 //! The wave engine. Commands, replies and the time go in; effects, events and a deadline come out.
 //! It does no I/O, so the real cluster, the simulator and the tests all drive the same code.
 
-pub mod consent;
 mod item;
 mod journal;
 mod messages;
 mod operation;
 mod run;
 mod step;
+mod verify;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,6 +20,7 @@ pub use self::messages::*;
 pub use self::operation::{Operation, Pace, Stage};
 pub use self::run::{Blocker, Readiness, Run};
 pub use self::step::{LONG_WAIT, StepState};
+pub use self::verify::Applied;
 use crate::cluster::Store;
 use crate::model::{AppName, Catalog, Moment};
 use crate::plan::{AppPlan, Plan};
@@ -116,12 +117,13 @@ impl Engine {
             let mut has_moved = true;
             while std::mem::take(&mut has_moved) {
                 run.update(&self.operations, view);
-                for operation in self
-                    .operations
-                    .values_mut()
-                    .filter(|operation| operation.run == Some(run.serial) && operation.is_under_way())
-                {
-                    has_moved |= operation.advance(&run.outlook(operation, view), view);
+                let is_due = |operation: &&Operation| operation.run == Some(run.serial) && operation.is_under_way();
+                let outlooks: Vec<_> = (self.operations.values().filter(is_due))
+                    .map(|operation| (operation.plan.app.name.clone(), run.outlook(operation, &self.operations, view)))
+                    .collect();
+                for (app, outlook) in outlooks {
+                    has_moved |=
+                        self.operations.get_mut(&app).is_some_and(|operation| operation.advance(&outlook, view));
                 }
             }
         }

@@ -1,18 +1,17 @@
 //! One app's operation: its stages, its pace and its clock.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::consent::{Ask, Consent};
 use super::journal::Journal;
-use super::run::Outlook;
+use super::run::{HeldBack, Outlook};
 use super::step::{Context, StepRun, StepState};
+use super::verify::{Applied, Regression};
 use super::{Command, Effect, Ending, ItemRun, ItemState, Notice, Outbox, Reply, Ticket, View};
-use crate::model::loss::Loss;
 use crate::model::operation::Outcome;
-use crate::model::{AppName, Moment, Uid, kinds, text};
-use crate::plan::{AppPlan, KeptBecause, Phase, Purpose, Step};
+use crate::model::{AppName, Moment, kinds, text};
+use crate::plan::{AppPlan, Item, KeptBecause, Phase, Purpose, Step};
+use crate::safety::{Ask, Consent, Impacts};
 
 /// How long a stop waits for the answers to writes that are already on their way.
 const STOP_GRACE: Duration = Duration::from_millis(500);
@@ -43,7 +42,7 @@ pub struct Operation {
     pub pace: Pace,
     pub steps: Vec<StepRun>,
     /// As last inspected.
-    pub losses: HashMap<Uid, Loss>,
+    pub impacts: Impacts,
     pub journal: Journal,
     /// Set when a step has failed. Only the SyncFail hooks may still run.
     pub failure: Option<Ending>,
@@ -52,8 +51,19 @@ pub struct Operation {
     pub(super) run: Option<u64>,
     pub(super) outbox: Outbox,
     consent: Consent,
+    end_check: EndCheck,
+    /// An earlier object that must be seen again before the next step starts, and why it cannot be.
+    unseen: Option<String>,
     serial: u64,
     clock: Clock,
+}
+
+/// Whether what the sync applied is known to exist still.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum EndCheck {
+    Due,
+    Asked,
+    Passed,
 }
 
 /// Runs only while a step is at work, so time spent waiting for a person does not count.
@@ -80,13 +90,15 @@ impl Operation {
             stage: Stage::Idle,
             pace: Pace::Step,
             steps: plan.steps.iter().map(StepRun::new).collect(),
-            losses: plan.losses.clone(),
+            impacts: plan.impacts.clone(),
             journal: Journal::new(plan.operation.clone()),
             failure: None,
             awaits: None,
             run: None,
             outbox: Outbox::default(),
-            consent: Consent::default(),
+            consent: Consent::to(plan.impacts.deletions.values()),
+            end_check: EndCheck::Due,
+            unseen: None,
             clock: Clock { limit: timeout, spent: Duration::ZERO, running_since: None },
             serial,
             plan,
@@ -165,7 +177,7 @@ impl Operation {
     /// The consent that this step still lacks.
     pub fn asks(&self, step: usize) -> Vec<Ask> {
         let found = self.steps.get(step).zip(self.plan.steps.get(step));
-        found.map(|(run, step)| run.asks(step, &self.plan, &self.losses, &self.consent)).unwrap_or_default()
+        found.map(|(run, step)| run.asks(step, &self.plan, &self.impacts, &self.consent)).unwrap_or_default()
     }
 
     /// The step that cannot go on without more consent, and what it lacks.
@@ -222,13 +234,32 @@ impl Operation {
             (Reply::Opened(Err(problem)) | Reply::Saved(Err(problem)), _) => {
                 self.stop(Ending::new(Outcome::Failed, problem.to_string()), now)
             }
-            (Reply::Inspected { step, losses: Ok(losses) }, Stage::Active) => {
-                self.losses.extend(losses.into_iter().map(|loss| (loss.target.uid().clone(), loss)));
+            (Reply::Inspected { step, impacts: Ok(impacts) }, Stage::Active) => {
+                // A hook of two phases replaces what it made in the first, which no plan could name.
+                for impact in
+                    impacts.deletions.values().filter(|impact| impact.target.is_hook_of(&self.plan.operation.id))
+                {
+                    self.consent.extend_to(impact);
+                }
+                self.impacts.absorb(impacts);
                 self.with_step(step, view, StepRun::inspected);
             }
-            (Reply::Inspected { losses: Err(error), .. }, Stage::Active) => {
+            (Reply::Inspected { impacts: Err(error), .. }, Stage::Active) => {
                 self.stop(
                     Ending::new(Outcome::Failed, format!("cannot see what the deletions would take: {error}")),
+                    now,
+                );
+            }
+            (Reply::Verified(Ok(found)), Stage::Active) => {
+                let lost = found.iter().find_map(|(applied, live)| Some((applied, applied.loss(live.as_ref(), self)?)));
+                match lost {
+                    Some((applied, reason)) => self.fail_done_item(applied, reason, view),
+                    None => self.end_check = EndCheck::Passed,
+                }
+            }
+            (Reply::Verified(Err(error)), Stage::Active) => {
+                self.stop(
+                    Ending::new(Outcome::Failed, format!("cannot see whether what it applied still exists: {error}")),
                     now,
                 );
             }
@@ -246,10 +277,64 @@ impl Operation {
     }
 
     fn with_step(&mut self, index: usize, view: &View<'_>, act: impl FnOnce(&mut StepRun, &mut Context<'_>)) {
-        let Self { plan, losses, consent, journal, outbox, pace, .. } = self;
+        let Self { plan, impacts, consent, journal, outbox, pace, .. } = self;
         if let Some((run, step)) = self.steps.get_mut(index).zip(plan.steps.get(index)) {
-            act(run, &mut Context { index, step, plan, losses, consent, pace: *pace, view, journal, outbox });
+            act(run, &mut Context { index, step, plan, impacts, consent, pace: *pace, view, journal, outbox });
         }
+    }
+
+    pub(super) fn is_about_to_start(&self, step: usize, view: &View<'_>) -> bool {
+        let run = &self.steps[step];
+        self.stage == Stage::Active
+            && run.started_at.is_none()
+            && run.is_cleared(&self.plan.steps[step], self.pace, view)
+    }
+
+    fn fail_done_item(&mut self, applied: &Applied, reason: &str, view: &View<'_>) {
+        let slot = applied.slot;
+        self.with_step(slot.step, view, |step, context| step.fail_after_the_fact(slot.item, reason, context));
+        let message = format!("{} in {}: {reason}", applied.id, self.plan.steps[slot.step].title());
+        self.failure = Some(Ending::new(Outcome::Failed, message));
+    }
+
+    /// Other lanes finish what they have begun first, and the object may recover meanwhile.
+    fn heed(&mut self, held_back: Option<&HeldBack>, view: &View<'_>) {
+        let unseen = self.unseen.take();
+        let Some(HeldBack { app, object, regression, .. }) = held_back.filter(|_| self.failure.is_none()) else {
+            return;
+        };
+        match regression {
+            Regression::CannotSee(why) => {
+                let words = format!("waiting to see {} again, which an earlier step applied: {why}", object.id);
+                if unseen.as_ref() != Some(&words) {
+                    self.outbox.notices.push((view.now, Notice::Warning(words.clone())));
+                }
+                self.unseen = Some(words);
+            }
+            Regression::Found(_) if self.is_at_work() => {}
+            Regression::Found(reason) if *app == self.plan.app.name => self.fail_done_item(object, reason, view),
+            Regression::Found(reason) => {
+                let message = format!("{}, because of {} in the app {app}: {reason}", self.whereabouts(), object.id);
+                self.stop(Ending::new(Outcome::Blocked, message), view.now);
+            }
+        }
+    }
+
+    /// True once all that the sync applied is known to exist. Until then it asks.
+    fn has_passed_end_check(&mut self, view: &View<'_>) -> bool {
+        if self.end_check == EndCheck::Due {
+            let applied: Vec<Applied> = (0..self.steps.len()).flat_map(|step| self.applied_in(step)).collect();
+            // With nothing written, the watches have had all the time that they need.
+            let has_written = self.plan.course().any(Step::changes_anything);
+            let is_there = |applied: &Applied| applied.loss(view.store.see(&applied.id).object(), self).is_none();
+            if applied.is_empty() || (!has_written && applied.iter().all(is_there)) {
+                self.end_check = EndCheck::Passed;
+            } else {
+                self.end_check = EndCheck::Asked;
+                self.outbox.effects.push(Effect::Verify(applied));
+            }
+        }
+        self.end_check == EndCheck::Passed
     }
 
     /// True if that may have let another step start, or shown that one never will.
@@ -260,15 +345,24 @@ impl Operation {
             self.stop(Ending::new(Outcome::TimedOut, message), now);
         }
         if self.stage == Stage::Active {
-            let due: Vec<usize> =
-                self.course().filter(|index| self.failure.is_some() || outlook.ready.contains(index)).collect();
+            for held in &outlook.held_back {
+                self.steps[held.step].forget_inspection();
+            }
+            let is_free = |index: &usize| {
+                outlook.ready.contains(index) && outlook.held_back.iter().all(|held| held.step != *index)
+            };
+            let due: Vec<usize> = self.course().filter(|index| self.failure.is_some() || is_free(index)).collect();
             due.into_iter().for_each(|index| self.with_step(index, view, StepRun::advance));
             if let Some((app, why)) = outlook.awaits.clone().filter(|awaits| Some(awaits) != self.awaits.as_ref()) {
                 self.outbox.notices.push((now, Notice::Awaiting(app, why)));
             }
             self.awaits.clone_from(&outlook.awaits);
+            self.heed(outlook.held_back.first(), view);
             // A wait for another app of the run ends with that app's own deadline.
-            self.clock.set_running(self.is_at_work() || self.awaits.is_some(), now);
+            self.clock.set_running(
+                self.stage == Stage::Active && (self.is_at_work() || self.awaits.is_some() || self.unseen.is_some()),
+                now,
+            );
             self.review(outlook, view);
         }
         match self.stage.clone() {
@@ -303,9 +397,13 @@ impl Operation {
         let failed = self.course().find(|&index| self.steps[index].state == StepState::Failed).filter(|_| is_over);
         if let Some((index, item)) = failed.and_then(|index| Some((index, self.steps[index].blocker()?))) {
             let (step, run) = (&self.plan.steps[index], &self.steps[index].items[item]);
-            let outcome = if run.state == ItemState::Overdue { Outcome::TimedOut } else { Outcome::Failed };
+            let outcome = match run.state {
+                ItemState::Overdue => Outcome::TimedOut,
+                ItemState::NotReviewed => Outcome::NeedsConsent,
+                _ => Outcome::Failed,
+            };
             let ending = Ending::new(outcome, format!("{} in {}: {}", step.items[item].id, step.title(), run.reason));
-            if outcome == Outcome::TimedOut || self.failure.is_some() {
+            if outcome != Outcome::Failed || self.failure.is_some() {
                 return self.stop(ending, view.now);
             }
             self.failure = Some(ending);
@@ -313,10 +411,12 @@ impl Operation {
         if let Some(why) = outlook.dead_end.as_ref().filter(|_| self.failure.is_none()) {
             self.stop(Ending::new(Outcome::Blocked, format!("{}, since {why}", self.whereabouts())), view.now);
         } else if self.current_step().is_none() && (outlook.may_end || self.failure.is_some()) {
-            let ending = match self.plan.pauses_after {
+            let pauses_after = self.plan.pauses_after;
+            let ending = match pauses_after {
                 Some(wave) => {
                     Ending::new(Outcome::Paused, format!("after wave {wave}; a sync of the same revision carries on"))
                 }
+                None if self.failure.is_none() && !self.has_passed_end_check(view) => return,
                 None => self.conclusion(),
             };
             self.stop(ending, view.now);
@@ -346,8 +446,12 @@ impl Operation {
             if let KeptBecause::Spared(why) = &kept.reason { Some((kept.object.id(), why)) } else { None }
         });
         let runs = self.plan.items().zip(self.steps.iter().flat_map(|step| &step.items));
+        let holds_a_namespace = |item: &Item| {
+            let mut cascade = item.destroyed(&self.impacts).flat_map(|impact| &impact.cascade);
+            item.id.kind == kinds::NAMESPACE || cascade.any(|object| object.id.kind == kinds::NAMESPACE)
+        };
         let late = runs
-            .filter(|(item, run)| item.id.kind == kinds::NAMESPACE && run.state == ItemState::Kept)
+            .filter(|(item, run)| run.state == ItemState::Kept && holds_a_namespace(item))
             .map(|(item, run)| (&item.id, &run.reason));
         planned.chain(late).map(|(id, why)| format!("{id} stays, since {why}")).collect()
     }
@@ -367,6 +471,9 @@ impl Operation {
     fn position(&self) -> String {
         if let Some((app, why)) = self.awaits.as_ref().filter(|_| !self.is_at_work()) {
             return format!("waiting for the app {app}, which {why}");
+        }
+        if let Some(unseen) = self.unseen.clone().filter(|_| !self.is_at_work()) {
+            return unseen;
         }
         let Some(index) = self.current_step() else { return "after the last step".into() };
         let (run, step) = (&self.steps[index], &self.plan.steps[index]);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::verify::{Applied, Regression};
 use super::{Operation, Stage, StepState, View};
 use crate::model::AppName;
 use crate::plan::{Node, Plan, StepRef};
@@ -52,6 +53,16 @@ pub(super) struct Outlook {
     pub dead_end: Option<Arc<str>>,
     /// The app outside the run that it waits for, and why.
     pub awaits: Option<(AppName, String)>,
+    /// The ready steps that may not start, since something before them has gone wrong since it was done.
+    pub held_back: Vec<HeldBack>,
+}
+
+pub(super) struct HeldBack {
+    pub step: usize,
+    /// The app of the earlier object.
+    pub app: AppName,
+    pub object: Applied,
+    pub regression: Regression,
 }
 
 pub struct Run {
@@ -95,7 +106,12 @@ impl Run {
         self.progress.get(number?)
     }
 
-    pub(super) fn outlook(&self, operation: &Operation, view: &View<'_>) -> Outlook {
+    pub(super) fn outlook(
+        &self,
+        operation: &Operation,
+        operations: &BTreeMap<AppName, Operation>,
+        view: &View<'_>,
+    ) -> Outlook {
         let app = &operation.plan.app.name;
         let step = |index: usize| self.at(self.graph.number_of(&StepRef { app: app.clone(), index }));
         let end = self.at(self.graph.end_of(app));
@@ -113,8 +129,19 @@ impl Run {
             }
             _ => None,
         });
+        let ready: Vec<usize> =
+            (0..operation.steps.len()).filter(|&index| step(index) == Some(&Progress::Open)).collect();
+        let held_back = |step: usize| {
+            self.graph.ahead_of(&StepRef { app: app.clone(), index: step }).into_iter().find_map(|earlier| {
+                let other = operations.get(&earlier.app).filter(|other| other.run == Some(self.serial))?;
+                let (object, regression) = other.regression_in(earlier.index, view)?;
+                Some(HeldBack { step, app: earlier.app.clone(), object, regression })
+            })
+        };
+        let starting = ready.iter().copied().filter(|&index| operation.is_about_to_start(index, view));
         Outlook {
-            ready: (0..operation.steps.len()).filter(|&index| step(index) == Some(&Progress::Open)).collect(),
+            held_back: starting.filter_map(held_back).collect(),
+            ready,
             may_end: end == Some(&Progress::Passed),
             dead_end: reasons.and_then(|reasons| reasons.first().copied().cloned()),
             awaits,

@@ -1,18 +1,17 @@
 //! Runs one step: waits for its release and consent, then sends its objects batch by batch.
 
-use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::consent::{Ask, Consent};
 use super::item::{self, Allowance};
 use super::journal::Journal;
 use super::{Effect, ItemRun, ItemState, Notice, Outbox, Pace, Slot, View};
 use crate::cluster::Answer;
-use crate::model::loss::Loss;
 use crate::model::operation::Verdict;
-use crate::model::{Moment, Object, Uid, text};
-use crate::plan::{AppPlan, Step};
+use crate::model::{Manifest, Moment, Object, Uid, text};
+use crate::plan::{AppPlan, Step, Work};
+use crate::safety::{Ask, Consent, Impacts, updates};
 
 /// A wait this long is pointed out. Some hooks wait an hour by design, so nothing more is done about it.
 pub const LONG_WAIT: Duration = Duration::from_secs(600);
@@ -46,7 +45,7 @@ pub(super) struct Context<'a> {
     pub index: usize,
     pub step: &'a Step,
     pub plan: &'a AppPlan,
-    pub losses: &'a HashMap<Uid, Loss>,
+    pub impacts: &'a Impacts,
     pub consent: &'a Consent,
     pub pace: Pace,
     pub view: &'a View<'a>,
@@ -56,14 +55,15 @@ pub(super) struct Context<'a> {
 
 impl Context<'_> {
     fn item(&mut self, item: usize, allowance: Allowance) -> item::Context<'_> {
-        let Self { index, step, plan, losses, view, .. } = *self;
+        let Self { index, step, plan, impacts, consent, view, .. } = *self;
         let slot = Slot { step: index, item };
         item::Context {
             slot,
             item: &step.items[item],
             allowance,
             plan,
-            losses,
+            impacts,
+            consent,
             view,
             journal: self.journal,
             outbox: self.outbox,
@@ -118,16 +118,46 @@ impl StepRun {
         among.filter_map(|index| Some((index, self.items[index].pending_victim()?)))
     }
 
-    pub(super) fn asks(&self, step: &Step, plan: &AppPlan, losses: &HashMap<Uid, Loss>, consent: &Consent) -> Vec<Ask> {
-        let mass = plan.mass_prune.map(Ask::MassPrune).filter(|ask| step.prunes() && consent.is_missing(ask));
-        let losses = self.victims(0..self.items.len()).filter_map(|(_, uid)| losses.get(uid));
-        mass.into_iter().chain(losses.filter(|loss| consent.lacks_name(loss)).cloned().map(Ask::Name)).collect()
+    /// The applies that are still to be written, and that could make a controller delete something.
+    fn risky_applies(&self, among: Range<usize>, context: &Context<'_>) -> Vec<(Arc<Manifest>, Option<Object>)> {
+        let risky = |index: usize| {
+            let (item, store) = (&context.step.items[index], context.view.store);
+            let (Work::Apply(apply), true) = (&item.work, self.items[index].is_open() && !item.is_hook()) else {
+                return None;
+            };
+            let live = store.see(&item.id).object();
+            let is_in_the_way =
+                |live: &Object| live.is_terminating() || self.items[index].victim.as_ref() == Some(live.uid());
+            let is_risky = updates::may_delete(&item.id, live, &apply.manifest.body)
+                && !live.is_some_and(is_in_the_way)
+                && !item::needs_no_write(item, store);
+            is_risky.then(|| (apply.manifest.clone(), live.cloned()))
+        };
+        among.filter_map(risky).collect()
+    }
+
+    pub(super) fn asks(&self, step: &Step, plan: &AppPlan, impacts: &Impacts, consent: &Consent) -> Vec<Ask> {
+        let deleted = self.victims(0..self.items.len()).filter_map(|(_, uid)| impacts.deletions.get(uid));
+        let open = self.items.iter().zip(&step.items).filter(|(run, item)| run.is_open() && item.manifest().is_some());
+        let updated = open.flat_map(|(_, item)| impacts.of_update(&item.id));
+        let mut asks = Ask::all(plan.mass_prune.filter(|_| step.prunes()), deleted.chain(updated));
+        asks.retain(|ask| consent.is_missing(ask));
+        asks
+    }
+
+    /// It was released, or needs no release.
+    pub(super) fn is_cleared(&self, step: &Step, pace: Pace, view: &View<'_>) -> bool {
+        self.released || pace == Pace::Run || step.items.iter().all(|item| item::needs_no_write(item, view.store))
     }
 
     fn may_go(&self, context: &Context<'_>) -> bool {
-        let writes_nothing = || context.step.items.iter().all(|item| item::needs_no_write(item, context.view.store));
-        (self.released || context.pace == Pace::Run || writes_nothing())
-            && self.asks(context.step, context.plan, context.losses, context.consent).is_empty()
+        self.is_cleared(context.step, context.pace, context.view)
+            && self.asks(context.step, context.plan, context.impacts, context.consent).is_empty()
+    }
+
+    fn may_destroy(&self, context: &Context<'_>) -> bool {
+        self.victims(0..self.items.len()).next().is_some()
+            || !self.risky_applies(0..self.items.len(), context).is_empty()
     }
 
     pub(super) fn advance(&mut self, context: &mut Context<'_>) {
@@ -138,9 +168,9 @@ impl StepRun {
         }
         match self.state {
             // Even a step that will be held is inspected, so that its dialog shows what is there now.
-            StepState::Queued if self.victims(0..self.items.len()).next().is_some() => self.inspect(context),
+            StepState::Queued if self.may_destroy(context) => self.inspect(context),
             StepState::Queued | StepState::Held if self.may_go(context) => self.start(context),
-            StepState::Queued => self.state = StepState::Held,
+            StepState::Queued | StepState::Held => (self.state, self.cleared_batch) = (StepState::Held, None),
             _ => {}
         }
         if self.state == StepState::Running {
@@ -162,20 +192,29 @@ impl StepRun {
         let target = |victim: (usize, &Uid)| {
             let item = &context.step.items[victim.0];
             let object = context.victim(victim).or(item.doomed())?;
-            Some((object.clone(), context.plan.options_of(item, object)))
+            Some(context.plan.deletion(context.step, item, object))
         };
-        let targets = self.victims(0..self.items.len()).filter_map(target).collect();
-        context.outbox.effects.push(Effect::Inspect { step: context.index, targets });
+        let deletions = self.victims(0..self.items.len()).filter_map(target).collect();
+        let applies = self.risky_applies(0..self.items.len(), context);
+        context.outbox.effects.push(Effect::Inspect { step: context.index, deletions, applies });
         (self.state, self.wake_at) = (StepState::Inspecting, None);
     }
 
+    /// The step goes on in [`Self::advance`], once the steps before it have been looked at again.
     pub(super) fn inspected(&mut self, context: &mut Context<'_>) {
-        if self.may_go(context) {
-            self.cleared_batch = self.open_batch(context.step).map(|batch| batch.start);
-            self.start(context);
-        } else {
-            (self.state, self.cleared_batch) = (StepState::Held, None);
-        }
+        let open = self.open_batch(context.step).filter(|_| self.may_go(context));
+        (self.state, self.cleared_batch) = (StepState::Held, open.map(|batch| batch.start));
+    }
+
+    /// An inspection holds only for a step that goes on at once.
+    pub(super) fn forget_inspection(&mut self) {
+        self.cleared_batch = None;
+    }
+
+    pub(super) fn fail_after_the_fact(&mut self, item: usize, reason: &str, context: &mut Context<'_>) {
+        self.items[item].fail_by_health(reason, &mut context.item(item, Allowance::Nothing));
+        self.state = StepState::Failed;
+        context.journal.step_failed_later(&context.step.title());
     }
 
     pub(super) fn answered(&mut self, item: usize, answer: Answer<Object>, context: &mut Context<'_>) {
@@ -211,14 +250,15 @@ impl StepRun {
 
     /// Time passes between batches and objects change, so an earlier inspection may no longer hold.
     fn needs_inspection(&self, batch: &Range<usize>, context: &Context<'_>) -> bool {
-        let is_outdated = |live: &Object| {
-            let inspected = context.losses.get(live.uid()).map(|loss| &loss.target);
-            inspected.is_none_or(|inspected| {
-                inspected.options() != live.options() || inspected.finalizers().ne(live.finalizers())
-            })
-        };
+        let is_cleared = self.cleared_batch == Some(batch.start);
+        let is_current =
+            |live: &Object| context.impacts.deletions.get(live.uid()).is_some_and(|impact| impact.holds_for(live));
         let mut deletable = self.victims(batch.clone()).filter_map(|victim| context.victim(victim));
-        deletable.any(|live| !live.is_terminating() && (self.cleared_batch != Some(batch.start) || is_outdated(live)))
+        deletable.any(|live| !live.is_terminating() && !(is_cleared && is_current(live)))
+            || self.risky_applies(batch.clone(), context).iter().any(|(manifest, live)| {
+                let assessed = context.impacts.updates.get(&manifest.id);
+                !is_cleared || assessed.is_none_or(|update| !update.holds_for(live.as_ref()))
+            })
     }
 
     fn work(&mut self, context: &mut Context<'_>) {

@@ -7,6 +7,57 @@ use super::{JsonExt, Object};
 
 pub const MANAGER: &str = "wavedeck";
 
+/// A label or an annotation by which another tool knows its objects.
+#[derive(Clone, Copy)]
+pub struct Marker {
+    section: &'static str,
+    pub key: &'static str,
+}
+
+pub const HELM_RELEASE: Marker = Marker { section: "annotations", key: "meta.helm.sh/release-name" };
+pub const FLUX_RELEASE: Marker = Marker { section: "labels", key: "helm.toolkit.fluxcd.io/name" };
+pub const FLUX_KUSTOMIZATION: Marker = Marker { section: "labels", key: "kustomize.toolkit.fluxcd.io/name" };
+
+const ARGO_CD_MANAGERS: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
+
+impl Marker {
+    pub fn value(self, object: &Object) -> Option<&str> {
+        object.json()["metadata"][self.section][self.key].as_str().filter(|value| !value.is_empty())
+    }
+
+    fn is_owned_by(self, entry: &Value) -> bool {
+        entry["fieldsV1"]["f:metadata"][format!("f:{}", self.section)][format!("f:{}", self.key)].is_object()
+    }
+}
+
+/// Helm and Flux write under many names, and each sets its marker with the rest of the manifest.
+fn is_helm_or_flux(entry: &Value) -> bool {
+    let manager = entry.text("/manager");
+    let is_by_hand = matches!(manager, "kubectl-annotate" | "kubectl-label" | "kubectl-edit" | "kubectl-patch");
+    let sets_a_marker = [HELM_RELEASE, FLUX_RELEASE, FLUX_KUSTOMIZATION].iter().any(|marker| marker.is_owned_by(entry));
+    manager == "helm" || (sets_a_marker && !is_by_hand && manager != MANAGER)
+}
+
+/// Times are in whole seconds. In a tie, an entry that our own write would have taken over must be the later one.
+pub fn was_marked_since_our_write(object: &Object, marker: Marker) -> bool {
+    let (ours, others): (Vec<&Value>, Vec<&Value>) =
+        entries(object.json()).iter().partition(|entry| entry["manager"] == MANAGER);
+    let written = ours.iter().map(|entry| entry.text("/time")).max().unwrap_or_default();
+    let is_later =
+        |entry: &Value| entry.text("/time") > written || (entry.text("/time") == written && is_helm_or_flux(entry));
+    others.into_iter().any(|entry| marker.is_owned_by(entry) && is_later(entry))
+}
+
+pub fn was_written_by_argo_cd(object: &Object) -> bool {
+    entries(object.json()).iter().any(|entry| ARGO_CD_MANAGERS.contains(&entry.text("/manager")))
+}
+
+/// The manager whose write to the object itself is the oldest.
+pub fn creator(object: &Object) -> Option<&str> {
+    let writes = entries(object.json()).iter().filter(|entry| entry.text("/subresource").is_empty());
+    writes.min_by_key(|entry| entry.text("/time")).map(|entry| entry.text("/manager"))
+}
+
 /// Managers that applied a manifest before we did. Fields set by anyone else are not ours to drop.
 fn is_predecessor(entry: &Value) -> bool {
     let saved_its_manifest = entry["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{LAST_APPLIED}")].is_object();
@@ -15,12 +66,12 @@ fn is_predecessor(entry: &Value) -> bool {
         manager => manager,
     };
     entry.text("/subresource").is_empty()
-        && matches!(
-            (manager, entry.text("/operation")),
-            ("kubectl-client-side-apply" | "kubectl-last-applied" | "argocd-controller", _)
-                | ("kubectl", "Apply")
-                | (MANAGER, "Update")
-        )
+        && (is_helm_or_flux(entry)
+            || ARGO_CD_MANAGERS.contains(&manager)
+            || matches!(
+                (manager, entry.text("/operation")),
+                ("kubectl-client-side-apply" | "kubectl-last-applied", _) | ("kubectl", "Apply") | (MANAGER, "Update")
+            ))
 }
 
 fn is_ours(entry: &Value) -> bool {

@@ -79,7 +79,7 @@ impl fmt::Display for Scope {
 }
 
 /// The namespace is empty for a cluster-scoped object.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ObjectId {
     #[serde(flatten)]
     pub kind: GroupKind,

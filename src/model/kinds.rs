@@ -20,6 +20,11 @@ pub const CLAIM: GroupKind = GroupKind::fixed("", "PersistentVolumeClaim");
 pub const DEPLOYMENT: GroupKind = GroupKind::fixed("apps", "Deployment");
 pub const REPLICA_SET: GroupKind = GroupKind::fixed("apps", "ReplicaSet");
 pub const STATEFUL_SET: GroupKind = GroupKind::fixed("apps", "StatefulSet");
+pub const DAEMON_SET: GroupKind = GroupKind::fixed("apps", "DaemonSet");
+pub const CRON_JOB: GroupKind = GroupKind::fixed("batch", "CronJob");
+pub const INGRESS: GroupKind = GroupKind::fixed("networking.k8s.io", "Ingress");
+pub const ROLE_BINDING: GroupKind = GroupKind::fixed(RBAC, "RoleBinding");
+pub const CLUSTER_ROLE_BINDING: GroupKind = GroupKind::fixed(RBAC, "ClusterRoleBinding");
 pub const JOB: GroupKind = GroupKind::fixed("batch", "Job");
 pub const LEASE: GroupKind = GroupKind::fixed("coordination.k8s.io", "Lease");
 pub const STORAGE_CLASS: GroupKind = GroupKind::fixed("storage.k8s.io", "StorageClass");
@@ -135,6 +140,17 @@ pub fn is_workload(kind: &GroupKind) -> bool {
 /// Kinds that do a piece of work once and then end.
 pub fn runs_to_completion(kind: &GroupKind) -> bool {
     matches!(kind.pair(), ("", "Pod") | ("batch", "Job") | ("argoproj.io", "Workflow"))
+}
+
+/// False for what is meant to go once it has run, as a Job with a TTL does.
+pub fn is_lasting(kind: &GroupKind, body: &serde_json::Value) -> bool {
+    let spec = &body["spec"];
+    let is_one_off = match kind.pair() {
+        ("", "Pod") => spec["restartPolicy"] == "Never" || spec["restartPolicy"] == "OnFailure",
+        ("", "Event") | ("certificates.k8s.io", "CertificateSigningRequest") => true,
+        _ => runs_to_completion(kind) || !spec["ttlSecondsAfterFinished"].is_null(),
+    };
+    !is_one_off
 }
 
 /// Kinds that the cluster writes by itself all the time. Scans leave them out.

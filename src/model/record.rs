@@ -49,6 +49,9 @@ pub struct Record {
     /// What the last sync would have pruned, had it been asked to.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub unpruned: BTreeSet<Uid>,
+    /// What the last sync applied, if it succeeded. An app that waits for this one checks that they still exist.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<ObjectId>,
     /// Oldest first.
     #[serde(default)]
     pub history: Vec<OperationRecord>,
@@ -85,6 +88,7 @@ impl Record {
             delete_namespace: None,
             cleared_namespaces: BTreeSet::new(),
             unpruned: BTreeSet::new(),
+            objects: Vec::new(),
             history: Vec::new(),
         }
     }
@@ -99,7 +103,12 @@ impl Record {
     }
 
     pub fn is_stored_in(config_map: &Object) -> bool {
-        config_map.json()["metadata"]["labels"][LABEL].is_string()
+        Self::labels_state(config_map.json())
+    }
+
+    /// Whether this is the body of a record, a lease or the Secret of delete hooks.
+    pub fn labels_state(body: &Value) -> bool {
+        body["metadata"]["labels"][LABEL].is_string()
     }
 
     /// Readable whatever the record's format.

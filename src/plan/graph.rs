@@ -352,6 +352,27 @@ impl Plan {
         found.into_iter().collect()
     }
 
+    /// Every step that must be done before `step` starts. An app that is not waited for ends the search.
+    pub fn ahead_of(&self, step: &StepRef) -> Vec<&StepRef> {
+        let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+        let mut pending: Vec<NodeIndex> = self.number_of(step).map(NodeIndex::new).into_iter().collect();
+        while let Some(node) = pending.pop() {
+            for earlier in self.graph.neighbors_directed(node, Incoming).filter(|earlier| seen.insert(*earlier)) {
+                match &self.graph[earlier] {
+                    Node::Gate(app)
+                        if *app != step.app && self.app(app).is_some_and(|plan| plan.app.conduct.is_unawaited) =>
+                    {
+                        continue;
+                    }
+                    Node::Step(earlier) => found.push(earlier),
+                    _ => {}
+                }
+                pending.push(earlier);
+            }
+        }
+        found
+    }
+
     /// Every step that cannot start until `step` is done.
     pub fn behind(&self, step: &StepRef) -> BTreeSet<&StepRef> {
         let Some(start) = self.number_of(step) else { return BTreeSet::new() };

@@ -13,7 +13,7 @@ pub mod preview;
 pub mod prune;
 mod step;
 pub mod targets;
-pub mod teardown;
+mod teardown;
 pub mod ties;
 
 #[cfg(test)]
@@ -30,10 +30,10 @@ pub use self::step::{Action, Apply, Change, Item, Phase, Progress, Step, Task, W
 use self::targets::Targets;
 use crate::model::app::{Conduct, Rules};
 use crate::model::id::ObjectPattern;
-use crate::model::loss::Loss;
 use crate::model::operation::{OperationKind, OperationRecord};
-use crate::model::options::{NamespaceFate, Protection};
-use crate::model::{App, Catalog, Diagnostic, Object, ObjectId, SyncOptions, Uid, Wave};
+use crate::model::options::NamespaceFate;
+use crate::model::{App, Catalog, Diagnostic, Object, ObjectId, Uid, Wave};
+use crate::safety::{Ask, Deletion, DeletionImpact, Impacts, MassPrune, Occasion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -84,34 +84,8 @@ pub struct Kept {
 pub enum KeptBecause {
     PruneIsOff,
     Protected(String),
-    /// A Namespace that was asked to go, and that a guard keeps.
+    /// It was asked to go, and is or would delete a Namespace that must stay.
     Spared(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MassPrune {
-    pub pruned: usize,
-    pub tracked: usize,
-    pub source_is_empty: bool,
-}
-
-/// Pruning more than this many objects, and more than half of the app, needs its own consent.
-const ROUTINE_PRUNE: usize = 5;
-
-impl MassPrune {
-    /// None for a prune that takes no consent of its own.
-    pub fn of(pruned: usize, tracked: usize, source_is_empty: bool) -> Option<Self> {
-        (pruned > 0 && (source_is_empty || (pruned > ROUTINE_PRUNE && pruned * 2 > tracked))).then_some(Self {
-            pruned,
-            tracked,
-            source_is_empty,
-        })
-    }
-
-    pub fn sentence(self) -> String {
-        let cause = if self.source_is_empty { "the source is empty, so " } else { "" };
-        format!("{cause}{} of the app's {} objects would be pruned", self.pruned, self.tracked)
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -126,8 +100,9 @@ pub struct AppPlan {
     pub steps: Vec<Step>,
     pub kept: Vec<Kept>,
     pub mass_prune: Option<MassPrune>,
-    /// For each object that a step deletes.
-    pub losses: HashMap<Uid, Loss>,
+    pub impacts: Impacts,
+    /// About the custom resources that would be left without their operator.
+    pub stranded: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
     pub problems: Vec<Problem>,
 }
@@ -157,7 +132,8 @@ impl AppPlan {
             steps: Vec::new(),
             kept: Vec::new(),
             mass_prune: None,
-            losses: HashMap::new(),
+            impacts: Impacts::default(),
+            stranded: Vec::new(),
             problems: Vec::new(),
         }
     }
@@ -250,14 +226,15 @@ impl AppPlan {
         Self::new(&resolve(action), &live, &catalog, &Pruning { enabled: false, state_namespace })
     }
 
-    /// Takes out the namespaces that their contents keep. `cleared` held no orphan when this delete began.
-    pub fn spare_namespaces(&mut self, cleared: &BTreeSet<Uid>) {
+    /// Takes out the deletions that are forbidden, and the namespaces that their contents keep.
+    /// `cleared` held no orphan when this delete began.
+    pub fn spare(&mut self, cleared: &BTreeSet<Uid>) {
         let reason = |object: &Object| {
-            let loss = self.losses.get(object.uid())?;
+            let impact = self.impacts.deletions.get(object.uid())?;
             let is_waived = self.purpose != Purpose::Delete
                 || cleared.contains(object.uid())
                 || object.options().or(self.app.options).namespace_fate() == Some(NamespaceFate::Always);
-            loss.veto.clone().or_else(|| loss.doubt.clone().filter(|_| !is_waived))
+            impact.forbidden_reason().map(str::to_owned).or_else(|| impact.keep_reason.clone().filter(|_| !is_waived))
         };
         let pruned =
             self.items().filter_map(|item| if let Work::Prune(object) = &item.work { Some(object) } else { None });
@@ -270,6 +247,28 @@ impl AppPlan {
             .for_each(|step| step.items.retain(|item| spared.iter().all(|kept| *kept.object.id() != item.id)));
         self.steps.retain(|step| !step.items.is_empty());
         self.kept.extend(spared);
+    }
+
+    /// A prune can be left out, but a hook or a recreate cannot do without its deletion.
+    pub fn refuse_forbidden_writes(&mut self) {
+        let mut problems = Vec::new();
+        for (item, manifest) in self.items().filter_map(|item| Some((item, item.manifest()?))) {
+            for impact in item.destroyed(&self.impacts).filter(|impact| !impact.target.is_terminating()) {
+                let Some(reason) = impact.forbidden_reason() else { continue };
+                let (write, fix) = match item.change() {
+                    _ if item.is_hook() => {
+                        ("running this hook", "remove its hook annotation, so that it is applied in place")
+                    }
+                    Change::Recreate => {
+                        ("recreating it", "undo the change that needs a recreate, or remove Force=true")
+                    }
+                    _ => ("this update", "undo that change"),
+                };
+                let message = format!("{write} would delete {}, which must stay, since {reason}", impact.target.id());
+                problems.push(ProblemKind::Input.with(manifest.diagnostic(message).fix(fix)));
+            }
+        }
+        self.problems.extend(problems);
     }
 
     /// Leaves out what comes after this wave of the Sync phase.
@@ -305,31 +304,42 @@ impl AppPlan {
         self.steps.iter().filter(|step| step.phase != Phase::SyncFail)
     }
 
-    /// Why this step must leave the object as it now is, if so.
-    pub fn protection(&self, step: usize, item: &Item, live: &Object) -> Option<&'static str> {
-        let options = self.options_of(item, live);
-        match self.steps.get(step)? {
-            step if step.phase == Phase::Cleanup => None,
-            step if step.prunes() => (options.prune == Some(Protection::Keep)).then_some("it is marked Prune=false"),
-            _ => teardown::protection(live, options),
-        }
+    /// The deletion of `live` by this item of this step.
+    pub fn deletion(&self, step: &Step, item: &Item, live: &Object) -> Deletion {
+        let (options, occasion) = match &item.work {
+            Work::Apply(apply) => (apply.manifest.options.or(live.options()), Occasion::Replacement),
+            _ if step.phase == Phase::Cleanup => (live.options().or(self.app.options), Occasion::Replacement),
+            _ if step.prunes() => (live.options().or(self.app.options), Occasion::Prune(self.app.conduct.rules)),
+            _ => (live.options().or(self.app.options), Occasion::AppDeletion),
+        };
+        Deletion { object: live.clone(), options, occasion }
     }
 
-    /// Whether a person who agreed to `reviewed` has agreed to this: it deletes nothing more, other than hooks.
+    pub fn deletions(&self) -> Vec<Deletion> {
+        let items = self.steps.iter().flat_map(|step| step.items.iter().map(move |item| (step, item)));
+        items.filter_map(|(step, item)| Some(self.deletion(step, item, item.doomed()?))).collect()
+    }
+
+    /// All that the plan destroys, in the order it comes up.
+    pub fn destroyed(&self) -> impl Iterator<Item = &DeletionImpact> {
+        self.items().flat_map(|item| item.destroyed(&self.impacts))
+    }
+
+    /// Everything that running the whole plan will ask for.
+    pub fn asks(&self) -> Vec<Ask> {
+        Ask::all(self.mass_prune, self.destroyed())
+    }
+
+    /// Whether a person who agreed to `reviewed` has agreed to this: it deletes nothing more, other than hooks, and
+    /// takes over nothing more.
     pub fn is_within(&self, reviewed: &Self) -> bool {
         let shown: HashSet<&Uid> = reviewed.items().filter_map(Item::doomed).map(Object::uid).collect();
+        let written: HashSet<&Uid> = reviewed.items().filter_map(Item::overwritten).map(Object::uid).collect();
+        let mut doomed = self.items().filter_map(Item::doomed);
+        let mut overwritten = self.items().filter(|item| item.is_part_of_the_app()).filter_map(Item::overwritten);
         (self.purpose, &self.app.revision) == (reviewed.purpose, &reviewed.app.revision)
-            && self
-                .items()
-                .filter_map(Item::doomed)
-                .all(|doomed| shown.contains(doomed.uid()) || doomed.hook().is_some())
-    }
-
-    pub fn options_of(&self, item: &Item, live: &Object) -> SyncOptions {
-        match &item.work {
-            Work::Apply(apply) => apply.manifest.options.or(live.options()),
-            _ => live.options().or(self.app.options),
-        }
+            && doomed.all(|doomed| shown.contains(doomed.uid()) || doomed.hook().is_some())
+            && overwritten.all(|live| live.app() == Some(&self.app.name) || written.contains(live.uid()))
     }
 
     /// Whether a person who reviewed one of the two plans has reviewed the other.
@@ -359,6 +369,6 @@ impl AppPlan {
                 format!("{} is no longer in the source, and stays because {why}", object.id())
             }
         });
-        self.warnings.iter().cloned().chain(kept.map(Diagnostic::new)).collect()
+        self.warnings.iter().chain(&self.stranded).cloned().chain(kept.map(Diagnostic::new)).collect()
     }
 }

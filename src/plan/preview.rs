@@ -3,11 +3,15 @@
 use std::collections::HashMap;
 
 use super::order::{self, Place};
+use super::step::TAKES_OVER_UNTRACKED;
 use super::targets::Targets;
 use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks};
 use crate::cluster::{ApiError, Cause};
 use crate::model::object::defined_kind;
-use crate::model::{Catalog, Diagnostic, Manifest, Object, ObjectId, fields, hook, ignore, json, kinds};
+use crate::model::{Catalog, Diagnostic, Manifest, Object, ObjectId, fields, hook, ignore, json, kinds, resets, text};
+
+/// The diff shows the rest.
+const RESETS_NAMED: usize = 6;
 
 #[derive(Clone, Debug)]
 pub struct Preview {
@@ -133,14 +137,17 @@ impl<'a> Judge<'a> {
         if preview.live.as_ref().is_some_and(Object::is_terminating) {
             notes.push("waits for the one that is terminating".into());
         } else if manifest.is_tracked() && staying.is_some_and(|live| live.app().is_none()) {
-            notes.push(format!(
-                "{} an untracked object",
-                if manifest.hook().is_some() { "replaces" } else { "takes over" }
-            ));
+            let note = if manifest.hook().is_some() { "replaces an untracked object" } else { TAKES_OVER_UNTRACKED };
+            notes.push(note.into());
         }
         match &preview.answer {
             DryRun::Accepted(_) if preview.is_unchanged(manifest) => apply.change = Change::Unchanged,
-            DryRun::Accepted(result) => apply.expected = Some(result.clone()),
+            DryRun::Accepted(result) => {
+                for (manager, paths) in staying.map(|live| resets::by_manager(live, result)).unwrap_or_default() {
+                    notes.push(format!("resets {}, which {manager} set", text::some_of(paths, RESETS_NAMED)));
+                }
+                apply.expected = Some(result.clone());
+            }
             DryRun::AsNew if staying.is_some() => apply.change = Change::Recreate,
             DryRun::AsNew => {}
             DryRun::Refused(error) => match self.reason_to_defer(place, staying, error) {

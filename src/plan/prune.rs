@@ -5,14 +5,15 @@ use std::collections::HashSet;
 
 use super::lanes::Lanes;
 use super::targets::Targets;
-use super::{Action, Item, Kept, KeptBecause, Live, MassPrune, Phase, Pruning, Step, Work, argo_order, order};
+use super::{Action, Item, Kept, KeptBecause, Live, Phase, Pruning, Step, Work, argo_order, order};
 use crate::model::annotations::CREATED_BY;
 use crate::model::app::Rules;
 use crate::model::hook::{self, Role};
 use crate::model::object::defined_kind;
 use crate::model::operation::OperationKind;
-use crate::model::options::Protection;
 use crate::model::{Diagnostic, GroupKind, Lane, Object, ObjectId, SyncOptions, Uid, Wave, kinds};
+use crate::safety::namespaces::Protected;
+use crate::safety::{MassPrune, Occasion, policy};
 
 #[derive(Default)]
 pub struct Pruned {
@@ -36,22 +37,28 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
         .filter(|object| is_managed(object) && !(is_argo_cd && object.id().kind == kinds::CRD))
         .collect();
     let options = |object: &Object| object.options().or(targets.app.options);
-    let (marked, unmarked): (Vec<&Object>, Vec<&Object>) = managed
-        .iter()
-        .filter(|object| !targets.declared.contains(object.id()) && !declared_uids.contains(object.uid()))
-        .partition(|object| options(object).prune == Some(Protection::Keep));
-
-    let mut staying: Vec<&ObjectId> = targets.declared.iter().chain(marked.iter().map(|object| object.id())).collect();
-    staying.sort();
     let keep = |object: &Object, reason| Kept { object: object.clone(), reason };
-    let mut kept: Vec<Kept> =
-        marked.iter().map(|object| keep(object, KeptBecause::Protected("it is marked Prune=false".into()))).collect();
+    let (mut kept, mut unmarked) = (Vec::new(), Vec::new());
+    let mut staying: Vec<&ObjectId> = targets.declared.iter().collect();
+    for &object in &managed {
+        if targets.declared.contains(object.id()) || declared_uids.contains(object.uid()) {
+            continue;
+        }
+        match policy::reason_to_stay(object, options(object), Occasion::Prune(targets.app.conduct.rules)) {
+            Some(why) => {
+                kept.push(keep(object, KeptBecause::Protected(why)));
+                staying.push(object.id());
+            }
+            None => unmarked.push(object),
+        }
+    }
+    staying.sort();
     let mut doomed = Vec::new();
     for object in unmarked {
         let heir = targets.neighbours.declarers(object.id()).next().map(|heir| format!("it moves to the app {heir}"));
         match heir.or_else(|| protection(object, &staying, targets, pruning)) {
             Some(why) => kept.push(keep(object, KeptBecause::Protected(why))),
-            None if let Some(app) = targets.neighbours.unrendered.as_ref().filter(|_| pruning.enabled) => {
+            None if let Some(app) = targets.neighbours.unrendered.as_ref() => {
                 let why = format!(
                     "the app {app} cannot be rendered, and may need it; mend that, or leave it out with --only"
                 );
@@ -76,10 +83,9 @@ pub fn protection(object: &Object, staying: &[&ObjectId], targets: &Targets, pru
     let id = object.id();
     let (neighbours, us) = (&targets.neighbours, &targets.app.name);
     let (user, app) = if id.kind == kinds::NAMESPACE {
-        if id.name == "default" || id.name.starts_with("kube-") {
-            return Some("it belongs to the cluster".into());
-        } else if id.name == pruning.state_namespace {
-            return Some("it holds wavedeck's records".into());
+        let built_in = Protected { state_namespace: pruning.state_namespace, patterns: &[] };
+        if let Some(reason) = built_in.reason(&id.name) {
+            return Some(reason.into());
         }
         (staying.iter().find(|user| user.namespace == id.name), neighbours.user_of_namespace(&id.name, us))
     } else if id.kind == kinds::CRD {

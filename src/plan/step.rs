@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::model::health::Health;
 use crate::model::hook::HookPhase;
 use crate::model::operation::Verdict;
-use crate::model::{Lane, Manifest, Object, ObjectId, Wave, annotations, diff};
+use crate::model::{Lane, Manifest, Object, ObjectId, Wave, annotations, diff, kinds};
+use crate::safety::{DeletionImpact, Impacts};
 
 /// In the order they run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
@@ -158,6 +159,8 @@ impl Change {
     }
 }
 
+pub(super) const TAKES_OVER_UNTRACKED: &str = "takes over an untracked object";
+
 pub(super) type Position = (Phase, Lane, Wave);
 
 impl Step {
@@ -226,6 +229,38 @@ impl Item {
         }
     }
 
+    /// The live object that this item writes to, as the plan found it.
+    pub fn overwritten(&self) -> Option<&Object> {
+        match &self.work {
+            Work::Apply(apply) => apply.live.as_ref().filter(|live| !live.is_terminating()),
+            _ => None,
+        }
+    }
+
+    /// What this item deletes, or makes a controller delete.
+    pub fn destroyed<'a>(&self, impacts: &'a Impacts) -> impl Iterator<Item = &'a DeletionImpact> + use<'a> {
+        let deleted = self.doomed().and_then(|doomed| impacts.deletions.get(doomed.uid()));
+        deleted.into_iter().chain(if self.manifest().is_some() { impacts.of_update(&self.id) } else { &[] })
+    }
+
+    pub fn note_takeover_from(&mut self, manager: &str) {
+        let others = self.note.iter().flat_map(|note| note.split("; ")).filter(|note| *note != TAKES_OVER_UNTRACKED);
+        let takeover = format!("takes it over from {manager}");
+        self.note = Some([takeover.as_str()].into_iter().chain(others).collect::<Vec<_>>().join("; "));
+    }
+
+    /// What the item destroys, in lines to stand below it.
+    pub fn destruction(&self, impacts: &Impacts) -> Vec<String> {
+        let mut lines = Vec::new();
+        for impact in self.destroyed(impacts) {
+            if self.doomed().is_none_or(|doomed| doomed.uid() != impact.target.uid()) {
+                lines.push(impact.sentence());
+            }
+            lines.extend(impact.description());
+        }
+        lines
+    }
+
     pub fn manifest(&self) -> Option<&Manifest> {
         match &self.work {
             Work::Apply(apply) => Some(&apply.manifest),
@@ -249,6 +284,12 @@ impl Item {
             Work::Prune(object) | Work::Observe(object) => object.hook().is_none(),
             Work::Foreign(task) => !task.is_hook,
         }
+    }
+
+    /// Whether it applies an object that should still be there after the sync.
+    pub fn must_last(&self) -> bool {
+        self.manifest()
+            .is_some_and(|manifest| manifest.hook().is_none() && kinds::is_lasting(&self.id.kind, &manifest.body))
     }
 
     /// Hooks run at every sync, so they are no difference between the source and the cluster.

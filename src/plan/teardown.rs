@@ -3,21 +3,9 @@
 use super::prune::{self, Pruned};
 use super::targets::Targets;
 use super::{Kept, KeptBecause, Live, Phase, Pruning, hooks};
-use crate::model::options::{NamespaceFate, Protection};
-use crate::model::{Object, ObjectId, SyncOptions, kinds};
-
-/// Why deleting its app leaves this object, if it does.
-pub fn protection(object: &Object, options: SyncOptions) -> Option<&'static str> {
-    if options.delete == Some(Protection::Keep) {
-        Some("it is marked Delete=false")
-    } else if object.id().kind == kinds::NAMESPACE && options.namespace_fate() == Some(NamespaceFate::Keep) {
-        Some("DeleteNamespace is false")
-    } else if object.annotation("helm.sh/resource-policy") == Some("keep") {
-        Some("it is marked helm.sh/resource-policy: keep")
-    } else {
-        (object.id().kind == kinds::CRD).then_some("a delete leaves CRDs")
-    }
-}
+use crate::model::options::NamespaceFate;
+use crate::model::{Object, ObjectId, kinds};
+use crate::safety::{Occasion, policy};
 
 pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
     let tracked = &live.tracked;
@@ -36,8 +24,8 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
         .iter()
         .filter(|_| targets.app.options.namespace_fate().is_some_and(|fate| fate != NamespaceFate::Keep));
     for object in tracked.iter().filter(is_ours).chain(created) {
-        match protection(object, object.options().or(targets.app.options)) {
-            Some(why) => pruned.kept.push(kept(object, why.into())),
+        match policy::reason_to_stay(object, object.options().or(targets.app.options), Occasion::AppDeletion) {
+            Some(why) => pruned.kept.push(kept(object, why)),
             None => going.push(object),
         }
     }

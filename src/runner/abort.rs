@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use super::lease::{self, Hold, News, Rebuff, Want};
+use super::lease::{self, Hold, News, Rebuff, Shown, Want};
 use super::{PATIENCE, Settings, records, tidy, unique_id};
 use crate::cluster::Api;
 use crate::engine::Notice;
@@ -39,24 +39,35 @@ pub struct Aborted {
     pub notices: Vec<Notice>,
 }
 
-/// A live holder is asked to stop, and a dead one is waited out. Returns when the operation has ended.
-pub async fn run(api: &Api, settings: &Settings, app: &AppName) -> Result<Aborted, Rebuff> {
+/// Ends the operation in `shown` and no other. A live holder is asked to stop, and a dead one is waited out.
+pub async fn run(api: &Api, settings: &Settings, app: &AppName, shown: &Occupancy) -> Result<Aborted, Rebuff> {
     let stop = Some(StopRequest { by: settings.operator.clone(), supersede: false });
-    let want = Want { app: app.clone(), action: OperationKind::Sync, stop, silence: None };
+    let holder = shown.holder.as_ref().map_or(Shown::Nobody, |holder| Shown::Claim(holder.claim.clone()));
+    let want = Want { app: app.clone(), action: OperationKind::Sync, stop, shown: holder, silence: None };
     let hold = lease::take(api, settings, &want, &AtomicBool::new(false), drop::<News>).await?;
-    let aborted = clear(&hold, settings, app).await;
+    let aborted = clear(&hold, settings, app, shown).await;
     hold.release(aborted.as_ref().is_ok_and(|aborted| aborted.operation.is_none())).await;
-    aborted.map_err(Rebuff::Trouble)
+    aborted
 }
 
-async fn clear(hold: &Hold, settings: &Settings, app: &AppName) -> Result<Aborted, Diagnostic> {
+async fn clear(hold: &Hold, settings: &Settings, app: &AppName, shown: &Occupancy) -> Result<Aborted, Rebuff> {
     let (api, by) = (&hold.gate.api, &settings.operator);
-    let record = match records::read(api, &settings.state_namespace, app).await? {
+    let record = match records::read(api, &settings.state_namespace, app).await.map_err(Rebuff::Trouble)? {
         Some(record) if record.has_unfinished_work() => record,
         record => {
             return Ok(Aborted { operation: record.and_then(|record| record.latest().cloned()), notices: Vec::new() });
         }
     };
+    // The holder that was shown may have recorded its operation since. Anyone else's is not the one to end.
+    let shown_id = shown.record.as_ref().and_then(Record::latest).map(|last| &last.id);
+    if let Some(last) = record.latest().filter(|last| !hold.was_contested && Some(&last.id) != shown_id) {
+        let problem = Diagnostic::new(format!(
+            "{app} has had another {} since, by {}, so nothing was aborted",
+            last.action.noun(),
+            last.by
+        ));
+        return Err(Rebuff::Contended(problem.fix("run it again to review that")));
+    }
     // A delete that failed keeps its own entry and its reason.
     let mut operation = record.operation.clone().unwrap_or_else(|| {
         let revision = record.latest().map_or("", |last| &last.revision);
@@ -69,7 +80,8 @@ async fn clear(hold: &Hold, settings: &Settings, app: &AppName) -> Result<Aborte
     operation.decide(by, "aborted it", api.now());
     operation.end(Outcome::Aborted, &format!("by {by}, while nobody was running it"), api.now());
     records::update(&hold.gate, &settings.state_namespace, app, PATIENCE, |record| record.note(operation.clone()))
-        .await?;
+        .await
+        .map_err(Rebuff::Trouble)?;
     let notices = tidy::hooks(&hold.gate, settings, app, &operation, &record.scopes).await;
     Ok(Aborted { operation: Some(operation), notices })
 }

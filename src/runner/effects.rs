@@ -1,32 +1,34 @@
 //! Carries out the effects of one operation.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::gate::Gate;
 use super::lease::Hold;
 use super::locate::Located;
 use super::mailbox::{Mailbox, Message};
-use super::{PATIENCE, Settings, records, scan, tidy, writes};
+use super::{PATIENCE, Settings, hazards, records, tidy, writes};
 use crate::cluster::store::Visibility;
-use crate::cluster::{Answer, Cause, Mode, Store};
-use crate::engine::{Call, Effect, Notice, Reply, Ticket};
+use crate::cluster::{Answer, Cause, Detail, Store, retrying};
+use crate::engine::{Applied, Call, Effect, Notice, Reply, Ticket};
 use crate::model::operation::{OperationRecord, Outcome};
 use crate::model::record::Record;
 use crate::model::{Diagnostic, Manifest, Object, ObjectId, Scope, kinds};
 use crate::plan::{AppPlan, Item, KeptBecause, Phase, Purpose};
+use crate::safety::{Approved, Gate};
 
 /// As long as an object's write is retried.
 const SAVE_PATIENCE: Duration = Duration::from_secs(300);
 /// An operation must end even when its result cannot be recorded.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
 
-/// Keeps the record small. The source, where it is at hand, shows them all.
+/// These keep the record small. The source, where it is at hand, shows them all.
 const UNPRUNED_KEPT: usize = 500;
+const OBJECTS_KEPT: usize = 200;
 
 pub struct Executor {
     shared: Arc<Shared>,
@@ -60,7 +62,6 @@ impl Executor {
         plan: Arc<AppPlan>,
         located: Arc<Located>,
     ) -> Self {
-        plan.items().filter_map(Item::doomed).for_each(|doomed| hold.gate.approve(doomed));
         let planned = plan.items().filter(|item| item.manifest().is_none_or(Manifest::is_tracked));
         let scopes = located.scopes.keys().cloned().chain(planned.map(|item| item.id.scope())).collect();
         Self {
@@ -86,16 +87,12 @@ impl Executor {
                 Effect::Save(entry) => {
                     Reply::Saved(shared.update_record(SAVE_PATIENCE, |record| record.note(entry.clone())).await)
                 }
-                Effect::Inspect { step, targets } => Reply::Inspected {
-                    step,
-                    losses: scan::losses(
-                        &shared.gate().api,
-                        &shared.settings,
-                        &targets,
-                        std::slice::from_ref(&shared.plan.app.name),
-                    )
-                    .await,
-                },
+                Effect::Inspect { step, deletions, applies } => {
+                    let assessor =
+                        shared.settings.assessor(&shared.gate().api, std::slice::from_ref(&shared.plan.app.name));
+                    Reply::Inspected { step, impacts: hazards::assess(assessor, &deletions, &applies).await }
+                }
+                Effect::Verify(applied) => Reply::Verified(shared.look_up(applied).await),
                 Effect::Send { slot, call } => Reply::Sent { slot, answer: shared.send(call).await },
                 Effect::Close(entry) => Reply::Closed(shared.close(entry, &remains).await),
             };
@@ -132,6 +129,7 @@ impl Shared {
             record.note(entry.clone());
             record.ties.clone_from(&app.ties);
             if let Some(hooks) = hooks {
+                record.objects.clear();
                 (record.has_delete_hooks, record.delete) = (!hooks.is_empty(), app.options.delete);
                 let unpruned = self
                     .plan
@@ -190,6 +188,9 @@ impl Shared {
             }
             let finish = |record: &mut Record| {
                 record.note(entry.clone());
+                if succeeded && !entry.is_partial {
+                    record.objects = self.lasting_objects();
+                }
                 record.scopes.retain(|scope| !succeeded || !remains.emptied.contains(scope));
             };
             self.update_record(CLOSE_PATIENCE, finish).await
@@ -206,6 +207,15 @@ impl Shared {
         notices
     }
 
+    /// Workloads first, since a long list is cut.
+    fn lasting_objects(&self) -> Vec<ObjectId> {
+        let lasting = self.plan.items().filter(|item| item.must_last() && item.is_part_of_the_app());
+        let mut ids: Vec<ObjectId> = lasting.map(|item| item.id.clone()).collect();
+        ids.sort_by_key(|id| !kinds::is_workload(&id.kind));
+        ids.truncate(OBJECTS_KEPT);
+        ids
+    }
+
     fn remains(&self, store: &Store) -> Remains {
         let tracked = || store.tracked_to(&self.plan.app.name);
         let applied = self.plan.items().filter(|item| item.manifest().is_some()).map(|item| &item.id);
@@ -219,19 +229,31 @@ impl Shared {
         }
     }
 
+    async fn look_up(&self, applied: Vec<Applied>) -> Answer<Vec<(Applied, Option<Object>)>> {
+        let list =
+            async |scope: Scope| match retrying(PATIENCE, || self.gate().api.list(&scope, Detail::Metadata)).await {
+                Err(error) if error.cause == Cause::KindMissing => Ok(Vec::new()),
+                listing => listing.map(|listing| listing.objects),
+            };
+        let scopes: BTreeSet<Scope> = applied.iter().map(|applied| applied.id.scope()).collect();
+        let listed = try_join_all(scopes.into_iter().map(list).collect::<Vec<_>>()).await?;
+        let live: HashMap<&ObjectId, &Object> = listed.iter().flatten().map(|object| (object.id(), object)).collect();
+        let with_live = |applied: Applied| {
+            let found = live.get(&applied.id).map(|object| (*object).clone());
+            (applied, found)
+        };
+        Ok(applied.into_iter().map(with_live).collect())
+    }
+
     async fn send(&self, call: Call) -> Answer<Object> {
         let (id, answer) = match &call {
             Call::Check { manifest, live } => {
-                (&manifest.id, writes::apply(self.gate(), manifest, live.as_ref(), Mode::DryRun).await)
+                (&manifest.id, writes::rehearse(self.gate(), manifest, live.as_ref()).await)
             }
-            Call::Apply { manifest, live } => (&manifest.id, self.apply(manifest, live.as_ref()).await),
-            Call::Delete { object, propagation } => {
-                // A hook of two phases replaces what it made in the first, which no plan could name.
-                if object.is_hook_of(&self.plan.operation.id) {
-                    self.gate().approve(object);
-                }
-                (object.id(), writes::delete(self.gate(), object, *propagation).await)
+            Call::Apply { manifest, live, approved } => {
+                (&manifest.id, self.apply(manifest, live.as_ref(), approved.clone()).await)
             }
+            Call::Delete { object, permit } => (object.id(), self.gate().delete(permit, object).await),
             Call::Release(hook) => (hook.id(), writes::release(self.gate(), hook).await),
         };
         // The next try must not be built on the version that just lost.
@@ -243,8 +265,8 @@ impl Shared {
         answer
     }
 
-    async fn apply(&self, manifest: &Manifest, live: Option<&Object>) -> Answer<Object> {
-        let written = writes::apply(self.gate(), manifest, live, Mode::Commit).await?;
+    async fn apply(&self, manifest: &Manifest, live: Option<&Object>, approved: Approved) -> Answer<Object> {
+        let written = writes::apply(self.gate(), manifest, live, approved).await?;
         self.mailbox.post(Message::Learned(written.clone()));
         if manifest.id.kind == kinds::NAMESPACE && live.is_none() {
             let note = |record: &mut Record| {

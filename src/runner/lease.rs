@@ -11,14 +11,12 @@ use serde_json::json;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::fence::{Fence, Stamp};
-use super::gate::Gate;
-use super::{PATIENCE, Settings, records, unique_id, writes};
-use crate::cluster::{Answer, Api, ApiError, Backoff, Mode, Write, obeying};
+use super::{PATIENCE, Settings, records, unique_id};
+use crate::cluster::{Answer, Api, ApiError, Backoff, Mode, obeying};
 use crate::model::lease::{self, Holder, LIFETIME, RENEW_EVERY, StopRequest};
 use crate::model::operation::OperationKind;
-use crate::model::options::Propagation;
 use crate::model::{AppName, Diagnostic, Object, ObjectId, text};
+use crate::safety::{DeletePermit, Edit, Fence, Gate, Stamp};
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// How long a live holder gets to stop once it has been asked.
@@ -35,7 +33,7 @@ pub enum Rebuff {
     /// The cluster changed between the review and the lease, and the new plan needs its own review.
     PlanChanged,
     Withdrawn,
-    /// Argo CD may write the same objects.
+    /// Argo CD may write the same objects, or someone else has run the app meanwhile.
     Contended(Diagnostic),
     Trouble(Diagnostic),
 }
@@ -60,8 +58,18 @@ pub struct Want {
     pub action: OperationKind,
     /// Asks a live holder to make way.
     pub stop: Option<StopRequest>,
+    /// Whom the person was shown as the holder. Nobody else is asked to stop, or waited out.
+    pub shown: Shown,
     /// A holder whom we have already watched for this long without seeing a renewal.
     pub silence: Option<(Holder, Duration)>,
+}
+
+#[derive(Clone)]
+pub enum Shown {
+    /// Whoever holds it when the taking begins.
+    Anyone,
+    Nobody,
+    Claim(String),
 }
 
 /// Renews the lease for as long as it exists. Dropping it leaves the lease to run out, as a crash does.
@@ -95,6 +103,14 @@ pub async fn take(
         // Our own claim is there when the reply to our write was lost.
         let rival = stored.as_ref().and_then(Holder::of).filter(|holder| holder.claim != lease.holder.claim);
         if let Some((stored, rival)) = stored.as_ref().zip(rival) {
+            let was_shown = match &want.shown {
+                Shown::Anyone => true,
+                Shown::Nobody => false,
+                Shown::Claim(claim) => *claim == rival.claim,
+            };
+            if !was_shown {
+                return Err(Rebuff::Held(want.app.clone(), rival.into()));
+            }
             let rivalry = rivalry.get_or_insert_with(|| {
                 tell(News::Contested(rival.clone()));
                 let watched = want
@@ -217,7 +233,7 @@ impl Lease {
     async fn ask_to_stop(&self, stored: &Object, request: &StopRequest) -> Answer<Object> {
         let metadata =
             json!({"resourceVersion": stored.version(), "annotations": {lease::STOP: json!(request).to_string()}});
-        self.gate.write(&self.id, "v1", &Write::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
+        self.gate.write(&self.id, "v1", &Edit::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
     }
 
     /// None once the lease is someone else's.
@@ -258,9 +274,8 @@ impl Lease {
         let Some(stored) = self.gate.api.get(&self.id, Some("v1")).await?.filter(|stored| self.is_ours(stored)) else {
             return Ok(());
         };
-        if for_good {
-            self.gate.approve(&stored);
-            writes::delete(&self.gate, &stored, Propagation::Background).await.map(drop)
+        if let Some(permit) = DeletePermit::for_own_state(&stored).filter(|_| for_good) {
+            self.gate.delete(&permit, &stored).await.map(drop)
         } else {
             records::swap(&self.gate, &self.id, Some(&stored), lease::body(&self.id, &self.app, None)).await.map(drop)
         }

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use futures::future::join_all;
 use tokio::sync::OnceCell;
 
-use super::gate::Gate;
-use super::scan::{self, Reach};
 use super::{Settings, argocd, records, writes};
 use crate::argocd::Fleet;
-use crate::cluster::{Api, ApiError, Cause, Mode};
+use crate::cluster::scan::{self, Reach};
+use crate::cluster::{Api, ApiError, Cause};
 use crate::diagnose::{cause, narrate};
 use crate::model::operation::{OperationKind, OperationRecord};
 use crate::model::record::Record;
 use crate::model::{App, AppName, Catalog, Diagnostic, Manifest, Object, Scope, kinds, text};
 use crate::plan::neighbours::Neighbours;
 use crate::plan::targets::Targets;
-use crate::plan::{Problem, ProblemKind, teardown};
+use crate::plan::{Problem, ProblemKind};
+use crate::safety::{Gate, policy};
 
 /// What an app's plan is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -94,6 +94,8 @@ pub struct Located {
     /// Set when Argo CD may write the same objects.
     pub contention: Option<Diagnostic>,
     pub going: Vec<AppName>,
+    /// Argo CD's Applications that deploy to this cluster.
+    pub applications: Vec<Object>,
 }
 
 pub async fn locate(api: &Api, settings: &Settings, search: Search) -> Result<Located, Diagnostic> {
@@ -108,12 +110,14 @@ pub async fn locate(api: &Api, settings: &Settings, search: Search) -> Result<Lo
     let is_observed = search.source.is_none() && search.goal != Goal::Delete;
     let mut targets = (!is_observed).then(|| resolve(&app, &catalog, settings, &search, record.as_ref()));
     let mut contention = None;
+    let mut applications = Vec::new();
     let mut skips_namespaces = false;
     if let Some(targets) = &mut targets {
         skips_namespaces = skip_unwritable_namespaces(api, targets).await;
         let fleet = search.fleet.get_or_init(|| argocd::glance(api, settings)).await;
         contention = fleet.objection_to_direct(&app.name, &app.namespace);
         targets.problems.extend(contention.clone().map(|problem| ProblemKind::Busy.with(problem)));
+        applications.extend(fleet.apps.values().filter(|app| app.elsewhere.is_none()).map(|app| app.object.clone()));
         targets.warnings.extend(fleet.blind_spot().map(Diagnostic::new));
     }
 
@@ -132,6 +136,7 @@ pub async fn locate(api: &Api, settings: &Settings, search: Search) -> Result<Lo
     Ok(Located {
         contention,
         going: search.going,
+        applications,
         app,
         targets,
         record,
@@ -144,9 +149,8 @@ pub async fn locate(api: &Api, settings: &Settings, search: Search) -> Result<Lo
 async fn skip_unwritable_namespaces(api: &Api, targets: &mut Targets) -> bool {
     let gate = Gate::for_dry_runs(api.clone());
     let is_barred = async |manifest: &Arc<Manifest>| {
-        let is_forbidden = writes::apply(&gate, manifest, None, Mode::DryRun)
-            .await
-            .is_err_and(|error| error.cause == Cause::Forbidden);
+        let is_forbidden =
+            writes::rehearse(&gate, manifest, None).await.is_err_and(|error| error.cause == Cause::Forbidden);
         (is_forbidden && !matches!(api.get(&manifest.id, None).await, Ok(None))).then(|| manifest.clone())
     };
     let probes: Vec<_> =
@@ -233,11 +237,11 @@ fn rescoped(scope: Scope, catalog: &Catalog) -> Scope {
 }
 
 /// What a finished delete leaves behind raises no doubt, as long as this operation would not delete it.
-fn unrecorded(strays: &[Object], targets: &Targets, settings: &Settings) -> (BTreeSet<Scope>, Option<Diagnostic>) {
+pub fn unrecorded(strays: &[Object], targets: &Targets, settings: &Settings) -> (BTreeSet<Scope>, Option<Diagnostic>) {
     let is_delete = targets.operation.action == OperationKind::Delete;
     let is_a_remnant = |object: &Object| {
         let was_kept = object.id().kind == kinds::NAMESPACE
-            || teardown::protection(object, object.options().or(targets.app.options)).is_some();
+            || policy::reason_to_outlive_app(object, object.options().or(targets.app.options)).is_some();
         object.hook().is_some() || (was_kept && (is_delete || targets.declared.contains(object.id())))
     };
     let doubtful: Vec<&Object> = strays.iter().filter(|object| !is_a_remnant(object)).collect();

@@ -7,16 +7,17 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
+use super::Settings;
 use super::mailbox::{Mailbox, Message};
 use super::shelves::Shelves;
-use super::{Settings, scan};
-use crate::cluster::{Api, Backoff, Detail};
-use crate::diagnose::inventory::{self, Inventory, World};
-use crate::diagnose::namespaces::{self, Report};
-use crate::diagnose::orphans::{Owners, Verdict};
+use crate::cluster::inventory::{self, Inventory, World};
+use crate::cluster::{Api, Backoff, Detail, scan};
 use crate::diagnose::terminating::{self, Entry};
-use crate::model::{Catalog, Scope, kinds};
+use crate::model::{AppName, Catalog, ObjectId, Scope, kinds};
 use crate::plan::neighbours::Neighbours;
+use crate::safety::namespaces::{self, Report};
+use crate::safety::orphans::Verdict;
+use crate::safety::{InSource, Owners};
 
 /// Findings are worked out at most this often, and never for more than a quarter of the time.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
@@ -27,14 +28,23 @@ pub struct Sightings {
     pub terminating: Vec<Entry>,
     pub verdicts: Vec<Verdict>,
     pub namespaces: Vec<Report>,
+    /// What must be listed in full to tell whether the orphans are in use.
+    pub(super) missing_evidence: BTreeSet<Scope>,
 }
 
 impl Sightings {
     pub fn of(inventory: Inventory, settings: &Settings, source: &Neighbours) -> Self {
-        let owners = Owners::new(&inventory, source, &settings.state_namespace);
+        let look_up = |app: &AppName, id: &ObjectId| match source.declarers(id).next() {
+            Some(_) => InSource::Present,
+            None if source.unrendered.is_some() => InSource::Unknown,
+            None if source.knows(app) => InSource::Absent,
+            None => InSource::NotRead,
+        };
+        let owners = Owners::new(&inventory, &look_up, &settings.state_namespace);
         let (verdicts, namespaces) = (owners.survey(), namespaces::survey(&owners, settings.protected()));
         Self {
             terminating: terminating::tree(World { store: None, inventory: &inventory }),
+            missing_evidence: owners.missing_evidence(&verdicts),
             verdicts,
             namespaces,
             inventory,
@@ -77,6 +87,16 @@ pub(super) async fn run(
                 let sightings =
                     tokio::task::spawn_blocking(move || Arc::new(Sightings::of(inventory, &settings, &neighbours)))
                         .await;
+                let missing = sightings.iter().flat_map(|sightings| &sightings.missing_evidence);
+                let new: Vec<&Scope> = missing.filter(|scope| !shelves.is_watching(scope, Detail::Whole)).collect();
+                if !new.is_empty() {
+                    // An object that is in use must not show as an orphan even for a moment.
+                    for scope in new {
+                        shelves.watch(scope.clone(), Detail::Whole);
+                    }
+                    catalog = Some(known);
+                    continue;
+                }
                 posted.retain(|earlier| Arc::strong_count(earlier) > 1);
                 posted.extend(sightings.iter().cloned());
                 mailbox.post(Message::Sighted(sightings.map_err(|error| error.to_string())));

@@ -3,8 +3,7 @@
 mod abort;
 pub mod argocd;
 mod effects;
-mod fence;
-mod gate;
+mod hazards;
 mod lease;
 mod locate;
 pub mod logs;
@@ -12,12 +11,12 @@ mod lookout;
 mod mailbox;
 mod records;
 mod removal;
-mod scan;
 mod session;
 mod shelves;
 pub mod stagehand;
 mod subject;
 mod survey;
+mod takeovers;
 mod tidy;
 mod watches;
 mod writes;
@@ -39,10 +38,11 @@ pub use self::removal::Removal;
 pub use self::session::{Found, Session, Wish};
 pub use self::subject::Subject;
 use crate::cluster::{Api, USUAL_CONCURRENCY};
-use crate::diagnose::namespaces::Protected;
 use crate::model::id::ObjectPattern;
-use crate::model::{Destinations, SyncOptions, Wave};
+use crate::model::{AppName, Destinations, SyncOptions, Wave};
 use crate::plan::link::Selection;
+use crate::safety::Assessor;
+use crate::safety::namespaces::Protected;
 
 /// How long reads and record writes are retried through an outage.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -83,6 +83,10 @@ pub struct Settings {
 impl Settings {
     fn protected(&self) -> Protected<'_> {
         Protected { state_namespace: &self.state_namespace, patterns: &self.protected_namespaces }
+    }
+
+    fn assessor<'a>(&'a self, api: &'a Api, going: &'a [AppName]) -> Assessor<'a> {
+        Assessor { api, protected: self.protected(), destinations: &self.destinations, going }
     }
 
     fn identity(&self) -> String {

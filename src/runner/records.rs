@@ -7,13 +7,12 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::gate::Gate;
 use super::{PATIENCE, writes};
-use crate::cluster::{Answer, Api, ApiError, Cause, Detail, Mode, Validation, Write, retrying};
-use crate::model::options::Propagation;
+use crate::cluster::{Answer, Api, ApiError, Cause, Detail, Mode, Validation, retrying};
 use crate::model::record::{self, Record};
 use crate::model::ties::Ties;
 use crate::model::{App, AppName, Diagnostic, JsonExt, Manifest, Object, ObjectId, Scope, kinds};
+use crate::safety::{DeletePermit, Edit, Gate};
 
 /// Tries through conflicts with other writers of the same record.
 const ATTEMPTS: usize = 10;
@@ -25,20 +24,23 @@ pub async fn read(api: &Api, state_namespace: &str, app: &AppName) -> Result<Opt
     fetch(api, &Record::id(app, state_namespace)).await?.as_ref().map(Record::read).transpose()
 }
 
-/// Every app that is recorded, with its ties. One whose record cannot be read has none.
+/// Every app that is recorded, with its ties.
 pub async fn all(api: &Api, state_namespace: &str) -> Result<BTreeMap<AppName, Ties>, Diagnostic> {
     let scope = Scope::new(kinds::CONFIG_MAP, state_namespace);
     let listing = retrying(PATIENCE, || api.list(&scope, Detail::Whole)).await;
     let listing =
         listing.map_err(|error| trouble("list", &ObjectId::new(scope.kind.clone(), state_namespace, ""), &error))?;
-    Ok(ties_in(listing.objects.iter()))
+    // A record that cannot be read stops its own app, which reports it.
+    let stored = listing.objects.iter().filter(|config_map| Record::is_stored_in(config_map));
+    Ok(stored
+        .map(|stored| (Record::app_of(stored), Record::read(stored).map(|record| record.ties).unwrap_or_default()))
+        .collect())
 }
 
-pub fn ties_in<'a>(config_maps: impl Iterator<Item = &'a Object>) -> BTreeMap<AppName, Ties> {
+/// Fails if any record cannot be read, since that app may depend on any other.
+pub fn ties_in<'a>(config_maps: impl Iterator<Item = &'a Object>) -> Result<BTreeMap<AppName, Ties>, Diagnostic> {
     let records = config_maps.filter(|config_map| Record::is_stored_in(config_map));
-    records
-        .map(|stored| (Record::app_of(stored), Record::read(stored).map(|record| record.ties).unwrap_or_default()))
-        .collect()
+    records.map(|stored| Ok((Record::app_of(stored), Record::read(stored)?.ties))).collect()
 }
 
 pub async fn fetch(api: &Api, id: &ObjectId) -> Result<Option<Object>, Diagnostic> {
@@ -48,7 +50,7 @@ pub async fn fetch(api: &Api, id: &ObjectId) -> Result<Option<Object>, Diagnosti
 /// Writes `body` only if the object is still as `stored`. Makes the state namespace if that is missing.
 pub async fn swap(gate: &Gate, id: &ObjectId, stored: Option<&Object>, mut body: Value) -> Answer<Object> {
     let Some(stored) = stored else {
-        let create = Write::Create(body, Validation::Strict);
+        let create = Edit::Create(body, Validation::Strict);
         return match gate.write(id, "v1", &create, Mode::Commit).await {
             Err(error) if error.cause == Cause::NotFound => {
                 create_namespace(gate, &id.namespace).await?;
@@ -60,7 +62,7 @@ pub async fn swap(gate: &Gate, id: &ObjectId, stored: Option<&Object>, mut body:
     body.put(&["metadata", "resourceVersion"], stored.version());
     // Without the UID, the server would make a Lease again that someone has deleted.
     body.put(&["metadata", "uid"], &*stored.uid().0);
-    gate.write(id, "v1", &Write::Replace(body, Validation::Strict), Mode::Commit).await
+    gate.write(id, "v1", &Edit::Replace(body, Validation::Strict), Mode::Commit).await
 }
 
 /// Someone else wrote the object first, so it must be read again.
@@ -94,10 +96,9 @@ pub async fn update(
 /// Removes one of our own state objects, if it exists.
 pub async fn remove(gate: &Gate, id: &ObjectId) -> Result<(), Diagnostic> {
     let Some(stored) = fetch(&gate.api, id).await? else { return Ok(()) };
-    gate.approve(&stored);
-    writes::delete_while(gate, &stored, Propagation::Background, |_| true)
-        .await
-        .map_err(|error| trouble("remove", id, &error))
+    let not_ours = || Diagnostic::new(format!("{id} lacks wavedeck's label, so it was not removed"));
+    let permit = DeletePermit::for_own_state(&stored).ok_or_else(not_ours)?;
+    writes::delete(gate, &permit, &stored).await.map_err(|error| trouble("remove", id, &error))
 }
 
 pub fn hooks_id(app: &AppName, state_namespace: &str) -> ObjectId {
@@ -114,7 +115,7 @@ pub async fn keep_delete_hooks(
     let id = hooks_id(app, state_namespace);
     let mut body = record::state_object(&id, app);
     body.put(&["data", HOOKS_KEY], BASE64_STANDARD.encode(json!(hooks).to_string()));
-    let write = Write::Apply(body);
+    let write = Edit::Apply(body);
     retrying(PATIENCE, || gate.write(&id, "v1", &write, Mode::Commit))
         .await
         .map(drop)
@@ -137,7 +138,7 @@ pub async fn delete_hooks(api: &Api, state_namespace: &str, app: &AppName) -> Re
 
 async fn create_namespace(gate: &Gate, name: &str) -> Answer<()> {
     let write =
-        Write::Create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}), Validation::Strict);
+        Edit::Create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}), Validation::Strict);
     match gate.write(&ObjectId::of_namespace(name), "v1", &write, Mode::Commit).await {
         Err(error) if error.cause != Cause::AlreadyExists => Err(error),
         _ => Ok(()),

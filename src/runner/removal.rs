@@ -6,12 +6,11 @@ use futures::future::join_all;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::gate::Gate;
-use super::{Settings, scan, writes};
-use crate::cluster::{Answer, Api, Backoff, Cause, Mode, Write};
+use super::{PATIENCE, Settings, writes};
+use crate::cluster::{Answer, Api, Backoff, Cause, Mode, retrying};
 use crate::model::id::split_api_version;
-use crate::model::loss::Loss;
-use crate::model::{JsonExt, Object, SyncOptions};
+use crate::model::{JsonExt, Object};
+use crate::safety::{Consent, Deletion, DeletionImpact, Edit, Gate, Occasion, Refusal};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Removal {
@@ -20,45 +19,33 @@ pub enum Removal {
     /// A guard keeps it, for this reason.
     Kept(String),
     /// It now takes more with it than was shown.
-    Changed(Box<Loss>),
+    Changed(Box<DeletionImpact>),
     Failed(String),
 }
 
-pub async fn inspect(api: &Api, settings: &Settings, objects: &[Object]) -> Answer<Vec<Loss>> {
-    let targets: Vec<(Object, SyncOptions)> = objects.iter().map(|object| (object.clone(), object.options())).collect();
-    scan::losses(api, settings, &targets, &[]).await
+/// Reads each object again, since a list may have given only its metadata. One that has gone is judged as it was.
+pub async fn inspect(api: &Api, settings: &Settings, objects: &[Object]) -> Answer<Vec<DeletionImpact>> {
+    let reads: Vec<_> = objects.iter().map(|object| retrying(PATIENCE, || api.get(object.id(), None))).collect();
+    let mut deletions = Vec::new();
+    for (object, live) in objects.iter().zip(join_all(reads).await) {
+        let live = live?.filter(|live| live.uid() == object.uid());
+        deletions.push(Deletion::of(live.as_ref().unwrap_or(object), Occasion::Manual));
+    }
+    settings.assessor(api, &[]).deletions(&deletions).await
 }
 
-/// Looks again at what each takes, and deletes those that take no more than `shown`.
-pub async fn remove(api: &Api, settings: &Settings, shown: &[Loss]) -> Answer<Vec<Removal>> {
+/// Looks again at what goes with each, and deletes those that `consent` still covers.
+pub async fn remove(api: &Api, settings: &Settings, objects: &[Object], consent: &Consent) -> Answer<Vec<Removal>> {
     let gate = Gate::new(api.clone(), settings.read_only);
-    let current = join_all(shown.iter().map(|loss| api.get(loss.target.id(), None)))
-        .await
-        .into_iter()
-        .collect::<Answer<Vec<_>>>()?;
-    let targets: Vec<Object> = shown
-        .iter()
-        .zip(current)
-        .map(|(loss, live)| live.filter(|live| live.uid() == loss.target.uid()).unwrap_or_else(|| loss.target.clone()))
-        .collect();
-    let one = async |(shown, now): (&Loss, Loss)| {
-        let is_as_shown =
-            |object: &Object| object.app() == shown.target.app() && object.owners().eq(shown.target.owners());
-        if let Some(why) = now
-            .veto
-            .clone()
-            .or_else(|| (!is_as_shown(&now.target)).then(|| "it has changed hands since it was shown".into()))
-        {
-            return Removal::Kept(why);
-        } else if now.guard.is_some() && (shown.guard.is_none() || !shown.covers(&now)) {
-            return Removal::Changed(Box::new(now));
-        }
-        gate.approve(&shown.target);
-        writes::delete_while(&gate, &now.target, now.propagation(), is_as_shown)
-            .await
-            .map_or_else(|error| Removal::Failed(error.message), |()| Removal::Begun)
+    let one = async |now: DeletionImpact| match consent.permit(&now) {
+        Err(Refusal::Forbidden(reason)) => Removal::Kept(reason),
+        Err(Refusal::NeedsConsent) => Removal::Changed(Box::new(now)),
+        Ok(permit) => match writes::delete(&gate, &permit, &now.target).await {
+            Ok(()) => Removal::Begun,
+            Err(error) => Removal::Failed(error.message),
+        },
     };
-    Ok(join_all(shown.iter().zip(inspect(api, settings, &targets).await?).map(one)).await)
+    Ok(join_all(inspect(api, settings, objects).await?.into_iter().map(one)).await)
 }
 
 /// False if that very object is still there after `limit`.
@@ -75,7 +62,7 @@ pub async fn until_gone(api: &Api, object: &Object, limit: Duration) -> bool {
 /// Only from the object exactly as it was shown.
 pub async fn lift(api: &Api, settings: &Settings, shown: &Object, finalizer: &str) -> Result<(), String> {
     let rest: Vec<&str> = shown.finalizers().filter(|name| *name != finalizer).collect();
-    let patch = Write::MergePatch(
+    let patch = Edit::MergePatch(
         json!({"metadata": {"uid": shown.uid(), "resourceVersion": shown.version(), "finalizers": rest}}),
     );
     let version = split_api_version(shown.json().text("/apiVersion")).1;

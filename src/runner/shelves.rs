@@ -6,9 +6,9 @@ use std::sync::Arc;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 
+use crate::cluster::inventory::Inventory;
 use crate::cluster::store::{Update, Visibility};
 use crate::cluster::{Api, Detail, WatchEvent, watcher};
-use crate::diagnose::inventory::Inventory;
 use crate::model::{Catalog, Destinations, Object, ObjectId, Scope, kinds};
 
 /// A scope, and whether its objects are whole.
@@ -34,6 +34,10 @@ impl Shelves {
     pub fn new(api: Api) -> Self {
         let (updates, inbox) = mpsc::unbounded_channel();
         Self { api, shelves: BTreeMap::new(), updates, inbox, watches: JoinSet::new(), has_new_kinds: false }
+    }
+
+    pub fn is_watching(&self, scope: &Scope, detail: Detail) -> bool {
+        self.shelves.contains_key(&(scope.clone(), detail == Detail::Whole))
     }
 
     pub fn watch(&mut self, scope: Scope, detail: Detail) {
@@ -89,9 +93,10 @@ impl Shelves {
     pub fn inventory(&self, catalog: Arc<Catalog>, destinations: &Destinations) -> Inventory {
         let mut inventory = Inventory::new(catalog);
         inventory.destinations = destinations.clone();
-        for ((scope, _), shelf) in &self.shelves {
+        for ((scope, is_whole), shelf) in &self.shelves {
+            let detail = if *is_whole { Detail::Whole } else { Detail::Metadata };
             match shelf.visibility {
-                Visibility::Live => inventory.add(scope.clone(), shelf.objects.values().cloned()),
+                Visibility::Live => inventory.add(scope.clone(), detail, shelf.objects.values().cloned()),
                 _ => drop(inventory.unseen.insert(scope.clone())),
             }
         }

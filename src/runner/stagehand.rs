@@ -29,6 +29,7 @@ pub async fn play(session: &mut Session, is_run: impl Fn(&AppName) -> bool, dura
 }
 
 /// To the object that `about` names, past the gate, as someone else would.
+#[expect(clippy::disallowed_methods, reason = "it plays someone else, on the simulator only")]
 pub async fn write(api: &Api, about: &Value, write: Write) -> Answer<Object> {
     let id = Object::new(about.clone()).id().clone();
     api.cluster().write(&api.collection(&id.scope(), None).await?, &id.name, &write, Mode::Commit).await

@@ -5,16 +5,15 @@ use std::collections::{BTreeMap, HashMap};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 
-use super::gate::Gate;
-use super::locate::{Located, unreadable};
-use super::{PATIENCE, Settings, scan, writes};
+use super::locate::{Located, unreadable, unrecorded};
+use super::{PATIENCE, Settings, hazards, takeovers, writes};
 use crate::cluster::store::Visibility;
-use crate::cluster::{Api, Cause, Mode, Sight, Store, retrying};
+use crate::cluster::{Api, Cause, Sight, Store, retrying};
 use crate::model::operation::{OperationKind, OperationRecord};
-use crate::model::options::Propagation;
-use crate::model::{Diagnostic, JsonExt, Manifest, Object, ObjectId, Scope};
+use crate::model::{Diagnostic, JsonExt, Manifest, Object, ObjectId, Scope, kinds};
 use crate::plan::preview::{DryRun, Preview};
-use crate::plan::{AppPlan, Apply, Live, Problem, ProblemKind, Pruning, Purpose, Work};
+use crate::plan::{AppPlan, Apply, Change, Item, Live, Problem, ProblemKind, Pruning, Purpose, Work};
+use crate::safety::{DeletionImpact, Gate, updates};
 
 /// What the store showed when planning began.
 pub struct Snapshot {
@@ -93,6 +92,9 @@ pub async fn plan(
                 previews.extend([preview(&gate, &namespace, live, None).await])
             }
             Ok(live) => drop(previews.insert(namespace.id.clone(), Preview { live, answer: DryRun::AsNew })),
+            Err(error) if error.cause != Cause::Forbidden => {
+                targets.to_mut().problems.push(ProblemKind::Unseen.with(unreadable(&error)))
+            }
             Err(error) => {
                 targets.to_mut().namespace = None;
                 targets.to_mut().warnings.push(Diagnostic::new(format!("CreateNamespace is skipped: {error}")));
@@ -100,11 +102,16 @@ pub async fn plan(
         }
     }
 
+    // The scan for objects without a record may have missed a kind that the watches show.
+    let is_unrecorded = located.record.is_none() && !settings.adopt;
+    let doubt =
+        located.doubt.clone().or_else(|| unrecorded(&snapshot.tracked, &targets, settings).1.filter(|_| is_unrecorded));
+    let crds: Vec<Object> = snapshot.tracked.iter().filter(|object| object.id().kind == kinds::CRD).cloned().collect();
     // Objects whose owner is in doubt are not even shown as prunable.
     let live = Live {
         previews,
         created: snapshot.created,
-        tracked: if located.doubt.is_some() { Vec::new() } else { snapshot.tracked },
+        tracked: if doubt.is_some() { Vec::new() } else { snapshot.tracked },
     };
     let pruning = Pruning { enabled: settings.prune, state_namespace: &settings.state_namespace };
     let mut plan = AppPlan::new(&targets, &live, &api.catalog(), &pruning);
@@ -131,27 +138,42 @@ pub async fn plan(
     let refusals: Vec<Problem> =
         strangers.filter(|(_, live)| live.app().is_none() && live.hook().is_none()).map(refusal).collect();
     plan.problems.extend(refusals.into_iter().chain(snapshot.unseen));
-    plan.problems.extend(located.doubt.clone().map(|doubt| ProblemKind::Identity.with(doubt)));
+    plan.problems.extend(doubt.map(|doubt| ProblemKind::Identity.with(doubt)));
 
-    let doomed: Vec<_> =
-        plan.items().filter_map(|item| item.doomed().map(|live| (live.clone(), plan.options_of(item, live)))).collect();
-    plan.problems.extend(undeletable(&gate, doomed.iter().map(|(live, _)| live)).await);
-    match scan::losses(api, settings, &doomed, &located.going).await {
-        Ok(losses) => plan.losses = losses.into_iter().map(|loss| (loss.target.uid().clone(), loss)).collect(),
+    takeovers::check(api, settings, located, &mut plan).await;
+    assess(&gate, settings, located, &crds, &mut plan).await;
+    plan
+}
+
+/// Adds what the plan destroys, and takes out or refuses what must not be destroyed.
+async fn assess(gate: &Gate, settings: &Settings, located: &Located, crds: &[Object], plan: &mut AppPlan) {
+    let (assessor, deletions) = (settings.assessor(&gate.api, &located.going), plan.deletions());
+    let risky = |item: &Item| {
+        let (Work::Apply(apply), Change::Create | Change::Update, false) = (&item.work, item.change(), item.is_hook())
+        else {
+            return None;
+        };
+        let live = item.overwritten();
+        updates::may_delete(&item.id, live, &apply.manifest.body).then(|| (apply.manifest.clone(), live.cloned()))
+    };
+    let applies: Vec<_> = plan.items().filter_map(risky).collect();
+    plan.problems.extend(undeletable(gate, deletions.iter().map(|deletion| &deletion.object)).await);
+    match hazards::assess(assessor, &deletions, &applies).await {
+        Ok(impacts) => plan.impacts = impacts,
         Err(error) => plan.problems.push(ProblemKind::Unseen.with(unreadable(&error))),
     }
-    plan.spare_namespaces(&located.record.as_ref().map(|record| record.cleared_namespaces.clone()).unwrap_or_default());
-    plan
+    plan.spare(&located.record.as_ref().map(|record| record.cleared_namespaces.clone()).unwrap_or_default());
+    plan.refuse_forbidden_writes();
+    let removed = plan.items().filter(|item| item.change() == Change::Delete);
+    let removed: Vec<&DeletionImpact> = removed.flat_map(|item| item.destroyed(&plan.impacts)).collect();
+    plan.stranded = assessor.stranded(crds, &removed).await;
 }
 
 /// One dry run for each scope, so that a missing permission is named before the first wave.
 async fn undeletable<'a>(gate: &Gate, doomed: impl Iterator<Item = &'a Object>) -> Vec<Problem> {
     let samples: BTreeMap<Scope, &Object> =
         doomed.filter(|live| !live.is_terminating()).map(|live| (live.id().scope(), live)).collect();
-    let probes: Vec<_> = samples
-        .into_values()
-        .map(|live| writes::send_delete(gate, live, Propagation::Background, Mode::DryRun))
-        .collect();
+    let probes: Vec<_> = samples.into_values().map(|live| gate.probe_delete(live)).collect();
     let refusals =
         join_all(probes).await.into_iter().filter_map(Result::err).filter(|error| error.cause == Cause::Forbidden);
     refusals
@@ -189,7 +211,7 @@ fn still_holds(known: &Apply, manifest: &Manifest, live: Option<&Object>) -> Opt
         (None, None) => true,
         _ => false,
     };
-    let was_unchanged = known.manifest.ignored == manifest.ignored && known.change == crate::plan::Change::Unchanged;
+    let was_unchanged = known.manifest.ignored == manifest.ignored && known.change == Change::Unchanged;
     let answer = known.expected.clone().or_else(|| live.filter(|_| was_unchanged).cloned());
     answer.filter(|_| {
         same_live

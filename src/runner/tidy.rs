@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 
 use futures::future::join_all;
 
-use super::gate::Gate;
-use super::{PATIENCE, Settings, scan, writes};
+use super::{PATIENCE, Settings, writes};
 use crate::cluster::{Answer, Cause, Detail, retrying};
 use crate::engine::Notice;
 use crate::health::gate::is_unfinished;
-use crate::model::loss::Loss;
 use crate::model::operation::{OperationRecord, Outcome};
-use crate::model::{AppName, Object, Scope, SyncOptions};
+use crate::model::{AppName, Object, Scope};
+use crate::safety::{Consent, Deletion, DeletionImpact, Gate, Occasion, Refusal};
 
 /// Lists afresh, since a hook whose create was cut short may be in no watch yet.
 pub async fn hooks(
@@ -31,10 +30,13 @@ pub async fn hooks(
             Err(error) => notices.push(warning(format!("cannot see whether a hook is left: {error}"))),
         }
     }
-    let doomed: Vec<_> =
-        hooks.iter().filter(|hook| goes(hook, operation)).map(|hook| (hook.clone(), SyncOptions::default())).collect();
-    match scan::losses(&gate.api, settings, &doomed, &[]).await {
-        Ok(losses) => notices.extend(join_all(losses.iter().map(|loss| remove(gate, app, loss))).await),
+    let doomed: Vec<_> = hooks
+        .iter()
+        .filter(|hook| goes(hook, operation))
+        .map(|hook| Deletion::of(hook, Occasion::Replacement))
+        .collect();
+    match settings.assessor(&gate.api, std::slice::from_ref(app)).deletions(&doomed).await {
+        Ok(impacts) => notices.extend(join_all(impacts.iter().map(|impact| remove(gate, impact))).await),
         Err(error) => notices.push(warning(format!("no hook was removed: {error}"))),
     }
     let held = hooks.iter().filter(|hook| hook.finalizers_after_release().is_some());
@@ -59,13 +61,18 @@ fn goes(object: &Object, operation: &OperationRecord) -> bool {
     })
 }
 
-async fn remove(gate: &Gate, app: &AppName, loss: &Loss) -> Notice {
-    let id = loss.target.id();
-    if let Some(why) = &loss.guard {
-        return Notice::Warning(format!("the hook {id} stays, since deleting it takes its name: {why}"));
-    }
-    gate.approve(&loss.target);
-    match writes::delete_while(gate, &loss.target, loss.propagation(), |current| is_hook_of(current, app)).await {
+/// Its delete policy stands for a plain yes, and for no name.
+async fn remove(gate: &Gate, impact: &DeletionImpact) -> Notice {
+    let id = impact.target.id();
+    let permit = match Consent::to([impact]).permit(impact) {
+        Ok(permit) => permit,
+        Err(Refusal::Forbidden(why)) => return Notice::Warning(format!("the hook {id} stays, since {why}")),
+        Err(Refusal::NeedsConsent) => {
+            let why = impact.confirm_reason().unwrap_or_default();
+            return Notice::Warning(format!("the hook {id} stays, since deleting it takes its name: {why}"));
+        }
+    };
+    match writes::delete_while(gate, &permit, &impact.target, |current| current.hook().is_some()).await {
         Ok(()) => Notice::HookRemoved(id.clone()),
         Err(error) => Notice::Warning(format!("the hook {id} could not be removed: {error}")),
     }

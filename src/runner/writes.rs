@@ -3,22 +3,38 @@
 use serde_json::{Value, json};
 
 use super::PATIENCE;
-use super::gate::{Gate, scrubbed};
-use crate::cluster::{Answer, ApiError, Cause, Mode, Validation, Write, retrying};
+use crate::cluster::{Answer, ApiError, Cause, Mode, Validation, retrying};
 use crate::model::id::split_api_version;
-use crate::model::options::Propagation;
 use crate::model::{JsonExt, Manifest, Object, annotations, fields, ignore, kinds};
 use crate::plan::preview::DryRun;
+use crate::safety::{Approved, DeletePermit, Edit, Gate, scrubbed, updates};
 
 const ATTEMPTS: usize = 10;
 
-pub async fn apply(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mode) -> Answer<Object> {
+/// No stored object has this version. The server ignores it when it creates, and otherwise answers with a conflict.
+const VERSION_OF_NO_OBJECT: &str = "1";
+
+/// Writes to `live` and to no other object of its name. With none, it only creates.
+pub async fn apply(gate: &Gate, manifest: &Manifest, live: Option<&Object>, approved: Approved) -> Answer<Object> {
+    apply_in(&gate.with_approval(approved), manifest, live, Mode::Commit).await
+}
+
+pub async fn rehearse(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> Answer<Object> {
+    apply_in(gate, manifest, live, Mode::DryRun).await
+}
+
+async fn apply_in(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mode) -> Answer<Object> {
     let respected = live.filter(|_| manifest.options.respect_ignored == Some(true) && !manifest.ignored.is_empty());
     let respected = respected
         .map(|live| Manifest { body: ignore::respected(&manifest.ignored, &manifest.body, live), ..manifest.clone() });
     let answer = match send(gate, respected.as_ref().unwrap_or(manifest), live, mode).await {
-        // The object went between our last look and the write, so the next try will create it.
-        Err(error) if error.cause == Cause::NotFound && live.is_some() => Err(Cause::Conflict.error(error.message)),
+        // The object went or was replaced since our last look, so the next try must look again.
+        Err(error)
+            if live.is_some()
+                && (error.cause == Cause::NotFound || error.message.contains("metadata.uid: Invalid value")) =>
+        {
+            Err(Cause::Conflict.error(error.message))
+        }
         answer => answer,
     };
     answer.map_err(|error| match live {
@@ -28,10 +44,10 @@ pub async fn apply(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode
 }
 
 async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mode) -> Answer<Object> {
-    let write = async |write: Write| gate.write(&manifest.id, manifest.version(), &write, mode).await;
+    let write = async |write: Edit| gate.write(&manifest.id, manifest.version(), &write, mode).await;
     let whole = || match live {
-        Some(live) => Write::Replace(replacement(manifest, live), validation(manifest)),
-        None => Write::Create(manifest.body.clone(), validation(manifest)),
+        Some(live) => Edit::Replace(replacement(manifest, live), validation(manifest)),
+        None => Edit::Create(manifest.body.clone(), validation(manifest)),
     };
     // A hook is only ever created, so that a repeated request cannot touch one that has run.
     // An apply of a bare Namespace would drop what another app has just set on it.
@@ -46,21 +62,27 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
             .into_iter()
             .for_each(|creator| body.put(&["metadata", "annotations", annotations::CREATED_BY], creator));
     }
+    let is_risky = updates::may_delete(&manifest.id, live.as_ref(), &manifest.body);
     let switch = live.as_ref().and_then(|live| strategy_switch(manifest, live));
     match (switch, mode) {
         (Some(field), Mode::DryRun) => drop(body.take_at(&["spec", field])),
         (Some(field), Mode::Commit) => {
             let strategy = json!({"type": body["spec"][field]["type"], "rollingUpdate": null});
-            live = Some(write(Write::MergePatch(json!({"spec": {field: strategy}}))).await?);
+            let mut patch = json!({"spec": {field: strategy}});
+            pin(&mut patch, live.as_ref(), is_risky);
+            live = Some(write(Edit::MergePatch(patch)).await?);
         }
         (None, _) => {}
     }
-    if let Some(live) = live.filter(|live| mode == Mode::Commit && fields::has_predecessor(live)) {
-        let metadata = json!({"resourceVersion": live.version(), "managedFields": fields::taken_over(&live)});
-        write(Write::MergePatch(json!({"metadata": metadata}))).await?;
+    if mode == Mode::Commit {
+        if let Some(old) = live.as_ref().filter(|live| fields::has_predecessor(live)) {
+            let metadata = json!({"resourceVersion": old.version(), "managedFields": fields::taken_over(old)});
+            live = Some(write(Edit::MergePatch(json!({"metadata": metadata}))).await?);
+        }
+        pin(&mut body, live.as_ref(), is_risky);
     }
     let mut result = loop {
-        match write(Write::Apply(body.clone())).await {
+        match write(Edit::Apply(body.clone())).await {
             // An apply cannot be told to ignore unknown fields, so we drop those that it names.
             Err(error) if error.cause == Cause::Schema && validation(manifest) == Validation::Ignore => {
                 match fields::without_undeclared(&body, &error.message) {
@@ -80,6 +102,20 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
         result = Object::new(json);
     }
     Ok(result)
+}
+
+/// Makes the write fail with a conflict unless it meets the object that it was meant for. What a risky write deletes
+/// was worked out for one version, so it must meet that very version.
+fn pin(body: &mut Value, live: Option<&Object>, is_risky: bool) {
+    match live {
+        None => body.put(&["metadata", "resourceVersion"], VERSION_OF_NO_OBJECT),
+        Some(live) => {
+            body.put(&["metadata", "uid"], &*live.uid().0);
+            if is_risky {
+                body.put(&["metadata", "resourceVersion"], live.version());
+            }
+        }
+    }
 }
 
 /// The field of a strategy that stops rolling. Nobody owns the `rollingUpdate` that the server filled in, so an
@@ -125,7 +161,7 @@ fn replacement(manifest: &Manifest, live: &Object) -> Value {
 pub async fn dry_run(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> Answer<DryRun> {
     let refused = |error: ApiError| if error.cause.is_outage() { Err(error) } else { Ok(DryRun::Refused(error)) };
     let as_new = async || {
-        let create = Write::Create(manifest.body.clone(), validation(manifest));
+        let create = Edit::Create(manifest.body.clone(), validation(manifest));
         match gate.write(&manifest.id, manifest.version(), &create, Mode::DryRun).await {
             // The name is checked last, so this means that all else is valid. A clash may be with the old object.
             Err(error) if error.cause != Cause::AlreadyExists && !error.message.contains("already allocated") => {
@@ -146,7 +182,7 @@ pub async fn dry_run(gate: &Gate, manifest: &Manifest, live: Option<&Object>) ->
     {
         return Ok(DryRun::Accepted(live.clone()));
     }
-    match apply(gate, manifest, live, Mode::DryRun).await {
+    match rehearse(gate, manifest, live).await {
         Ok(result) => Ok(DryRun::Accepted(result)),
         Err(error) if forced && error.cause == Cause::Invalid => as_new().await,
         Err(error) => refused(error),
@@ -156,25 +192,15 @@ pub async fn dry_run(gate: &Gate, manifest: &Manifest, live: Option<&Object>) ->
 /// A dry run cannot include the takeover, so we drop the leftovers and let the server put its defaults back.
 async fn after_takeover(gate: &Gate, manifest: &Manifest, result: &Object) -> Object {
     let stripped = fields::without_leftovers(result);
-    let replace = Write::Replace(stripped.clone(), Validation::Ignore);
+    let replace = Edit::Replace(stripped.clone(), Validation::Ignore);
     gate.write(&manifest.id, manifest.version(), &replace, Mode::DryRun).await.unwrap_or_else(|_| Object::new(stripped))
-}
-
-pub async fn delete(gate: &Gate, object: &Object, propagation: Propagation) -> Answer<Object> {
-    send_delete(gate, object, propagation, Mode::Commit).await
-}
-
-pub async fn send_delete(gate: &Gate, object: &Object, propagation: Propagation, mode: Mode) -> Answer<Object> {
-    let write = Write::Delete { uid: object.uid().clone(), version: object.version().to_owned(), propagation };
-    let version = split_api_version(object.json().text("/apiVersion")).1;
-    gate.write(object.id(), version, &write, mode).await.map_err(|error| scrubbed(error, object.json()))
 }
 
 /// Lifts the finalizers that hold a hook for its result.
 pub async fn release(gate: &Gate, hook: &Object) -> Answer<Object> {
     let metadata = json!({"resourceVersion": hook.version(), "finalizers": hook.finalizers_after_release()});
     let version = split_api_version(hook.json().text("/apiVersion")).1;
-    gate.write(hook.id(), version, &Write::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
+    gate.write(hook.id(), version, &Edit::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
 }
 
 /// Repeats a write through conflicts, for as long as that very object exists and `is_due` holds for it.
@@ -200,17 +226,17 @@ pub async fn insist<Sent: Future<Output = Answer<Object>>>(
     Err(Cause::Conflict.error("it keeps changing"))
 }
 
+/// Deletes the permit's object through conflicts, unless it has changed so that the permit no longer covers it.
+pub async fn delete(gate: &Gate, permit: &DeletePermit, object: &Object) -> Answer<()> {
+    delete_while(gate, permit, object, |_| true).await
+}
+
 pub async fn delete_while(
     gate: &Gate,
+    permit: &DeletePermit,
     object: &Object,
-    propagation: Propagation,
     is_due: impl Fn(&Object) -> bool,
 ) -> Answer<()> {
-    insist(
-        gate,
-        object,
-        |current| !current.is_terminating() && is_due(current),
-        |current| async move { delete(gate, &current, propagation).await },
-    )
-    .await
+    let is_due = |current: &Object| !current.is_terminating() && is_due(current);
+    insist(gate, object, is_due, |current| async move { gate.delete(permit, &current).await }).await
 }

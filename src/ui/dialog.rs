@@ -14,13 +14,12 @@ use super::keys::{Action, Key, Motion};
 use super::pager::Scroll;
 use super::state::{Life, Ui};
 use crate::argocd::{Order, Proposal};
-use crate::engine::consent::{Ask, Consent};
 use crate::engine::{Command, Operation};
-use crate::model::loss::Loss;
 use crate::model::operation::Outcome;
 use crate::model::{AppName, Object, kinds};
 use crate::plan::AppPlan;
 use crate::runner::Wish;
+use crate::safety::{Ask, Consent, DeletionImpact};
 
 /// A release in the making. It holds the plan that was shown, so a newer one is never released in its place.
 #[derive(Clone)]
@@ -30,6 +29,8 @@ pub struct Intent {
     pub run_on: bool,
     /// It ends the operation that holds the app.
     pub supersedes: bool,
+    /// It begins the app's deletion, which takes the app's name.
+    pub begins_deletion: bool,
     /// Kept back until the last dialog, so that cancelling any of them takes all of it back.
     pub granted: Vec<Ask>,
 }
@@ -52,8 +53,8 @@ pub enum Question {
     },
     /// Orphans or namespaces, each bound to its UID. `kept` are those that a guard refuses.
     Remove {
-        losses: Vec<Loss>,
-        kept: Vec<Loss>,
+        impacts: Vec<DeletionImpact>,
+        kept: Vec<DeletionImpact>,
     },
     Lift {
         object: Object,
@@ -105,17 +106,28 @@ impl Dialog {
     /// The name that must be typed, if this dialog takes one.
     pub fn name(&self) -> Option<String> {
         match &self.question {
+            Question::Review(intent) | Question::Abort { successor: Some(intent), .. } if intent.begins_deletion => {
+                Some(intent.plan.app.name.to_string())
+            }
+            Question::Batch(batch) => match &batch.deleted[..] {
+                [] => None,
+                [app] => Some(app.to_string()),
+                apps => Some(format!("delete {} apps", apps.len())),
+            },
+            Question::Order { proposal, named: None, .. } if matches!(proposal.order, Order::Delete) => {
+                Some(proposal.app.to_string())
+            }
             Question::Consent(intent, ask) => Some(word_for(ask, &intent.plan.app.name)),
             Question::Order { proposal, named: Some(ask), .. } => Some(word_for(ask, &proposal.app)),
             Question::Lift { object, .. } => Some(object.id().name.clone()),
-            Question::Remove { losses, .. } if losses.iter().any(|loss| loss.guard.is_some()) => {
-                Some(match &losses[..] {
+            Question::Remove { impacts, .. } if impacts.iter().any(|impact| impact.confirm_reason().is_some()) => {
+                Some(match &impacts[..] {
                     [one] => one.target.id().name.clone(),
                     // Each was named by marking it.
                     many => format!(
                         "delete {} {}s",
                         many.len(),
-                        if many.iter().all(|loss| loss.target.id().kind == kinds::NAMESPACE) {
+                        if many.iter().all(|impact| impact.target.id().kind == kinds::NAMESPACE) {
                             "namespace"
                         } else {
                             "object"
@@ -130,7 +142,7 @@ impl Dialog {
 
 fn word_for(ask: &Ask, app: &AppName) -> String {
     match ask {
-        Ask::Name(loss) => loss.target.id().name.clone(),
+        Ask::Name(impact) => impact.target.id().name.clone(),
         Ask::MassPrune(_) => app.to_string(),
     }
 }
@@ -139,7 +151,7 @@ impl Question {
     /// It offers a successor in place of the operation that it ends, and `o` declines that.
     pub fn offers_successor(&self) -> bool {
         match self {
-            Self::Abort { successor, .. } => successor.is_some(),
+            Self::Abort { successor, .. } => successor.as_ref().is_some_and(|intent| !intent.begins_deletion),
             Self::Order { proposal, named: None, .. } => matches!(proposal.order, Order::Sync { supersedes: true, .. }),
             _ => false,
         }
@@ -201,7 +213,7 @@ impl Ui {
             {
                 self.pursue(intent)
             }
-            Question::Remove { losses, .. } => self.remove(losses),
+            Question::Remove { impacts, .. } => self.remove(&impacts),
             Question::Lift { object, finalizer } => self.lift(&object, &finalizer),
             Question::Order { proposal, named, granted } => {
                 self.pursue_order(proposal, granted.into_iter().chain(named.map(|ask| *ask)).collect())
@@ -255,8 +267,7 @@ impl Ui {
         if let Some(why) = self.session.refusal(&reviewed) {
             return self.say(format!("Nothing was released: {why}."));
         }
-        let mut given = Consent::default();
-        intent.granted.iter().for_each(|ask| given.grant(ask.clone()));
+        let given = Consent::default().with(intent.granted.clone());
         let asks = self.operation_for(&intent).map(|operation| operation.asks(intent.step)).unwrap_or_default();
         if let Some(ask) = asks.into_iter().find(|ask| given.is_missing(ask)) {
             self.dialog = Some(Dialog::new(Question::Consent(intent, Box::new(ask))));

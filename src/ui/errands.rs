@@ -5,10 +5,10 @@ use super::keys::View;
 use super::state::Ui;
 use crate::engine::Command;
 use crate::model::lease::LIFETIME;
-use crate::model::loss::Loss;
 use crate::model::operation::Outcome;
-use crate::model::{AppName, Object, text};
+use crate::model::{AppName, Diagnostic, Object, text};
 use crate::runner::Removal;
+use crate::safety::{Ask, Consent, DeletionImpact};
 
 pub const ALREADY_OVER: &str = "That operation ended while the dialog was open, so nothing was done.";
 
@@ -17,8 +17,8 @@ pub const STALE: &str = "The cluster cannot be seen just now, so nothing is offe
 pub enum Report {
     Said(String),
     /// What deleting the marked objects would take.
-    Inspected(Vec<Loss>),
-    Removed(Vec<(Loss, Removal)>),
+    Inspected(Vec<DeletionImpact>),
+    Removed(Vec<(Object, Removal)>),
 }
 
 impl Ui {
@@ -27,31 +27,32 @@ impl Ui {
             Report::Said(line) => self.say(line),
             // Another key has been pressed since, and a dialog must not catch what is typed for something else.
             Report::Inspected(_) if !std::mem::take(&mut self.table.awaits_review) => {}
-            Report::Inspected(losses) => self.review_removal(losses),
+            Report::Inspected(impacts) => self.review_removal(impacts),
             Report::Removed(results) => self.removed(results),
         }
     }
 
-    fn review_removal(&mut self, losses: Vec<Loss>) {
-        let (kept, losses): (Vec<Loss>, Vec<Loss>) = losses.into_iter().partition(|loss| loss.veto.is_some());
-        match kept.first().filter(|_| losses.is_empty()) {
-            Some(loss) => self.say(format!(
+    fn review_removal(&mut self, impacts: Vec<DeletionImpact>) {
+        let (kept, impacts): (Vec<DeletionImpact>, Vec<DeletionImpact>) =
+            impacts.into_iter().partition(|impact| impact.forbidden_reason().is_some());
+        match kept.first().filter(|_| impacts.is_empty()) {
+            Some(impact) => self.say(format!(
                 "{} cannot be deleted: {}.",
-                loss.target.id().short(),
-                loss.veto.as_deref().unwrap_or_default()
+                impact.target.id().short(),
+                impact.forbidden_reason().unwrap_or_default()
             )),
-            None => (self.dialog, self.flash) = (Some(Dialog::new(Question::Remove { losses, kept })), None),
+            None => (self.dialog, self.flash) = (Some(Dialog::new(Question::Remove { impacts, kept })), None),
         }
     }
 
-    fn removed(&mut self, results: Vec<(Loss, Removal)>) {
+    fn removed(&mut self, results: Vec<(Object, Removal)>) {
         let begun = results.iter().filter(|(_, removal)| *removal == Removal::Begun).count();
         let (mut changed, mut refused) = (Vec::new(), None);
-        for (loss, removal) in results {
+        for (object, removal) in results {
             match removal {
                 Removal::Changed(now) => changed.push(*now),
                 Removal::Kept(why) | Removal::Failed(why) => {
-                    refused = Some(format!(" {} stays: {why}.", loss.target.id().short()))
+                    refused = Some(format!(" {} stays: {why}.", object.id().short()))
                 }
                 Removal::Begun => {}
             }
@@ -72,13 +73,23 @@ impl Ui {
         });
     }
 
-    pub(super) fn remove(&mut self, losses: Vec<Loss>) {
-        let removed = self.session.remove(losses.clone());
+    /// The dialog has shown all of these, and has asked for a typed word if any needs its name.
+    pub(super) fn remove(&mut self, shown: &[DeletionImpact]) {
+        let objects: Vec<Object> = shown.iter().map(|impact| impact.target.clone()).collect();
+        let removed = self.session.remove(objects.clone(), Consent::to(shown).with(Ask::all(None, shown)));
         self.table.marks.clear();
+        self.follow_removal(objects, removed);
+    }
+
+    fn follow_removal(
+        &mut self,
+        objects: Vec<Object>,
+        removed: impl Future<Output = Result<Vec<Removal>, Diagnostic>> + Send + 'static,
+    ) {
         self.errands.spawn(async move {
             removed.await.map_or_else(
                 |problem| Report::Said(problem.headline()),
-                |removals| Report::Removed(losses.into_iter().zip(removals).collect()),
+                |removals| Report::Removed(objects.into_iter().zip(removals).collect()),
             )
         });
     }
@@ -99,7 +110,7 @@ impl Ui {
             app,
             Command::Note(format!("chose to delete {}, which was left on an old revision", pod.id().short())),
         );
-        self.remove(vec![Loss::alone(pod)]);
+        self.follow_removal(vec![pod.clone()], self.session.remove_alone(pod.clone()));
     }
 
     pub(super) fn abort(&mut self, app: &AppName, target: &str) {
@@ -108,7 +119,8 @@ impl Ui {
         } else if self.session.is_busy(app) {
             self.session.stop(std::slice::from_ref(app), Outcome::Aborted);
         } else {
-            let (aborted, app, now) = (self.session.abort_elsewhere(app), app.clone(), self.session.time());
+            let (aborted, app, now) =
+                (self.session.abort_elsewhere(app, self.session.occupancy(app)), app.clone(), self.session.time());
             self.say(format!(
                 "Aborting the operation on {app}. If its holder is dead, that takes {}.",
                 text::span(LIFETIME)

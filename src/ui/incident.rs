@@ -213,7 +213,7 @@ impl Ui {
             self.table
                 .sightings()
                 .and_then(|sightings| sightings.verdicts.get(row.entry))
-                .is_some_and(|verdict| verdict.class.is_orphan())
+                .is_some_and(|verdict| verdict.class.is_unclaimed())
         };
         self.view == View::Namespaces || (self.view == View::Orphans && is_an_orphan())
     }

@@ -59,7 +59,8 @@ impl Ui {
             None if is_unfinished => (0, true),
             None => return Err("the cluster already matches the source".into()),
         };
-        Ok(Intent { plan: plan.clone(), step, run_on, supersedes: false, granted: Vec::new() })
+        let begins_deletion = plan.purpose == Purpose::Delete && !operation.is_under_way();
+        Ok(Intent { plan: plan.clone(), step, run_on, supersedes: false, begins_deletion, granted: Vec::new() })
     }
 
     /// Plans the app for this goal, and opens the review once that is done.
@@ -102,6 +103,7 @@ impl Ui {
             step: 0,
             run_on: true,
             supersedes: true,
+            begins_deletion: plan.purpose == Purpose::Delete,
             granted: Vec::new(),
         })
     }

@@ -23,7 +23,7 @@ use super::pager::{Page, Pager, Scroll};
 use super::steering::Steering;
 use super::theme::Theme;
 use crate::cluster::Store;
-use crate::diagnose::inventory::{Inventory, World};
+use crate::cluster::inventory::{Inventory, World};
 use crate::diagnose::{cause, events, narrate};
 use crate::engine::{Command, Event, Operation, Slot, StepState};
 use crate::model::operation::Outcome;

@@ -8,9 +8,9 @@ use super::dialog::{Dialog, Question};
 use super::keys::Action;
 use super::state::Ui;
 use crate::argocd::{Application, Definition, Halt, HaltKind, Order, Proposal, Stepping, hold, short, stepping};
-use crate::engine::consent::{Ask, Consent};
 use crate::model::AppName;
 use crate::runner::argocd::Done;
+use crate::safety::Ask;
 
 #[derive(Default)]
 pub struct Steering {
@@ -156,8 +156,7 @@ impl Ui {
 
     /// Asks for the next consent that the order lacks, or has it carried out.
     pub(super) fn pursue_order(&mut self, proposal: Box<Proposal>, granted: Vec<Ask>) {
-        let mut given = Consent::default();
-        granted.iter().for_each(|ask| given.grant(ask.clone()));
+        let given = proposal.consent(granted.clone());
         if let Some(ask) = proposal.asks().into_iter().find(|ask| given.is_missing(ask)) {
             self.dialog = Some(Dialog::new(Question::Order { proposal, named: Some(Box::new(ask)), granted }));
             return;
@@ -165,7 +164,7 @@ impl Ui {
         let mut pilot = self.session.pilot(&proposal.app);
         self.steering.under_way.insert(proposal.app.clone(), proposal.order.noun());
         self.steering.errands.spawn(async move {
-            let outcome = pilot.carry_out(Proposal::clone(&proposal)).await;
+            let outcome = pilot.carry_out(Proposal::clone(&proposal), &given).await;
             News::Ended(proposal, outcome.map(Box::new))
         });
     }

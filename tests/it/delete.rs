@@ -118,8 +118,13 @@ fn an_operator_deletes_an_app_step_by_step_without_its_source() {
     bench.run("sync @ --yes --state-namespace @").exits(0);
     let mut ui = bench.terminal("--state-namespace @ --direct");
     ui.shows("✔ cm/high").press("\x04").shows("Delete the app").press("\r").shows("This plan deletes the app");
-    ui.press("\x1b").shows("Synced from").press("\x04").shows("Delete the app").press("n");
-    ui.release("Delete 1").shows("Delete 0 is next");
+    ui.press("\x1b").shows("Synced from").press("\x04").shows("Delete the app").press("\x1b");
+    ui.hides("Delete the app")
+        .press("s")
+        .shows("Release Delete 1 of")
+        .press(&bench.name)
+        .press("\r")
+        .shows("Delete 0 is next");
     assert_eq!((bench.get("configmaps/high"), bench.is_untouched("configmaps/low")), (None, true));
     ui.release("Delete 0").shows("Delete succeeded").press("q").exits(0);
     assert_eq!(bench.names("configmaps"), ["kube-root-ca.crt"]);
@@ -130,7 +135,24 @@ fn the_record_stays_while_an_object_that_was_not_waited_for_may() {
     let bench = Bench::new();
     bench.given(&[config_map("stuck").held()]);
     let mut ui = bench.terminal("--app @");
-    ui.shows("✔ cm/stuck").press("\x04").shows("Delete the app").press("y").shows("held by finalizer");
+    ui.shows("✔ cm/stuck")
+        .press("\x04")
+        .shows("Delete the app")
+        .press(&bench.name)
+        .press("\r")
+        .shows("held by finalizer");
     ui.press("x").shows("Stop waiting for").press("y").shows("Delete paused: cm/stuck may not be gone yet");
     assert_eq!(bench.record().unwrap()["deleting"], true);
+}
+
+#[test]
+fn in_the_ui_deleting_an_app_takes_its_typed_name_whatever_object_is_selected() {
+    let bench = Bench::new();
+    bench.given(&[job("once", "app"), config_map("settings")]);
+    let mut ui = bench.terminal("--app @");
+    ui.shows("✔ job/once").press("j\x04").shows(&format!("Type {} to confirm", bench.name));
+    ui.press("y\r").shows("That is not its name");
+    assert_eq!(bench.writes(), [""; 0]);
+    ui.press("\x7f").press(&bench.name).press("\r").shows("Delete succeeded");
+    assert_eq!((bench.get("jobs/once"), bench.get("configmaps/settings")), (None, None));
 }

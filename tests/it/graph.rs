@@ -239,7 +239,7 @@ fn an_operator_steps_through_the_graph_and_tears_it_down() {
         .shows("Waits for  nothing")
         .press("\x04")
         .shows("Delete 4 apps?");
-    ui.press("y").shows("Delete succeeded");
+    ui.press("delete 4 apps\r").shows("Delete succeeded");
     bench.assert_order(&[
         "wavedeck delete configmaps/d",
         "wavedeck delete configmaps/b",

@@ -125,3 +125,20 @@ fn a_holder_that_cannot_renew_holds_its_writes_back_until_it_can() {
     is_cut_off.store(false, SeqCst);
     sync.finish().exits(0);
 }
+
+#[test]
+fn an_abort_that_was_agreed_to_does_not_end_the_operation_that_took_the_lease_meanwhile() {
+    let bench = Bench::new();
+    let first = hung(&bench);
+    let mut abort = bench.terminal("abort @");
+    abort.prompts("[y/N]");
+    first.signal("INT");
+    first.finish().exits(5);
+    bench.until_gone("jobs/slow");
+    let second = hung(&bench);
+    let holder = bench.lease_holder();
+    abort.press("y\r").shows("is held by").exits(4);
+    assert_eq!((bench.lease_holder(), bench.outcomes()), (holder, vec!["aborted".to_owned()]));
+    bench.complete("slow");
+    second.finish().exits(0);
+}

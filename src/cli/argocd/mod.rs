@@ -14,10 +14,10 @@ use super::global::{Format, Global};
 use super::setup::{self, Opened};
 use super::{consent, output, removal};
 use crate::argocd::{Definition, Halt, HaltKind, Order, Proposal, Stepping, handover, stepping};
-use crate::engine::consent::Ask;
 use crate::model::{App, AppName, Diagnostic, Object, Wave};
 use crate::runner::argocd::{Done, Pilot};
 use crate::runner::{Session, Settings};
+use crate::safety::{Ask, Consent};
 
 /// How often `--yes` covers an order that was drawn up again because the Application had moved on.
 const ROUNDS: usize = 3;
@@ -134,20 +134,24 @@ async fn definition(global: &Global, args: &HandoverArgs) -> Result<Option<Defin
 }
 
 impl Errand<'_> {
-    fn ask(&self, proposal: &Proposal) -> Result<(), Failure> {
+    fn ask(&self, proposal: &Proposal) -> Result<Consent, Failure> {
         let lines = proposal.body().into_iter().map(|(_, line)| format!("  {line}"));
         proposal.lead.iter().cloned().chain(lines).for_each(|line| output::note(&line));
-        let asks =
-            proposal.asks().into_iter().filter(|ask| !(self.allows_mass_prune && matches!(ask, Ask::MassPrune(_))));
+        let (allowed, asks): (Vec<Ask>, Vec<Ask>) =
+            proposal.asks().into_iter().partition(|ask| self.allows_mass_prune && matches!(ask, Ask::MassPrune(_)));
         let question = format!("{} on {}?", proposal.title, self.context);
-        consent::settle(asks.collect(), self.consent, &self.pilot.catalog(), &question).map(drop)
+        let granted = consent::settle(asks, self.consent, &self.pilot.catalog(), &question)?;
+        Ok(proposal.consent([allowed, granted].concat()))
     }
 
     pub async fn run(&mut self, order: &Order) -> Result<Done, Failure> {
         let mut rounds = 1..if self.consent.yes { ROUNDS } else { 1 };
         loop {
             let outcome = match self.pilot.propose(order).await {
-                Ok(proposal) => self.ask(&proposal).map(|()| self.pilot.carry_out(proposal))?.await,
+                Ok(proposal) => {
+                    let given = self.ask(&proposal)?;
+                    self.pilot.carry_out(proposal, &given).await
+                }
                 Err(halt) => Err(halt),
             };
             match outcome {
@@ -162,11 +166,11 @@ impl Errand<'_> {
     /// All consent is gathered ahead of the first step. At a terminal, each later step waits for a yes.
     async fn step(&mut self, mut stepping: Stepping) -> Result<Done, Failure> {
         let preview = Order::Step(Stepping { is_preview: true, ..stepping.clone() });
-        let (whole, mut is_agreed) = match self.pilot.propose(&preview).await {
-            Ok(whole) => self.ask(&whole).map(|()| (whole, true))?,
+        let (whole, given, mut is_agreed) = match self.pilot.propose(&preview).await {
+            Ok(whole) => self.ask(&whole).map(|given| (whole, given, true))?,
             // With nothing left to send, the last wave may still have to become healthy.
             Err(halt) if halt.kind == HaltKind::Moot => {
-                (Proposal::new(&self.pilot.name, &preview, "", String::new()), false)
+                (Proposal::new(&self.pilot.name, &preview, "", String::new()), Consent::default(), false)
             }
             Err(halt) => return Err(halt.into()),
         };
@@ -188,7 +192,7 @@ impl Errand<'_> {
             consent::plain(self.consent.yes || std::mem::take(&mut is_agreed), &format!("{}?", step.title))?;
             self.pilot.say(&step.title);
             let selected = step.selection.clone();
-            match self.pilot.carry_out(step).await {
+            match self.pilot.carry_out(step, &given).await {
                 Err(halt) if halt.kind == HaltKind::Changed => {
                     self.pilot.until_news(tokio::time::Instant::now() + Duration::from_secs(1)).await.map(drop)?
                 }
@@ -221,8 +225,9 @@ fn concluded(outcome: Result<Done, Halt>) -> Result<Done, Failure> {
 /// Without a person to read what it holds, it goes only if it was named and has no orphan.
 async fn offer_namespace(opened: &Opened, target: &Target, namespace: Object) -> Result<String, Failure> {
     let (id, session) = (namespace.id().clone(), &opened.session);
-    let loss = session.inspect(vec![namespace.clone()]).await.map_err(|problem| Exit::Failed.because(problem))?.pop();
-    let (veto, doubt) = loss.map(|loss| (loss.veto, loss.doubt)).unwrap_or_default();
+    let impact = session.inspect(vec![namespace.clone()]).await.map_err(|problem| Exit::Failed.because(problem))?.pop();
+    let (veto, doubt) =
+        impact.map(|impact| (impact.forbidden_reason().map(str::to_owned), impact.keep_reason)).unwrap_or_default();
     let is_named = target.consent.confirm.iter().any(|pattern| pattern.matches(&id, &session.catalog()));
     let review = format!("to review and delete it: wavedeck namespaces --delete {}", id.name);
     match (veto, doubt) {

@@ -50,6 +50,9 @@ pub fn write(world: &mut World, id: &ObjectId, write: &Write, mode: Mode) -> Ans
             admission::admit_update(old, &json)?;
         }
         None => {
+            if matches!(write, Write::Apply(_)) && !json.text("/metadata/uid").is_empty() {
+                return Err(Cause::Conflict.error(format!("uid mismatch: {id} does not exist")));
+            }
             admission::admit_new(world, id, &mut json, mode)?;
             if old.is_some() {
                 return Err(Cause::AlreadyExists.error(format!("{id} already exists")));

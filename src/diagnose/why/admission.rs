@@ -3,36 +3,11 @@
 use serde_json::Value;
 
 use super::{Cause, Finding, Recovery, kubectl};
-use crate::diagnose::inventory::{Inventory, World};
+use crate::cluster::inventory::World;
+use crate::model::webhook::Webhook;
 use crate::model::{JsonExt, Object, ObjectId, json, kinds};
 
-#[derive(Clone, Copy)]
-pub struct Webhook<'a> {
-    configuration: &'a Object,
-    spec: &'a Value,
-}
-
-pub fn webhooks(inventory: &Inventory) -> impl Iterator<Item = Webhook<'_>> {
-    let configurations = kinds::WEBHOOKS.into_iter().flat_map(|kind| inventory.of_kind(&kind, ""));
-    configurations.flat_map(|configuration| {
-        configuration.json().list("/webhooks").iter().map(move |spec| Webhook { configuration, spec })
-    })
-}
-
-impl<'a> Webhook<'a> {
-    pub fn name(self) -> &'a str {
-        self.spec.text("/name")
-    }
-
-    pub fn service(self) -> Option<ObjectId> {
-        let service = &self.spec["clientConfig"]["service"];
-        service.is_object().then(|| ObjectId::new(kinds::SERVICE, service.text("/namespace"), service.text("/name")))
-    }
-
-    pub fn fails_closed(self) -> bool {
-        self.spec.text("/failurePolicy") != "Ignore"
-    }
-
+impl Webhook<'_> {
     /// Whether it stands between this object and such a request.
     pub(super) fn guards(self, world: World<'_>, object: &Object, operation: &str) -> bool {
         let plural = world.inventory.catalog.get(&object.id().kind).map_or("", |info| &info.plural);
@@ -105,7 +80,9 @@ pub(super) fn has_a_ready_pod(workload: &Object) -> bool {
 }
 
 pub(super) fn dead_configuration<'a>(world: World<'a>, object: &'a Object) -> Option<Finding<'a>> {
-    webhooks(world.inventory)
+    world
+        .inventory
+        .webhooks()
         .filter(|webhook| webhook.configuration.uid() == object.uid())
         .find_map(|webhook| webhook.failure(world, false))?
         .found()
@@ -126,7 +103,9 @@ pub(super) fn missing_account(name: &str) -> Cause {
 pub fn refusal(world: World<'_>, message: &str) -> Cause {
     let quoted_after = |words: &str| message.split_once(words).and_then(|(_, rest)| rest.split('"').nth(1));
     let cause = if let Some(name) = quoted_after("failed calling webhook") {
-        let known = webhooks(world.inventory)
+        let known = world
+            .inventory
+            .webhooks()
             .find(|webhook| webhook.name() == name)
             .and_then(|webhook| webhook.failure(world, true));
         known.unwrap_or_else(|| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Cause, Finding, Recovery, admission, condition, kubectl};
-use crate::diagnose::inventory::World;
+use crate::cluster::inventory::World;
 use crate::diagnose::terminating;
 use crate::model::text::shell_word;
 use crate::model::{JsonExt, Object, hook, kinds, text};
@@ -91,7 +91,7 @@ pub(super) fn blocked_by_webhook<'a>(world: World<'a>, object: &'a Object) -> Op
     let mut requests = undeleted
         .chain((object.is_terminating() && object.finalizers().next().is_some()).then_some((object, "UPDATE")));
     let (cause, target, verb) = requests.find_map(|(target, verb)| {
-        let mut guards = admission::webhooks(world.inventory).filter(|webhook| webhook.guards(world, target, verb));
+        let mut guards = world.inventory.webhooks().filter(|webhook| webhook.guards(world, target, verb));
         Some((guards.find_map(|webhook| webhook.failure(world, false))?, target, verb))
     })?;
     cause.evidence([format!("it guards {verb} of {}", target.id())]).found()

@@ -1,7 +1,7 @@
 //! Claims, load balancers and aggregated APIs that nothing serves.
 
 use super::{Cause, Finding, Recovery, admission, condition, kubectl, warnings};
-use crate::diagnose::inventory::World;
+use crate::cluster::inventory::World;
 use crate::model::{JsonExt, Object, ObjectId, kinds};
 
 fn class_id(claim: &Object) -> ObjectId {

@@ -11,8 +11,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use super::events;
-use super::inventory::World;
 use super::narrate::Tone;
+use crate::cluster::inventory::World;
 use crate::health::{self, Status};
 use crate::model::text::{self, shell_word};
 use crate::model::{JsonExt, Object, ObjectId, kinds};

@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Cause, Explanation, Link, Recovery, admission, explain};
-use crate::diagnose::inventory::World;
+use crate::cluster::inventory::World;
 use crate::diagnose::narrate;
 use crate::health::{self, Status};
 use crate::model::operation::{OperationRecord, Outcome, Verdict};

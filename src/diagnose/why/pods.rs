@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Cause, Finding, Recovery, condition, kubectl, warnings};
-use crate::diagnose::inventory::World;
+use crate::cluster::inventory::World;
 use crate::model::{JsonExt, Manifest, Object, ObjectId, kinds, pod_spec};
 
 fn containers(pod: &Object) -> impl Iterator<Item = &Value> {

@@ -1,8 +1,8 @@
 //! Why a workload or a hook does not become healthy.
 
 use super::{Cause, Finding, Recovery, admission, condition, explain, kubectl, warnings};
+use crate::cluster::inventory::World;
 use crate::diagnose::cause;
-use crate::diagnose::inventory::World;
 use crate::health::{self, Status};
 use crate::model::{JsonExt, Object, ObjectId, kinds, pod_spec};
 

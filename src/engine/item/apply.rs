@@ -6,6 +6,7 @@ use crate::engine::{Call, ItemNotice, View};
 use crate::health::gate::{self, Doubt, Verdict};
 use crate::model::{JsonExt, Moment, Object, ObjectId, fields, ignore, kinds};
 use crate::plan::{Apply, Change, Item, Work};
+use crate::safety::{Refusal, managers};
 
 /// True while the object is still as the dry run found it, with nothing to change.
 pub fn needs_no_write(item: &Item, store: &Store) -> bool {
@@ -18,7 +19,7 @@ pub fn needs_no_write(item: &Item, store: &Store) -> bool {
     }
 }
 
-pub(super) fn storage_class<'a>(claim: &Object, store: &'a Store) -> Option<&'a Object> {
+pub fn storage_class<'a>(claim: &Object, store: &'a Store) -> Option<&'a Object> {
     store.see(&ObjectId::new(kinds::STORAGE_CLASS, "", claim.json().text("/spec/storageClassName"))).object()
 }
 
@@ -30,7 +31,14 @@ impl ItemRun {
             }
             Some(live) if self.clears_the_way(live, context) => {}
             Some(live) if needs_no_write(context.item, context.view.store) => {
+                self.written = Some(live.uid().clone());
                 self.state = ItemState::Settling { written: live.clone(), doubt: Doubt::None };
+            }
+            Some(live)
+                if let Some(reason) =
+                    managers::unplanned_takeover(&context.plan.app.name, apply.live.as_ref(), live) =>
+            {
+                self.stop_for_review(&reason, context);
             }
             _ => self.write(apply, live, context),
         }
@@ -41,9 +49,14 @@ impl ItemRun {
         let needs_check = apply.deferred && !self.checked && !live.is_some_and(fields::has_predecessor);
         let (manifest, live) = (apply.manifest.clone(), live.cloned());
         if needs_check {
-            self.send(Sent::Check, Call::Check { manifest, live }, context);
-        } else {
-            self.send(Sent::Apply { over: live.clone() }, Call::Apply { manifest, live }, context);
+            return self.send(Sent::Check, Call::Check { manifest, live }, context);
+        }
+        match context.consent.approve_apply(&manifest, live.as_ref(), context.impacts) {
+            Ok(approved) => {
+                self.send(Sent::Apply { over: live.clone() }, Call::Apply { manifest, live, approved }, context)
+            }
+            Err(Refusal::Forbidden(reason)) => self.fail(format!("the write is refused, since {reason}"), context),
+            Err(Refusal::NeedsConsent) => self.stop_for_review("the write would delete more than was shown", context),
         }
     }
 
@@ -55,6 +68,7 @@ impl ItemRun {
             _ if over.is_none() => Change::Create,
             _ => Change::Update,
         }));
+        self.written = Some(written.uid().clone());
         self.state = ItemState::Settling { written, doubt };
     }
 

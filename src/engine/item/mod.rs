@@ -4,17 +4,16 @@ mod apply;
 mod hook;
 mod remove;
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-pub(super) use self::apply::needs_no_write;
+pub(super) use self::apply::{needs_no_write, storage_class};
 use super::journal::Journal;
 use super::{Call, Effect, ItemNotice, Notice, Outbox, Slot, View};
 use crate::cluster::{Answer, ApiError, Backoff, Cause, Sight};
 use crate::health::gate::Doubt;
-use crate::model::loss::Loss;
 use crate::model::{Moment, Object, Uid, kinds, text};
 use crate::plan::{AppPlan, Apply, Change, Item, Work};
+use crate::safety::{Consent, Impacts};
 
 /// How long a write is retried while the server or a webhook is down.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(300);
@@ -44,6 +43,8 @@ pub enum ItemState {
     Failed,
     /// It passed its own deadline.
     Overdue,
+    /// Writing it now would do something that the plan did not show.
+    NotReviewed,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +62,8 @@ pub struct ItemRun {
     pub reason: String,
     /// The object that it deletes.
     pub(super) victim: Option<Uid>,
+    /// The object that it wrote, or found as it should be.
+    pub(super) written: Option<Uid>,
     began_at: Option<Moment>,
     checked: bool,
     was_judged: bool,
@@ -84,7 +87,8 @@ pub(super) struct Context<'a> {
     pub item: &'a Item,
     pub allowance: Allowance,
     pub plan: &'a AppPlan,
-    pub losses: &'a HashMap<Uid, Loss>,
+    pub impacts: &'a Impacts,
+    pub consent: &'a Consent,
     pub view: &'a View<'a>,
     pub journal: &'a mut Journal,
     pub outbox: &'a mut Outbox,
@@ -106,7 +110,7 @@ impl ItemRun {
     }
 
     pub fn has_failed(&self) -> bool {
-        matches!(self.state, ItemState::Failed | ItemState::Overdue)
+        matches!(self.state, ItemState::Failed | ItemState::Overdue | ItemState::NotReviewed)
     }
 
     /// It failed by its health, and not because its write was refused.
@@ -131,10 +135,14 @@ impl ItemRun {
         matches!(self.state, ItemState::Sending(_))
     }
 
+    /// It may yet send a write.
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self.state, ItemState::Pending | ItemState::Retrying { .. })
+    }
+
     /// The object that it has yet to delete.
     pub(super) fn pending_victim(&self) -> Option<&Uid> {
-        let is_open = matches!(self.state, ItemState::Pending | ItemState::Retrying { .. });
-        self.victim.as_ref().filter(|_| is_open && !self.delete_accepted && self.hook.is_none())
+        self.victim.as_ref().filter(|_| self.is_open() && !self.delete_accepted && self.hook.is_none())
     }
 
     pub(super) fn awaits_first_check(&self, item: &Item) -> bool {
@@ -266,6 +274,16 @@ impl ItemRun {
     fn fail(&mut self, reason: String, context: &mut Context<'_>) {
         self.finish(ItemState::Failed, &reason);
         context.tell(ItemNotice::Failed(reason));
+    }
+
+    pub(super) fn fail_by_health(&mut self, reason: &str, context: &mut Context<'_>) {
+        self.was_judged = true;
+        self.fail(reason.to_owned(), context);
+    }
+
+    fn stop_for_review(&mut self, reason: &str, context: &mut Context<'_>) {
+        self.fail(format!("{reason}; run it again to review that"), context);
+        self.state = ItemState::NotReviewed;
     }
 
     fn finish(&mut self, state: ItemState, reason: &str) {

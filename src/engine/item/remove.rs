@@ -4,8 +4,8 @@ use super::{Context, ItemRun, ItemState, Sent};
 use crate::engine::{Call, ItemNotice};
 use crate::health;
 use crate::model::Object;
-use crate::model::options::Propagation;
 use crate::plan::Work;
+use crate::safety::Refusal;
 
 impl ItemRun {
     pub(super) fn prune(&mut self, doomed: &Object, live: Option<&Object>, context: &mut Context<'_>) {
@@ -13,21 +13,12 @@ impl ItemRun {
             self.finish(ItemState::Gone, if live.is_some() { "gone; a new object has its name" } else { "gone" });
             return context.tell(ItemNotice::Gone);
         };
-        let why_not = if live.is_terminating() || self.delete_accepted {
-            return self.see_off(live, "", context);
-        } else if live.app() != doomed.app() {
-            "it is no longer tracked to this app"
-        } else if live.has_owner() {
-            "it now has an owner"
-        } else if let Some(veto) = context.losses.get(live.uid()).and_then(|loss| loss.veto.as_ref()) {
-            veto
-        } else if let Some(why) = context.plan.protection(context.slot.step, context.item, live) {
-            why
-        } else {
-            return self.delete(live, context);
-        };
-        self.finish(ItemState::Kept, why_not);
-        context.tell(ItemNotice::Kept(why_not.into()));
+        if live.is_terminating() || self.delete_accepted {
+            self.see_off(live, "", context);
+        } else if let Err(reason) = self.delete(live, context) {
+            self.finish(ItemState::Kept, &reason);
+            context.tell(ItemNotice::Kept(reason));
+        }
     }
 
     /// Deals with an object that stands where ours is to be written. False if it can simply be written over.
@@ -40,7 +31,9 @@ impl ItemRun {
         } else if live.is_terminating() || (is_victim && self.delete_accepted) {
             self.see_off(live, "the old one is ", context);
         } else if is_victim {
-            self.delete(live, context);
+            if let Err(reason) = self.delete(live, context) {
+                self.fail(format!("the object that has its name must stay, since {reason}"), context);
+            }
         } else {
             return false;
         }
@@ -62,10 +55,16 @@ impl ItemRun {
         is_held
     }
 
-    fn delete(&mut self, live: &Object, context: &mut Context<'_>) {
-        let usual = context.losses.get(live.uid()).map_or(Propagation::Foreground, |loss| loss.propagation());
-        // A hook's pods must never outlive it.
-        let asked = context.plan.options_of(context.item, live).propagation.filter(|_| live.hook().is_none());
-        self.send(Sent::Delete, Call::Delete { object: live.clone(), propagation: asked.unwrap_or(usual) }, context);
+    /// Fails with the reason for which the object is never deleted.
+    fn delete(&mut self, live: &Object, context: &mut Context<'_>) -> Result<(), String> {
+        let impact = context.impacts.deletions.get(live.uid()).filter(|impact| impact.holds_for(live));
+        match impact.ok_or(Refusal::NeedsConsent).and_then(|impact| context.consent.permit(impact)) {
+            Ok(permit) => self.send(Sent::Delete, Call::Delete { object: live.clone(), permit }, context),
+            Err(Refusal::NeedsConsent) => {
+                self.stop_for_review("deleting it would destroy more than was shown", context)
+            }
+            Err(Refusal::Forbidden(reason)) => return Err(reason),
+        }
+        Ok(())
     }
 }

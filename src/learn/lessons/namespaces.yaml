@@ -12,7 +12,7 @@ scenes:
       choices: [Its own objects, Those and the claim, The whole namespace]
       answer: 1
       because: No app tracks the claim, so it is an orphan. It is never pruned, and it keeps its namespace.
-    task: Press 4 to see the orphan, and 1 to come back. Then delete the app with ctrl-d and y.
+    task: Press 4 to see the orphan, and 1 to come back. Then delete the app with ctrl-d, and type shop.
     goal: [gone deploy/web, ended shop succeeded, present ns/pr-17, present pvc/dump]
     mistakes:
       - when: [gone pvc/dump]

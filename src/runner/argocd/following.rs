@@ -7,13 +7,13 @@ use tokio::time::{Instant, timeout_at};
 use super::pilot::{Done, Pilot, refused};
 use crate::argocd::{Activity, Application, Halt, HaltKind, Order, Proposal, board, requests, short, why};
 use crate::cluster::Sight;
-use crate::diagnose::inventory::World;
+use crate::cluster::inventory::World;
 use crate::diagnose::{cause, narrate};
 use crate::model::operation::Outcome;
-use crate::model::options::Propagation;
 use crate::model::text::{self, shell_word};
 use crate::model::{Diagnostic, Object, ObjectId, kinds};
 use crate::runner::writes;
+use crate::safety::deployers;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
@@ -201,7 +201,9 @@ impl Pilot {
 
     /// A name that was given for this order also answers Argo CD's own question.
     async fn approve_if_named(&mut self, app: &Application, shown: &Proposal) -> Result<(), Halt> {
-        let is_named = |id: &ObjectId| shown.losses.iter().any(|loss| loss.target.id() == id && loss.guard.is_some());
+        let is_named = |id: &ObjectId| {
+            shown.impacts.iter().any(|impact| impact.target.id() == id && impact.confirm_reason().is_some())
+        };
         let is_at_stake = |id: &ObjectId| {
             !matches!(app.see(self.world(), id), Sight::Absent) && (!app.is_busy() || app.prunes_now(id))
         };
@@ -251,12 +253,12 @@ impl Pilot {
     pub(super) async fn delete(&mut self, shown: &Proposal) -> Result<Done, Halt> {
         self.steer(&Order::Delete, requests::cascade).await?;
         let (mut app, began, deadline) = (self.app()?, Instant::now(), self.deadline());
-        self.gate.approve(&app.object);
+        let permit =
+            self.gate.approval().and_then(|approved| approved.permit_for(&app.object)).ok_or_else(|| self.changed())?;
         // Without its finalizer the objects would stay, and with another spec they may be other objects.
-        let is_as_shown = |live: &Object| {
-            live.json()["spec"] == app.json()["spec"] && crate::diagnose::cascade::is_finalized_application(live)
-        };
-        writes::delete_while(&self.gate, &app.object, Propagation::Background, is_as_shown)
+        let is_as_shown =
+            |live: &Object| live.json()["spec"] == app.json()["spec"] && deployers::is_finalized_application(live);
+        writes::delete_while(&self.gate, permit, &app.object, is_as_shown)
             .await
             .map_err(|error| refused(&app.object, &error))?;
         if self.fetch(&app.object).await.is_ok_and(|live| !live.is_terminating()) {

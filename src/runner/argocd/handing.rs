@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 use super::pilot::{Done, Pilot, refused};
 use crate::argocd::handover::Handover;
 use crate::argocd::{Halt, HaltKind, Order, Proposal};
-use crate::cluster::{Answer, Cause, Detail, Mode, Validation, Write, retrying};
+use crate::cluster::{Answer, Cause, Detail, Mode, Validation, retrying};
 use crate::model::id::split_api_version;
 use crate::model::operation::OperationKind;
 use crate::model::record::Record;
 use crate::model::{Diagnostic, JsonExt, Object, fields, json, tracking};
-use crate::runner::gate::Gate;
-use crate::runner::lease::{self, Rebuff, Want};
+use crate::runner::lease::{self, Rebuff, Shown, Want};
 use crate::runner::locate::{no_such_app, unreadable};
 use crate::runner::{PATIENCE, records, writes};
+use crate::safety::{Approved, Edit, Gate};
 
 fn failed(problem: Diagnostic) -> Halt {
     HaltKind::Failed.with(problem)
@@ -59,14 +59,25 @@ impl Pilot {
         Ok((handover.proposal(&record, order, &objects)?, handover, objects))
     }
 
-    pub(super) async fn hand_over(&mut self, shown: &Proposal, definition: Option<&Value>) -> Result<Done, Halt> {
-        let want = Want { app: self.name.clone(), action: OperationKind::Sync, stop: None, silence: None };
+    pub(super) async fn hand_over(
+        &mut self,
+        shown: &Proposal,
+        definition: Option<&Value>,
+        approved: Approved,
+    ) -> Result<Done, Halt> {
+        let want = Want {
+            app: self.name.clone(),
+            action: OperationKind::Sync,
+            stop: None,
+            shown: Shown::Anyone,
+            silence: None,
+        };
         let hold =
             lease::take(self.api(), &self.settings, &want, &AtomicBool::new(false), drop).await.map_err(|rebuff| {
                 let kind = if matches!(rebuff, Rebuff::Held(..)) { HaltKind::Busy } else { HaltKind::Failed };
                 kind.with(rebuff.diagnostic(self.api().now()))
             })?;
-        let outcome = self.hand_over_through(&hold.gate, shown, definition).await;
+        let outcome = self.hand_over_through(&hold.gate.with_approval(approved), shown, definition).await;
         hold.release(outcome.is_ok()).await;
         outcome
     }
@@ -107,7 +118,7 @@ impl Pilot {
 async fn create(gate: &Gate, application: &Object, mode: Mode) -> Answer<Object> {
     let (version, write) = (
         split_api_version(application.json().text("/apiVersion")).1,
-        Write::Create(application.json().clone(), Validation::Strict),
+        Edit::Create(application.json().clone(), Validation::Strict),
     );
     retrying(PATIENCE, || gate.write(application.id(), version, &write, mode)).await
 }
@@ -120,8 +131,8 @@ async fn pass_on(gate: &Gate, handover: &Handover, object: &Object) -> Answer<()
         json::merge(&mut metadata, &patch);
         (metadata != live.json()["metadata"]).then_some(patch)
     };
-    type Edit<'a> = &'a (dyn Fn(&Object) -> Option<Value> + Sync);
-    let edits: [Edit<'_>; 3] = [&fields, &stamp, &fields];
+    type Amendment<'a> = &'a (dyn Fn(&Object) -> Option<Value> + Sync);
+    let edits: [Amendment<'_>; 3] = [&fields, &stamp, &fields];
     for edit in edits {
         let Some(live) =
             retrying(PATIENCE, || gate.api.get(object.id(), None)).await?.filter(|live| live.uid() == object.uid())
@@ -132,7 +143,7 @@ async fn pass_on(gate: &Gate, handover: &Handover, object: &Object) -> Answer<()
             let mut metadata = edit(&live).unwrap_or_default();
             metadata.put(&["resourceVersion"], live.version());
             let version = split_api_version(live.json().text("/apiVersion")).1;
-            gate.write(live.id(), version, &Write::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
+            gate.write(live.id(), version, &Edit::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
         };
         writes::insist(gate, &live, |live| edit(live).is_some(), write).await?;
     }

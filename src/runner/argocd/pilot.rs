@@ -9,15 +9,15 @@ use serde_json::Value;
 use super::radar::Radar;
 use crate::argocd::draft::{self, Draft, Drafter};
 use crate::argocd::{Application, Fleet, Halt, HaltKind, Order, Proposal, requests};
-use crate::cluster::{Answer, Api, ApiError, Cause, Mode, Write, retrying};
+use crate::cluster::{Answer, Api, ApiError, Cause, Mode, retrying};
 use crate::diagnose::cause;
 use crate::model::id::split_api_version;
-use crate::model::loss::Loss;
 use crate::model::operation::OperationRecord;
 use crate::model::{AppName, Diagnostic, JsonExt, Object, Scope, kinds};
-use crate::runner::gate::Gate;
 use crate::runner::locate::unreadable;
-use crate::runner::{PATIENCE, Settings, scan};
+use crate::runner::{PATIENCE, Settings};
+use crate::safety::updates::Update;
+use crate::safety::{Approved, Consent, Deletion, DeletionImpact, Edit, Gate, Occasion, Refusal};
 
 /// Tries through conflicts with the controller, which writes the status all the time.
 pub(super) const ATTEMPTS: usize = 20;
@@ -110,35 +110,40 @@ impl Pilot {
             _ => {}
         }
         if *order == Order::Release {
-            return self.with_losses(draft::release(&self.fleet, &self.name, now)?, self.app().ok().as_deref()).await;
+            return self.with_impacts(draft::release(&self.fleet, &self.name, now)?, self.app().ok().as_deref()).await;
         }
         let app = self.app()?;
-        self.with_losses(Drafter { fleet: &self.fleet, name: &self.name, app: &app, now }.draft(order)?, Some(&app))
+        self.with_impacts(Drafter { fleet: &self.fleet, name: &self.name, app: &app, now }.draft(order)?, Some(&app))
             .await
     }
 
-    async fn with_losses(
+    async fn with_impacts(
         &self,
-        Draft { mut proposal, doomed, at_risk, hidden }: Draft,
+        Draft { mut proposal, doomed, at_risk, updated, hidden }: Draft,
         app: Option<&Application>,
     ) -> Result<Proposal, Halt> {
-        let targets: Vec<_> = doomed
-            .iter()
-            .chain(&at_risk)
-            .map(|live| (live.clone(), live.options().or(app.map(Application::options).unwrap_or_default())))
-            .collect();
-        let losses = scan::losses(
-            self.api(),
-            &self.settings,
-            &targets,
-            std::slice::from_ref(app.map_or(&self.name, |app| &app.name)),
-        )
-        .await;
-        let losses = losses.map_err(|error| HaltKind::Failed.with(unreadable(&error)))?.into_iter().enumerate();
-        proposal.losses =
-            losses.filter(|(at, loss)| *at < doomed.len() || loss.guard.is_some()).map(|(_, loss)| loss).collect();
-        proposal.losses.extend(hidden.iter().map(|resource| Loss::out_of_sight(&resource.id, resource.needs_approval)));
-        match proposal.losses.iter().find_map(|loss| Some((loss.target.id(), loss.veto.as_ref()?))) {
+        let deletion = |live: &Object| Deletion {
+            object: live.clone(),
+            options: live.options().or(app.map(Application::options).unwrap_or_default()),
+            occasion: Occasion::ArgoCdRequest,
+        };
+        let deletions: Vec<Deletion> = doomed.iter().chain(&at_risk).map(deletion).collect();
+        let updates: Vec<Update> = updated.into_iter().map(|before| Update::Unknown { before }).collect();
+        let assessor =
+            self.settings.assessor(self.api(), std::slice::from_ref(app.map_or(&self.name, |app| &app.name)));
+        let (deleted, updated) = futures::try_join!(assessor.deletions(&deletions), assessor.updates(&updates))
+            .map_err(|error| HaltKind::Failed.with(unreadable(&error)))?;
+        for (at, impact) in deleted.into_iter().enumerate() {
+            if at < doomed.len() || impact.confirm_reason().or(impact.forbidden_reason()).is_some() {
+                proposal.impacts.push(impact);
+            }
+        }
+        proposal.impacts.extend(updated.into_iter().flat_map(|update| update.deletes));
+        proposal
+            .impacts
+            .extend(hidden.iter().map(|resource| DeletionImpact::out_of_sight(&resource.id, resource.needs_approval)));
+        // A Namespace says best why it must stay, and comes after the Application that holds it.
+        match proposal.impacts.iter().rev().find_map(|impact| Some((impact.target.id(), impact.forbidden_reason()?))) {
             Some((id, why)) => {
                 let problem = Diagnostic::new(format!("Argo CD would delete {id}, which must stay, since {why}"));
                 Err(HaltKind::Consent.with(problem.fix("mark it Prune=false,Delete=false, or clear it out first")))
@@ -147,22 +152,35 @@ impl Pilot {
         }
     }
 
-    /// `shown` has been agreed to, with all that it asks.
-    pub async fn carry_out(&mut self, shown: Proposal) -> Result<Done, Halt> {
+    fn approval(&self, consent: &Consent, current: &Proposal) -> Result<Approved, Halt> {
+        consent.approve(current.mass_prune, &current.impacts).map_err(|refusal| match refusal {
+            Refusal::NeedsConsent => self.changed(),
+            Refusal::Forbidden(reason) => {
+                HaltKind::Consent.saying(format!("Argo CD would delete an object that must stay, since {reason}"))
+            }
+        })
+    }
+
+    /// `consent` is what the person agreed to when `shown` was put to them.
+    pub async fn carry_out(&mut self, shown: Proposal, consent: &Consent) -> Result<Done, Halt> {
         let shown = &shown;
         if let Order::Handover(definition) = &shown.order {
-            return self.hand_over(shown, definition.as_ref().map(|definition| &definition.application)).await;
+            let approved = self.approval(consent, shown)?;
+            return self
+                .hand_over(shown, definition.as_ref().map(|definition| &definition.application), approved)
+                .await;
         }
         let current = self.propose(&shown.order).await?;
-        if current.basis != shown.basis || current.selection != shown.selection || !current.takes_no_more_than(shown) {
+        if current.basis != shown.basis || current.selection != shown.selection {
             return Err(self.changed());
         }
+        self.gate = self.gate.with_approval(self.approval(consent, &current)?);
         match &shown.order {
             Order::Terminate => self.terminate().await,
             Order::Sync { prunes, .. } if self.app()?.is_busy() => self.supersede(shown, *prunes).await,
             Order::Sync { prunes, .. } => self.sync(shown, *prunes).await,
             Order::Step(_) => {
-                let done = self.sync(shown, shown.losses.iter().any(|loss| self.is_extraneous(loss))).await?;
+                let done = self.sync(shown, shown.impacts.iter().any(|impact| self.is_extraneous(impact))).await?;
                 self.refresh(false).await.map(|_| done)
             }
             Order::Refresh { is_hard } => self.refresh(*is_hard).await,
@@ -173,9 +191,9 @@ impl Pilot {
         }
     }
 
-    fn is_extraneous(&self, loss: &Loss) -> bool {
+    fn is_extraneous(&self, impact: &DeletionImpact) -> bool {
         self.app().is_ok_and(|app| {
-            app.resources.iter().any(|resource| resource.is_extraneous && resource.id == *loss.target.id())
+            app.resources.iter().any(|resource| resource.is_extraneous && resource.id == *impact.target.id())
         })
     }
 
@@ -187,7 +205,7 @@ impl Pilot {
     /// One merge patch, of the object exactly as given.
     pub(super) async fn patch(&self, object: &Object, mut patch: Value, mode: Mode) -> Answer<Object> {
         patch.put(&["metadata", "resourceVersion"], object.version());
-        let (version, write) = (split_api_version(object.json().text("/apiVersion")).1, Write::MergePatch(patch));
+        let (version, write) = (split_api_version(object.json().text("/apiVersion")).1, Edit::MergePatch(patch));
         retrying(PATIENCE, || self.gate.write(object.id(), version, &write, mode)).await
     }
 
@@ -224,7 +242,7 @@ impl Pilot {
     /// The server dates a write in its `managedFields`, so a dry run tells its time.
     pub(super) async fn approve(&mut self) -> Result<(), Halt> {
         let app = self.app()?;
-        let probe = Write::MergePatch(requests::approve(
+        let probe = Edit::MergePatch(requests::approve(
             &app,
             Some(k8s_openapi::jiff::Timestamp::MAX - Duration::from_secs(86400)),
         ));

@@ -7,12 +7,12 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::argocd::Fleet;
-use crate::cluster::{Api, Backoff, Detail};
-use crate::diagnose::inventory::Inventory;
+use crate::cluster::inventory::Inventory;
+use crate::cluster::{Api, Backoff, Detail, scan};
 use crate::model::{Scope, kinds};
+use crate::runner::Settings;
 use crate::runner::mailbox::{Mailbox, Message};
 use crate::runner::shelves::Shelves;
-use crate::runner::{Settings, scan};
 
 /// The fleet is worked out at most this often, and never for more than a quarter of the time.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
@@ -88,10 +88,7 @@ pub async fn glance(api: &Api, settings: &Settings) -> Fleet {
             .into_iter()
             .zip(new.clone())
         {
-            match listed {
-                Some(objects) => inventory.add(scope, objects),
-                None => drop(inventory.unseen.insert(scope)),
-            }
+            inventory.add_listing(scope, Detail::Whole, listed);
         }
     }
 }

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::Session;
 use crate::argocd::{Application, Fleet, board};
+use crate::cluster::inventory::{Inventory, World};
 use crate::cluster::{Sight, Store};
 use crate::diagnose::cause;
-use crate::diagnose::inventory::{Inventory, World};
 use crate::model::record::Record;
 use crate::model::repo_url::canonical;
 use crate::model::{AppName, JsonExt, Moment, Scope};

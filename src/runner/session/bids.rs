@@ -9,6 +9,7 @@ use futures::future::join_all;
 
 use super::Session;
 use crate::cluster::Api;
+use crate::cluster::store::Visibility;
 use crate::engine::Command;
 use crate::model::lease::{Holder, StopRequest};
 use crate::model::operation::Outcome;
@@ -16,7 +17,7 @@ use crate::model::record::Record;
 use crate::model::{App, AppName, Scope, kinds};
 use crate::plan::{AppPlan, Purpose};
 use crate::runner::effects::Executor;
-use crate::runner::lease::{self, Hold, News, Rebuff, Want};
+use crate::runner::lease::{self, Hold, News, Rebuff, Shown, Want};
 use crate::runner::mailbox::{Mailbox, Message};
 use crate::runner::subject::Redo;
 use crate::runner::{Settings, argocd, records};
@@ -31,6 +32,8 @@ pub struct Wish {
 pub(super) struct Bid {
     wishes: BTreeMap<AppName, Wish>,
     supersedes: bool,
+    /// Who held each app when superseding was agreed to, if the leases were in view then.
+    shown: BTreeMap<AppName, Shown>,
     stage: Stage,
     is_withdrawn: Arc<AtomicBool>,
     contested_by: Option<Holder>,
@@ -72,7 +75,11 @@ impl Session {
         }
         if !waiting.is_empty() {
             self.bids_made += 1;
+            let is_in_view = supersedes && matches!(self.store.visibility(&self.leases_scope()), Visibility::Live);
+            let shown =
+                waiting.keys().filter(|_| is_in_view).map(|app| (app.clone(), self.shown_holder(app))).collect();
             let bid = Bid {
+                shown,
                 wishes: waiting,
                 supersedes,
                 stage: Stage::Queued,
@@ -83,6 +90,11 @@ impl Session {
         }
         self.advance();
         Ok(())
+    }
+
+    fn shown_holder(&self, app: &AppName) -> Shown {
+        let lease = self.store.see(&crate::model::lease::id(app, &self.settings.state_namespace));
+        lease.object().and_then(Holder::of).map_or(Shown::Nobody, |holder| Shown::Claim(holder.claim))
     }
 
     pub(super) fn bid_for(&self, app: &AppName) -> Option<(u64, &Bid)> {
@@ -132,6 +144,7 @@ impl Session {
             app: app.clone(),
             action: wish.reviewed.operation.action,
             stop: stop.clone(),
+            shown: bid.shown.get(app).cloned().unwrap_or(Shown::Anyone),
             silence: silence(app),
         };
         let (wants, is_withdrawn): (Vec<Want>, _) = (bid.wishes.iter().map(want).collect(), bid.is_withdrawn.clone());

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use super::Session;
 use crate::argocd::Application;
-use crate::diagnose::inventory::Inventory;
-use crate::model::loss::Loss;
+use crate::cluster::inventory::Inventory;
+use crate::cluster::scan::{self, Reach};
 use crate::model::{AppName, Diagnostic, Object, Scope, kinds};
 use crate::runner::abort::{self, Aborted, Occupancy};
 use crate::runner::locate::unreadable;
 use crate::runner::lookout::{self, Sightings};
 use crate::runner::removal::{self, Removal};
-use crate::runner::scan::{self, Reach};
 use crate::runner::{Rebuff, argocd, no_such_app};
+use crate::safety::{Consent, DeletionImpact};
 
 pub enum Found {
     Ours(Box<Occupancy>),
@@ -48,10 +48,23 @@ impl Session {
         }
     }
 
+    /// What the screen shows of an operation that is not this session's.
+    pub fn occupancy(&self, app: &AppName) -> Occupancy {
+        let subject = self.subjects.get(app);
+        Occupancy {
+            holder: subject.and_then(|subject| Some(subject.holder.clone()?.0)),
+            record: subject.and_then(|subject| subject.record.clone()),
+        }
+    }
+
     /// Ends an operation that is not this session's.
-    pub fn abort_elsewhere(&self, app: &AppName) -> impl Future<Output = Result<Aborted, Rebuff>> + use<> {
+    pub fn abort_elsewhere(
+        &self,
+        app: &AppName,
+        shown: Occupancy,
+    ) -> impl Future<Output = Result<Aborted, Rebuff>> + use<> {
         let (api, settings, app) = (self.api.clone(), self.settings.clone(), app.clone());
-        async move { abort::run(&api, &settings, &app).await }
+        async move { abort::run(&api, &settings, &app, &shown).await }
     }
 
     /// From now on [`Session::sightings`] follows the whole cluster.
@@ -80,9 +93,15 @@ impl Session {
 
     /// One look at these namespaces, and with `everywhere` at all that may be seen.
     pub async fn sight(&self, namespaces: BTreeSet<String>, everywhere: bool) -> Result<Sightings, Diagnostic> {
-        let inventory =
-            scan::thorough(&self.api, &self.settings, Reach { namespaces, everywhere, ..Reach::default() }).await;
-        Ok(Sightings::of(inventory.map_err(|error| unreadable(&error))?, &self.settings, &self.neighbours))
+        let (settings, reach) = (&self.settings, Reach { namespaces, everywhere, ..Reach::default() });
+        let inventory = scan::thorough(&self.api, &settings.state_namespace, &settings.destinations, reach).await;
+        let first = Sightings::of(inventory.map_err(|error| unreadable(&error))?, settings, &self.neighbours);
+        if first.missing_evidence.is_empty() {
+            return Ok(first);
+        }
+        let Sightings { mut inventory, missing_evidence, .. } = first;
+        scan::deepen(&self.api, &mut inventory, missing_evidence).await;
+        Ok(Sightings::of(inventory, settings, &self.neighbours))
     }
 
     /// Adds what explaining these objects takes: themselves, pods and events, in full.
@@ -95,15 +114,31 @@ impl Session {
     }
 
     /// What deleting each of these would take with it.
-    pub fn inspect(&self, objects: Vec<Object>) -> impl Future<Output = Result<Vec<Loss>, Diagnostic>> + use<> {
+    pub fn inspect(
+        &self,
+        objects: Vec<Object>,
+    ) -> impl Future<Output = Result<Vec<DeletionImpact>, Diagnostic>> + use<> {
         let (api, settings) = (self.api.clone(), self.settings.clone());
         async move { removal::inspect(&api, &settings, &objects).await.map_err(|error| unreadable(&error)) }
     }
 
-    /// `shown` is what a person has seen and agreed to.
-    pub fn remove(&self, shown: Vec<Loss>) -> impl Future<Output = Result<Vec<Removal>, Diagnostic>> + use<> {
+    /// Deletes those of the objects that `consent` still covers.
+    pub fn remove(
+        &self,
+        objects: Vec<Object>,
+        consent: Consent,
+    ) -> impl Future<Output = Result<Vec<Removal>, Diagnostic>> + use<> {
         let (api, settings) = (self.api.clone(), self.settings.clone());
-        async move { removal::remove(&api, &settings, &shown).await.map_err(|error| unreadable(&error)) }
+        async move { removal::remove(&api, &settings, &objects, &consent).await.map_err(|error| unreadable(&error)) }
+    }
+
+    /// For an object that was shown by itself: anything that needs a name keeps it.
+    pub fn remove_alone(&self, object: Object) -> impl Future<Output = Result<Vec<Removal>, Diagnostic>> + use<> {
+        let (api, settings, objects) = (self.api.clone(), self.settings.clone(), [object]);
+        async move {
+            let shown = removal::inspect(&api, &settings, &objects).await.map_err(|error| unreadable(&error))?;
+            removal::remove(&api, &settings, &objects, &Consent::to(&shown)).await.map_err(|error| unreadable(&error))
+        }
     }
 
     pub async fn until_gone(&self, object: &Object, limit: Duration) -> bool {

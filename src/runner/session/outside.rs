@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Session;
+use crate::cluster::Sight;
 use crate::cluster::store::Visibility;
 use crate::engine::Readiness;
 use crate::health::application;
 use crate::health::gate::{self, Doubt, Verdict};
 use crate::model::options::Protection;
+use crate::model::record::Record;
 use crate::model::ties::Ties;
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds, text};
 use crate::runner::{Subject, records};
@@ -72,6 +74,7 @@ impl Session {
                 Some(format!("cannot be seen: {scope}"))
             }
             Some(_) => Some("is being looked up".into()),
+            None if let Some(missing) = self.missing_objects(record) => Some(missing),
             None => self
                 .store
                 .tracked_to(app)
@@ -80,11 +83,28 @@ impl Session {
         }
     }
 
+    fn missing_objects(&self, record: &Record) -> Option<String> {
+        let missing: Vec<_> = record.objects.iter().filter(|id| matches!(self.store.see(id), Sight::Absent)).collect();
+        if !missing.is_empty() {
+            return Some(format!(
+                "has lost {} since its last sync",
+                text::some_of(missing.iter().map(|id| id.short()), 3)
+            ));
+        }
+        // A record that lists no objects still says where they were.
+        let had_objects = record.scopes.iter().any(|scope| !kinds::runs_to_completion(&scope.kind));
+        let has_objects = self.store.tracked_to(&record.app).next().is_some();
+        (had_objects && !has_objects).then(|| "has lost all its objects since its last sync".into())
+    }
+
     /// None until the records have been listed.
     fn recorded(&self) -> Option<Result<BTreeMap<AppName, Ties>, Diagnostic>> {
         match self.store.visibility(&self.records_scope()) {
             Visibility::Loading => None,
-            Visibility::Live => Some(Ok(records::ties_in(self.store.objects(&self.records_scope())))),
+            Visibility::Live => Some(records::ties_in(self.store.objects(&self.records_scope())).map_err(|problem| {
+                Diagnostic::new(format!("cannot see which apps depend on it: {}", problem.message))
+                    .fix("add --ignore-dependants")
+            })),
             Visibility::Lost(why) => {
                 Some(Err(Diagnostic::new(format!("cannot see which apps depend on it: {why}"))
                     .fix("add --ignore-dependants")))

@@ -10,10 +10,10 @@ use serde_json::Value;
 use super::referee::Referee;
 use super::{Admin, Operator};
 use crate::cluster::Write;
-use crate::engine::consent::Ask;
 use crate::engine::{Command, Ending};
 use crate::model::operation::Outcome;
 use crate::model::{JsonExt, Object, Uid};
+use crate::safety::Ask;
 use crate::testing::objects::*;
 use crate::testing::{on_virtual_time, seeded};
 
@@ -238,8 +238,8 @@ proptest! {
                     plant(&mut dice).await;
                 }
                 let agrees = dice.u8(..6) > 0;
-                if let (Ask::Name(loss), true) = (ask, agrees) {
-                    named.extend(loss.takes.iter().map(|casualty| &casualty.uid).chain([loss.target.uid()]).cloned());
+                if let (Ask::Name(impact), true) = (ask, agrees) {
+                    named.extend(impact.cascade.iter().map(|casualty| &casualty.uid).chain([impact.target.uid()]).cloned());
                 }
                 agrees
             })

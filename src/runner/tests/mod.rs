@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::{Goal, Session, Settings, Wish};
 use crate::cluster::sim::{Manner, Sim};
 use crate::cluster::{Api, Cluster, Mode, Write};
-use crate::engine::{Command, Ending, Operation, Stage, consent};
+use crate::engine::{Command, Ending, Operation, Stage};
 use crate::model::operation::Outcome;
 use crate::model::{AppName, Object};
 use crate::testing::objects::documents;
@@ -127,7 +127,7 @@ impl Operator {
     }
 
     fn consent_to_everything(&mut self) {
-        consent::asks(&self.operation().plan).into_iter().for_each(|ask| self.command(Command::Grant(Box::new(ask))));
+        self.operation().plan.asks().into_iter().for_each(|ask| self.command(Command::Grant(Box::new(ask))));
     }
 
     async fn run_with_full_consent(&mut self) -> Ending {

@@ -7,8 +7,9 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
+use crate::cluster::Detail;
+use crate::cluster::inventory::{Inventory, World};
 use crate::cluster::sim::{Manner, Sim};
-use crate::diagnose::inventory::{Inventory, World};
 use crate::diagnose::why;
 use crate::model::{Catalog, Object, diff};
 use crate::runner::{Session, Settings, Sightings, stagehand};
@@ -119,7 +120,7 @@ proptest! {
     #[test]
     fn no_cluster_object(objects in mangled(live_objects())) {
         let mut inventory = Inventory::new(Arc::new(Catalog::builtin()));
-        objects.as_array().unwrap().iter().cloned().map(Object::new).for_each(|object| inventory.add(object.id().scope(), [object]));
+        objects.as_array().unwrap().iter().cloned().map(Object::new).for_each(|object| inventory.add(object.id().scope(), Detail::Whole, [object]));
         let sightings = Sightings::of(inventory, &Settings::default(), &Default::default());
         sightings.namespaces.iter().for_each(|report| drop(report.storage_words()));
         for object in sightings.inventory.all() {

@@ -12,11 +12,12 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::referee::{Committed, Partition, Referee};
 use super::{Admin, Operator};
-use crate::cluster::Write;
+use crate::cluster::{Api, Write};
 use crate::engine::Command;
 use crate::model::operation::Outcome;
 use crate::model::record::Record;
 use crate::model::{JsonExt, Object, hook, kinds};
+use crate::runner::abort::Occupancy;
 use crate::runner::{Goal, Session, Settings};
 use crate::testing::objects::*;
 use crate::testing::{on_virtual_time, seeded};
@@ -162,8 +163,10 @@ impl Run {
             Errand::Sync { revision, supersedes } => (Goal::Sync, revision, supersedes),
             Errand::Delete { supersedes } => (Goal::Delete, 0, supersedes),
             Errand::Abort => {
+                let app = "shop".parse().unwrap();
+                let shown = Occupancy::read(&Api::new(cluster.clone()), &settings, &app).await.ok()?;
                 return Session::new(cluster, settings)
-                    .abort_elsewhere(&"shop".parse().unwrap())
+                    .abort_elsewhere(&app, shown)
                     .await
                     .ok()
                     .map(|_| Outcome::Aborted);

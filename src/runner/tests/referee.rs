@@ -127,6 +127,7 @@ impl Cluster for Referee {
         self.admin.sim.get(collection, name).await
     }
 
+    #[expect(clippy::disallowed_methods, reason = "it passes on what the gate has sent")]
     async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> Answer<Object> {
         self.network().await?;
         let id = ObjectId::new(collection.kind.clone(), &collection.namespace, name);

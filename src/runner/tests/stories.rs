@@ -2,13 +2,12 @@ use std::time::Duration;
 
 use super::{Admin, Operator};
 use crate::cluster::{Cause, Mode, Write};
-use crate::engine::consent::Ask;
 use crate::engine::{Command, ItemNotice, Notice};
 use crate::health;
 use crate::model::operation::Outcome;
-use crate::model::options::Propagation;
-use crate::runner::gate::Gate;
+use crate::runner::abort::Occupancy;
 use crate::runner::{Session, Settings};
+use crate::safety::{Ask, Consent, Deletion, Edit, Gate, Occasion};
 use crate::testing::objects::*;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -90,20 +89,23 @@ async fn a_step_that_drifted_since_the_plan_waits_to_be_released() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_gate_withholds_unapproved_deletes_and_read_only_writes() {
+async fn the_gate_withholds_what_no_permit_covers_and_every_write_of_a_read_only_session() {
     let admin = Admin::new();
-    admin.given(&[config_map("one")]).await;
-    let one = admin.find("one").await.unwrap();
-    let delete =
-        Write::Delete { uid: one.uid().clone(), version: one.version().into(), propagation: Propagation::Background };
-    for read_only in [true, false] {
-        let gate = Gate::new(admin.api.clone(), read_only);
-        if read_only {
-            gate.approve(&one);
-        }
-        assert_eq!(gate.write(one.id(), "v1", &delete, Mode::Commit).await.unwrap_err().cause, Cause::Withheld);
-    }
-    assert_eq!(admin.find("one").await, Some(one));
+    admin.given(&[config_map("one"), config_map("other")]).await;
+    let (one, other) = (admin.find("one").await.unwrap(), admin.find("other").await.unwrap());
+    let deletions = [Deletion::of(&one, Occasion::Manual)];
+    let impacts = Settings::default().assessor(&admin.api, &[]).deletions(&deletions).await.unwrap();
+    let permit = Consent::to(&impacts).permit(&impacts[0]).unwrap();
+    let gate = Gate::new(admin.api.clone(), false);
+    let answers = [
+        Gate::new(admin.api.clone(), true).delete(&permit, &one).await,
+        gate.delete(&permit, &other).await,
+        gate.write(one.id(), "v1", &Edit::Apply(config_map("one").with("/data/key", "new")), Mode::Commit).await,
+    ];
+    assert_eq!(answers.map(|answer| answer.unwrap_err().cause), [Cause::Withheld; 3]);
+    assert_eq!((admin.find("one").await, admin.find("other").await), (Some(one.clone()), Some(other)));
+    gate.delete(&permit, &one).await.unwrap();
+    assert_eq!(admin.find("one").await, None);
 }
 
 #[tokio::test(start_paused = true)]
@@ -128,7 +130,8 @@ async fn an_abort_from_elsewhere_takes_effect_within_two_seconds() {
     operator.command(Command::Run);
     operator.wait(Duration::from_millis(60_100)).await;
     let (asked, other) = (tokio::time::Instant::now(), Session::new(admin.sim.clone(), Settings::default()));
-    let (aborted, ending) = tokio::join!(other.abort_elsewhere(&operator.app), operator.finish());
+    let shown = Occupancy::read(&admin.api, &other.settings, &operator.app).await.unwrap();
+    let (aborted, ending) = tokio::join!(other.abort_elsewhere(&operator.app, shown), operator.finish());
     assert_eq!(
         (aborted.unwrap().operation.unwrap().outcome, ending.outcome),
         (Some(Outcome::Aborted), Outcome::Aborted)

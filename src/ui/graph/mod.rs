@@ -36,6 +36,8 @@ pub struct Batch {
     pub released: Vec<Arc<AppPlan>>,
     /// They join the run, so that its order holds, and wait for their own release.
     pub held: Vec<Arc<AppPlan>>,
+    /// The apps whose deletion this begins.
+    pub deleted: Vec<AppName>,
 }
 
 impl Ui {
@@ -211,7 +213,9 @@ impl Ui {
         if released.is_empty() {
             Err("nothing here is waiting for a release".into())
         } else {
-            Ok(Batch { released, held })
+            let begun = released.iter().chain(&held).map(|plan| plan.app.name.clone());
+            let deleted = begun.filter(|app| deletes && !session.is_busy(app)).collect();
+            Ok(Batch { released, held, deleted })
         }
     }
 

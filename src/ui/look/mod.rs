@@ -77,7 +77,9 @@ pub fn item(session: &Session, operation: &Operation, slot: Slot) -> Look {
     match run.state {
         ItemState::Skipped => look("»", Tone::Busy, "no longer waited for"),
         ItemState::Healthy if item.is_hook() => look("✔", Tone::Good, "done"),
-        ItemState::Failed | ItemState::Overdue => look("✖", Tone::Bad, format!("failed: {}", run.reason)),
+        ItemState::Failed | ItemState::Overdue | ItemState::NotReviewed => {
+            look("✖", Tone::Bad, format!("failed: {}", run.reason))
+        }
         ItemState::Gone => look("✔", Tone::Good, &run.reason),
         ItemState::Kept => look("=", Tone::Busy, format!("kept: {}", run.reason)),
         ItemState::Healthy => Look { words: "done".into(), ..live() },

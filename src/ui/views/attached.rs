@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 
 use crate::argocd::{Activity, Application, hold, short, why};
-use crate::diagnose::inventory::Inventory;
+use crate::cluster::inventory::Inventory;
 use crate::diagnose::why::{Explanation, Recovery};
 use crate::ui::look;
 use crate::ui::state::Ui;

@@ -3,7 +3,7 @@
 use ratatui::style::Style;
 
 use super::attached;
-use crate::diagnose::inventory::Inventory;
+use crate::cluster::inventory::Inventory;
 use crate::diagnose::why::operation::{self, Situation};
 use crate::diagnose::why::{self, Explanation};
 use crate::engine::ItemState;

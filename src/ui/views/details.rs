@@ -43,11 +43,12 @@ pub fn lines(ui: &Ui, slot: Slot) -> Vec<Prose> {
         live.finalizers()
             .filter(|_| !live.is_terminating())
             .for_each(|finalizer| add("Holds", format!("finalizer {finalizer}"), Style::new()));
-        let loss = item
+        let impact = item
             .doomed()
-            .and_then(|doomed| operation.losses.get(doomed.uid()))
-            .filter(|loss| loss.target.uid() == live.uid());
-        loss.iter().flat_map(|loss| loss.lines()).for_each(|line| add("Takes", line, theme.busy));
+            .and_then(|doomed| operation.impacts.deletions.get(doomed.uid()))
+            .filter(|impact| impact.target.uid() == live.uid());
+        impact.iter().flat_map(|impact| impact.lines()).for_each(|line| add("Takes", line, theme.busy));
+        impact.and_then(|impact| impact.usage_line()).into_iter().for_each(|line| add("Use", line, theme.busy));
     }
     item.manifest()
         .and_then(|manifest| manifest.origin.as_ref())

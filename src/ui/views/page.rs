@@ -7,10 +7,10 @@ use ratatui::text::Line;
 use ratatui::widgets::{Padding, Paragraph};
 
 use super::{chain, details, pane, why};
+use crate::cluster::inventory;
+use crate::cluster::inventory::Inventory;
 use crate::cluster::store::Visibility;
 use crate::cluster::{Detail, Sight};
-use crate::diagnose::inventory;
-use crate::diagnose::inventory::Inventory;
 use crate::diagnose::narrate::Tone;
 use crate::engine::Slot;
 use crate::model::{ObjectId, Scope, diff, kinds};

@@ -5,17 +5,16 @@ use ratatui::style::Style;
 use crate::argocd::Proposal;
 use crate::diagnose::{narrate, terminating};
 use crate::engine::StepState;
-use crate::engine::consent::Ask;
 use crate::health;
 use crate::model::app::short_revision;
-use crate::model::loss::Loss;
 use crate::model::{AppName, Object, ObjectId, kinds, text};
-use crate::plan::{AppPlan, Change, Item, MassPrune, Phase, Purpose, Step};
+use crate::plan::{Action, AppPlan, Change, Item, Phase, Purpose, Step};
+use crate::safety::{Ask, DeletionImpact, Extent, MassPrune};
 use crate::ui::dialog::{Intent, Question};
 use crate::ui::graph::Batch;
 use crate::ui::look;
 use crate::ui::state::Ui;
-use crate::ui::text::{Prose, prose};
+use crate::ui::text::{Prose, capitalized, prose};
 
 #[derive(Default)]
 pub struct Content {
@@ -40,7 +39,7 @@ pub fn content(ui: &Ui, question: &Question) -> Content {
     match question {
         Question::Review(intent) => review(ui, intent),
         Question::Consent(intent, ask) => match &**ask {
-            Ask::Name(loss) => naming(ui, loss),
+            Ask::Name(impact) => naming(ui, impact),
             Ask::MassPrune(mass) => {
                 let pruned = intent.plan.steps.iter().filter(|step| step.prunes()).flat_map(|step| &step.items);
                 mass_prune(ui, &intent.plan.app.name, pruned.map(|item| &item.id), *mass)
@@ -48,9 +47,9 @@ pub fn content(ui: &Ui, question: &Question) -> Content {
         },
         Question::Order { proposal, named, .. } => match named.as_deref() {
             None => order(ui, proposal),
-            Some(Ask::Name(loss)) => naming(ui, loss),
+            Some(Ask::Name(impact)) => naming(ui, impact),
             Some(Ask::MassPrune(mass)) => {
-                mass_prune(ui, &proposal.app, proposal.losses.iter().map(|loss| loss.target.id()), *mass)
+                mass_prune(ui, &proposal.app, proposal.impacts.iter().map(|impact| impact.target.id()), *mass)
             }
         },
         // What holds the app by now is not what `y` would abort, so it is not described.
@@ -62,7 +61,7 @@ pub fn content(ui: &Ui, question: &Question) -> Content {
         },
         Question::Abort { app, successor, .. } => abort(ui, app, successor.as_ref()),
         Question::StopWaiting { plan, step, items } => stop_waiting(ui, plan, *step, items),
-        Question::Remove { losses, kept } => removal(ui, losses, kept),
+        Question::Remove { impacts, kept } => removal(ui, impacts, kept),
         Question::Lift { object, finalizer } => Content {
             title: format!("REMOVE a finalizer from {}", object.id().short()),
             lead: vec![
@@ -175,7 +174,7 @@ fn order(ui: &Ui, proposal: &Proposal) -> Content {
         body: proposal.body().into_iter().map(|(tone, line)| prose(line, ui.theme().tone(tone))).collect(),
         must_read: proposal.deletions().len(),
         verb: proposal.verb,
-        destroys: !proposal.losses.is_empty(),
+        destroys: !proposal.impacts.is_empty(),
     }
 }
 
@@ -200,28 +199,32 @@ fn review(ui: &Ui, intent: &Intent) -> Content {
     let is_covered = |index: usize| if intent.run_on { is_left(index) } else { index == intent.step };
     let steps = plan.steps.iter().enumerate().filter(|(index, _)| is_covered(*index)).map(|(_, step)| step);
     let steps: Vec<&Step> = steps.filter(|step| step.changes_anything() || !intent.run_on).collect();
-    let (mut body, mut must_read) = (Vec::new(), 0);
+    let stranded = plan.stranded.iter().filter(|_| steps.iter().any(|step| step.action == Action::Delete));
+    let mut body: Vec<Prose> =
+        stranded.map(|warning| prose(format!("Take care: {}.", warning.message), ui.theme().busy)).collect();
+    let mut must_read = body.len();
     for step in &steps {
         let condition = if step.phase == Phase::SyncFail { ", only after a failure" } else { "" };
         body.extend(intent.run_on.then(|| prose(format!("{}{condition}", step.title()), Style::new().bold())));
         let mut shown: Vec<&Item> = step.items.iter().filter(|item| item.change() != Change::Unchanged).collect();
-        shown.sort_by_key(|item| item.doomed().is_none());
+        let impacts = operation.map_or(&plan.impacts, |operation| &operation.impacts);
+        let destroys = |item: &Item| item.doomed().is_some() || item.destroyed(impacts).next().is_some();
+        shown.sort_by_key(|item| !destroys(item));
         for item in shown {
             let look = look::change(item.change());
             body.push(prose(
                 format!("{} {:<9}{}", look.symbol, item.change().verb(), item.id),
                 ui.theme().tone(look.tone),
             ));
-            must_read = if item.doomed().is_some() { body.len() } else { must_read };
+            must_read = if destroys(item) { body.len() } else { must_read };
             body.extend(item.note.iter().map(|note| prose(format!("    {note}"), ui.theme().faint)));
-            let loss = item
-                .doomed()
-                .and_then(|doomed| operation.map_or(&plan.losses, |operation| &operation.losses).get(doomed.uid()));
+            let impact = item.doomed().and_then(|doomed| impacts.deletions.get(doomed.uid()));
             body.extend(
-                loss.and_then(|loss| loss.guard.as_ref())
+                impact
+                    .and_then(|impact| impact.confirm_reason())
                     .map(|why| prose(format!("    asks for its name: {why}"), ui.theme().busy)),
             );
-            body.extend(loss.iter().flat_map(|loss| loss.lines()).map(|line| plain(format!("    takes {line}"))));
+            body.extend(item.destruction(impacts).into_iter().map(|line| plain(format!("    {line}"))));
         }
     }
     let sure: Vec<&Step> = steps
@@ -268,8 +271,17 @@ fn review_batch(ui: &Ui, batch: &Batch) -> Content {
     // What destroys comes first, so that little has to be scrolled through.
     plans.sort_by_key(|plan| plan.items().all(|item| item.doomed().is_none()));
     for plan in plans {
-        let review =
-            review(ui, &Intent { plan: plan.clone(), step: 0, run_on: true, supersedes: false, granted: Vec::new() });
+        let review = review(
+            ui,
+            &Intent {
+                plan: plan.clone(),
+                step: 0,
+                run_on: true,
+                supersedes: false,
+                begins_deletion: false,
+                granted: Vec::new(),
+            },
+        );
         body.push(prose(plan.app.name.as_str(), ui.theme().accent.bold()));
         must_read = if review.must_read > 0 { body.len() + review.must_read } else { must_read };
         body.extend(review.body.into_iter().map(|line| prose(format!("  {}", line.text), line.style)));
@@ -300,56 +312,64 @@ fn review_batch(ui: &Ui, batch: &Batch) -> Content {
     }
 }
 
-fn naming(ui: &Ui, loss: &Loss) -> Content {
-    let id = loss.target.id();
-    let why = loss.guard.as_deref().unwrap_or_default();
-    let heading = match loss.takes.len() {
-        0 if loss.unseen.is_empty() => "Nothing else goes with it.".to_owned(),
+fn naming(ui: &Ui, impact: &DeletionImpact) -> Content {
+    let id = impact.target.id();
+    let why = impact.confirm_reason().unwrap_or_default();
+    let heading = match impact.cascade.len() {
+        _ if impact.extent == Extent::CascadeOnly => "Any of these may be deleted:".to_owned(),
+        0 if impact.unseen.is_empty() => "Nothing else goes with it.".to_owned(),
         0 => "Nothing that can be seen goes with it:".to_owned(),
         count => format!("It takes {} with it:", text::count(count, "object")),
     };
-    let lines = loss.lines().into_iter().map(|line| prose(format!("  {line}"), ui.theme().busy));
+    let lines = impact.lines().into_iter().map(|line| prose(format!("  {line}"), ui.theme().busy));
+    let (title, lead, verb) = match impact.extent {
+        Extent::Whole => ("DELETE", format!("Deleting {id} cannot be undone: {why}."), "Delete"),
+        Extent::CascadeOnly => ("UPDATE", format!("Updating {id} may delete data: {why}."), "Update"),
+    };
+    let users = impact.usage_line().map(|line| prose(format!("{}.", capitalized(&line)), ui.theme().bad));
     Content {
-        title: format!("DELETE {} {}", id.kind.kind, id.name),
-        lead: vec![prose(format!("Deleting {id} cannot be undone: {why}."), ui.theme().bad.bold())],
-        must_read: 1 + loss.details.len(),
-        body: [plain(heading)].into_iter().chain(lines).collect(),
-        verb: "Delete",
+        title: format!("{title} {} {}", id.kind.kind, id.name),
+        lead: vec![prose(lead, ui.theme().bad.bold())],
+        must_read: 1 + impact.details.len() + usize::from(users.is_some()),
+        body: users.into_iter().chain([plain(heading)]).chain(lines).collect(),
+        verb,
         destroys: true,
     }
 }
 
-fn removal(ui: &Ui, losses: &[Loss], kept: &[Loss]) -> Content {
-    if let ([one], []) = (losses, kept)
-        && one.guard.is_some()
+fn removal(ui: &Ui, impacts: &[DeletionImpact], kept: &[DeletionImpact]) -> Content {
+    if let ([one], []) = (impacts, kept)
+        && one.confirm_reason().is_some()
     {
         return naming(ui, one);
     }
     let mut body: Vec<Prose> = kept
         .iter()
-        .map(|loss| {
+        .map(|impact| {
             prose(
-                format!("= {} stays: {}", loss.target.id(), loss.veto.as_deref().unwrap_or_default()),
+                format!("= {} stays: {}", impact.target.id(), impact.forbidden_reason().unwrap_or_default()),
                 ui.theme().faint,
             )
         })
         .collect();
-    for loss in losses {
-        body.push(prose(format!("− {}", loss.target.id()), ui.theme().bad));
-        let is_empty = loss.target.id().kind == kinds::NAMESPACE
-            && loss.doubt.is_none()
-            && loss.takes.iter().all(|casualty| matches!(&*casualty.id.name, "default" | "kube-root-ca.crt"));
+    for impact in impacts {
+        body.push(prose(format!("− {}", impact.target.id()), ui.theme().bad));
+        let is_empty = impact.target.id().kind == kinds::NAMESPACE
+            && impact.keep_reason.is_none()
+            && impact.cascade.iter().all(|object| matches!(&*object.id.name, "default" | "kube-root-ca.crt"));
         body.extend(
-            loss.lines()
+            impact
+                .description()
                 .into_iter()
                 .filter(|_| !is_empty)
-                .map(|line| prose(format!("    takes {line}"), ui.theme().busy)),
+                .map(|line| prose(format!("    {line}"), ui.theme().busy)),
         );
     }
-    let noun = if losses.iter().all(|loss| loss.target.id().kind == kinds::NAMESPACE) { "namespace" } else { "object" };
-    let is_guarded = losses.iter().any(|loss| loss.guard.is_some());
+    let noun =
+        if impacts.iter().all(|impact| impact.target.id().kind == kinds::NAMESPACE) { "namespace" } else { "object" };
+    let is_guarded = impacts.iter().any(|impact| impact.confirm_reason().is_some());
     Content {
-        title: format!("{} {}", if is_guarded { "DELETE" } else { "Delete" }, text::count(losses.len(), noun)),
+        title: format!("{} {}", if is_guarded { "DELETE" } else { "Delete" }, text::count(impacts.len(), noun)),
         lead: vec![prose("This cannot be undone.", ui.theme().bad.bold())],
         must_read: body.len(),
         body,

@@ -7,10 +7,10 @@ use ratatui::style::Style;
 use ratatui::widgets::{Cell, Paragraph, Row as Line, Table, Wrap};
 
 use super::{chain, first_visible, pane, prose_pane, row_of};
-use crate::diagnose::orphans::Class;
 use crate::diagnose::terminating;
 use crate::model::{Object, text};
 use crate::runner::Sightings;
+use crate::safety::orphans::Class;
 use crate::ui::incident::Row;
 use crate::ui::keys::View;
 use crate::ui::mouse::Target;
@@ -163,7 +163,7 @@ fn cells(ui: &Ui, sightings: &Sightings, row: Row, object: &Object) -> (Vec<Stri
                 () if report.leftover.is_some() => {
                     (if report.owner.is_some() { "leftover: app gone" } else { "leftover: empty" }, theme.busy)
                 }
-                () => (if report.veto.is_some() { "in use" } else { "" }, Style::new()),
+                () => (if report.forbidden_reason.is_some() { "in use" } else { "" }, Style::new()),
             };
             (
                 vec![
@@ -200,6 +200,7 @@ fn details(ui: &Ui, sightings: &Sightings, row: Row, object: &Object) -> Vec<Pro
                 Class::Prunable => "A sync with pruning deletes it.",
                 Class::Abandoned => "No sync will prune it. Syncing an app of that name with --adopt takes it over.",
                 Class::Untracked => "It is never pruned.",
+                Class::InUse => "It is no orphan while it is in use. Deleting it takes its name.",
                 _ => "It is no orphan.",
             };
             vec![plain(format!("Why: {}.", verdict.reason)), plain(advice.into())]
@@ -211,7 +212,7 @@ fn details(ui: &Ui, sightings: &Sightings, row: Row, object: &Object) -> Vec<Pro
                 .leftover
                 .as_ref()
                 .map(|why| format!("Left over: {why}."))
-                .or(report.veto.as_ref().map(|why| format!("It cannot be deleted: {why}.")));
+                .or(report.forbidden_reason.as_ref().map(|why| format!("It cannot be deleted: {why}.")));
             let held = (!contents.is_empty()).then(|| format!("Holds {contents}"));
             state
                 .map(|state| prose(state, ui.theme().busy))

@@ -7,7 +7,6 @@ use ratatui::style::Style;
 use super::attached;
 use crate::diagnose::narrate::{self, Tone};
 use crate::diagnose::{cause, standing, wait};
-use crate::engine::consent::Ask;
 use crate::engine::{Blocker, Ending, LONG_WAIT, Operation, Pace, Stage, StepState};
 use crate::health::Status;
 use crate::model::app::short_revision;
@@ -15,6 +14,7 @@ use crate::model::lease::LIFETIME;
 use crate::model::{Diagnostic, text};
 use crate::plan::{Change, Item, Purpose, StepRef};
 use crate::runner::{Goal, Rebuff, Subject};
+use crate::safety::Ask;
 use crate::ui::look;
 use crate::ui::state::Ui;
 use crate::ui::text::{Prose, capitalized, prose};
@@ -244,10 +244,10 @@ fn ready(ui: &Ui, operation: &Operation) -> Vec<Prose> {
     lines.extend(operation.asks(index).iter().take(2).map(|ask| {
         let words = match ask {
             Ask::MassPrune(mass) => format!("It needs your consent: {}.", mass.sentence()),
-            Ask::Name(loss) => format!(
+            Ask::Name(impact) => format!(
                 "It needs the name of {}: {}.",
-                loss.target.id().short(),
-                loss.guard.as_deref().unwrap_or_default()
+                impact.target.id().short(),
+                impact.confirm_reason().unwrap_or_default()
             ),
         };
         prose(words, ui.theme().busy)

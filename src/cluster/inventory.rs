@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use crate::cluster::{Detail, Sight, Store};
+use super::{Answer, ApiError, Detail, Sight, Store};
 use crate::model::record::Record;
-use crate::model::{Catalog, Destinations, GroupKind, Object, ObjectId, Scope, Uid, kinds, tracking};
+use crate::model::webhook::Webhook;
+use crate::model::{Catalog, Destinations, GroupKind, JsonExt, Object, ObjectId, Scope, Uid, kinds, tracking};
 
 /// Most objects hold only their metadata. See [`detail`].
 #[derive(Debug, Default)]
@@ -16,11 +17,15 @@ pub struct Inventory {
     objects: BTreeMap<ObjectId, Object>,
     by_owner: HashMap<Uid, Vec<ObjectId>>,
     listed: BTreeSet<Scope>,
+    /// The part of `listed` whose objects are whole.
+    whole: BTreeSet<Scope>,
     /// What was asked for and not given.
     pub unseen: BTreeSet<Scope>,
+    /// Why, where a list was refused or failed.
+    pub errors: BTreeMap<Scope, ApiError>,
 }
 
-/// The kinds whose spec or status says what holds what, or what is lost with a namespace.
+/// The kinds whose spec or status says what holds or uses what, or what is lost with a namespace.
 pub fn detail(kind: &GroupKind) -> Detail {
     let telling = [
         kinds::NAMESPACE,
@@ -31,6 +36,11 @@ pub fn detail(kind: &GroupKind) -> Detail {
         kinds::API_SERVICE,
         kinds::DEPLOYMENT,
         kinds::STATEFUL_SET,
+        kinds::DAEMON_SET,
+        kinds::CRON_JOB,
+        kinds::INGRESS,
+        kinds::SERVICE_ACCOUNT,
+        kinds::ROLE_BINDING,
         kinds::CERTIFICATE,
         kinds::APPLICATION,
         kinds::APP_PROJECT,
@@ -45,8 +55,21 @@ impl Inventory {
         Self { unseen: dead.map(|kind| Scope::new(kind, "")).collect(), catalog, ..Self::default() }
     }
 
+    pub fn add_listing(&mut self, scope: Scope, detail: Detail, listing: Answer<Vec<Object>>) {
+        match listing {
+            Ok(objects) => self.add(scope, detail, objects),
+            Err(error) => {
+                self.unseen.insert(scope.clone());
+                self.errors.insert(scope, error);
+            }
+        }
+    }
+
     /// An object that is already there is replaced.
-    pub fn add(&mut self, scope: Scope, objects: impl IntoIterator<Item = Object>) {
+    pub fn add(&mut self, scope: Scope, detail: Detail, objects: impl IntoIterator<Item = Object>) {
+        if detail == Detail::Whole {
+            self.whole.insert(scope.clone());
+        }
         self.listed.insert(scope);
         for object in objects {
             if self.objects.insert(object.id().clone(), object.clone()).is_none() {
@@ -80,13 +103,21 @@ impl Inventory {
         self.by_owner.get(owner).into_iter().flatten().filter_map(|id| self.objects.get(id))
     }
 
-    /// A kind that is not served has no objects, so that counts as seen.
     pub fn has_listed(&self, kind: &GroupKind, namespace: &str) -> bool {
+        self.is_covered(&self.listed, kind, namespace)
+    }
+
+    /// Whether more than the metadata of these objects is known.
+    pub fn has_whole(&self, scope: &Scope) -> bool {
+        self.is_covered(&self.whole, &scope.kind, &scope.namespace)
+    }
+
+    /// A kind that is not served has no objects, so that counts as seen.
+    fn is_covered(&self, scopes: &BTreeSet<Scope>, kind: &GroupKind, namespace: &str) -> bool {
         let is_unserved = !self.catalog.kinds.is_empty()
             && self.catalog.get(kind).is_none()
             && !self.catalog.unavailable.contains(&*kind.group);
-        is_unserved
-            || ["", namespace].iter().any(|namespace| self.listed.contains(&Scope::new(kind.clone(), namespace)))
+        is_unserved || ["", namespace].iter().any(|namespace| scopes.contains(&Scope::new(kind.clone(), namespace)))
     }
 
     pub fn see(&self, id: &ObjectId) -> Sight<'_> {
@@ -107,6 +138,13 @@ impl Inventory {
                     && !self.has_listed(&scope.kind, namespace))
         };
         self.unseen.iter().filter(matters).map(|scope| scope.kind.to_string()).collect()
+    }
+
+    pub fn webhooks(&self) -> impl Iterator<Item = Webhook<'_>> {
+        let configurations = kinds::WEBHOOKS.into_iter().flat_map(|kind| self.of_kind(&kind, ""));
+        configurations.flat_map(|configuration| {
+            configuration.json().list("/webhooks").iter().map(move |spec| Webhook { configuration, spec })
+        })
     }
 
     /// One for each installation.
@@ -143,7 +181,7 @@ impl<'a> World<'a> {
 
     pub fn objects(self, kind: &GroupKind, namespace: &str) -> Vec<&'a Object> {
         let scope = Scope::new(kind.clone(), namespace);
-        match self.store.filter(|store| *store.visibility(&scope) == crate::cluster::store::Visibility::Live) {
+        match self.store.filter(|store| *store.visibility(&scope) == super::store::Visibility::Live) {
             Some(store) => store.objects(&scope).collect(),
             None => self.inventory.of_kind(kind, namespace).collect(),
         }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::inventory::Inventory;
-use super::orphans::{self, Class, Owners, Verdict};
-use super::why::admission;
+use super::orphans::{self, Class, Verdict};
+use super::owners::Owners;
+use super::policy;
+use crate::cluster::inventory::Inventory;
 use crate::model::annotations::CREATED_BY;
 use crate::model::options::{NamespaceFate, Protection};
 use crate::model::{AppName, JsonExt, Object, ObjectId, kinds, text};
@@ -14,6 +15,19 @@ use crate::model::{AppName, JsonExt, Object, ObjectId, kinds, text};
 pub struct Protected<'a> {
     pub state_namespace: &'a str,
     pub patterns: &'a [String],
+}
+
+impl Protected<'_> {
+    /// Why this namespace is never deleted, whatever it holds.
+    pub fn reason(self, name: &str) -> Option<&'static str> {
+        if name == "default" || name.starts_with("kube-") {
+            Some("it belongs to the cluster")
+        } else if name == self.state_namespace {
+            Some("it holds wavedeck's records")
+        } else {
+            self.patterns.iter().any(|pattern| text::glob_matches(pattern, name)).then_some("the config protects it")
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -28,9 +42,9 @@ pub struct Report {
     /// Why it counts as left over, if it does.
     pub leftover: Option<String>,
     /// Why it is never deleted.
-    pub veto: Option<String>,
+    pub forbidden_reason: Option<String>,
     /// Why `ifNoOrphans` keeps it.
-    pub doubt: Option<String>,
+    pub keep_reason: Option<String>,
     /// What goes with it beyond objects.
     pub details: Vec<String>,
     pub unseen: BTreeSet<String>,
@@ -64,14 +78,10 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
             .collect::<Vec<_>>()
     };
     let (orphans, managed, unseen) =
-        (strays(Class::is_orphan), strays(|class| class == Class::Managed), inventory.unseen_in(name));
+        (strays(Class::is_unclaimed), strays(|class| class == Class::Managed), inventory.unseen_in(name));
 
-    let veto = match () {
-        () if name == "default" || name.starts_with("kube-") => Some("it belongs to the cluster".into()),
-        () if name == protected.state_namespace => Some("it holds wavedeck's records".into()),
-        () if protected.patterns.iter().any(|pattern| text::glob_matches(pattern, name)) => {
-            Some("the config protects it".into())
-        }
+    let forbidden_reason = match () {
+        () if let Some(reason) = protected.reason(name) => Some(reason.into()),
         () if tenants.is_empty()
             && inside.iter().any(|verdict| verdict.object.id().kind == kinds::APPLICATION && !is_going(&verdict)) =>
         {
@@ -79,7 +89,7 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
         }
         () => (!tenants.is_empty()).then(|| format!("the app {} has objects in it", text::some_of(&tenants, 3))),
     };
-    let doubt = match () {
+    let keep_reason = match () {
         () if !orphans.is_empty() => {
             Some(format!("it holds {}: {}", text::count(orphans.len(), "orphan"), text::some_of(&orphans, 5)))
         }
@@ -90,8 +100,7 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
     let is_wanted = owner.as_ref().is_some_and(|app| owners.may_exist(app)) || owners.deploying_to(name).is_some();
     let is_in_use = |verdict: &Verdict| {
         let (object, is_untracked) = (&verdict.object, verdict.class == Class::Untracked);
-        let is_kept = object.options().delete == Some(Protection::Keep)
-            || object.annotation("helm.sh/resource-policy") == Some("keep");
+        let is_kept = object.options().delete == Some(Protection::Keep) || policy::has_helm_keep_policy(object);
         is_kept || (is_untracked && kinds::is_workload(&object.id().kind))
     };
     let is_wanted = is_wanted
@@ -99,7 +108,12 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
         || namespace.options().delete == Some(Protection::Keep)
         || namespace.options().namespace_fate() == Some(NamespaceFate::Keep);
     let leftover = match &owner {
-        _ if veto.is_some() || is_wanted || namespace.is_terminating() || !unseen.is_empty() || !managed.is_empty() => {
+        _ if forbidden_reason.is_some()
+            || is_wanted
+            || namespace.is_terminating()
+            || !unseen.is_empty()
+            || !managed.is_empty() =>
+        {
             None
         }
         Some(app) => Some(format!("its app {app} is gone")),
@@ -111,7 +125,17 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
     let storage = inventory.has_listed(&kinds::CLAIM, name).then_some(storage);
     let listed = (!orphans.is_empty()).then(|| format!("orphans: {}", text::some_of(&orphans, 20)));
     let details = listed.into_iter().chain(consequences(inventory, name)).collect();
-    Report { namespace: namespace.clone(), owner, contents, storage, leftover, veto, doubt, details, unseen }
+    Report {
+        namespace: namespace.clone(),
+        owner,
+        contents,
+        storage,
+        leftover,
+        forbidden_reason,
+        keep_reason,
+        details,
+        unseen,
+    }
 }
 
 /// Those that are left over come first.
@@ -170,7 +194,8 @@ fn consequences(inventory: &Inventory, namespace: &str) -> Vec<String> {
                 ingress["ip"].as_str().or(ingress["hostname"].as_str()).unwrap_or("no address")
             )
         });
-    let webhooks = admission::webhooks(inventory)
+    let webhooks = inventory
+        .webhooks()
         .filter(|webhook| webhook.service().is_some_and(|service| service.namespace == namespace))
         .map(|webhook| {
             let effect = if webhook.fails_closed() {
@@ -208,7 +233,7 @@ impl Report {
         match &self.leftover {
             _ if self.namespace.is_terminating() => "terminating".into(),
             Some(why) => format!("leftover: {why}"),
-            None => self.veto.clone().unwrap_or_default(),
+            None => self.forbidden_reason.clone().unwrap_or_default(),
         }
     }
 }

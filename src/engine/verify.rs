@@ -1,0 +1,73 @@
+//! Checks that what earlier steps applied is still there, and has not become Degraded.
+
+use super::item::storage_class;
+use super::{ItemState, Operation, Slot, StepState, View};
+use crate::cluster::Sight;
+use crate::health::gate::{self, Doubt, Verdict};
+use crate::model::{Object, ObjectId, Uid};
+use crate::plan::{Apply, Work};
+
+/// An object that a finished step applied, and that must last.
+#[derive(Clone, Debug)]
+pub struct Applied {
+    pub slot: Slot,
+    pub id: ObjectId,
+    uid: Uid,
+}
+
+/// Why the steps after an object's own may not start.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Regression {
+    /// The object is gone or Degraded. The words say which.
+    Found(String),
+    CannotSee(String),
+}
+
+impl Applied {
+    /// `live` is the object that has its name now. A copy that is tracked to the same app is as good.
+    pub(super) fn loss(&self, live: Option<&Object>, operation: &Operation) -> Option<&'static str> {
+        match live {
+            None => Some("it was deleted after its step was done"),
+            Some(live) if live.is_terminating() => Some("it is being deleted, although its step was done"),
+            Some(live) if *live.uid() != self.uid && live.app() != Some(&operation.plan.app.name) => {
+                Some("it was replaced by someone else's object after its step was done")
+            }
+            Some(_) => None,
+        }
+    }
+}
+
+impl Operation {
+    pub(super) fn applied_in(&self, step: usize) -> impl Iterator<Item = Applied> {
+        let is_done = matches!(self.steps[step].state, StepState::Done(_));
+        let items = self.plan.steps[step].items.iter().zip(&self.steps[step].items).enumerate();
+        items.filter(move |_| is_done).filter_map(move |(index, (item, run))| {
+            let uid = run.written.clone().filter(|_| item.must_last())?;
+            Some(Applied { slot: Slot { step, item: index }, id: item.id.clone(), uid })
+        })
+    }
+
+    pub(super) fn regression_in(&self, step: usize, view: &View<'_>) -> Option<(Applied, Regression)> {
+        self.applied_in(step).find_map(|applied| {
+            let live = match view.store.see(&applied.id) {
+                Sight::Unseen(why) => return Some((applied, Regression::CannotSee(why.to_owned()))),
+                sight => sight.object(),
+            };
+            let reason =
+                applied.loss(live, self).map(str::to_owned).or_else(|| self.decline(applied.slot, live?, view))?;
+            Some((applied, Regression::Found(reason)))
+        })
+    }
+
+    /// An object that nobody waited for may be Degraded without holding anything back.
+    fn decline(&self, Slot { step, item }: Slot, live: &Object, view: &View<'_>) -> Option<String> {
+        let was_awaited = matches!(self.plan.steps[step].items[item].work, Work::Apply(Apply { is_awaited: true, .. }))
+            && self.steps[step].items[item].state == ItemState::Healthy;
+        match gate::judge(live, &Doubt::None, storage_class(live, view.store), view.now) {
+            Verdict::Fail(reason) if was_awaited => {
+                Some(format!("it became Degraded after its step was done: {reason}"))
+            }
+            _ => None,
+        }
+    }
+}

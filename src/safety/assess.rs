@@ -1,0 +1,158 @@
+//! Looks at the cluster to find what deletions would destroy now.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::cascade::Cascade;
+use super::deployers;
+use super::impact::{DeletionImpact, Users, home};
+use super::namespaces::{self, Protected};
+use super::owners::{InSource, Owners};
+use super::policy::{self, DeletePolicy, Occasion};
+use super::usage::{self, Usage};
+use crate::cluster::inventory::Inventory;
+use crate::cluster::scan::{self, Reach};
+use crate::cluster::{Answer, Api, ApiError};
+use crate::model::options::Propagation;
+use crate::model::{AppName, Destinations, Object, SyncOptions, Uid, kinds};
+
+#[derive(Clone, Debug)]
+pub struct Deletion {
+    pub object: Object,
+    /// The object's own, over those of its app.
+    pub options: SyncOptions,
+    pub occasion: Occasion,
+}
+
+impl Deletion {
+    /// For an object that no app's options bear on.
+    pub fn of(object: &Object, occasion: Occasion) -> Self {
+        Self { object: object.clone(), options: object.options(), occasion }
+    }
+
+    /// A hook's pods must never outlive it, so its options are not heeded.
+    pub(super) fn propagation(&self) -> Option<Propagation> {
+        self.options.propagation.filter(|_| self.object.hook().is_none())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Assessor<'a> {
+    pub api: &'a Api,
+    pub protected: Protected<'a>,
+    pub destinations: &'a Destinations,
+    /// The apps on whose behalf the writes are made. Their objects do not keep a namespace.
+    pub going: &'a [AppName],
+}
+
+impl<'a> Assessor<'a> {
+    /// One impact for each deletion, in the same order.
+    pub async fn deletions(self, deletions: &[Deletion]) -> Answer<Vec<DeletionImpact>> {
+        if deletions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let inventory = self.inventory_for(deletions).await?;
+        let owners = Owners::new(&inventory, &|_, _| InSource::NotRead, self.protected.state_namespace);
+        let cascade = self.cascade(&inventory);
+        let assess = |deletion: &Deletion| {
+            let mut impact = cascade.impact(deletion);
+            impact.used_by = users(&impact, &inventory, &owners.usage);
+            if deletion.object.id().kind == kinds::NAMESPACE {
+                let report = namespaces::report(&owners, &deletion.object, self.protected, self.going);
+                (impact.details, impact.keep_reason) = (report.details, report.keep_reason);
+                if let Some(reason) = report.forbidden_reason {
+                    impact.policy = DeletePolicy::Forbidden(reason);
+                }
+            }
+            if deletion.occasion == Occasion::Manual
+                && let Some(reason) = reason_to_think_twice(&impact, &owners.usage)
+            {
+                impact.require_name(reason);
+            }
+            impact
+        };
+        Ok(deletions.iter().map(assess).collect())
+    }
+
+    pub(super) fn cascade<'b>(self, inventory: &'b Inventory) -> Cascade<'b>
+    where
+        'a: 'b,
+    {
+        Cascade { inventory, protected: self.protected, going: self.going }
+    }
+
+    /// Scans again where a cascade turns out to lead beyond what was scanned.
+    async fn inventory_for(self, deletions: &[Deletion]) -> Answer<Inventory> {
+        let is_thorough = deletions.iter().any(|deletion| {
+            let is_used = usage::can_be_used(&deletion.object.id().kind);
+            deletion.occasion == Occasion::Manual && is_used
+        });
+        let mut reach = Reach { is_thorough, ..Reach::default() };
+        for deletion in deletions {
+            widen(&mut reach, &deletion.object);
+        }
+        loop {
+            let mut inventory = self.scan(&reach).await?;
+            let cascade = self.cascade(&inventory);
+            let reached: Vec<&Object> = deletions.iter().flat_map(|deletion| cascade.reached(deletion)).collect();
+            if !reach.everywhere
+                && let Some(deployer) = reached.iter().find(|object| deployers::of(object).is_some())
+            {
+                widen(&mut reach, deployer);
+                continue;
+            }
+            let doomed = deletions.iter().map(|deletion| &deletion.object).chain(reached);
+            let wanted: BTreeSet<_> = doomed.flat_map(|object| usage::evidence_for(object.id())).collect();
+            scan::deepen(self.api, &mut inventory, wanted).await;
+            return Ok(inventory);
+        }
+    }
+
+    pub(super) async fn scan(self, reach: &Reach) -> Answer<Inventory> {
+        let inventory = if reach.is_thorough {
+            scan::thorough(self.api, self.protected.state_namespace, self.destinations, reach.clone()).await?
+        } else {
+            scan::scan(self.api, reach).await?
+        };
+        // A missing permission lasts, and is shown as "cannot see". An outage passes, so nothing is decided in one.
+        let decisive = [kinds::CLAIM, kinds::VOLUME, kinds::NAMESPACE, kinds::POD];
+        match inventory.errors.iter().find(|(scope, error)| decisive.contains(&scope.kind) && error.cause.is_outage()) {
+            Some((scope, error)) => Err(ApiError { message: format!("cannot list {scope}: {error}"), ..error.clone() }),
+            None => Ok(inventory),
+        }
+    }
+}
+
+/// A namespaced object can own only its neighbours. A cluster-scoped one can own anything.
+fn widen(reach: &mut Reach, doomed: &Object) {
+    let (id, deploys) = (doomed.id(), deployers::of(doomed).is_some());
+    let is_global = id.namespace.is_empty() || deploys;
+    reach.cluster_kinds |= is_global;
+    reach.is_thorough |= id.kind == kinds::NAMESPACE || deploys;
+    reach.everywhere |= is_global && id.kind != kinds::NAMESPACE;
+    if !home(id).is_empty() {
+        reach.namespaces.insert(home(id).to_owned());
+    }
+}
+
+/// The pods that go with the target are in its cascade, and are not named twice.
+pub(super) fn users(impact: &DeletionImpact, inventory: &Inventory, usage: &Usage<'_>) -> Users {
+    let going: HashSet<&Uid> = impact.cascade.iter().map(|object| &object.uid).collect();
+    let cascade = impact.cascade.iter().filter_map(|object| inventory.see(&object.id).object());
+    let mut pods = BTreeSet::new();
+    for object in [&impact.target].into_iter().chain(cascade) {
+        let Some(users) = usage.running_pods(object) else { return Users::Unknown };
+        pods.extend(users.into_iter().filter(|pod| !going.contains(pod.uid())).map(|pod| pod.id().clone()));
+    }
+    Users::Pods(pods)
+}
+
+/// No source says that an object picked by hand is unwanted, so any sign of use calls for its name.
+fn reason_to_think_twice(impact: &DeletionImpact, usage: &Usage<'_>) -> Option<String> {
+    if let Some(user) = usage.sign_of_use(&impact.target) {
+        Some(user)
+    } else if let Some(kind) = usage.unseen_user_kind(impact.target.id()) {
+        Some(format!("it may be in use, since {kind} cannot be listed"))
+    } else {
+        policy::is_marked_to_stay(&impact.target).then(|| "it is marked to be kept".into())
+    }
+}

@@ -1,0 +1,87 @@
+//! Objects whose controller removes all that they deployed when they are deleted.
+
+use std::collections::HashSet;
+
+use super::policy;
+use crate::cluster::inventory::Inventory;
+use crate::model::{JsonExt, Object, ObjectId, SyncOptions, kinds, tracking};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Deployer {
+    Application,
+    HelmRelease,
+    Kustomization,
+}
+
+pub fn is_finalized_application(object: &Object) -> bool {
+    object.id().kind == kinds::APPLICATION
+        && object.finalizers().any(|finalizer| finalizer.starts_with("resources-finalizer.argocd.argoproj.io"))
+}
+
+/// Flux adds its finalizer by itself at any time, so its absence proves nothing.
+pub(super) fn of(object: &Object) -> Option<Deployer> {
+    match object.id().kind.pair() {
+        ("helm.toolkit.fluxcd.io", "HelmRelease") => Some(Deployer::HelmRelease),
+        ("kustomize.toolkit.fluxcd.io", "Kustomization") => {
+            let leaves_its_objects = match object.json().text("/spec/deletionPolicy") {
+                "Orphan" => true,
+                "" | "MirrorPrune" => object.json()["spec"]["prune"] == false,
+                _ => false,
+            };
+            (!leaves_its_objects).then_some(Deployer::Kustomization)
+        }
+        _ => is_finalized_application(object).then_some(Deployer::Application),
+    }
+}
+
+impl Deployer {
+    pub fn consequence(self) -> &'static str {
+        match self {
+            Self::Application => "Argo CD will delete the Application's resources",
+            Self::HelmRelease => "Flux will uninstall the release",
+            Self::Kustomization => "Flux will delete all that the Kustomization applied",
+        }
+    }
+
+    /// The objects that go when `deployer` does.
+    pub fn deployed<'a>(self, deployer: &Object, inventory: &'a Inventory) -> Vec<&'a Object> {
+        let id = deployer.id();
+        let is_labelled = |object: &Object| {
+            object.label(&format!("{}/name", id.kind.group)) == Some(&id.name)
+                && object.label(&format!("{}/namespace", id.kind.group)).is_none_or(|home| home == id.namespace)
+        };
+        let others = inventory.all().filter(|object| object.uid() != deployer.uid());
+        match self {
+            Self::Application => of_application(deployer, inventory),
+            Self::HelmRelease => {
+                // Helm never removes the CRDs in a chart's crds/ folder, and those lack the release's annotation.
+                let stays = |object: &Object| {
+                    policy::has_helm_keep_policy(object)
+                        || (object.id().kind == kinds::CRD && object.annotation("meta.helm.sh/release-name").is_none())
+                };
+                others.filter(|object| is_labelled(object) && !stays(object)).collect()
+            }
+            Self::Kustomization => {
+                const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+                let stays = |object: &Object| object.label(PRUNE).or(object.annotation(PRUNE)) == Some("disabled");
+                others.filter(|object| is_labelled(object) && !stays(object)).collect()
+            }
+        }
+    }
+}
+
+fn of_application<'a>(application: &Object, inventory: &'a Inventory) -> Vec<&'a Object> {
+    let (id, json) = (application.id(), application.json());
+    if inventory.destinations.foreign(&json["spec"]["destination"]).is_some() {
+        return Vec::new();
+    }
+    let names = [tracking::app_name(id, &id.namespace), tracking::app_name(id, "")];
+    let listed: HashSet<ObjectId> = json.list("/status/resources").iter().map(tracking::listed_id).collect();
+    let is_its_own =
+        |object: &Object| listed.contains(object.id()) || object.app().is_some_and(|app| names.contains(app));
+    let stays = |object: &Object| {
+        let options = SyncOptions { delete: object.options().delete, ..SyncOptions::default() };
+        policy::reason_to_outlive_app(object, options).is_some()
+    };
+    inventory.all().filter(|object| is_its_own(object) && !stays(object)).collect()
+}

@@ -1,0 +1,28 @@
+//! Decides what a write would destroy, and whether that is allowed, needs a name or is forbidden.
+//!
+//! An [`Assessor`] turns a write into a [`DeletionImpact`]. A [`Consent`] turns that into a [`DeletePermit`] or an
+//! [`Approved`], which nothing outside this module can make. The [`Gate`] sends nothing destructive without one.
+
+mod assess;
+mod cascade;
+mod consent;
+pub mod deployers;
+mod fence;
+mod gate;
+mod impact;
+pub mod managers;
+pub mod namespaces;
+pub mod orphans;
+mod owners;
+pub mod policy;
+mod stranded;
+pub mod updates;
+mod usage;
+
+pub use self::assess::{Assessor, Deletion};
+pub use self::consent::{Approved, Ask, Consent, DeletePermit, MassPrune, Refusal};
+pub use self::fence::{Fence, Stamp};
+pub use self::gate::{Edit, Gate, scrubbed};
+pub use self::impact::{DeletionImpact, Extent, Impacts, Users};
+pub use self::owners::{InSource, Owners};
+pub use self::policy::Occasion;

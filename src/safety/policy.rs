@@ -1,0 +1,88 @@
+//! The rules for deleting one object, leaving aside what goes with it.
+
+use super::{deployers, managers};
+use crate::model::app::Rules;
+use crate::model::options::{NamespaceFate, Protection};
+use crate::model::{Object, SyncOptions, kinds};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum DeletePolicy {
+    Allowed,
+    /// A person must see what goes with it and give its name, for this reason.
+    NeedsName(String),
+    /// No consent and no flag deletes it, for this reason.
+    Forbidden(String),
+}
+
+/// Why an object is to be deleted. Each occasion honours other marks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occasion {
+    Prune(Rules),
+    AppDeletion,
+    /// A recreate, or the removal of a hook.
+    Replacement,
+    /// A person picked this very object.
+    Manual,
+    /// Argo CD would delete it at our request, and has read the marks itself.
+    ArgoCdRequest,
+}
+
+const HELM_KEEP: &str = "it is marked helm.sh/resource-policy: keep";
+
+pub(super) fn has_helm_keep_policy(object: &Object) -> bool {
+    // Helm reads the value without regard to case and spaces.
+    object.annotation("helm.sh/resource-policy").is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+}
+
+pub(super) fn is_marked_to_stay(object: &Object) -> bool {
+    let options = object.options();
+    [options.prune, options.delete].contains(&Some(Protection::Keep)) || has_helm_keep_policy(object)
+}
+
+/// Why this occasion leaves the object alone. `options` are its own, over those of its app.
+pub fn reason_to_stay(object: &Object, options: SyncOptions, occasion: Occasion) -> Option<String> {
+    let mark = match occasion {
+        Occasion::Prune(_) if options.prune == Some(Protection::Keep) => Some("it is marked Prune=false"),
+        Occasion::Prune(Rules::Wavedeck) => has_helm_keep_policy(object).then_some(HELM_KEEP),
+        Occasion::AppDeletion => reason_to_outlive_app(object, options),
+        Occasion::Prune(Rules::ArgoCd) | Occasion::Replacement | Occasion::Manual | Occasion::ArgoCdRequest => {
+            return None;
+        }
+    };
+    mark.map(str::to_owned).or_else(|| Some(format!("{} manages it now", managers::helm_or_flux(object)?)))
+}
+
+/// Why deleting its app leaves this object. Argo CD honours the same marks, except `DeleteNamespace`.
+pub fn reason_to_outlive_app(object: &Object, options: SyncOptions) -> Option<&'static str> {
+    if options.delete == Some(Protection::Keep) {
+        Some("it is marked Delete=false")
+    } else if object.id().kind == kinds::NAMESPACE && options.namespace_fate() == Some(NamespaceFate::Keep) {
+        Some("DeleteNamespace is false")
+    } else if has_helm_keep_policy(object) {
+        Some(HELM_KEEP)
+    } else {
+        (object.id().kind == kinds::CRD).then_some("a delete leaves CRDs")
+    }
+}
+
+/// Why deleting this object needs its name, even if nothing else goes with it.
+pub(super) fn reason_for_name(object: &Object, options: SyncOptions) -> Option<&'static str> {
+    match object.id().kind.pair() {
+        ("", "Namespace") => Some("a Namespace takes everything in it"),
+        ("", "PersistentVolumeClaim" | "PersistentVolume") => Some("the data on its volume may be lost"),
+        _ if object.id().kind == kinds::CRD => Some("a CRD takes every object of its kind"),
+        _ if let Some(deployer) = deployers::of(object) => Some(deployer.consequence()),
+        _ if options.prune == Some(Protection::Confirm) => Some("it is marked Prune=confirm"),
+        _ if options.delete == Some(Protection::Confirm) => Some("it is marked Delete=confirm"),
+        _ => None,
+    }
+}
+
+/// Whether these are two versions of one object that every rule treats alike.
+pub(super) fn is_judged_alike(one: &Object, other: &Object) -> bool {
+    let facts = |object: &Object| {
+        let marks = (object.options(), has_helm_keep_policy(object), deployers::of(object));
+        (marks, object.owners().collect::<Vec<_>>(), managers::helm_or_flux(object))
+    };
+    (one.uid(), one.app()) == (other.uid(), other.app()) && facts(one) == facts(other)
+}
