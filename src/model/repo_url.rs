@@ -4,7 +4,11 @@
 pub fn canonical(url: &str) -> String {
     let (authority, path) = match url.split_once("://").map(|(_, rest)| after_user(rest)) {
         Some(rest) => rest.split_once('/').unwrap_or((rest, "")),
-        None => url.split_once(':').unwrap_or(("", url)),
+        None => {
+            let has_user = url.split('/').next().is_some_and(|start| start.contains('@') && start.contains(':'));
+            let rest = if has_user { after_user(url) } else { url };
+            rest.split_once(':').unwrap_or(("", rest))
+        }
     };
     let host = authority.rsplit('@').next().and_then(|host| host.split(':').next()).unwrap_or_default();
     let path = path.split('?').next().unwrap_or_default().trim_matches('/');
@@ -43,6 +47,7 @@ mod tests {
             "git@example.com:team/shop.git",
             "https://user:token@Example.com/team/shop/",
             "https://user:to/ken@example.com/team/shop",
+            "user:token@example.com:team/shop",
             "ssh://git@example.com:2222/team/shop.git",
         ] {
             assert_eq!(super::canonical(url), "example.com/team/shop");

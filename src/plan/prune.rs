@@ -35,6 +35,8 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
         .tracked
         .iter()
         .filter(|object| is_managed(object) && !(is_argo_cd && object.id().kind == kinds::CRD))
+        // Argo CD tracks a child Application to its parent, and we read it as an app instead of applying it.
+        .filter(|object| !targets.neighbours.defines(object.id()))
         .collect();
     let options = |object: &Object| object.options().or(targets.app.options);
     let keep = |object: &Object, reason| Kept { object: object.clone(), reason };
@@ -59,9 +61,7 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
         match heir.or_else(|| protection(object, &staying, targets, pruning)) {
             Some(why) => kept.push(keep(object, KeptBecause::Protected(why))),
             None if let Some(app) = targets.neighbours.unrendered.as_ref() => {
-                let why = format!(
-                    "the app {app} cannot be rendered, and may need it; mend that, or leave it out with --only"
-                );
+                let why = format!("the app {app} cannot be rendered, and the object may have moved there");
                 kept.push(keep(object, KeptBecause::Protected(why)));
             }
             None if pruning.enabled => doomed.push((phase(object, options(object)), object)),
@@ -70,7 +70,8 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
     }
 
     let (pruned, tracked) = (doomed.len(), managed.len());
-    let source_is_empty = targets.manifests.iter().all(|manifest| manifest.hook().is_some());
+    let source_is_empty = targets.manifests.iter().all(|manifest| manifest.hook().is_some())
+        && !targets.neighbours.has_definitions(&targets.app.name);
     Pruned { kept, mass: MassPrune::of(pruned, tracked, source_is_empty), ..arrange(doomed, targets, &live.tracked) }
 }
 

@@ -187,6 +187,9 @@ impl Application {
     }
 }
 
+/// For an ApplicationSet, the project of its apps.
 pub fn project_of(manifest: &Manifest) -> &str {
-    manifest.body["spec"]["project"].as_str().filter(|project| !project.is_empty()).unwrap_or("default")
+    let spec = &manifest.body["spec"];
+    let project = spec["project"].as_str().or(spec["template"]["spec"]["project"].as_str());
+    project.filter(|project| !project.is_empty() && !project.contains("{{")).unwrap_or("default")
 }

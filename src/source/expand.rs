@@ -23,8 +23,8 @@ struct Expansion<'a> {
     platform: Platform,
     /// Applications that have yet to be rendered.
     pending: Vec<(AppName, Manifest)>,
-    /// The namespace of the first Application of each name.
-    namespaces: HashMap<AppName, String>,
+    /// The first Application of each name.
+    first: HashMap<AppName, Manifest>,
     /// ApplicationSets whose apps are not all known, with their parents and the reasons.
     unexpanded: Vec<(Manifest, Option<AppName>, Vec<Diagnostic>)>,
 }
@@ -35,7 +35,7 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
         repos: Repos::new(source),
         platform: Platform::default(),
         pending: Vec::new(),
-        namespaces: HashMap::new(),
+        first: HashMap::new(),
         unexpanded: Vec::new(),
     };
     let mut top = expansion.read_paths()?;
@@ -188,9 +188,15 @@ impl Expansion<'_> {
         let name = AppName::from_cluster(&definition.id.name);
         let error =
             name.as_str().parse::<AppName>().err().map(|rule| Diagnostic::new("its name cannot be used").fix(rule));
-        let first = self.namespaces.entry(name.clone()).or_insert_with(|| definition.id.namespace.clone());
+        let first = self.first.entry(name.clone()).or_insert_with(|| definition.clone());
         // In another namespace it is another Application, whose objects would go unread.
-        let is_the_same = *first == definition.id.namespace || first.is_empty() || definition.id.namespace.is_empty();
+        let (one, other) = (&first.id.namespace, &definition.id.namespace);
+        let is_the_same = one == other || one.is_empty() || other.is_empty();
+        if ["source", "sources"].iter().any(|key| first.body["spec"][key] != definition.body["spec"][key]) {
+            let place = first.origin.as_ref().map(|origin| format!(" at {origin}")).unwrap_or_default();
+            let message = format!("this source of the app {name} is not read, since it has another one{place}");
+            self.platform.warnings.push(definition.diagnostic(message).fix("make the two Applications the same"));
+        }
         let manages_itself = parent
             .is_some_and(|parent| *parent == name || self.platform.ancestors(parent).any(|ancestor| *ancestor == name));
         match self.platform.members.get_mut(&name) {

@@ -64,6 +64,12 @@ pub fn has_manifest_extension(path: &Path) -> bool {
     matches!(extension(path).as_str(), "yaml" | "yml" | "json" | "jsonnet")
 }
 
+/// Such a name settles it where the content of a file could be either.
+pub fn is_named_as_data(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.contains("values") || name.contains("patch")
+}
+
 /// The files of a PATH that is neither a kustomization nor a chart.
 pub fn read(inputs: &[&Input], warnings: &mut Vec<Diagnostic>) -> Result<Vec<File>, Diagnostic> {
     let mut walk = Walk { files: Vec::new(), visited: HashSet::new(), bytes: 0, bounds: None, warnings };
@@ -141,7 +147,7 @@ impl Walk<'_> {
         let relative = folder.strip_prefix(top).unwrap_or(folder);
         // No real pattern names a zero byte, so one that matches these matches any name.
         let excludes_all =
-            ["\0", "\0/\0"].iter().all(|any| glob_matches(&options.exclude, &relative.join(any).to_string_lossy()));
+            ["\0", "\0/\0\0"].iter().all(|any| glob_matches(&options.exclude, &relative.join(any).to_string_lossy()));
         options.recurse && !excludes_all && listing::may_reach(&options.include, relative)
     }
 
@@ -197,7 +203,7 @@ impl Walk<'_> {
         let (extension, decrypted) = (extension(path), path.with_extension(""));
         // Argo CD passes over such a file, so for an Application it never was a manifest.
         let is_encrypted = self.bounds.is_none() && ENCRYPTED_EXTENSIONS.contains(&extension.as_str());
-        if is_encrypted && has_manifest_extension(&decrypted) && !decrypted.exists() {
+        if is_encrypted && has_manifest_extension(&decrypted) && !decrypted.exists() && !is_named_as_data(path) {
             return Err(Diagnostic::at(&self.label(path), 0, "this is encrypted, and may hold manifests")
                 .fix(format!("decrypt it to {}, or move it out of the folder", decrypted.display())));
         }

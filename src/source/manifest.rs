@@ -32,6 +32,14 @@ pub fn resembles_one(document: &Node) -> bool {
     })
 }
 
+/// What is left of an object when its file is cut short. A `spec` alone is more likely a patch.
+pub fn is_fragment(document: &Node) -> bool {
+    const TELLING: [&str; 5] = ["metadata", "data", "stringData", "binaryData", "roleRef"];
+    const OTHERS: [&str; 7] = ["spec", "status", "type", "immutable", "rules", "subjects", "webhooks"];
+    let keys = || document.entries().map(|(key, _)| key.as_str());
+    keys().any(|key| TELLING.contains(&key)) && keys().all(|key| TELLING.contains(&key) || OTHERS.contains(&key))
+}
+
 pub fn read(file: &Arc<str>, document: &Node, found: &mut Found) {
     read_item(file, document, None, found);
 }
@@ -118,6 +126,9 @@ impl Reader<'_> {
             body.put(&["kind"], scalar_text(list, "kind").trim_end_matches("List"));
         }
         let kind = self.kind(&body)?;
+        if body["items"].is_array() && body["metadata"]["name"].is_null() {
+            return Err(self.error(&["kind"], format!("{:?} is not a kind of list", kind.kind), "write kind: List"));
+        }
         self.check_string_map(&mut body, &["metadata", "annotations"])?;
         self.check_string_map(&mut body, &["metadata", "labels"])?;
         let role = hook::role(&body).map_err(|bad| self.annotation_error(bad))?;

@@ -1,5 +1,6 @@
 //! From the text of files to manifests.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -75,6 +76,10 @@ fn lost_content(file: &Arc<str>, document: &Node) -> Option<Diagnostic> {
         Content::Scalar(_) => {
             Diagnostic::at(file, 0, "this is plain text, which may be a damaged or encrypted manifest")
                 .fix("restore or decrypt the file; if it is no manifest, move it away or give it another extension")
+        }
+        _ if manifest::is_fragment(document) && !files::is_named_as_data(Path::new(&**file)) => {
+            Diagnostic::at(file, 0, "this looks like a part of a manifest, without its apiVersion and kind")
+                .fix("restore the file; if it is no manifest, add the line # +argocd:skip-file-rendering")
         }
         _ => Placeholder::by_structure(&document.to_json())?.diagnostic(file),
     };

@@ -74,6 +74,7 @@ fn each_mistake_has_its_line_and_fix() {
         (format!("```yaml\n{HEAD}```\n"), 1, "Markdown"),
         (format!("{HEAD}\0---\n{HEAD}"), 5, "remove it"),
         (format!("{HEAD}sops:\n  mac: x\n"), 5, "decrypt"),
+        ("apiVersion: v1\nkind: LIST\nitems: []\n".into(), 2, "write kind: List"),
         (HEAD.replace("name: a", "name: 123"), 4, "put the value in quotes"),
         (HEAD.replace("name: a", "name: ../a"), 4, "remove any /"),
         (HEAD.replace("name: a", "generateName: a-"), 4, "give it a name"),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::argocd;
+use crate::support::argocd::{self, ArgoCd, WEB};
 use crate::support::bench::Bench;
 use crate::support::objects::*;
 use crate::support::repo::Repo;
@@ -177,4 +177,38 @@ fn application_sets_expand_in_both_dialects_and_name_what_they_cannot() {
             "e-x x"
         ]
     );
+}
+
+#[test]
+fn adopting_an_app_of_apps_prunes_no_child_that_is_in_the_source() {
+    let bench = Bench::new();
+    let argo = ArgoCd::start(&bench);
+    let revision = argo.push("web", &[config_map("web")]);
+    let template = json!({"metadata": {"name": "{{name}}"}, "spec": argo.application("web")["spec"]});
+    let set = json!({"generators": [{"list": {"elements": []}}], "template": template});
+    let children = [
+        argo.application("web").with("/metadata/finalizers", json!(["resources-finalizer.argocd.argoproj.io"])),
+        object("argoproj.io/v1alpha1", "ApplicationSet", "more").with("/spec", set),
+        object("argoproj.io/v1alpha1", "AppProject", "team").with("/spec/description", "team"),
+    ];
+    let first = argo.push("root", &[&children[..], &[config_map("left")]].concat());
+    bench.create(&[argo.application("root").with("/operation", json!({"sync": {"revision": first}}))]);
+    // Without an ApplicationSet controller the root stays Progressing.
+    bench.until("applications/@-root", |root| root["status"]["operationState"]["phase"] == "Succeeded");
+    argocd::request_sync(&bench, WEB, json!({"revision": revision}));
+    argocd::until_synced(&bench, WEB);
+
+    argo.push("root", &children);
+    bench.source(&[argo.application("root")]);
+    bench.forget_requests();
+    let diff = bench.run("diff @ --adopt").exits(1).all();
+    let deleted: Vec<&str> = diff.lines().filter(|line| line.ends_with("(delete)")).collect();
+    assert_eq!(deleted, [format!("+++ source configmap/{}/left (delete)", bench.name)], "{diff}");
+    let sync = bench.run("sync @ --adopt --prune --yes").exits(0).all();
+    assert!(!sync.contains("source is empty") && !sync.contains("no longer in the source"), "{sync}");
+    let deletes: Vec<String> = bench.writes().into_iter().filter(|write| write.starts_with("delete")).collect();
+    assert_eq!(deletes, ["delete configmaps/left"]);
+    for child in [WEB, "applicationsets/more", "appprojects/team", "configmaps/web"] {
+        assert!(bench.is_untouched(child), "{child}");
+    }
 }

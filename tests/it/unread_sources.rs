@@ -54,7 +54,7 @@ fn a_manifest_that_became_a_pointer_ciphertext_or_an_error_page_prunes_nothing()
     bench.file("db.yaml", documents(&[config_map("db")]));
     bench.given(&[config_map("web")]);
     let without_mark: Vec<u8> = documents(&[config_map("db")]).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let cases: [(&[u8], &str); 15] = [
+    let cases: [(&[u8], &str); 16] = [
         (LFS.as_bytes(), "git lfs pull"),
         (VAULT.as_bytes(), "Ansible Vault"),
         (GIT_CRYPT, "git-crypt unlock"),
@@ -66,6 +66,7 @@ fn a_manifest_that_became_a_pointer_ciphertext_or_an_error_page_prunes_nothing()
         (b"404: Not Found", "error message"),
         (br#"{"message": "Bad credentials", "status": "401"}"#, "error message"),
         (b"Error: chart not found\n", "error message"),
+        (b"data:\n  key: val", "part of a manifest"),
         (b"apiVers", "plain text"),
         (b"../shared/db.yaml", "plain text"),
         (b"\xff\xfe\x31\x4e\x77\x62\x13\x55", "plain text"),
@@ -88,6 +89,9 @@ fn other_files_beside_the_manifests_are_skipped_and_an_empty_one_removes_its_obj
     bench.file("values.yaml", "message: Hello\n");
     bench.file("secrets.yaml", "password: ENC[AES256_GCM,data:abc]\nsops: {version: 3.9.0}\n");
     bench.file("patch.json", r#"[{"op": "remove", "path": "/data"}]"#);
+    bench.file("scale.yaml", "spec: {replicas: 2}\n");
+    bench.file("label-patch.yaml", "metadata: {labels: {a: b}}\n");
+    bench.file("values-prod.yaml.gpg", GIT_CRYPT);
     bench.file("renovate.json", "{}");
     bench.file("logo.png", LFS);
     symlink("nowhere", bench.root.path().join(&bench.name).join("README.md")).unwrap();
@@ -266,6 +270,8 @@ fn an_application_that_would_read_nothing_by_mistake_is_an_error() {
         bench.source(&definitions);
         bench.run("lint @").exits(2).says(&[reason]);
     }
+    bench.source(&[repo.application("root"), repo.application("web").with("/spec/source/targetRevision", "main")]);
+    bench.run("lint @").exits(0).says(&["root/app.yaml:2: this source of the app", "is not read"]);
 }
 
 #[test]

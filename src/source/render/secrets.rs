@@ -83,7 +83,7 @@ pub(super) fn of_chart(files: &[PathBuf], arguments: &[String]) -> Redactor {
 pub(super) fn of_kustomization(kustomization: &Value, paths: &[PathBuf]) -> Redactor {
     let mut redactor = Redactor::new();
     read_kustomization(&mut redactor, kustomization);
-    for path in paths.iter().flat_map(|path| Listing::of(path, None).files) {
+    for path in paths.iter().flat_map(|path| files_read_at(path)) {
         redactor.allow_path(&path);
         if KUSTOMIZATIONS.iter().any(|name| path.ends_with(name)) {
             redactor.read(&Input::Path(path), read_kustomization);
@@ -92,6 +92,14 @@ pub(super) fn of_kustomization(kustomization: &Value, paths: &[PathBuf]) -> Reda
         }
     }
     redactor
+}
+
+/// A kustomization names each of its files, so they are among the paths themselves. It does not name those of charts.
+fn files_read_at(path: &Path) -> Vec<PathBuf> {
+    match KUSTOMIZATIONS.iter().map(|name| path.join(name)).find(|file| file.is_file()) {
+        Some(kustomization) => [vec![kustomization], Listing::of(&path.join("charts"), None).files].concat(),
+        None => Listing::of(path, None).files,
+    }
 }
 
 fn read_kustomization(redactor: &mut Redactor, part: &Value) {
