@@ -12,8 +12,11 @@ use crate::model::annotations::wave_in_argo_cd;
 use crate::model::catalog::KindInfo;
 use crate::model::hook::HookPhase;
 use crate::model::operation::{OperationKind, OperationRecord};
-use crate::model::{App, AppName, Diagnostic, Lane, Object, ObjectId, Wave, kinds};
-use crate::plan::{Action, AppPlan, Change, Item, Phase, Progress, Purpose, Step, Task, Work, order};
+use crate::model::{App, AppName, Diagnostic, Lane, Object, ObjectId, Wave, kinds, text};
+use crate::plan::argo_order::{self, Candidate};
+use crate::plan::{
+    Action, AppPlan, Change, Item, Kept, KeptBecause, Phase, Progress, Purpose, Step, Task, Work, order,
+};
 
 impl Application {
     /// This cluster's objects are never those of an app for another.
@@ -60,54 +63,84 @@ struct Drawing<'a> {
     shows_attempts: bool,
 }
 
+/// The step that an item is in. The fields are in the order that the steps sort by.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    phase: Phase,
+    wave: Wave,
+    pass: usize,
+    applies: bool,
+}
+
+impl Place {
+    fn of_apply(phase: Phase, wave: Wave) -> Self {
+        Self { phase, wave, pass: 0, applies: true }
+    }
+}
+
 /// `source` is our own dry run of its manifests, if they are at hand.
 pub fn plan(name: &AppName, app: &Application, world: World<'_>, source: Option<&AppPlan>) -> AppPlan {
     let operation = app.operation();
     let shows_attempts =
         app.activity != Activity::Requested && operation.as_ref().is_some_and(|operation| !operation.has_succeeded());
     let drawing = Drawing { app, world, source, shows_attempts };
-    let mut placed = [drawing.applies(), drawing.prunes(), drawing.hooks()].concat();
-    placed.sort_by_cached_key(|(phase, wave, item)| {
-        (*phase, *wave, item.change() != Change::Delete, order::rank(&item.id.kind), item.id.name.clone())
-    });
-    let place = |(phase, wave, item): &(Phase, Wave, Item)| (*phase, *wave, item.change() == Change::Delete);
-    let step = |group: &[(Phase, Wave, Item)]| {
-        let (phase, wave, prunes) = place(&group[0]);
+    let mut placed = [drawing.applies(), drawing.hooks()].concat();
+    let (prunes, kept) = drawing.prunes(&placed);
+    placed.extend(prunes);
+    placed.sort_by_cached_key(|(place, item)| (*place, order::rank(&item.id.kind), item.id.name.clone()));
+    let step = |group: &[(Place, Item)]| {
+        let Place { phase, wave, pass, applies } = group[0].0;
         Step {
-            action: if prunes { Action::Delete } else { Action::Apply },
+            action: if applies { Action::Apply } else { Action::Delete },
             phase,
             lane: Lane::default(),
             wave,
+            pass,
             after: Vec::new(),
-            items: group.iter().map(|(.., item)| item.clone()).collect(),
+            items: group.iter().map(|(_, item)| item.clone()).collect(),
         }
-    };
-    let unknown = match (&app.elsewhere, source) {
-        (Some(cluster), _) => {
-            Some(format!("its objects are in {cluster}, so their health and the waves of its prunes cannot be seen"))
-        }
-        (None, None) => Some(
-            "without its source, the diff and the hooks that have not run are unknown; give a PATH or --repo-map"
-                .into(),
-        ),
-        (None, Some(_)) => None,
     };
     let revision = if app.is_busy() { app.operation_revisions() } else { app.revisions() }.join(",");
     let operation = operation.unwrap_or_else(|| OperationRecord::new("", OperationKind::Sync, &revision));
     let outline = App {
         name: name.clone(),
         revision,
-        warnings: app.errors().into_iter().chain(unknown).map(Diagnostic::new).collect(),
+        warnings: app.errors().into_iter().chain(drawing.unknowns()).map(Diagnostic::new).collect(),
         ..app.to_record().to_app()
     };
     AppPlan {
-        steps: placed.chunk_by(|a, b| place(a) == place(b)).map(step).collect(),
+        steps: placed.chunk_by(|(a, _), (b, _)| a == b).map(step).collect(),
+        kept,
         ..AppPlan::empty(Arc::new(outline), Purpose::Observe, operation)
     }
 }
 
 impl Drawing<'_> {
-    fn item(&self, id: &ObjectId, phase: HookPhase, change: Change, is_hook: bool) -> (Item, Option<&Object>) {
+    /// What the board cannot show.
+    fn unknowns(&self) -> Vec<String> {
+        if let Some(cluster) = &self.app.elsewhere {
+            return vec![format!(
+                "its objects are in {cluster}, so their health and the waves of its prunes cannot be seen"
+            )];
+        }
+        let mut unknowns = Vec::new();
+        if self.source.is_none() {
+            unknowns.push(
+                "without its source, the diff and the hooks that have not run are unknown; add --repo-map URL=DIR"
+                    .into(),
+            );
+        }
+        let is_unseen = |resource: &&Resource| {
+            resource.is_extraneous && matches!(self.app.see(self.world, &resource.id), Sight::Unseen(_))
+        };
+        let unseen = text::some_of(self.app.resources.iter().filter(is_unseen).map(|resource| resource.id.short()), 4);
+        if !unseen.is_empty() {
+            unknowns.push(format!("cannot see {unseen}, so the order of the prunes is unknown"));
+        }
+        unknowns
+    }
+
+    fn item(&self, id: &ObjectId, phase: HookPhase, change: Change, is_hook: bool) -> Item {
         let sight = self.app.see(self.world, id);
         let attempt = self.app.attempts.iter().find(|attempt| {
             (self.shows_attempts || is_hook)
@@ -133,49 +166,63 @@ impl Drawing<'_> {
         let note = attempt
             .map(|attempt| attempt.message.clone())
             .filter(|message| !message.is_empty() && id.kind != kinds::SECRET);
-        (Item { note, ..Item::new(id, Work::Foreign(task), 0) }, sight.object())
+        Item { note, ..Item::new(id, Work::Foreign(task), 0) }
     }
 
-    fn applies(&self) -> Vec<(Phase, Wave, Item)> {
+    fn applies(&self) -> Vec<(Place, Item)> {
         let apply = |resource: &Resource| {
             let change = match self.app.see(self.world, &resource.id) {
                 _ if !resource.is_out_of_sync => Change::Unchanged,
                 Sight::Absent => Change::Create,
                 _ => Change::Update,
             };
-            (
-                Phase::Sync,
-                self.app.wave_of(self.world, resource),
-                self.item(&resource.id, HookPhase::Sync, change, false).0,
-            )
+            let place = Place::of_apply(Phase::Sync, self.app.wave_of(self.world, resource));
+            (place, self.item(&resource.id, HookPhase::Sync, change, false))
         };
         self.app.resources.iter().filter(|resource| !resource.is_hook && !resource.is_extraneous).map(apply).collect()
     }
 
-    /// Their waves are mirrored among themselves.
-    fn prunes(&self) -> Vec<(Phase, Wave, Item)> {
-        let doomed = || self.app.resources.iter().filter(|resource| resource.is_extraneous);
-        let declared = |resource: &Resource| self.app.live_wave(self.world, &resource.id).unwrap_or_default();
-        let waves: Vec<Wave> = doomed().map(declared).collect::<BTreeSet<_>>().into_iter().collect();
-        let applied = self.app.resources.iter().filter(|resource| !resource.is_hook).map(|resource| resource.wave);
-        let last =
-            Wave(applied.chain(waves.last().copied()).fold(0, |highest, wave| highest.max(wave.0)).saturating_add(1));
-        let prune = |resource: &Resource| {
-            let (item, live) = self.item(&resource.id, HookPhase::Sync, Change::Delete, false);
-            let goes_last =
-                live.map(Object::options).unwrap_or_default().or(self.app.options()).prune_last == Some(true);
-            let mirrored = waves
-                .iter()
-                .zip(waves.iter().rev())
-                .find(|(wave, _)| **wave == declared(resource))
-                .map(|(_, mirrored)| *mirrored);
-            (Phase::Sync, mirrored.filter(|_| !goes_last).unwrap_or(last), item)
+    /// The prunes, and the objects that `Prune=false` keeps. One that is gone no longer counts for Argo CD either.
+    fn prunes(&self, applies: &[(Place, Item)]) -> (Vec<(Place, Item)>, Vec<Kept>) {
+        let (options, mut listed, mut candidates) = (self.app.options(), Vec::new(), Vec::new());
+        for resource in self.app.resources.iter().filter(|resource| resource.is_extraneous) {
+            let sight = self.app.see(self.world, &resource.id);
+            candidates.push(match sight {
+                Sight::Present(live) => Candidate::of(live, options),
+                Sight::Unseen(_) => Candidate::unseen(options),
+                Sight::Absent => continue,
+            });
+            listed.push((&resource.id, sight.object()));
+        }
+        let in_sync_phase = || applies.iter().filter(|(place, _)| place.phase == Phase::Sync);
+        let slots = argo_order::prune_slots(&candidates, in_sync_phase().map(|(place, _)| place.wave));
+        let (mut prunes, mut kept) = (Vec::new(), Vec::new());
+        for ((id, live), slot) in listed.into_iter().zip(slots) {
+            let Some(slot) = slot else {
+                let reason = KeptBecause::Protected("it is marked Prune=false".into());
+                kept.extend(live.map(|live| Kept { object: live.clone(), reason }));
+                continue;
+            };
+            let place = Place { phase: Phase::Sync, wave: slot.wave, pass: slot.pass, applies: false };
+            prunes.push((place, self.item(id, HookPhase::Sync, Change::Delete, false)));
+        }
+        // Where a wave's applies have begun and none of its prunes has, its first pass is over and its objects are gone.
+        let begun = |placed: &[(Place, Item)]| -> BTreeSet<Wave> {
+            let has_begun = |item: &Item| item.task().is_some_and(|task| task.progress != Progress::Pending);
+            let begun = placed.iter().filter(|(place, item)| place.phase == Phase::Sync && has_begun(item));
+            begun.map(|(place, _)| place.wave).collect()
         };
-        doomed().map(prune).collect()
+        let past_first_pass = &begun(applies) - &begun(&prunes);
+        for (place, _) in &mut prunes {
+            if self.app.is_busy() && past_first_pass.contains(&place.wave) {
+                place.pass += 1;
+            }
+        }
+        (prunes, kept)
     }
 
     /// Those that the operation has begun, those that are live, and those that the source has yet to run.
-    fn hooks(&self) -> Vec<(Phase, Wave, Item)> {
+    fn hooks(&self) -> Vec<(Place, Item)> {
         let live_phases = |id: &ObjectId| {
             self.app.see(self.world, id).object().and_then(Object::hook).map(|hook| hook.phases).unwrap_or_default()
         };
@@ -217,11 +264,8 @@ impl Drawing<'_> {
                 .map(|(_, manifest)| wave_in_argo_cd(&manifest.body));
             let change =
                 if self.app.is_busy() || self.app.is_out_of_sync() { Change::Create } else { Change::Unchanged };
-            (
-                phase.into(),
-                self.app.live_wave(self.world, &id).or(declared).or(stored).unwrap_or_default(),
-                self.item(&id, phase, change, true).0,
-            )
+            let wave = self.app.live_wave(self.world, &id).or(declared).or(stored).unwrap_or_default();
+            (Place::of_apply(phase.into(), wave), self.item(&id, phase, change, true))
         };
         known.into_iter().filter(|(phase, _)| !phase.is_for_delete()).map(hook).collect()
     }

@@ -48,7 +48,12 @@ pub enum Command {
     /// Apply the waves in order, then prune in reverse
     Sync(SyncArgs),
     /// Show the apps in the cluster, or the objects of one
-    Status { app: Option<AppName> },
+    Status {
+        app: Option<AppName>,
+        /// For an Application: read this repository from a local checkout, to show the hooks that have not run
+        #[arg(long, value_name = "URL=DIR", value_parser = repo_mapping)]
+        repo_map: Vec<(String, PathBuf)>,
+    },
     /// Remove apps in reverse order; needs no source
     Delete(DeleteArgs),
     /// End an app's operation, wherever it runs, and return when it has ended

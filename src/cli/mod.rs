@@ -106,7 +106,7 @@ fn start(mut cli: Cli) -> Result<Exit, Failure> {
             Some(Command::Abort { app, yes, patience }) => abort::run(global, &app, yes, patience).await,
             Some(Command::Argocd(verb)) => argocd::run(global, verb).await,
             Some(Command::History { app }) => history::run(global, &app).await,
-            Some(Command::Status { app }) => status::run(global, app).await,
+            Some(Command::Status { app, repo_map }) => status::run(global, app, repo_map).await,
         }
     });
     // A credential plugin or a read of the source may still be running, and must not hold up the exit.

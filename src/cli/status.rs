@@ -1,9 +1,11 @@
 //! `wavedeck status`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::args::AppArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::{output, setup};
@@ -11,7 +13,7 @@ use crate::argocd::{Application, hold};
 use crate::diagnose::{narrate, standing};
 use crate::health::Status;
 use crate::model::record::Record;
-use crate::model::{AppName, Diagnostic, JsonExt};
+use crate::model::{AppName, Diagnostic, JsonExt, ObjectId};
 use crate::plan::{AppPlan, Phase};
 use crate::runner::{Found, Session, Settings, Subject};
 
@@ -24,9 +26,10 @@ struct Row<'a> {
     unseen: Vec<Diagnostic>,
 }
 
-pub async fn run(global: &Global, app: Option<AppName>) -> Result<Exit, Failure> {
-    let mut session =
-        setup::open_without_source(global, Settings { is_direct: false, ..setup::settings(global) }).await?.session;
+pub async fn run(global: &Global, app: Option<AppName>, repo_map: Vec<(String, PathBuf)>) -> Result<Exit, Failure> {
+    let (args, settings) =
+        (AppArgs { repo_map, ..AppArgs::default() }, Settings { is_direct: false, ..setup::settings(global) });
+    let mut session = setup::open_attached(global, &args, settings).await?.session;
     let app = match app {
         Some(app) => match session.find(&app).await.map_err(|problem| Exit::Failed.because(problem))? {
             Found::Theirs(name, _) => {
@@ -45,8 +48,10 @@ pub async fn run(global: &Global, app: Option<AppName>) -> Result<Exit, Failure>
         None => session.add_all_recorded(),
     }
     session.until_planned().await;
+    // --repo-map brings in every Application of that repository.
+    let is_wanted = |name: &&AppName| app.as_ref().is_none_or(|app| app == *name);
     if app.is_some() || global.format() == Format::Json {
-        session.focus_on(session.subjects.keys().cloned().collect());
+        session.focus_on(session.subjects.keys().filter(is_wanted).cloned().collect());
     }
     session.until_planned().await;
     match session.app_list().transpose() {
@@ -63,9 +68,9 @@ pub async fn run(global: &Global, app: Option<AppName>) -> Result<Exit, Failure>
         plan_of(&session, app).map_err(|problem| Exit::Failed.because(problem))?;
     }
 
-    let mut rows: Vec<Row<'_>> = session.subjects.keys().map(|name| row(&session, name)).collect();
+    let mut rows: Vec<Row<'_>> = session.subjects.keys().filter(is_wanted).map(|name| row(&session, name)).collect();
     rows.sort_by_key(|row| std::cmp::Reverse(row.severity()));
-    match (global.format(), app) {
+    match (global.format(), &app) {
         (Format::Json, _) => {
             output::json(&json!({"apps": rows.iter().map(|row| document(&session, row)).collect::<Value>()}))
         }
@@ -76,6 +81,9 @@ pub async fn run(global: &Global, app: Option<AppName>) -> Result<Exit, Failure>
         (Format::Text, Some(_)) => rows.iter().for_each(|row| print_app(&session, row)),
     }
     rows.iter().flat_map(|row| &row.unseen).for_each(|problem| output::warning(&problem.to_string()));
+    for problem in session.reading.iter().flat_map(|reading| &reading.problems) {
+        output::warning(&problem.diagnostic.to_string());
+    }
     Ok(Exit::Done)
 }
 
@@ -90,7 +98,9 @@ fn row<'a>(session: &'a Session, name: &'a AppName) -> Row<'a> {
         (session.subjects.get(name).and_then(Subject::history), session.attached(name).map(|app| &**app));
     match plan_of(session, name) {
         Ok(plan) => {
-            let unseen = plan.problems.iter().map(|problem| problem.diagnostic.clone()).collect();
+            let mut unseen: Vec<Diagnostic> = plan.problems.iter().map(|problem| problem.diagnostic.clone()).collect();
+            unseen.extend(session.subjects.get(name).into_iter().flat_map(|subject| subject.source_errors.clone()));
+            unseen.extend(attached.and_then(|app| hold::check(&app.object).err()));
             // A parent may hold nothing but Applications.
             let has_no_objects = record.as_ref().is_some_and(|record| {
                 record.scopes.is_empty() && record.latest().is_some_and(|last| last.has_succeeded())
@@ -110,16 +120,24 @@ fn row<'a>(session: &'a Session, name: &'a AppName) -> Row<'a> {
 }
 
 fn document(session: &Session, row: &Row<'_>) -> Value {
-    let steps = row.plan.iter().flat_map(|plan| &plan.steps);
-    let resources = steps.flat_map(|step| step.items.iter().map(move |item| (step, item))).map(|(step, item)| {
-        let (mut resource, health) = (json!(item.id), standing::object(session.store_of(row.name), &item.id));
-        resource.put(&["phase"], json!(step.phase));
-        resource.put(&["wave"], step.wave.0);
-        item.task().iter().for_each(|task| resource.put(&["change"], json!(task.change)));
-        resource.put(&["health"], json!(health.status));
-        resource.put(&["message"], health.message);
-        resource
-    });
+    let mut resources = Vec::new();
+    if let Some(plan) = &row.plan {
+        for (index, step) in plan.steps.iter().enumerate() {
+            for item in &step.items {
+                let (mut resource, health) = (json!(item.id), standing::object(session.store_of(row.name), &item.id));
+                resource.put(&["step"], plan.step_id(index));
+                resource.put(&["phase"], json!(step.phase));
+                resource.put(&["wave"], step.wave.0);
+                if let Some((task, app)) = item.task().zip(row.attached) {
+                    resource.put(&["change"], json!(task.change));
+                    resource.put(&["sync"], sync_status(app, &item.id));
+                }
+                resource.put(&["health"], json!(health.status));
+                resource.put(&["message"], health.message);
+                resources.push(resource);
+            }
+        }
+    }
     json!({
         "name": row.name,
         "mode": if row.attached.is_some() { "argocd" } else { "direct" },
@@ -127,18 +145,34 @@ fn document(session: &Session, row: &Row<'_>) -> Value {
         "source": row.record.as_ref().map(|record| &record.source),
         "namespace": row.record.as_ref().map(|record| &record.namespace),
         "health": row.health,
-        "project": row.record.as_ref().map(|record| &record.ties.project), "needs": row.record.as_ref().map(|record| &record.ties.needs),
-    "deleting": row.record.as_ref().is_some_and(|record| record.deleting),
-    "operation": row.record.as_ref().and_then(Record::latest),
-        "resources": resources.collect::<Value>(),
+        "project": row.record.as_ref().map(|record| &record.ties.project),
+        "needs": row.record.as_ref().map(|record| &record.ties.needs),
+        "deleting": row.record.as_ref().is_some_and(|record| record.deleting),
+        "operation": row.record.as_ref().and_then(Record::latest),
+        "resources": resources,
         "unseen": row.unseen.iter().map(Diagnostic::headline).collect::<Value>(),
     })
 }
 
+/// What Argo CD says of one object. It compares no hooks.
+fn sync_status(app: &Application, id: &ObjectId) -> Option<&'static str> {
+    let resource = app.resources.iter().find(|resource| resource.id == *id && !resource.is_hook)?;
+    Some(if app.sync_status() == "Unknown" {
+        "Unknown"
+    } else if resource.is_out_of_sync || resource.is_extraneous {
+        "OutOfSync"
+    } else {
+        "Synced"
+    })
+}
+
 fn attachment(app: &Application) -> Value {
+    let ids = app.resources.iter().map(|resource| &resource.id);
+    let out_of_sync: Vec<&ObjectId> = ids.filter(|id| sync_status(app, id) == Some("OutOfSync")).collect();
     json!({
         "application": app.object.id(),
         "sync": app.sync_status(),
+        "outOfSync": (app.sync_status() != "Unknown").then_some(out_of_sync),
         "revisions": app.revisions(),
         "autoSync": app.syncs_by_itself(),
         "hold": hold::of(&app.object),
@@ -153,7 +187,8 @@ impl Row<'_> {
             .record
             .as_ref()
             .is_some_and(|record| record.deleting || record.latest().is_some_and(|last| !last.has_succeeded()));
-        (is_unsettled, self.health, self.attached.is_some_and(Application::is_out_of_sync))
+        let is_uncompared = self.attached.is_some_and(|app| app.sync_status() == "Unknown");
+        (is_unsettled || is_uncompared, self.health, self.attached.is_some_and(Application::is_out_of_sync))
     }
 
     fn mode(&self) -> String {
@@ -177,7 +212,7 @@ fn print_apps(session: &Session, rows: &[Row<'_>]) {
                 if row.record.as_ref().is_some_and(|record| record.deleting) { ", half deleted" } else { "" }
             ),
             counted.map_or("cannot see".into(), |plan| {
-                plan.items().filter(|item| item.is_part_of_the_app()).count().to_string()
+                (plan.items().filter(|item| item.is_part_of_the_app()).count() + plan.kept.len()).to_string()
             }),
             row.mode(),
             row.record
@@ -206,17 +241,27 @@ fn print_app(session: &Session, row: &Row<'_>) {
         .flat_map(|plan| plan.notes())
         .for_each(|note| output::line(&format!("  note: {note}")));
     output::line("");
-    let mut table = vec![["WAVE", "OBJECT", "HEALTH", "MESSAGE"].map(String::from).to_vec()];
+    let heading = ["WAVE", "OBJECT", "SYNC", "HEALTH", "MESSAGE"];
+    let mut table = vec![
+        heading.iter().filter(|title| row.attached.is_some() || **title != "SYNC").map(ToString::to_string).collect(),
+    ];
+    let mut add = |place: String, id: &ObjectId| {
+        let health = standing::object(session.store_of(row.name), id);
+        let mut cells = vec![place, id.to_string()];
+        cells.extend(row.attached.map(|app| sync_status(app, id).unwrap_or("-").to_owned()));
+        cells.extend([format!("{:?}", health.status), health.message]);
+        table.push(cells);
+    };
     for step in row.plan.iter().flat_map(|plan| &plan.steps) {
-        table.extend(step.items.iter().map(|item| {
-            let health = standing::object(session.store_of(row.name), &item.id);
-            vec![
+        for item in &step.items {
+            add(
                 if step.phase == Phase::Sync && !step.prunes() { step.wave.to_string() } else { step.title() },
-                item.id.to_string(),
-                format!("{:?}", health.status),
-                health.message,
-            ]
-        }));
+                &item.id,
+            );
+        }
+    }
+    for kept in row.plan.iter().flat_map(|plan| &plan.kept) {
+        add("kept".into(), kept.object.id());
     }
     output::table(&table);
 }

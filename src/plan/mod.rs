@@ -1,6 +1,6 @@
 //! From an app and what is live to steps in order. Nothing here does I/O.
 
-mod argo_order;
+pub mod argo_order;
 mod config;
 mod graph;
 mod hooks;
@@ -170,11 +170,11 @@ impl AppPlan {
         let Conduct { rules, has_dependants, is_unawaited } = self.app.conduct;
         // Stable, so each phase keeps its own order of lanes and waves.
         self.steps.sort_by_key(|step| match step.phase {
-            Phase::Sync if rules == Rules::ArgoCd => (Phase::Sync, step.wave, step.action == Action::Apply),
+            Phase::Sync if rules == Rules::ArgoCd => (Phase::Sync, step.wave, step.pass, step.action == Action::Apply),
             Phase::Prune | Phase::PruneLast if has_dependants => {
-                (Phase::PostSync, Wave(1), step.phase == Phase::PruneLast)
+                (Phase::PostSync, Wave(1), 0, step.phase == Phase::PruneLast)
             }
-            phase => (phase, Wave(0), false),
+            phase => (phase, Wave(0), 0, false),
         });
         if (is_unawaited || rules == Rules::ArgoCd) && self.steps.iter().all(|step| step.phase != Phase::PostSync) {
             let mut lanes = HashSet::new();
@@ -194,7 +194,8 @@ impl AppPlan {
     pub fn step_id(&self, index: usize) -> String {
         let id = |step: &Step| {
             let phase = if step.phase == Phase::Sync && step.prunes() { Phase::Prune } else { step.phase };
-            format!("{}/{phase:?}/{}/{}", self.app.name, step.lane, step.wave)
+            let pass = if step.pass == 0 { String::new() } else { format!("/{}", step.pass + 1) };
+            format!("{}/{phase:?}/{}/{}{pass}", self.app.name, step.lane, step.wave)
         };
         self.steps.get(index).map(id).unwrap_or_default()
     }

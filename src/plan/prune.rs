@@ -72,7 +72,12 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
     let (pruned, tracked) = (doomed.len(), managed.len());
     let source_is_empty = targets.manifests.iter().all(|manifest| manifest.hook().is_some())
         && !targets.neighbours.has_definitions(&targets.app.name);
-    Pruned { kept, mass: MassPrune::of(pruned, tracked, source_is_empty), ..arrange(doomed, targets, &live.tracked) }
+    let arranged = if is_argo_cd {
+        Pruned { steps: argo_order::prunes(&doomed, &kept, targets), ..Pruned::default() }
+    } else {
+        arrange(doomed, targets, &live.tracked)
+    };
+    Pruned { kept, mass: MassPrune::of(pruned, tracked, source_is_empty), ..arranged }
 }
 
 /// A hook, or what a controller made, is no prune candidate even with our tracking id.
@@ -126,7 +131,7 @@ pub fn tier(kind: &GroupKind) -> usize {
 /// Puts deletions in order: each lane backwards, and the lanes in reverse.
 pub fn arrange(doomed: Vec<(Phase, &Object)>, targets: &Targets, tracked: &[Object]) -> Pruned {
     if targets.app.conduct.rules == Rules::ArgoCd {
-        return Pruned { steps: argo_order::deletions(&doomed, targets), ..Pruned::default() };
+        return Pruned { steps: argo_order::cascade(&doomed), ..Pruned::default() };
     }
     let lanes = if doomed.is_empty() { Ok(Lanes::default()) } else { Lanes::live(tracked) };
     let place = |(phase, object): (Phase, &Object)| {

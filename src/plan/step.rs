@@ -64,6 +64,8 @@ pub struct Step {
     pub phase: Phase,
     pub lane: Lane,
     pub wave: Wave,
+    /// Argo CD can prune several times in one wave. This counts the passes before this one.
+    pub pass: usize,
     /// The lanes of its phase that must be done before its lane starts.
     pub after: Vec<Lane>,
     /// In the order they are sent.
@@ -170,7 +172,7 @@ impl Step {
         for ((phase, lane, wave), item) in items {
             match steps.last_mut().filter(|step| (step.phase, &step.lane, step.wave) == (phase, &lane, wave)) {
                 Some(step) => step.items.push(item),
-                None => steps.push(Self { action, phase, lane, wave, after: Vec::new(), items: vec![item] }),
+                None => steps.push(Self { action, phase, lane, wave, pass: 0, after: Vec::new(), items: vec![item] }),
             }
         }
         steps
@@ -190,6 +192,7 @@ impl Step {
         };
         match self.phase {
             Phase::PruneFirst => format!("Prune first {wave}"),
+            Phase::Sync if self.pass > 0 => format!("Wave {wave} prunes, pass {}", self.pass + 1),
             Phase::Sync if self.prunes() => format!("Wave {wave} prunes"),
             Phase::Sync => format!("Wave {wave}"),
             Phase::PruneLast => format!("Prune last {wave}"),

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::argocd::{ArgoCd, WEB, short, synced, until_message};
+use crate::support::argocd::{ArgoCd, WEB, short, synced, until_message, until_synced};
 use crate::support::bench::Bench;
 use crate::support::objects::*;
+use crate::support::pty::Pty;
 use crate::support::{assert_has, cluster};
 
 fn cause(bench: &Bench) -> String {
@@ -32,8 +33,8 @@ fn the_board_follows_argo_cds_rules_with_health_and_prune_waves_from_the_live_ob
             "PreSync 0 migrate create Healthy",
             "Sync -1 web unchanged Progressing",
             "Sync 1 high delete Healthy",
-            "Sync 3 new create Missing",
-            "Sync 7 low delete Healthy"
+            "Sync 1 low delete Healthy",
+            "Sync 3 new create Missing"
         ]
     );
     assert_eq!((&app["mode"], &app["argocd"]["sync"]), (&json!("argocd"), &json!("OutOfSync")));
@@ -228,4 +229,41 @@ fn orphans_and_namespaces_read_each_tracking_method_and_the_installation_id() {
         assert_has(&bench.run("namespaces").out, &["-web has objects in it"]);
     }
     cluster::delete(&bench.url("configmaps/argocd-cm"));
+}
+
+#[test]
+fn status_says_which_objects_are_out_of_sync_and_takes_the_flag_that_it_advises() {
+    let (bench, argo) = synced(&[config_map("same"), config_map("edited"), config_map("kept").options("Prune=false")]);
+    let next =
+        [config_map("same"), config_map("edited").with("/data/key", "new"), job("smoke", "app").hook("PostSync")];
+    argo.update(&bench, &next);
+    let text = bench.run("status @-web").exits(0).says(&["--repo-map", "stays because it is marked Prune=false"]).out;
+    let row = |name: &str| text.lines().find(|line| line.starts_with('0') && line.contains(name)).unwrap();
+    assert!(
+        row("/edited").contains("OutOfSync") && row("/same").contains("Synced") && !text.contains("prunes"),
+        "{text}"
+    );
+    let listed = bench.run("status @-web -o json").exits(0).json()["apps"][0]["argocd"]["outOfSync"].clone();
+    assert_eq!(listed.as_array().unwrap().iter().map(|id| &id["name"]).collect::<Vec<_>>(), ["edited", "kept"]);
+    bench
+        .run(&format!("status @-web --repo-map {}=git-web", argo.repo("web").url()))
+        .exits(0)
+        .says(&["PostSync", "/smoke"]);
+}
+
+#[test]
+fn the_history_of_an_app_with_two_sources_names_both_commits_and_the_activity_pane_shows_its_sync() {
+    let bench = Bench::new();
+    let argo = ArgoCd::start(&bench);
+    let revisions = [argo.push("web", &[config_map("one")]), argo.push("more", &[config_map("two")])];
+    let sources = json!(["web", "more"].map(|name| argo.application(name)["spec"]["source"].clone()));
+    let mut application =
+        argo.application("web").with("/spec/sources", sources).with("/spec/syncPolicy/automated", json!({}));
+    application["spec"].as_object_mut().unwrap().remove("source");
+    bench.create(&[application]);
+    until_synced(&bench, WEB);
+    let both = format!("sync {},{} by auto-sync", short(&revisions[0]), short(&revisions[1]));
+    bench.run("history @-web").exits(0).says(&[&both]);
+    let mut ui = Pty::start(bench.root.path(), &bench.arguments("--app @-web"), 200, 50);
+    ui.shows("Activity").shows(&both).shows("configmap/two created");
 }

@@ -100,3 +100,16 @@ fn with_nothing_to_send_it_still_waits_for_health_and_refuses_what_was_not_compa
     bench.run("argocd sync @-web --step --yes").exits(1).says(&["app path does not exist"]);
     bench.run("status @-web").says(&["app path does not exist"]);
 }
+
+#[test]
+fn the_object_of_a_new_crd_is_seen_as_soon_as_it_has_been_synced() {
+    let (bench, argo) = synced(&[config_map("one")]);
+    let group = bench.group();
+    argo.update(
+        &bench,
+        &[config_map("one"), widget_crd(&group), widget(&group, "first").wave(1), config_map("last").wave(2)],
+    );
+    // A watch on a kind that is missing looks again only after 30 s.
+    let steps = bench.run("argocd sync @-web --step --yes").exits(0).all();
+    assert!(!steps.contains("not in the cluster") && bench.get("configmaps/last").is_some(), "{steps}");
+}

@@ -89,7 +89,7 @@ fn argo_cd_s_rules_mirror_prunes_into_the_waves_and_read_a_lane_as_zero() {
         .iter()
         .map(|step| format!("{} {}", step["wave"], step["resources"][0]["name"].as_str().unwrap()))
         .collect();
-    assert_eq!(steps, ["-1 high", "0 named", "3 three", "7 low"]);
+    assert_eq!(steps, ["-1 high", "-1 low", "0 named", "3 three"]);
     bench.run("sync @ --yes --rules argocd").exits(2).says(&["--sim"]);
     bench.run("sync @ --yes --rules argocd --sim").exits(0);
 }

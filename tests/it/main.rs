@@ -3,6 +3,7 @@
 mod applications;
 mod apply;
 mod argocd_contract;
+mod argocd_order;
 mod argocd_seeing;
 mod argocd_steering;
 mod argocd_stepping;
