@@ -29,9 +29,31 @@ pub struct Resource {
     pub id: ObjectId,
     pub wave: Wave,
     pub is_hook: bool,
-    pub is_out_of_sync: bool,
-    pub is_extraneous: bool,
+    pub comparison: Comparison,
+    /// Argo CD stores this only if it is told to.
+    pub health: Option<health::Status>,
     pub needs_approval: bool,
+}
+
+/// What Argo CD's comparison with the source says of one object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Synced,
+    OutOfSync,
+    /// It has left the source.
+    Extraneous,
+    /// Also for a hook, which is never compared.
+    Unknown,
+}
+
+impl Resource {
+    pub fn is_extraneous(&self) -> bool {
+        self.comparison == Comparison::Extraneous
+    }
+
+    pub fn is_out_of_sync(&self) -> bool {
+        matches!(self.comparison, Comparison::OutOfSync | Comparison::Extraneous)
+    }
 }
 
 /// An entry of the operation's `syncResult`.
@@ -42,6 +64,8 @@ pub struct Attempt {
     pub is_hook: bool,
     /// None while it is waited for.
     pub result: Option<Verdict>,
+    /// Its write failed, as opposed to its health.
+    pub was_refused: bool,
     pub message: String,
 }
 
@@ -70,14 +94,21 @@ impl Application {
             _ if is_requested => Activity::Requested,
             _ => Activity::Idle,
         };
+        let has_compared = matches!(json.text("/status/sync/status"), "Synced" | "OutOfSync");
         let is_named = |entry: &&Value| !entry.text("/kind").is_empty() && !entry.text("/name").is_empty();
         let resource = |entry: &Value| Resource {
             id: tracking::listed_id(entry),
             wave: Wave(entry.int("/syncWave").unwrap_or(0)),
             is_hook: entry.flag("/hook"),
-            is_out_of_sync: entry.text("/status") == "OutOfSync",
-            // Named hooks carry this flag too.
-            is_extraneous: entry.flag("/requiresPruning") && !entry.flag("/hook"),
+            comparison: match entry.text("/status") {
+                // Named hooks have `requiresPruning`, and so has every object when the source could not be read.
+                _ if entry.flag("/hook") || !has_compared => Comparison::Unknown,
+                "Unknown" => Comparison::Unknown,
+                _ if entry.flag("/requiresPruning") => Comparison::Extraneous,
+                "OutOfSync" => Comparison::OutOfSync,
+                _ => Comparison::Synced,
+            },
+            health: serde_json::from_value(entry["health"]["status"].clone()).ok(),
             needs_approval: entry.flag("/requiresDeletionConfirmation"),
         };
         let resources: Vec<Resource> = json.list("/status/resources").iter().filter(is_named).map(resource).collect();
@@ -122,12 +153,34 @@ impl Application {
         self.json().text("/status/sync/status") == "OutOfSync"
     }
 
+    /// False while its sync status is Unknown. Nothing then says what is in the source.
+    pub fn has_comparison(&self) -> bool {
+        matches!(self.sync_status(), "Synced" | "OutOfSync")
+    }
+
     pub fn sync_status(&self) -> &str {
         self.json()["status"]["sync"]["status"].as_str().unwrap_or("Unknown")
     }
 
     pub fn syncs_by_itself(&self) -> bool {
         is_automated(&self.json()["spec"])
+    }
+
+    pub fn prunes_by_itself(&self) -> bool {
+        self.syncs_by_itself() && self.json().flag("/spec/syncPolicy/automated/prune")
+    }
+
+    /// When Argo CD last read the source for a comparison.
+    pub fn reconciled_at(&self) -> Option<Timestamp> {
+        self.object.timestamp("/status/reconciledAt")
+    }
+
+    /// Since when a request for a refresh has been waiting for the controller.
+    pub fn refresh_requested_at(&self) -> Option<Timestamp> {
+        self.object.annotation(super::requests::REFRESH)?;
+        let at: Timestamp = self.object.annotation(super::requests::REFRESH_TIME)?.parse().ok()?;
+        // Some releases leave the time of an answered request behind.
+        self.reconciled_at().is_none_or(|answered| answered.as_second() < at.as_second()).then_some(at)
     }
 
     pub fn health(&self) -> health::Status {
@@ -157,10 +210,32 @@ impl Application {
             .unwrap_or_else(|| revisions(&state["operation"]["sync"]))
     }
 
-    /// The source's revision, if an operation on another one is in its way.
-    pub fn newer_revision(&self) -> Option<String> {
+    /// Whether the current or last operation is for what Argo CD last compared: the same revisions and sources.
+    pub fn operation_is_of_compared_source(&self) -> bool {
         let (running, latest) = (self.operation_revisions(), self.revisions());
-        (self.is_busy() && !running.is_empty() && !latest.is_empty() && running != latest).then(|| short(&latest))
+        let is_same = |(running, latest): (&&str, &&str)| {
+            running == latest || (running.len() >= 7 && latest.len() >= 40 && latest.starts_with(running))
+        };
+        let status = &self.json()["status"];
+        let (synced, compared) = (&status["operationState"]["syncResult"], &status["sync"]["comparedTo"]);
+        let has_other_sources = self.activity != Activity::Requested
+            && ["source", "sources"].into_iter().any(|key| {
+                let is_set = |source: &Value| source.is_array() || !source.text("/repoURL").is_empty();
+                is_set(&synced[key]) && is_set(&compared[key]) && synced[key] != compared[key]
+            });
+        running.len() == latest.len() && running.iter().zip(&latest).all(is_same) && !has_other_sources
+    }
+
+    /// The compared revision, if the operation under way is for another. It need not be the later of the two.
+    pub fn other_revision(&self) -> Option<String> {
+        let are_known = self.has_comparison() && !self.operation_revisions().is_empty() && !self.revisions().is_empty();
+        (self.is_busy() && are_known && !self.operation_is_of_compared_source()).then(|| short(&self.revisions()))
+    }
+
+    /// The source's revision, if it was read after an operation on another one began.
+    pub fn newer_revision(&self) -> Option<String> {
+        let began = self.started_at().filter(|_| self.activity != Activity::Requested)?;
+        self.other_revision().filter(|_| self.reconciled_at().is_some_and(|compared| compared > began))
     }
 
     pub fn awaits_approval(&self) -> bool {
@@ -213,6 +288,7 @@ impl Application {
             .chain(hooks)
             .filter(|_| self.elsewhere.is_none())
             .map(ObjectId::scope)
+            .chain(super::delete_hooks::scopes(self))
             .collect()
     }
 
@@ -238,7 +314,7 @@ impl Application {
         let started_at = self
             .started_at()
             .filter(|_| !is_requested)
-            .or(self.object.timestamp("/status/reconciledAt"))
+            .or(self.reconciled_at())
             .or(self.object.created_at())
             .unwrap_or_default();
         Some(OperationRecord {
@@ -250,6 +326,14 @@ impl Application {
             outcome,
             ..OperationRecord::new(&started_at.to_string(), OperationKind::Sync, &self.operation_revisions().join(","))
         })
+    }
+
+    /// Its history together with what our own engine did to the app, oldest first.
+    pub fn history_with(&self, ours: Option<&Record>) -> Record {
+        let mut record = self.to_record();
+        record.history.extend(ours.into_iter().flat_map(Record::operations).cloned());
+        record.history.sort_by_key(|operation| (operation.outcome.is_none(), operation.started_at));
+        record
     }
 
     /// Its history in the shape of our own. Argo CD keeps only full syncs that succeeded, and the last operation.
@@ -314,6 +398,7 @@ fn attempt(entry: &Value, resources: &[Resource]) -> Attempt {
             (_, "Succeeded") => Some(Verdict::Succeeded),
             _ => None,
         },
+        was_refused: entry.text("/status") == "SyncFailed",
         message: entry.text("/message").into(),
     }
 }
@@ -335,13 +420,10 @@ fn revisions(holder: &Value) -> Vec<&str> {
 
 /// Commits are cut short, and chart versions are not.
 pub fn short(revisions: &[&str]) -> String {
-    let cut = |revision: &&str| {
-        if revision.len() >= 40 { crate::model::app::short_revision(revision) } else { revision }.to_owned()
-    };
     if revisions.is_empty() {
         "its targetRevision".into()
     } else {
-        revisions.iter().map(cut).collect::<Vec<_>>().join(",")
+        crate::model::app::short_revisions(&revisions.join(","))
     }
 }
 

@@ -1,19 +1,22 @@
 //! Why auto-sync leaves an Application alone, and whether it will go on doing so.
 
 use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
 
 use super::application::is_automated;
+use super::hold::Switch;
 use super::windows::Trigger;
 use super::{Application, Fleet, hold, ties};
 use crate::model::text::shell_word;
-use crate::model::{Diagnostic, JsonExt, ObjectId, kinds};
+use crate::model::{Diagnostic, JsonExt, Object, ObjectId, kinds, text};
 
 impl Fleet {
     /// In the controller's order. None when there is nothing to sync, or auto-sync is about to do it.
     pub fn auto_sync_skip(&self, app: &Application, now: Timestamp) -> Option<String> {
         let (json, automated) = (app.json(), &app.json()["spec"]["syncPolicy"]["automated"]);
-        let last = app.operation().filter(|_| app.operation_revisions() == app.revisions());
-        let mut differences = app.resources.iter().filter(|resource| resource.is_out_of_sync || resource.is_extraneous);
+        let last = app.operation().filter(|_| app.operation_is_of_compared_source());
+        let mut differences =
+            app.resources.iter().filter(|resource| resource.is_out_of_sync() || resource.is_extraneous());
         let is_invalid = |error: &&String| error.starts_with("InvalidSpecError") || error.starts_with("UnknownError");
         let words = match last.map(|last| last.has_succeeded()) {
             _ if json.text("/status/sync/status") == "Synced" => return None,
@@ -33,7 +36,7 @@ impl Fleet {
             _ if !app.is_out_of_sync() => "Argo CD cannot compare it with its source",
             _ if !automated.flag("/prune")
                 && differences.clone().next().is_some()
-                && differences.all(|resource| resource.is_extraneous) =>
+                && differences.all(|resource| resource.is_extraneous()) =>
             {
                 "only prunes are pending, and automated.prune is off"
             }
@@ -46,7 +49,7 @@ impl Fleet {
             }
             _ if !automated.flag("/allowEmpty")
                 && !app.resources.is_empty()
-                && app.resources.iter().all(|resource| resource.is_extraneous || resource.is_hook) =>
+                && app.resources.iter().all(|resource| resource.is_extraneous() || resource.is_hook) =>
             {
                 "everything would be pruned, and allowEmpty is off"
             }
@@ -64,12 +67,12 @@ impl Fleet {
             let Some(above) = self.inventory.see(keeper).object() else { return is_paused.then(|| keeper.clone()) };
             let undoes = match self.app_at(keeper) {
                 Some(parent) => {
-                    parent.syncs_by_itself()
-                        && (is_paused
-                            || parent
-                                .resources
-                                .iter()
-                                .any(|resource| resource.id == *below.id() && resource.is_out_of_sync))
+                    let is_block_removed = !below.json()["spec"]["syncPolicy"]["automated"].is_object();
+                    let switch = if is_block_removed { Switch::Block } else { Switch::Enabled };
+                    if !(parent.lists_as_out_of_sync(below.id()) || (is_paused && parent.would_undo(below, switch))) {
+                        return None;
+                    }
+                    parent.syncs_by_itself() && !parent.respects_policy_of(below)
                 }
                 None => {
                     ties::is_rolling(above)
@@ -102,6 +105,71 @@ impl Fleet {
                 mention(&self.undoer(app)?)
             ))
             .fix(hold),
+        })
+    }
+}
+
+impl Application {
+    fn lists_as_out_of_sync(&self, id: &ObjectId) -> bool {
+        self.resources.iter().any(|resource| resource.id == *id && resource.is_out_of_sync())
+    }
+
+    /// Whether a sync of this parent would undo a hold on its child. An apply leaves alone what its manifest does not
+    /// declare. True where that manifest is not known.
+    pub(super) fn would_undo(&self, child: &Object, switch: Switch) -> bool {
+        if child.options().or(self.options()).replace == Some(true) {
+            return true;
+        }
+        let written: &[&str] = match switch {
+            _ if child.id().kind == kinds::APPLICATION_SET => {
+                &["/spec/ignoreApplicationDifferences", "/spec/preservedFields/annotations"]
+            }
+            Switch::Enabled => &["/spec/syncPolicy/automated/enabled"],
+            Switch::Block => &["/spec/syncPolicy/automated"],
+        };
+        // The source of a child that is OutOfSync declares something else than what was applied.
+        let may_declare =
+            self.lists_as_out_of_sync(child.id()) || written.iter().any(|field| child.declares(field).unwrap_or(true));
+        may_declare && !self.respects_policy_of(child)
+    }
+
+    /// Whether its syncs take the sync policy of this child Application from the cluster.
+    fn respects_policy_of(&self, child: &Object) -> bool {
+        let spec = &self.json()["spec"];
+        let covers = |rule: &Value| {
+            let is_about_it = ["argoproj.io", "*"].contains(&rule.text("/group"))
+                && ["Application", "*"].contains(&rule.text("/kind"))
+                && ["", &*child.id().name].contains(&rule.text("/name"))
+                && ["", &*child.id().namespace].contains(&rule.text("/namespace"));
+            let is_the_policy =
+                |pointer: &Value| ["/spec/syncPolicy", "/spec/syncPolicy/automated"].contains(&pointer.text(""));
+            is_about_it && rule.list("/jsonPointers").iter().any(is_the_policy)
+        };
+        child.id().kind == kinds::APPLICATION
+            && spec.list("/syncPolicy/syncOptions").contains(&"RespectIgnoreDifferences=true".into())
+            && spec.list("/ignoreDifferences").iter().any(covers)
+    }
+
+    /// A warning, if auto-sync will not sync what is OutOfSync once the hold ends. It counts a partial sync as the
+    /// sync of its revision.
+    pub fn left_out_of_sync_by_release(&self) -> Option<String> {
+        let policy = hold::resumed_policy(&self.object)?;
+        let last = self.operation().filter(|_| !self.is_busy() && self.operation_is_of_compared_source())?;
+        let reason = match last.has_succeeded() {
+            true if policy.flag("/selfHeal") => return None,
+            true => "this revision has had a sync, and selfHeal is off",
+            false => "the last sync of this revision did not succeed",
+        };
+        let left = self
+            .resources
+            .iter()
+            .filter(|resource| resource.is_out_of_sync() && (!resource.is_extraneous() || policy.flag("/prune")));
+        let names = text::some_of(left.map(|resource| resource.id.short()), 6);
+        (!names.is_empty()).then(|| {
+            format!(
+                "Auto-sync will leave {names} OutOfSync, since {reason}. For a full sync, run wavedeck argocd sync {}",
+                shell_word(self.name.as_str())
+            )
         })
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Activity, Application, Resource};
+use super::verdict::{self, Disagreement};
+use super::{Activity, Application, Comparison, Resource};
 use crate::cluster::Sight;
 use crate::cluster::inventory::World;
-use crate::diagnose::standing;
+
 use crate::health::Status;
 use crate::model::annotations::wave_in_argo_cd;
 use crate::model::catalog::KindInfo;
@@ -45,7 +46,7 @@ impl Application {
         }
         self.resources
             .iter()
-            .filter(|user| !user.is_extraneous && uses(&user.id))
+            .filter(|user| !user.is_extraneous() && uses(&user.id))
             .map(|user| user.wave)
             .fold(resource.wave, Wave::min)
     }
@@ -61,6 +62,7 @@ struct Drawing<'a> {
     world: World<'a>,
     source: Option<&'a AppPlan>,
     shows_attempts: bool,
+    disagreement: Option<Disagreement>,
 }
 
 /// The step that an item is in. The fields are in the order that the steps sort by.
@@ -83,7 +85,8 @@ pub fn plan(name: &AppName, app: &Application, world: World<'_>, source: Option<
     let operation = app.operation();
     let shows_attempts =
         app.activity != Activity::Requested && operation.as_ref().is_some_and(|operation| !operation.has_succeeded());
-    let drawing = Drawing { app, world, source, shows_attempts };
+    let drawing =
+        Drawing { app, world, source, shows_attempts, disagreement: verdict::disagreement(app, world, |_| true) };
     let mut placed = [drawing.applies(), drawing.hooks()].concat();
     let (prunes, kept) = drawing.prunes(&placed);
     placed.extend(prunes);
@@ -131,7 +134,7 @@ impl Drawing<'_> {
             );
         }
         let is_unseen = |resource: &&Resource| {
-            resource.is_extraneous && matches!(self.app.see(self.world, &resource.id), Sight::Unseen(_))
+            resource.is_extraneous() && matches!(self.app.see(self.world, &resource.id), Sight::Unseen(_))
         };
         let unseen = text::some_of(self.app.resources.iter().filter(is_unseen).map(|resource| resource.id.short()), 4);
         if !unseen.is_empty() {
@@ -148,7 +151,7 @@ impl Drawing<'_> {
                 && attempt.phase == phase
                 && self.app.activity != Activity::Requested
         });
-        let health = standing::of_sight(sight);
+        let health = verdict::health_of(self.app, self.world, id, self.disagreement.as_ref());
         let progress = match attempt.map(|attempt| attempt.result) {
             None => Progress::Pending,
             // A prune is reported as done once its delete is accepted.
@@ -163,29 +166,31 @@ impl Drawing<'_> {
         let rehearsal =
             self.source.and_then(|source| source.items().find(|item| item.id == *id)).cloned().map(Box::new);
         let task = Task { change, is_hook, progress, health, rehearsal };
-        let note = attempt
-            .map(|attempt| attempt.message.clone())
-            .filter(|message| !message.is_empty() && id.kind != kinds::SECRET);
+        let note = attempt.map(|attempt| attempt.message.clone()).filter(|message| !message.is_empty());
         Item { note, ..Item::new(id, Work::Foreign(task), 0) }
     }
 
     fn applies(&self) -> Vec<(Place, Item)> {
         let apply = |resource: &Resource| {
             let change = match self.app.see(self.world, &resource.id) {
-                _ if !resource.is_out_of_sync => Change::Unchanged,
+                _ if resource.comparison == Comparison::Unknown => Change::Unknown,
+                _ if !resource.is_out_of_sync() => Change::Unchanged,
                 Sight::Absent => Change::Create,
                 _ => Change::Update,
             };
-            let place = Place::of_apply(Phase::Sync, self.app.wave_of(self.world, resource));
+            // Without the source, Argo CD stores no wave.
+            let live_wave = self.app.live_wave(self.world, &resource.id).filter(|_| !self.app.has_comparison());
+            let place =
+                Place::of_apply(Phase::Sync, live_wave.unwrap_or_else(|| self.app.wave_of(self.world, resource)));
             (place, self.item(&resource.id, HookPhase::Sync, change, false))
         };
-        self.app.resources.iter().filter(|resource| !resource.is_hook && !resource.is_extraneous).map(apply).collect()
+        self.app.resources.iter().filter(|resource| !resource.is_hook && !resource.is_extraneous()).map(apply).collect()
     }
 
     /// The prunes, and the objects that `Prune=false` keeps. One that is gone no longer counts for Argo CD either.
     fn prunes(&self, applies: &[(Place, Item)]) -> (Vec<(Place, Item)>, Vec<Kept>) {
         let (options, mut listed, mut candidates) = (self.app.options(), Vec::new(), Vec::new());
-        for resource in self.app.resources.iter().filter(|resource| resource.is_extraneous) {
+        for resource in self.app.resources.iter().filter(|resource| resource.is_extraneous()) {
             let sight = self.app.see(self.world, &resource.id);
             candidates.push(match sight {
                 Sight::Present(live) => Candidate::of(live, options),

@@ -87,7 +87,28 @@ impl Fleet {
 
     /// Why we may not write that app ourselves just now.
     pub fn objection_to_direct(&self, name: &AppName, destination: &str) -> Option<Diagnostic> {
-        self.contention(self.claimant(name, destination)?)
+        let claimant = self.claimant(name, destination);
+        let has_keepers = claimant.is_some_and(|app| !self.keepers(&app.object).is_empty());
+        let outage = self.outage(&kinds::APPLICATION).or(self.outage(&kinds::APPLICATION_SET).filter(|_| has_keepers));
+        match outage {
+            Some(why) => {
+                Some(Diagnostic::new(format!("cannot tell whether Argo CD manages {name}: {why}")).fix("try again"))
+            }
+            None => self.contention(claimant?),
+        }
+    }
+
+    /// A list that failed for another reason than a missing permission, which would last.
+    pub fn outage(&self, kind: &GroupKind) -> Option<String> {
+        let is_undiscovered = self.inventory.catalog.unavailable.contains(&*kind.group);
+        let mut errors = self.inventory.errors.iter();
+        let failure = errors.find(|(scope, error)| scope.kind == *kind && !error.cause.is_refusal());
+        let why = match failure {
+            Some((_, error)) => error.gist(),
+            None if is_undiscovered => format!("the API group {} is unavailable", kind.group),
+            None => return None,
+        };
+        Some(format!("Argo CD's {}s cannot be listed ({why})", kind.kind))
     }
 
     pub(super) fn name_of(&self, id: &ObjectId) -> Option<&AppName> {
@@ -136,8 +157,9 @@ impl Fleet {
 
     /// Says so when some Applications may be out of sight.
     pub fn blind_spot(&self) -> Option<String> {
-        self.inventory.unseen.contains(&Scope::new(kinds::APPLICATION, "")).then(|| {
+        let is_partial = self.inventory.unseen.contains(&Scope::new(kinds::APPLICATION, ""));
+        self.outage(&kinds::APPLICATION).or(is_partial.then(|| {
             "cannot see Argo CD's Applications in every namespace; -n or --argocd-namespace names one to look in".into()
-        })
+        }))
     }
 }

@@ -6,10 +6,14 @@ use super::application::is_automated;
 use super::fleet::Fleet;
 use super::order::{Definition, Halt, HaltKind, Order, Proposal};
 use crate::diagnose::narrate::Tone;
+use crate::model::annotations::LAST_APPLIED;
 use crate::model::record::Record;
 use crate::model::text::{self, shell_word};
 use crate::model::tracking::{self, Tracking};
-use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds};
+use crate::model::{AppName, Diagnostic, JsonExt, Object, fields, kinds};
+
+/// The server allows 256 KiB for all of an object's annotations.
+const ANNOTATIONS_LIMIT: usize = 250 * 1024;
 
 pub struct Handover {
     /// As it is to be, or as it is.
@@ -87,8 +91,12 @@ impl Handover {
     }
 
     /// A merge patch for the metadata of one of the app's objects.
-    pub fn stamp(&self, id: &ObjectId) -> Value {
-        self.tracking.stamp(&self.heir, id, self.application.json().text("/spec/destination/namespace"))
+    pub fn stamp(&self, live: &Object) -> Value {
+        let destination = self.application.json().text("/spec/destination/namespace");
+        let mut metadata = self.tracking.stamp(&self.heir, live.id(), destination);
+        let applied = last_applied(live, &metadata);
+        metadata.put(&["annotations", LAST_APPLIED], applied);
+        metadata
     }
 
     pub fn proposal(&self, record: &Record, order: &Order, objects: &[Object]) -> Result<Proposal, Halt> {
@@ -137,11 +145,46 @@ impl Handover {
             (definitions > 0).then(|| {
                 format!("Take the tracking id off {}, as Argo CD marks none", text::count(definitions, "CRD"))
             }),
+            Some("Write last-applied-configuration, so that a field which leaves the source is removed".into()),
             Some(format!("{} {}", if self.exists { "Keep" } else { "Create" }, self.application.id())),
             Some("Retire wavedeck's record of it".into()),
         ];
         proposal.lines = lines.into_iter().flatten().map(|line| (Tone::Plain, line)).collect();
         proposal.basis = json!([self.application.id(), spec, record.latest().map(|last| &last.id)]);
         Ok(proposal)
+    }
+}
+
+/// Argo CD's client-side apply removes a field only if this annotation has it. None for a manifest that is too large
+/// for it, which Argo CD can only apply on the server side.
+fn last_applied(live: &Object, stamp: &Value) -> Option<String> {
+    let (json, mut manifest) = (live.json(), fields::applied_by(live, tracking::MANAGER));
+    let mut identity = json!({"apiVersion": json["apiVersion"], "kind": json["kind"], "metadata": stamp});
+    identity["metadata"]["name"] = json["metadata"]["name"].clone();
+    identity["metadata"]["namespace"] = json["metadata"]["namespace"].clone();
+    crate::model::json::merge(&mut manifest, &identity);
+    manifest.take_at(&["metadata", "annotations", LAST_APPLIED]);
+    if live.id().kind == kinds::SECRET {
+        let count = |object: &Value| object["data"].as_object().map_or(0, serde_json::Map::len);
+        // A source that uses stringData would make Argo CD drop all of `data`, with the keys that others put there.
+        if count(&manifest) < count(json) {
+            manifest.take_at(&["data"]);
+        }
+        blank_values(&mut manifest);
+    }
+    let others =
+        json["metadata"]["annotations"].as_object().into_iter().flatten().filter(|(key, _)| *key != LAST_APPLIED);
+    let room = ANNOTATIONS_LIMIT.saturating_sub(others.map(|(key, value)| key.len() + value.text("").len()).sum());
+    if live.id().kind == kinds::CONFIG_MAP && manifest.to_string().len() > room {
+        blank_values(&mut manifest);
+    }
+    Some(manifest.to_string()).filter(|text| text.len() <= room)
+}
+
+/// Only the keys decide what is removed.
+fn blank_values(manifest: &mut Value) {
+    for section in ["data", "binaryData"] {
+        let values = manifest.get_mut(section).and_then(Value::as_object_mut).into_iter().flatten();
+        values.for_each(|(_, value)| *value = "".into());
     }
 }

@@ -52,6 +52,14 @@ pub fn check(object: &Object) -> Result<(), Diagnostic> {
     if object.annotation(ANNOTATION).is_some() && of(object).is_none() { Err(problem) } else { Ok(()) }
 }
 
+/// The `automated` block that is in force once this hold ends, unless auto-sync stays off.
+pub fn resumed_policy(object: &Object) -> Option<Value> {
+    let hold = of(object)
+        .filter(|hold| hold.apps.len() == 1 && hold.earlier.is_object() && hold.earlier["enabled"] != false)?;
+    let current = &object.json()["spec"]["syncPolicy"]["automated"];
+    Some(if current.is_object() { current.clone() } else { hold.earlier })
+}
+
 impl Hold {
     pub fn new(by: &str, since: Timestamp, app: &AppName) -> Self {
         Self { format: FORMAT, by: by.into(), since, apps: [app.clone()].into(), earlier: Value::Null }
@@ -144,7 +152,7 @@ pub fn release(object: &Object, app: &AppName, is_held: impl Fn(&str) -> bool) -
 
 impl Fleet {
     /// The app and all that would undo a hold on it, root first.
-    pub fn chain(&self, app: &Application) -> Result<Vec<Link>, Diagnostic> {
+    pub fn chain(&self, app: &Application, switch: Switch) -> Result<Vec<Link>, Diagnostic> {
         let (mut links, mut below) = (vec![Link { id: app.object.id().clone(), child: None }], app.object.id().clone());
         for keeper in self.keepers(&app.object) {
             let object = match self.inventory.see(&keeper) {
@@ -161,6 +169,13 @@ impl Fleet {
                     mention(&keeper)
                 ));
                 return Err(problem.fix("change its strategy in the source first"));
+            }
+            let is_held_for_it = of(object).is_some_and(|hold| hold.apps.contains(&app.name));
+            if let Some((parent, child)) = self.app_at(&keeper).zip(self.inventory.see(&below).object())
+                && !is_held_for_it
+                && !parent.would_undo(child, switch)
+            {
+                return Ok(links);
             }
             let is_a_set = keeper.kind == kinds::APPLICATION_SET;
             if is_a_set || object.json()["spec"]["syncPolicy"]["automated"].is_object() || of(object).is_some() {

@@ -4,13 +4,17 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Application, Fleet};
+use super::{Activity, Application, Fleet};
 use crate::cluster::Sight;
 use crate::cluster::inventory::Inventory;
 use crate::health::{self, Status};
 use crate::model::{JsonExt, Object, ObjectId, kinds, text, tracking};
 
 const TIMEOUT: &str = "controller.sync.timeout.seconds";
+/// How long a refresh may wait before that says something about a controller without a ready pod.
+const ANSWER_TIME: Duration = Duration::from_secs(10);
+/// Argo CD compares each app every two to three minutes, unless `timeout.reconciliation` says otherwise.
+const USUAL_SILENCE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy)]
 pub struct Installation<'a> {
@@ -24,24 +28,49 @@ impl Fleet {
     }
 
     /// Why the controller does not act on this app, as far as that can be seen.
-    pub fn stall(&self, app: &Application) -> Option<String> {
-        let installation = self.installation(app);
-        let is_skipped = app
-            .object
-            .annotation("argocd.argoproj.io/skip-reconcile")
-            .is_some_and(|value| ["1", "t", "true"].contains(&&*value.to_lowercase()));
-        let is_down =
-            self.inventory.has_listed(&kinds::POD, installation.home) && installation.controllers().next().is_none();
-        match () {
-            () if is_skipped => Some("it is annotated argocd.argoproj.io/skip-reconcile".into()),
-            () => is_down.then(|| {
-                format!(
-                    "the controller seems to be down: no application-controller pod is ready in {}",
-                    installation.home
-                )
-            }),
-        }
+    pub fn stall(&self, app: &Application, now: Timestamp) -> Option<String> {
+        self.stall_after(app, now, ANSWER_TIME)
     }
+
+    /// The controller may run outside this cluster, so the lack of a pod says nothing. What it does decides.
+    pub fn stall_after(&self, app: &Application, now: Timestamp, patience: Duration) -> Option<String> {
+        let installation = self.installation(app);
+        let skip = app.object.annotation("argocd.argoproj.io/skip-reconcile").map(str::to_lowercase);
+        if skip.is_some_and(|value| ["1", "t", "true"].contains(&&*value)) {
+            return Some("it is annotated argocd.argoproj.io/skip-reconcile".into());
+        }
+        // A controller whose pod is ready may only be busy.
+        if installation.controllers().next().is_some() {
+            return None;
+        }
+        let neighbours = self.apps.values().filter(|other| tracking::home(&other.object) == installation.home);
+        let idle_time = neighbours.filter_map(|other| other.reconciled_at()).max().map(|at| since(at, now));
+        let sign = if installation.controller_pods().next().is_some() {
+            format!("no application-controller pod is ready in {}", installation.home)
+        } else if let Some(waited) = unanswered(app, now, patience) {
+            format!("it has not answered a refresh for {}", text::span(waited))
+        } else {
+            let idle_time =
+                idle_time.filter(|time| installation.longest_silence().is_some_and(|limit| *time > limit))?;
+            format!("it has compared no Application for {}", text::span(idle_time))
+        };
+        Some(format!("the controller seems to be down: {sign}"))
+    }
+
+    /// The operation was told to terminate, and the controller does not answer.
+    pub fn cannot_terminate(&self, app: &Application, now: Timestamp, patience: Duration) -> bool {
+        let waited =
+            if self.installation(app).controllers().next().is_some() { patience } else { patience.min(ANSWER_TIME) };
+        app.activity == Activity::Terminating && unanswered(app, now, waited).is_some()
+    }
+}
+
+fn since(at: Timestamp, now: Timestamp) -> Duration {
+    now.duration_since(at).try_into().unwrap_or_default()
+}
+
+fn unanswered(app: &Application, now: Timestamp, patience: Duration) -> Option<Duration> {
+    app.refresh_requested_at().map(|at| since(at, now)).filter(|waited| *waited >= patience)
 }
 
 impl<'a> Installation<'a> {
@@ -53,10 +82,24 @@ impl<'a> Installation<'a> {
         self.config(name).object().map_or("", |config| config.json()["data"][key].text(""))
     }
 
+    fn controller_pods(self) -> impl Iterator<Item = &'a Object> {
+        self.inventory.of_kind(&kinds::POD, self.home).filter(|pod| pod.id().name.contains("application-controller"))
+    }
+
     fn controllers(self) -> impl Iterator<Item = &'a Object> {
-        self.inventory
-            .of_kind(&kinds::POD, self.home)
-            .filter(|pod| pod.id().name.contains("application-controller") && health::of(pod).status == Status::Healthy)
+        self.controller_pods().filter(|pod| health::of(pod).status == Status::Healthy)
+    }
+
+    /// None where the controller may rightly do nothing for any length of time, or its settings cannot be seen.
+    fn longest_silence(self) -> Option<Duration> {
+        self.config(tracking::SETTINGS).object()?;
+        match self.setting(tracking::SETTINGS, "timeout.reconciliation") {
+            "" => Some(USUAL_SILENCE),
+            interval => text::duration(interval)
+                .ok()
+                .filter(|time| !time.is_zero())
+                .map(|time| USUAL_SILENCE.max(time.saturating_mul(3))),
+        }
     }
 
     pub fn judges_applications(self) -> bool {
@@ -77,7 +120,7 @@ impl<'a> Installation<'a> {
             sight => sight.object(),
         };
         let limit = Duration::from_secs(self.setting(tracking::PARAMETERS, TIMEOUT).parse().unwrap_or(0));
-        let spent: Duration = now.duration_since(began).try_into().unwrap_or_default();
+        let spent = since(began, now);
         let fate = match limit.checked_sub(spent) {
             _ if limit.is_zero() => format!("No timeout will end it: {TIMEOUT} is not set."),
             Some(left) => format!("{TIMEOUT} ends it in {}.", text::span(left)),

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::delete_hooks::DeleteHook;
 use super::requests::Selection;
 use crate::diagnose::narrate::Tone;
 use crate::model::{App, AppName, Diagnostic, ObjectId, Wave};
@@ -12,6 +13,8 @@ use crate::safety::{Ask, Consent, DeletionImpact, Extent, MassPrune};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
     Terminate,
+    /// Marks a terminating operation as ended, where the controller does not.
+    Close,
     /// With `supersedes`, an operation in the way is terminated first.
     Sync {
         prunes: bool,
@@ -24,7 +27,8 @@ pub enum Order {
     Approve,
     Hold,
     Release,
-    Delete,
+    /// With the delete hooks that the source shows, where that is at hand.
+    Delete(Option<BTreeSet<DeleteHook>>),
     /// None for an app whose Application exists already.
     Handover(Option<Definition>),
 }
@@ -61,13 +65,14 @@ impl Order {
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Terminate => "terminate",
+            Self::Close => "close",
             Self::Sync { .. } => "sync",
             Self::Step(_) => "step",
             Self::Refresh { .. } => "refresh",
             Self::Approve => "approve",
             Self::Hold => "hold",
             Self::Release => "release",
-            Self::Delete => "delete",
+            Self::Delete(_) => "delete",
             Self::Handover(_) => "handover",
         }
     }
@@ -87,13 +92,15 @@ pub struct Proposal {
     pub impacts: Vec<DeletionImpact>,
     pub mass_prune: Option<MassPrune>,
     pub selection: Option<Selection>,
+    /// The very patch to write, where that is shown.
+    pub patch: Option<Value>,
     /// All that the proposal depends on. While this stays the same, the write may be repeated through conflicts.
     pub basis: Value,
 }
 
 impl Proposal {
     pub fn new(app: &AppName, order: &Order, verb: &'static str, title: String) -> Self {
-        let (lead, lines, impacts, mass_prune, selection, basis, revision) = Default::default();
+        let (lead, lines, impacts, mass_prune, selection, patch, basis, revision) = Default::default();
         Self {
             app: app.clone(),
             order: order.clone(),
@@ -104,6 +111,7 @@ impl Proposal {
             impacts,
             mass_prune,
             selection,
+            patch,
             basis,
             revision,
         }
@@ -163,6 +171,8 @@ pub enum HaltKind {
     Changed,
     Busy,
     Stopped,
+    /// The controller has not ended the operation, which can now be closed by hand.
+    Unanswered,
     /// An earlier step is not done yet.
     Waiting,
     /// There is nothing to do.

@@ -12,7 +12,8 @@ use crate::model::{Diagnostic, JsonExt, ObjectId};
 
 pub const APPROVED: &str = "argocd.argoproj.io/deletion-approved";
 pub const REFRESH: &str = "argocd.argoproj.io/refresh";
-const CASCADE: &str = "resources-finalizer.argocd.argoproj.io";
+pub const REFRESH_TIME: &str = "argocd.argoproj.io/refresh-timestamp";
+pub const CASCADE: &str = "resources-finalizer.argocd.argoproj.io";
 
 /// The objects of a partial sync. It cannot be empty, which Argo CD would take for all of them.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +47,13 @@ pub fn terminate(app: &Application) -> Option<Value> {
     Some(patch)
 }
 
+/// Ends an operation in the controller's place.
+pub fn close(by: &str, now: Timestamp) -> Value {
+    let message = format!("Operation terminated: closed by hand by {by}");
+    let state = json!({"phase": "Failed", "finishedAt": format!("{now:.0}"), "message": message});
+    json!({"operation": null, "status": {"operationState": state}})
+}
+
 /// The revision is pinned to the one that was shown. The controller takes no option from the spec, so those are copied.
 pub fn sync(app: &Application, by: &str, prunes: bool, selection: Option<&Selection>) -> Value {
     let (policy, revisions) = (&app.json()["spec"]["syncPolicy"], app.revisions());
@@ -75,7 +83,7 @@ pub fn sync(app: &Application, by: &str, prunes: bool, selection: Option<&Select
 }
 
 pub fn refresh(is_hard: bool, now: Timestamp) -> Value {
-    json!({"metadata": {"annotations": {REFRESH: if is_hard { "hard" } else { "normal" }, "argocd.argoproj.io/refresh-timestamp": format!("{now:.9}")}}})
+    json!({"metadata": {"annotations": {REFRESH: if is_hard { "hard" } else { "normal" }, REFRESH_TIME: format!("{now:.9}")}}})
 }
 
 /// An approval counts only if it is dated at or after what it approves, so our own clock has no part in it.
@@ -89,6 +97,13 @@ pub fn cascade(app: &Application) -> Option<Value> {
     let finalizers: Vec<&str> = app.object.finalizers().chain([CASCADE]).collect();
     (!app.object.is_terminating() && !app.object.finalizers().any(|name| name.starts_with(CASCADE)))
         .then(|| json!({"metadata": {"finalizers": finalizers}}))
+}
+
+/// Undoes [`cascade`], unless the deletion has begun.
+pub fn without_cascade(app: &Application) -> Option<Value> {
+    let others: Vec<&str> = app.object.finalizers().filter(|name| *name != CASCADE).collect();
+    (!app.object.is_terminating() && others.len() < app.object.finalizers().count())
+        .then(|| json!({"metadata": {"finalizers": others}}))
 }
 
 impl Fleet {

@@ -5,15 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::order::Stepping;
 use super::requests::Selection;
-use super::{Application, Resource};
+use super::{Application, Resource, verdict};
 use crate::cluster::Sight;
 use crate::cluster::inventory::World;
-use crate::health;
 use crate::health::gate::{self, Doubt, Verdict};
+use crate::health::{self, Status};
 use crate::model::hook::HookPhase;
 use crate::model::options::Protection;
 use crate::model::{App, JsonExt, Moment, Object, ObjectId, Wave, kinds};
 use crate::plan::prune::tier;
+use crate::safety::policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
@@ -49,13 +50,21 @@ pub enum Next {
 /// Whether a sync with pruning deletes it.
 pub fn is_pruned(app: &Application, world: World<'_>, resource: &Resource) -> bool {
     let options = app.see(world, &resource.id).object().map(Object::options).unwrap_or_default();
-    resource.is_extraneous
+    resource.is_extraneous()
         && options.or(app.options()).prune != Some(Protection::Keep)
         && !matches!(app.see(world, &resource.id), Sight::Absent)
 }
 
+/// Whether Argo CD deletes it when the Application is deleted.
+pub fn goes_with_app(app: &Application, world: World<'_>, resource: &Resource) -> bool {
+    let is_kept = |live: &Object| policy::reason_to_outlive_app(live, live.options().or(app.options())).is_some();
+    resource.id.kind != kinds::CRD
+        && resource.id != *app.object.id()
+        && !app.see(world, &resource.id).object().is_some_and(is_kept)
+}
+
 fn place(app: &Application, world: World<'_>, resource: &Resource) -> Place {
-    if !resource.is_extraneous {
+    if !resource.is_extraneous() {
         return Place::Apply(app.wave_of(world, resource));
     }
     let lateness = match &resource.id.kind {
@@ -76,7 +85,7 @@ fn place(app: &Application, world: World<'_>, resource: &Resource) -> Place {
 fn steps<'a>(app: &'a Application, world: World<'_>, stepping: &Stepping) -> BTreeMap<Place, Vec<&'a Resource>> {
     let mut steps: BTreeMap<Place, Vec<&Resource>> = BTreeMap::new();
     let counts = |resource: &&Resource| {
-        !resource.is_hook && (!resource.is_extraneous || (stepping.prunes && is_pruned(app, world, resource)))
+        !resource.is_hook && (!resource.is_extraneous() || (stepping.prunes && is_pruned(app, world, resource)))
     };
     for resource in app.resources.iter().filter(counts) {
         steps.entry(place(app, world, resource)).or_default().push(resource);
@@ -89,7 +98,7 @@ fn steps<'a>(app: &'a Application, world: World<'_>, stepping: &Stepping) -> BTr
 fn due(app: &Application, world: World<'_>, step: &[&Resource], sent: &BTreeSet<ObjectId>) -> Option<Selection> {
     let is_due = |resource: &&&Resource| {
         let is_going = app.see(world, &resource.id).object().is_some_and(Object::is_terminating);
-        !sent.contains(&resource.id) && if resource.is_extraneous { !is_going } else { resource.is_out_of_sync }
+        !sent.contains(&resource.id) && if resource.is_extraneous() { !is_going } else { resource.is_out_of_sync() }
     };
     Selection::new(step.iter().filter(is_due).map(|resource| resource.id.clone()).collect())
 }
@@ -102,14 +111,19 @@ pub fn remaining(app: &Application, world: World<'_>, stepping: &Stepping) -> Ve
 }
 
 pub fn next(app: &Application, world: World<'_>, stepping: &Stepping) -> Next {
+    let mut done = BTreeSet::new();
     for (place, resources) in steps(app, world, stepping) {
         if let Some(selection) = due(app, world, &resources, &stepping.sent) {
-            return Next::Step(place, selection);
+            return objection(app, world, &done).unwrap_or(Next::Step(place, selection));
         }
-        for Resource { id, is_extraneous, .. } in resources {
+        for resource in resources {
+            let id = &resource.id;
+            done.insert(id);
             let words = |reason: &str| format!("{} waits for {}: {reason}", place.title(), id.short());
             let live = match app.see(world, id) {
-                Sight::Present(live) if *is_extraneous => return Next::Wait(words(&health::terminating(live))),
+                Sight::Present(live) if resource.is_extraneous() => {
+                    return Next::Wait(words(&health::terminating(live)));
+                }
                 Sight::Present(live) => live,
                 Sight::Absent => return Next::Wait(words("it is not in the cluster")),
                 Sight::Unseen(why) => return Next::Failed(words(&format!("cannot see it, since {why}"))),
@@ -124,7 +138,18 @@ pub fn next(app: &Application, world: World<'_>, stepping: &Stepping) -> Next {
             }
         }
     }
-    Next::Finished
+    objection(app, world, &done).unwrap_or(Next::Finished)
+}
+
+/// Argo CD may know that an object in a finished step is not healthy after all.
+fn objection(app: &Application, world: World<'_>, done: &BTreeSet<&ObjectId>) -> Option<Next> {
+    let disagreement = verdict::disagreement(app, world, |id| done.contains(id))?;
+    // With no suspect, its verdict most likely only trails ours.
+    Some(if disagreement.verdict == Status::Degraded && !disagreement.suspects.is_empty() {
+        Next::Failed(disagreement.sentence())
+    } else {
+        Next::Wait(disagreement.sentence())
+    })
 }
 
 /// The hooks that are known to run before or among the waves. A partial sync would pass them over.

@@ -93,9 +93,10 @@ proptest! {
         let world = World { store: None, inventory: &fleet.inventory };
         for (name, app) in &fleet.apps {
             why::explain(&fleet, app, &board::plan(name, app, world, None), world, now).lines(now);
+            Drafter::new(&fleet, name, app, now).hold(Switch::Enabled).ok();
             let stepping = Stepping { prunes: true, skips_hooks: true, ..Stepping::default() };
-            for order in [Order::Terminate, Order::Sync { prunes: true, supersedes: true }, Order::Step(stepping), Order::Approve, Order::Hold, Order::Delete] {
-                let Ok(draft) = (Drafter { fleet: &fleet, name, app, now }).draft(&order) else { continue };
+            for order in [Order::Terminate, Order::Sync { prunes: true, supersedes: true }, Order::Step(stepping), Order::Approve, Order::Close, Order::Delete(None)] {
+                let Ok(draft) = Drafter::new(&fleet, name, app, now).draft(&order) else { continue };
                 let request = requests::sync(app, "ann", true, draft.proposal.selection.as_ref());
                 prop_assert_eq!(request.list("/operation/sync/resources").is_empty(), !matches!(order, Order::Step(_)));
             }

@@ -4,11 +4,11 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::application::short;
 use super::autosync::mention;
-use super::{Activity, Application, Fleet, hold};
+use super::{Activity, Application, Fleet, delete_hooks, hold, verdict};
 use crate::cluster::inventory::World;
 use crate::diagnose::narrate;
 use crate::diagnose::why::{self, Cause, Explanation, Link, Recovery, admission};
-use crate::health::{self, Status};
+use crate::health::{self, Status, gate};
 use crate::model::operation::Verdict;
 use crate::model::text::{self, shell_word};
 use crate::model::{JsonExt, Object};
@@ -22,11 +22,21 @@ struct Case<'a> {
 
 pub fn explain(fleet: &Fleet, app: &Application, plan: &AppPlan, world: World<'_>, now: Timestamp) -> Explanation {
     let case = Case { fleet, app, now };
-    let mut explanation = match (case.of_the_operation(), culprit(app, plan, world)) {
-        (Some(cause), _) => Explanation::of(Some(cause)),
-        (None, Some(object)) => why::explain(world, object),
+    let of_culprit = culprit(app, plan, world).map(|object| why::explain(world, object));
+    let mut notes = case.notes();
+    let mut explanation = match (case.of_the_operation().or_else(|| case.of_an_error(world)), of_culprit) {
+        (Some(cause), other) => {
+            let other = other.and_then(|other| other.cause).filter(|_| !app.awaits_approval());
+            notes.extend(other.map(|other| format!("Also, {}.", other.summary)));
+            Explanation::of(Some(cause))
+        }
+        (None, _) if let Some(explanation) = case.of_a_delete_hook(world) => explanation,
+        (None, Some(explanation)) => explanation,
         (None, None) => Explanation::of(case.without_a_culprit(world)),
     };
+    let evidence = explanation.cause.iter().flat_map(|cause| &cause.evidence);
+    let is_quoted = |error: &String| evidence.clone().any(|line| error.starts_with(line));
+    notes.extend(app.errors().into_iter().filter(|error| !is_quoted(error)));
     let state = match app.operation() {
         _ if app.object.is_terminating() => "being deleted".into(),
         Some(operation) if operation.message.is_empty() => narrate::operation(&operation, now),
@@ -44,7 +54,7 @@ pub fn explain(fleet: &Fleet, app: &Application, plan: &AppPlan, world: World<'_
         explanation.behind = plan.course().filter(is_pending).map(Step::title).chain(newer).collect();
         explanation.since = app.started_at().filter(|_| app.activity != Activity::Requested);
     }
-    explanation.notes = case.notes();
+    explanation.notes = notes;
     explanation
 }
 
@@ -79,7 +89,7 @@ impl Case<'_> {
     /// A cause that lies in the operation's own state rather than in an object.
     fn of_the_operation(&self) -> Option<Cause> {
         let (app, abort) = (self.app, self.command("abort"));
-        let (window, stall) = (self.fleet.holding_window(app, self.now), self.fleet.stall(app));
+        let (window, stall) = (self.fleet.holding_window(app, self.now), self.fleet.stall(app, self.now));
         let check = "Check that the application controller runs, and read its log";
         Some(match (app.activity, window) {
             _ if app.awaits_approval() => {
@@ -94,7 +104,7 @@ impl Case<'_> {
                         None => format!("Review what that releases: {}", self.command("argocd approve")),
                     })
             }
-            (Activity::Idle, _) => return None,
+            (Activity::Idle | Activity::Retrying, _) => return None,
             (Activity::Requested, _) => Cause::new(
                 "argocd-not-started",
                 Recovery::Possible,
@@ -120,24 +130,8 @@ impl Case<'_> {
                 "Wait until that sync window allows syncs, or change it; it holds terminations too"
             } else {
                 check
-            }),
-            (Activity::Retrying, _) => {
-                let retry = app.json().int("/status/operationState/retryCount").unwrap_or(0);
-                let limit = app
-                    .json()
-                    .int("/operation/retry/limit")
-                    .filter(|limit| *limit >= 0)
-                    .map_or("with no limit".into(), |limit| format!("of {limit}"));
-                Cause::new(
-                    "argocd-retry",
-                    Recovery::Possible,
-                    format!(
-                        "an attempt has failed, and it waits for retry {retry} {limit}, which starts again from PreSync"
-                    ),
-                )
-                .evidence([app.message()])
-                .fix(format!("To stop the retries: {abort}"))
-            }
+            })
+            .fix(format!("If the controller is down, close the sync by hand: {abort}")),
             (Activity::Running, window) => {
                 Cause::new("sync-window", Recovery::Likely, format!("it is held up: {}", window?))
                     .fix("Wait, and it resumes when the window allows")
@@ -146,13 +140,77 @@ impl Case<'_> {
         })
     }
 
+    /// A source that cannot be read, or a write that failed. Either comes before an object that is merely unwell.
+    fn of_an_error(&self, world: World<'_>) -> Option<Cause> {
+        let app = self.app;
+        if !app.has_comparison() && !app.errors().is_empty() && !app.is_busy() && !app.object.is_terminating() {
+            return Some(self.error_conditions());
+        }
+        let is_current = app.activity == Activity::Retrying || (!app.is_busy() && app.is_out_of_sync());
+        let failed = app.attempts.iter().find(|attempt| attempt.was_refused).filter(|_| is_current)?;
+        if ["denied", "forbidden", "webhook", "quota"].iter().any(|word| failed.message.contains(word)) {
+            return Some(admission::refusal(world, &failed.message));
+        }
+        let reason: String = failed.message.chars().take(200).collect();
+        let code = if app.is_busy() { "argocd-retry" } else { "ended" };
+        let cause =
+            Cause::new(code, Recovery::Never, format!("Argo CD could not sync {}: {reason}", failed.id.short()));
+        let rest = (reason != failed.message).then_some(&*failed.message);
+        Some(cause.evidence(rest).fix(format!("Mend that, then {}", self.command("argocd sync"))))
+    }
+
+    fn error_conditions(&self) -> Cause {
+        let summary = if self.app.has_comparison() {
+            "Argo CD reports an error"
+        } else {
+            "Argo CD cannot compare it with its source"
+        };
+        Cause::new("argocd-error", Recovery::Never, summary)
+            .evidence(self.app.errors())
+            .fix(format!("Mend that, then {}", self.command("argocd refresh")))
+    }
+
+    fn of_a_delete_hook(&self, world: World<'_>) -> Option<Explanation> {
+        let app = Some(self.app).filter(|app| app.object.is_terminating())?;
+        let hooks = delete_hooks::live(app, world, &app.scopes());
+        let (hook, live) = hooks.into_iter().find(|(_, live)| health::of(live).status != Status::Healthy)?;
+        let (mut explanation, state) =
+            (why::explain(world, live), delete_hooks::sentence(&hook, &gate::judge_hook(live, None)));
+        explanation.cause = Some(match explanation.cause.take().filter(|cause| cause.recovery != Recovery::Unknown) {
+            Some(below) => Cause { summary: format!("{state}; {}", below.summary), ..below },
+            None => Cause::new("delete-hook", Recovery::Possible, state).fix("Read that hook's log"),
+        });
+        Some(explanation)
+    }
+
+    fn retry_words(&self) -> String {
+        let json = self.app.json();
+        let retry = json.int("/status/operationState/retryCount").unwrap_or(0);
+        let limit = json.int("/operation/retry/limit").filter(|limit| *limit >= 0);
+        let limit = limit.map_or("with no limit".into(), |limit| format!("of {limit}"));
+        format!("waits for retry {retry} {limit}, which starts again from PreSync")
+    }
+
     fn without_a_culprit(&self, world: World<'_>) -> Option<Cause> {
         let (app, errors) = (self.app, self.app.errors());
         let failed = app.attempts.iter().find(|attempt| attempt.result == Some(Verdict::Failed));
-        let is_a_refusal =
-            |message: &str| ["denied", "forbidden", "webhook", "quota"].iter().any(|word| message.contains(word));
+        let disagreement = verdict::disagreement(app, world, |_| true).filter(|found| !found.suspects.is_empty());
         Some(match (app.operation().filter(|last| !last.has_succeeded()), failed) {
-            _ if app.is_busy() || app.object.is_terminating() => match self.fleet.stall(app) {
+            (Some(_), Some(hook)) if hook.is_hook && !app.object.is_terminating() => {
+                Cause::new("failed-hook", Recovery::Never, format!("the hook {} has failed", hook.id.short()))
+                    .evidence([&*hook.message])
+                    .fix("Mend it, and sync again")
+            }
+            _ if let Some(disagreement) = disagreement => {
+                Cause::new("argocd-health", Recovery::Unknown, disagreement.sentence())
+                    .guessed(!disagreement.is_certain)
+                    .fix("Read the status of that object, and the log of its controller")
+            }
+            _ if app.activity == Activity::Retrying => {
+                Cause::new("argocd-retry", Recovery::Possible, format!("an attempt has failed: {}", app.message()))
+                    .fix("Mend that, or wait for the next attempt")
+            }
+            _ if app.is_busy() || app.object.is_terminating() => match self.fleet.stall(app, self.now) {
                 Some(stall) => Cause::new("argocd-stalled", Recovery::Never, stall)
                     .guessed(true)
                     .fix("Bring the application controller back"),
@@ -164,24 +222,12 @@ impl Case<'_> {
                 .evidence(errors)
                 .fix("Read the application controller's log"),
             },
-            (Some(_), Some(hook)) if hook.is_hook => {
-                Cause::new("failed-hook", Recovery::Never, format!("the hook {} has failed", hook.id.short()))
-                    .evidence([&*hook.message])
-                    .fix("Mend it, and sync again")
-            }
-            (Some(_), Some(failed))
-                if is_a_refusal(&failed.message) && failed.id.kind != crate::model::kinds::SECRET =>
-            {
-                admission::refusal(world, &failed.message)
-            }
             (Some(_), _) if app.is_out_of_sync() => {
                 Cause::new("ended", Recovery::Never, "its last sync did not succeed")
                     .evidence([app.message()])
                     .fix(self.command("argocd sync"))
             }
-            _ if !errors.is_empty() => Cause::new("argocd-error", Recovery::Never, "Argo CD reports an error")
-                .evidence(errors)
-                .fix(format!("Mend that, then {}", self.command("argocd refresh"))),
+            _ if !errors.is_empty() => self.error_conditions(),
             _ => Cause::new(
                 "auto-sync-skipped",
                 Recovery::Never,
@@ -196,12 +242,18 @@ impl Case<'_> {
         let overtaken = fleet.overtaken(app);
         let is_running = matches!(app.activity, Activity::Running | Activity::Retrying);
         let notes = [
-            app.newer_revision().map(|newer| {
-                format!(
-                    "It runs {}, and the source is at {newer}, which is stuck behind it: {} --supersede",
-                    short(&app.operation_revisions()),
-                    self.command("argocd sync")
-                )
+            (app.activity == Activity::Retrying)
+                .then(|| format!("It {}. To stop the retries: {}", self.retry_words(), self.command("abort"))),
+            app.other_revision().map(|other| {
+                let (running, sync) = (short(&app.operation_revisions()), self.command("argocd sync"));
+                if app.newer_revision().is_none() {
+                    let refresh = self.command("argocd refresh");
+                    format!("It runs {running}. The source was at {other} before this sync began; to see where it is now: {refresh}")
+                } else if other == running {
+                    format!("Its spec has changed since, and that is stuck behind it: {sync} --supersede")
+                } else {
+                    format!("It runs {running}, and the source is at {other}, which is stuck behind it: {sync} --supersede")
+                }
             }),
             app.started_at().filter(|_| is_running).map(|began| fleet.installation(app).outlook(began, now)),
             hold::of(&app.object).map(|hold| {
@@ -225,7 +277,7 @@ impl Case<'_> {
             (!overtaken.is_empty()).then(|| {
                 format!("It overtook {}: Argo CD does not enforce that dependency.", text::some_of(overtaken, 4))
             }),
-            fleet.stall(app).filter(|_| is_running).map(|stall| format!("Nothing may move, since {stall}.")),
+            fleet.stall(app, now).filter(|_| is_running).map(|stall| format!("Nothing may move, since {stall}.")),
             app.elsewhere
                 .as_ref()
                 .map(|cluster| format!("Its objects are in another cluster, {cluster}, and cannot be seen from here.")),

@@ -123,7 +123,7 @@ pub struct AppArgs {
     pub rules: Rules,
 }
 
-fn repo_mapping(item: &str) -> Result<(String, PathBuf), String> {
+pub(super) fn repo_mapping(item: &str) -> Result<(String, PathBuf), String> {
     let (url, folder) = item.rsplit_once('=').filter(|(url, _)| !url.is_empty()).ok_or("write URL=DIR")?;
     if Path::new(folder).is_dir() {
         Ok((url.to_owned(), folder.into()))

@@ -12,7 +12,7 @@ use crate::model::{Catalog, Diagnostic, ObjectId, kinds, text};
 use crate::plan::{AppPlan, Purpose};
 use crate::safety::{Ask, Consent};
 
-fn can_ask(yes: bool) -> bool {
+pub fn can_ask(yes: bool) -> bool {
     !yes && stdin().is_terminal() && stderr().is_terminal()
 }
 

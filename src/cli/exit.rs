@@ -88,7 +88,7 @@ impl From<Halt> for Failure {
             HaltKind::Input => Exit::BadInput,
             HaltKind::Consent | HaltKind::Changed => Exit::NeedsConsent,
             HaltKind::Busy => Exit::Busy,
-            HaltKind::Stopped | HaltKind::Waiting => Exit::Stopped,
+            HaltKind::Stopped | HaltKind::Unanswered | HaltKind::Waiting => Exit::Stopped,
         };
         exit.because(halt.problem)
     }

@@ -19,7 +19,11 @@ pub async fn run(global: &Global, app: &AppName) -> Result<Exit, Failure> {
         }
         Found::Theirs(_, application) => {
             output::note("note: Argo CD keeps only full syncs that succeeded, and the last operation");
-            application.to_record()
+            let ours = session.own_record(app).await.unwrap_or_else(|problem| {
+                output::warning(&format!("wavedeck's own syncs of it are unknown: {}", problem.message));
+                None
+            });
+            application.history_with(ours.as_ref())
         }
     };
     if global.format() == Format::Json {

@@ -198,7 +198,7 @@ fn app_lines(planned: &Planned, plan: &AppPlan, context: &str) -> Vec<(Tone, Str
                 Change::Create => Tone::Good,
                 Change::Update => Tone::Busy,
                 Change::Delete | Change::Recreate => Tone::Bad,
-                Change::Apply | Change::Unchanged => Tone::Plain,
+                Change::Apply | Change::Unchanged | Change::Unknown => Tone::Plain,
             };
             let guard = impact(plan, item)
                 .and_then(|impact| impact.confirm_reason())

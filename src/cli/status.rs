@@ -9,12 +9,12 @@ use super::args::AppArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::{output, setup};
-use crate::argocd::{Application, hold};
+use crate::argocd::{Application, Comparison, hold};
 use crate::diagnose::{narrate, standing};
-use crate::health::Status;
+use crate::health::{Health, Status};
 use crate::model::record::Record;
 use crate::model::{AppName, Diagnostic, JsonExt, ObjectId};
-use crate::plan::{AppPlan, Phase};
+use crate::plan::{AppPlan, Phase, Task};
 use crate::runner::{Found, Session, Settings, Subject};
 
 struct Row<'a> {
@@ -124,7 +124,7 @@ fn document(session: &Session, row: &Row<'_>) -> Value {
     if let Some(plan) = &row.plan {
         for (index, step) in plan.steps.iter().enumerate() {
             for item in &step.items {
-                let (mut resource, health) = (json!(item.id), standing::object(session.store_of(row.name), &item.id));
+                let (mut resource, health) = (json!(item.id), health_of(session, row, &item.id, item.task()));
                 resource.put(&["step"], plan.step_id(index));
                 resource.put(&["phase"], json!(step.phase));
                 resource.put(&["wave"], step.wave.0);
@@ -157,13 +157,15 @@ fn document(session: &Session, row: &Row<'_>) -> Value {
 /// What Argo CD says of one object. It compares no hooks.
 fn sync_status(app: &Application, id: &ObjectId) -> Option<&'static str> {
     let resource = app.resources.iter().find(|resource| resource.id == *id && !resource.is_hook)?;
-    Some(if app.sync_status() == "Unknown" {
-        "Unknown"
-    } else if resource.is_out_of_sync || resource.is_extraneous {
-        "OutOfSync"
-    } else {
-        "Synced"
+    Some(match resource.comparison {
+        Comparison::Synced => "Synced",
+        Comparison::OutOfSync | Comparison::Extraneous => "OutOfSync",
+        Comparison::Unknown => "Unknown",
     })
+}
+
+fn health_of(session: &Session, row: &Row<'_>, id: &ObjectId, task: Option<&Task>) -> Health {
+    task.map_or_else(|| standing::object(session.store_of(row.name), id), |task| task.health.clone())
 }
 
 fn attachment(app: &Application) -> Value {
@@ -245,8 +247,8 @@ fn print_app(session: &Session, row: &Row<'_>) {
     let mut table = vec![
         heading.iter().filter(|title| row.attached.is_some() || **title != "SYNC").map(ToString::to_string).collect(),
     ];
-    let mut add = |place: String, id: &ObjectId| {
-        let health = standing::object(session.store_of(row.name), id);
+    let mut add = |place: String, id: &ObjectId, task: Option<&Task>| {
+        let health = health_of(session, row, id, task);
         let mut cells = vec![place, id.to_string()];
         cells.extend(row.attached.map(|app| sync_status(app, id).unwrap_or("-").to_owned()));
         cells.extend([format!("{:?}", health.status), health.message]);
@@ -257,11 +259,12 @@ fn print_app(session: &Session, row: &Row<'_>) {
             add(
                 if step.phase == Phase::Sync && !step.prunes() { step.wave.to_string() } else { step.title() },
                 &item.id,
+                item.task(),
             );
         }
     }
     for kept in row.plan.iter().flat_map(|plan| &plan.kept) {
-        add("kept".into(), kept.object.id());
+        add("kept".into(), kept.object.id(), None);
     }
     output::table(&table);
 }

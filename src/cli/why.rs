@@ -23,7 +23,7 @@ pub async fn run(global: &Global, target: &str) -> Result<Exit, Failure> {
     let pattern: Option<ObjectPattern> = target.contains('/').then(|| target.parse()).transpose().map_err(bad)?;
     let mut opened = setup::open_without_source(global, setup::settings(global)).await?;
     let explanation = match pattern {
-        Some(pattern) => of_object(global, &opened, &pattern).await?,
+        Some(pattern) => of_object(global, &mut opened, &pattern).await?,
         None => of_app(&mut opened.session, &target.parse().map_err(bad)?)
             .await
             .map_err(|problem| Exit::Failed.because(problem))?,
@@ -62,7 +62,7 @@ pub fn choose<'a>(
     }
 }
 
-async fn of_object(global: &Global, opened: &Opened, pattern: &ObjectPattern) -> Result<Explanation, Failure> {
+async fn of_object(global: &Global, opened: &mut Opened, pattern: &ObjectPattern) -> Result<Explanation, Failure> {
     // A namespace or a CRD can be held from anywhere.
     let is_near = |catalog: &Catalog| {
         catalog.kinds.values().any(|info| info.namespaced && pattern.is_of(&info.kind, catalog))
@@ -89,6 +89,13 @@ async fn of_object(global: &Global, opened: &Opened, pattern: &ObjectPattern) ->
                 _ => failure,
             },
         )?;
+    if object.id().kind == kinds::APPLICATION && object.is_terminating() {
+        // Its finalizers wait for its hooks and its objects.
+        let fleet = opened.session.until_fleet().await;
+        if let Some((name, _)) = fleet.apps.iter().find(|(_, app)| app.object.uid() == object.uid()) {
+            return of_theirs(&mut opened.session, name).await.map_err(|problem| Exit::Failed.because(problem));
+        }
+    }
     output::unseen(&inventory.unseen_in(if object.id().kind == kinds::NAMESPACE {
         &object.id().name
     } else {
@@ -118,7 +125,8 @@ async fn of_theirs(session: &mut Session, name: &AppName) -> Result<Explanation,
             scopes.iter().map(|scope| scope.namespace.clone()).chain([home]).filter(|name| !name.is_empty()).collect();
         inventory =
             session.sight(namespaces.clone(), scopes.iter().any(|scope| scope.kind == kinds::CRD)).await?.inventory;
-        let objects: Vec<Object> = inventory.all().filter(|object| app.names(object.id())).cloned().collect();
+        let is_its_own = |object: &&Object| app.names(object.id()) || object.app() == Some(&app.name);
+        let objects: Vec<Object> = inventory.all().filter(is_its_own).cloned().collect();
         session.gather_evidence(&mut inventory, &objects).await;
         output::unseen(&namespaces.iter().flat_map(|namespace| inventory.unseen_in(namespace)).collect());
     }

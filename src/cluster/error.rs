@@ -51,6 +51,11 @@ impl Cause {
         matches!(self, Self::Unreachable | Self::Throttled | Self::ServerError | Self::LoginNeeded)
     }
 
+    /// The server has answered that this user may not do it, and will answer the same next time.
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::Forbidden | Self::Denied)
+    }
+
     /// The same write may succeed later.
     pub fn may_pass(self) -> bool {
         self.is_outage()

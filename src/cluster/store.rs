@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
-use super::{Listing, WatchEvent};
+use super::{ApiError, Listing, WatchEvent};
 use crate::model::{AppName, GroupKind, Object, ObjectId, Scope, Uid};
 
 /// "Cannot see" is its own answer, so that it is never taken for "gone".
@@ -29,7 +29,7 @@ pub enum Update {
     Event(WatchEvent),
     /// The kind is not served, so none of its objects exist.
     KindMissing,
-    Lost(String),
+    Lost(ApiError),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -139,8 +139,8 @@ impl Store {
 
     pub fn update(&mut self, scope: &Scope, update: Update) -> Vec<Change> {
         let (version, arrived, left) = match update {
-            Update::Lost(reason) => {
-                self.slice_mut(&scope.kind, &scope.namespace).visibility = Visibility::Lost(reason);
+            Update::Lost(error) => {
+                self.slice_mut(&scope.kind, &scope.namespace).visibility = Visibility::Lost(error.message);
                 return Vec::new();
             }
             Update::KindMissing => (String::new(), Vec::new(), self.all_but(scope, &[])),
@@ -241,7 +241,7 @@ mod tests {
         let (mut store, scope, id) = (Store::default(), at(0).id().scope(), at(0).id().clone());
         assert!(matches!(store.see(&id), Sight::Unseen(_)));
         store.update(&scope, listed(1));
-        store.update(&scope, Update::Lost("forbidden".into()));
+        store.update(&scope, Update::Lost(crate::cluster::Cause::Forbidden.error("forbidden")));
         assert!(matches!(store.see(&id), Sight::Unseen("forbidden")));
     }
 }

@@ -51,7 +51,7 @@ pub async fn follow(
                         backoff.next(None)
                     }
                     _ => {
-                        report(Update::Lost(error.message));
+                        report(Update::Lost(error.clone()));
                         backoff.next(None)
                     }
                 }
@@ -59,11 +59,11 @@ pub async fn follow(
             // The server is well, and has only forgotten the past.
             Cause::Expired => backoff.next(None),
             Cause::Forbidden => {
-                report(Update::Lost(error.message));
+                report(Update::Lost(error.clone()));
                 SLOW_RETRY
             }
             _ => {
-                report(Update::Lost(error.message));
+                report(Update::Lost(error.clone()));
                 backoff.next(error.retry_after)
             }
         };

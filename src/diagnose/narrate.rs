@@ -79,7 +79,7 @@ fn past_tense(change: Change) -> &'static str {
         Change::Create => "created",
         Change::Recreate => "recreated",
         Change::Delete => "delete requested",
-        Change::Apply | Change::Update | Change::Unchanged => "changed",
+        Change::Apply | Change::Update | Change::Unchanged | Change::Unknown => "changed",
     }
 }
 
@@ -128,7 +128,7 @@ pub fn operation(operation: &OperationRecord, now: Timestamp) -> String {
     format!(
         "{} {} by {}: {outcome} {age} ago",
         operation.action.noun(),
-        short_revision(&operation.revision),
+        crate::model::app::short_revisions(&operation.revision),
         operation.by
     )
 }

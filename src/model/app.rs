@@ -185,3 +185,11 @@ impl App {
 pub fn short_revision(revision: &str) -> &str {
     revision.get(..7).unwrap_or(revision)
 }
+
+/// For the revisions of several sources, joined by commas. Commits and checksums are cut short, and versions are not.
+pub fn short_revisions(revisions: &str) -> String {
+    let cut = |revision| {
+        if str::chars(revision).all(|c| c.is_ascii_hexdigit()) { short_revision(revision) } else { revision }
+    };
+    revisions.split(',').map(cut).collect::<Vec<_>>().join(",")
+}

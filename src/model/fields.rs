@@ -52,6 +52,20 @@ pub fn was_written_by_argo_cd(object: &Object) -> bool {
     entries(object.json()).iter().any(|entry| ARGO_CD_MANAGERS.contains(&entry.text("/manager")))
 }
 
+/// The names of the fields that Argo CD's manifest sets, to a depth of four. None where no apply has recorded them.
+pub fn applied_by_argo_cd(object: &Value) -> Option<Value> {
+    fn names(fields: &Value, prefix: &str, depth: usize) -> Value {
+        let fields = fields.as_object().into_iter().flatten().filter(|_| depth > 0);
+        fields.filter_map(|(key, below)| Some((key.strip_prefix(prefix)?, names(below, prefix, depth - 1)))).collect()
+    }
+    let is_its_apply =
+        |entry: &&Value| ARGO_CD_MANAGERS.contains(&entry.text("/manager")) && entry["operation"] == "Apply";
+    match entries(object).iter().find(is_its_apply) {
+        Some(entry) => Some(names(&entry["fieldsV1"], "f:", 4)),
+        None => Some(names(&serde_json::from_str(super::annotations::get(object, LAST_APPLIED)?).ok()?, "", 4)),
+    }
+}
+
 /// The manager whose write to the object itself is the oldest.
 pub fn creator(object: &Object) -> Option<&str> {
     let writes = entries(object.json()).iter().filter(|entry| entry.text("/subresource").is_empty());
@@ -145,6 +159,38 @@ pub fn passed_on(object: &Object, heir: &str) -> Option<Vec<Value>> {
     let version = handed.iter().find(|entry| entry["manager"] == MANAGER)?.text("/apiVersion");
     others.push(entry(heir, "Apply", version, union(handed.iter())));
     Some(others)
+}
+
+/// The manifest that `manager` applied, rebuilt from the fields that it owns.
+pub fn applied_by(object: &Object, manager: &str) -> Value {
+    let (its, others): (Vec<&Value>, Vec<&Value>) =
+        entries(object.json()).iter().partition(|entry| entry["manager"] == manager && entry["operation"] == "Apply");
+    let owned = union(its.into_iter());
+    let mut manifest = select(object.json(), &owned);
+    // A mapping that was applied empty is owned like a single value, though others have put keys into it.
+    remove(&mut manifest, &union(others.into_iter()), &owned);
+    manifest
+}
+
+fn select(value: &Value, owned: &Value) -> Value {
+    let parts = || {
+        owned.as_object().into_iter().flatten().filter_map(|(element, below)| Some((element.split_once(':')?, below)))
+    };
+    match value {
+        _ if parts().next().is_none() && owned.get(".").is_none() => value.clone(),
+        Value::Object(fields) => Value::Object(
+            parts().filter_map(|((_, key), below)| Some((key.to_owned(), select(fields.get(key)?, below)))).collect(),
+        ),
+        Value::Array(items) => {
+            let keys: Vec<(Value, &Value)> =
+                parts().filter_map(|((_, key), below)| Some((serde_json::from_str(key).ok()?, below))).collect();
+            let owned_part = |item: &Value| {
+                keys.iter().find(|(key, _)| super::json::contains(item, key)).map(|(_, below)| select(item, below))
+            };
+            items.iter().filter_map(owned_part).collect()
+        }
+        _ => value.clone(),
+    }
 }
 
 /// The object without the fields that only predecessors own: what an apply leaves after a takeover.

@@ -2,6 +2,7 @@
 
 pub mod annotations;
 pub mod app;
+mod argocd_messages;
 pub mod catalog;
 pub mod destination;
 pub mod diagnostic;

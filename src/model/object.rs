@@ -6,9 +6,9 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::annotations::{self, TrackingId};
-use super::fields::MANAGER;
+use super::fields::{self, MANAGER};
 use super::health::Health;
-use super::{AppName, GroupKind, JsonExt, Lane, ObjectId, SyncOptions, Uid, Wave};
+use super::{AppName, GroupKind, JsonExt, Lane, ObjectId, SyncOptions, Uid, Wave, argocd_messages, kinds};
 
 /// Metadata that changes without anyone changing the object's meaning.
 const BOOKKEEPING: [&str; 3] = ["managedFields", "resourceVersion", "generation"];
@@ -25,16 +25,26 @@ struct Parsed {
     json: Value,
     /// What a health script said of it.
     scripted: Option<Health>,
+    /// The outline of the manifest that was last applied, for the kinds where that outlasts slimming.
+    applied: Option<Value>,
 }
 
 impl Object {
-    pub fn new(json: Value) -> Self {
+    pub fn new(mut json: Value) -> Self {
         let kind = GroupKind::from_api_version(json.text("/apiVersion"), json.text("/kind"));
+        argocd_messages::redact(&kind, &mut json);
         let id = ObjectId::new(kind, json.text("/metadata/namespace"), json.text("/metadata/name"));
         let app = annotations::get(&json, annotations::TRACKING_ID)
             .and_then(TrackingId::parse)
             .and_then(|tracking| tracking.app_of(&id));
-        Self(Arc::new(Parsed { id, uid: Uid(json.text("/metadata/uid").to_owned()), app, json, scripted: None }))
+        Self(Arc::new(Parsed {
+            id,
+            uid: Uid(json.text("/metadata/uid").to_owned()),
+            app,
+            json,
+            scripted: None,
+            applied: None,
+        }))
     }
 
     #[must_use]
@@ -48,6 +58,9 @@ impl Object {
     pub fn slimmed(self) -> Self {
         let keeps_managers = self.is_terminating() || self.id().name == super::tracking::PARAMETERS;
         let mut parsed = Arc::unwrap_or_clone(self.0);
+        if [kinds::APPLICATION, kinds::APPLICATION_SET].contains(&parsed.id.kind) && parsed.applied.is_none() {
+            parsed.applied = fields::applied_by_argo_cd(&parsed.json);
+        }
         parsed.json.take_at(&["metadata", "annotations", annotations::LAST_APPLIED]);
         let entries = (!keeps_managers)
             .then(|| parsed.json.take_at(&["metadata", "managedFields"]))
@@ -57,6 +70,11 @@ impl Object {
             parsed.json.put(&["metadata", "managedFields"], serde_json::json!([{"manager": MANAGER}]));
         }
         Self(Arc::new(parsed))
+    }
+
+    /// Whether the manifest that Argo CD last applied sets this field of a slimmed Application or ApplicationSet.
+    pub fn declares(&self, pointer: &str) -> Option<bool> {
+        self.0.applied.as_ref().map(|applied| applied.pointer(pointer).is_some())
     }
 
     pub fn scripted_health(&self) -> Option<&Health> {

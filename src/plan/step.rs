@@ -130,6 +130,8 @@ pub enum Change {
     Recreate,
     Delete,
     Unchanged,
+    /// Argo CD could not compare it with its source.
+    Unknown,
 }
 
 impl Change {
@@ -141,6 +143,7 @@ impl Change {
             Self::Recreate => "recreate",
             Self::Delete => "delete",
             Self::Unchanged => "unchanged",
+            Self::Unknown => "unknown",
         }
     }
 
@@ -152,12 +155,13 @@ impl Change {
             Self::Recreate => "!",
             Self::Delete => "-",
             Self::Unchanged => "=",
+            Self::Unknown => "?",
         }
     }
 
     /// `3 to create`, `2 unchanged`.
     pub fn counted(self, count: usize) -> String {
-        format!("{count} {}{}", if self == Self::Unchanged { "" } else { "to " }, self.verb())
+        format!("{count} {}{}", if matches!(self, Self::Unchanged | Self::Unknown) { "" } else { "to " }, self.verb())
     }
 }
 

@@ -118,7 +118,7 @@ pub async fn locate(api: &Api, settings: &Settings, search: Search) -> Result<Lo
         contention = fleet.objection_to_direct(&app.name, &app.namespace);
         targets.problems.extend(contention.clone().map(|problem| ProblemKind::Busy.with(problem)));
         applications.extend(fleet.apps.values().filter(|app| app.elsewhere.is_none()).map(|app| app.object.clone()));
-        targets.warnings.extend(fleet.blind_spot().map(Diagnostic::new));
+        targets.warnings.extend(fleet.blind_spot().filter(|_| contention.is_none()).map(Diagnostic::new));
     }
 
     let (scopes, doubt): (BTreeSet<Scope>, _) = match (&record, &targets) {

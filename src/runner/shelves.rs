@@ -7,8 +7,8 @@ use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 
 use crate::cluster::inventory::Inventory;
-use crate::cluster::store::{Update, Visibility};
-use crate::cluster::{Api, Detail, WatchEvent, watcher};
+use crate::cluster::store::Update;
+use crate::cluster::{Api, ApiError, Detail, WatchEvent, watcher};
 use crate::model::{Catalog, Destinations, Object, ObjectId, Scope, kinds};
 
 /// A scope, and whether its objects are whole.
@@ -16,8 +16,18 @@ type Key = (Scope, bool);
 
 #[derive(Default)]
 struct Shelf {
-    visibility: Visibility,
+    state: State,
     objects: HashMap<ObjectId, Object>,
+    waker: Arc<Notify>,
+}
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Loading,
+    Live,
+    KindMissing,
+    Lost(ApiError),
 }
 
 pub struct Shelves {
@@ -45,7 +55,7 @@ impl Shelves {
         if self.shelves.contains_key(&key) {
             return;
         }
-        self.shelves.insert(key.clone(), Shelf::default());
+        let waker = self.shelves.entry(key.clone()).or_default().waker.clone();
         let (api, updates) = (self.api.clone(), self.updates.clone());
         self.watches.spawn(async move {
             let report = |update| {
@@ -53,17 +63,25 @@ impl Shelves {
                     updates.send((key.clone(), update)).ok();
                 }
             };
-            watcher::follow(api, scope, detail, None, &Notify::new(), report).await;
+            watcher::follow(api, scope, detail, None, &waker, report).await;
         });
     }
 
     pub fn is_forbidden(&self, scope: &Scope, detail: Detail) -> bool {
         let shelf = self.shelves.get(&(scope.clone(), detail == Detail::Whole));
-        matches!(shelf.map(|shelf| &shelf.visibility), Some(Visibility::Lost(why)) if why.contains("forbidden"))
+        matches!(shelf.map(|shelf| &shelf.state), Some(State::Lost(error)) if error.cause.is_refusal())
+    }
+
+    /// For when a CRD may have been installed. They count as loading until they have looked.
+    pub fn look_again_for_missing_kinds(&mut self) {
+        for shelf in self.shelves.values_mut().filter(|shelf| matches!(shelf.state, State::KindMissing)) {
+            shelf.state = State::Loading;
+            shelf.waker.notify_one();
+        }
     }
 
     pub fn are_loaded(&self) -> bool {
-        self.shelves.values().all(|shelf| shelf.visibility != Visibility::Loading)
+        self.shelves.values().all(|shelf| !matches!(shelf.state, State::Loading))
     }
 
     /// Waits for news, and takes in all that there is. Nothing is lost if the future is dropped.
@@ -78,14 +96,14 @@ impl Shelves {
         self.has_new_kinds |=
             [kinds::CRD, kinds::API_SERVICE].contains(&key.0.kind) && matches!(update, Update::Event(_));
         let entry = |object: Object| (object.id().clone(), object.slimmed());
-        shelf.visibility = Visibility::Live;
+        shelf.state = State::Live;
         match update {
             Update::Listed(listing) => shelf.objects = listing.objects.into_iter().map(entry).collect(),
             Update::Event(WatchEvent::Changed(object)) => shelf.objects.extend([entry(object)]),
             Update::Event(WatchEvent::Removed(object)) => drop(shelf.objects.remove(object.id())),
             Update::Event(WatchEvent::Bookmark(_)) => {}
-            Update::KindMissing => shelf.objects.clear(),
-            Update::Lost(why) => shelf.visibility = Visibility::Lost(why),
+            Update::KindMissing => (shelf.state, shelf.objects) = (State::KindMissing, HashMap::new()),
+            Update::Lost(error) => shelf.state = State::Lost(error),
         }
     }
 
@@ -95,9 +113,12 @@ impl Shelves {
         inventory.destinations = destinations.clone();
         for ((scope, is_whole), shelf) in &self.shelves {
             let detail = if *is_whole { Detail::Whole } else { Detail::Metadata };
-            match shelf.visibility {
-                Visibility::Live => inventory.add(scope.clone(), detail, shelf.objects.values().cloned()),
-                _ => drop(inventory.unseen.insert(scope.clone())),
+            match &shelf.state {
+                State::Live | State::KindMissing => {
+                    inventory.add(scope.clone(), detail, shelf.objects.values().cloned())
+                }
+                State::Lost(error) => inventory.add_listing(scope.clone(), detail, Err(error.clone())),
+                State::Loading => drop(inventory.unseen.insert(scope.clone())),
             }
         }
         inventory

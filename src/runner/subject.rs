@@ -88,7 +88,8 @@ impl Subject {
 
     /// Ours, or Argo CD's in the same shape.
     pub fn history(&self) -> Option<Record> {
-        self.attached.as_ref().map(|attached| attached.to_record()).or_else(|| self.record.clone())
+        let attached = self.attached.as_ref().map(|attached| attached.history_with(self.record.as_ref()));
+        attached.or_else(|| self.record.clone())
     }
 
     /// There is nothing to plan it from.

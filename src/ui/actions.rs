@@ -216,7 +216,8 @@ impl Ui {
 
     pub(super) fn ask_to_quit(&mut self) {
         (self.typing, self.command) = (None, None);
-        if self.busy_apps().next().is_some() && (!self.place.simulated || self.guide.is_some()) {
+        let is_unfinished = self.busy_apps().next().is_some() || !self.steering.unfinished().is_empty();
+        if is_unfinished && (!self.place.simulated || self.guide.is_some()) {
             self.dialog = Some(Dialog::new(Question::Quit));
         } else {
             self.life = Life::Leaving;

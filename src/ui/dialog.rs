@@ -114,7 +114,7 @@ impl Dialog {
                 [app] => Some(app.to_string()),
                 apps => Some(format!("delete {} apps", apps.len())),
             },
-            Question::Order { proposal, named: None, .. } if matches!(proposal.order, Order::Delete) => {
+            Question::Order { proposal, named: None, .. } if matches!(proposal.order, Order::Delete(_)) => {
                 Some(proposal.app.to_string())
             }
             Question::Consent(intent, ask) => Some(word_for(ask, &intent.plan.app.name)),

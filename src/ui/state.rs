@@ -286,6 +286,7 @@ impl Ui {
             }
         }
         self.session.stop(&self.busy_apps().cloned().collect::<Vec<_>>(), outcome);
+        lines.extend(self.steering.unfinished().into_iter().filter(|_| !self.place.simulated));
         lines
     }
 

@@ -1,26 +1,56 @@
 //! What the keys do on an app that Argo CD runs: each has an order drawn up, and a dialog shows it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use tokio::task::JoinSet;
 
 use super::dialog::{Dialog, Question};
 use super::keys::Action;
 use super::state::Ui;
-use crate::argocd::{Application, Definition, Halt, HaltKind, Order, Proposal, Stepping, hold, short, stepping};
+use crate::argocd::{
+    Activity, Application, Definition, Halt, HaltKind, Order, Proposal, Stepping, delete_hooks, hold, short, stepping,
+};
 use crate::model::AppName;
-use crate::runner::argocd::Done;
+use crate::model::text::shell_word;
+use crate::runner::argocd::{Done, Flag};
 use crate::safety::Ask;
+
+/// How long the abort dialog waits for Argo CD to read the source, before it offers only to terminate.
+const SOURCE_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Steering {
-    /// Quitting does not wait for these: Argo CD carries on by itself.
+    /// Quitting does not wait for these.
     pub errands: JoinSet<News>,
     /// Counts key presses. A dialog opens only if no key has come since the one that asked for it.
     pub keys: u64,
     /// The order being carried out for each app.
-    pub under_way: BTreeMap<AppName, &'static str>,
+    pub under_way: BTreeMap<AppName, UnderWay>,
     steppings: BTreeMap<AppName, Stepping>,
+}
+
+pub struct UnderWay {
+    pub order: Order,
+    has_written_all: Flag,
+}
+
+impl Steering {
+    /// For each order that quitting would leave half done: that it is, and the command that finishes it.
+    pub fn unfinished(&self) -> Vec<String> {
+        let half_done = self.under_way.iter().filter(|(_, under_way)| !under_way.has_written_all.is_set());
+        let words = |(app, under_way): (&AppName, &UnderWay)| {
+            let command = match under_way.order {
+                Order::Refresh { .. } | Order::Terminate | Order::Close | Order::Approve => return None,
+                Order::Step(_) => "sync --step",
+                Order::Sync { supersedes: true, .. } => "sync --supersede",
+                ref order => order.noun(),
+            };
+            let (noun, word) = (under_way.order.noun(), shell_word(app.as_str()));
+            Some(format!("Your {noun} of {app} has not finished. To finish it, run wavedeck argocd {command} {word}"))
+        };
+        half_done.filter_map(words).collect()
+    }
 }
 
 pub enum News {
@@ -45,7 +75,10 @@ impl Ui {
             }
             (Action::Approve, _) => Order::Approve,
             (_, None) => return false,
-            (Action::Abort, Some(app)) if app.newer_revision().is_some() => Order::Sync { prunes, supersedes: true },
+            // A revert may have been pushed that Argo CD has not polled yet.
+            (Action::Abort, Some(app)) if matches!(app.activity, Activity::Running | Activity::Retrying) => {
+                Order::Sync { prunes, supersedes: true }
+            }
             (Action::Abort, _) => Order::Terminate,
             (Action::Run | Action::Retry, _) => Order::Sync { prunes, supersedes: false },
             (Action::Step, Some(app)) => {
@@ -62,7 +95,9 @@ impl Ui {
                     ..Stepping::default()
                 }))
             }
-            (Action::Delete, _) => Order::Delete,
+            (Action::Delete, _) => {
+                Order::Delete(self.subject().and_then(|subject| subject.app.as_deref()).map(delete_hooks::declared))
+            }
             (Action::Refresh, _) => {
                 self.session.refresh(&name);
                 Order::Refresh { is_hard: false }
@@ -92,12 +127,31 @@ impl Ui {
             return self.say(super::errands::STALE);
         }
         let (mut pilot, key) = (self.session.pilot(&name), self.steering.keys);
-        self.say("Looking at what that would do…");
+        let supersedes = matches!(order, Order::Sync { supersedes: true, .. });
+        let reads_source = supersedes && self.session.attached(&name).is_none_or(|app| app.newer_revision().is_none());
+        self.say(if reads_source {
+            "Asking Argo CD for the latest revision…"
+        } else {
+            "Looking at what that would do…"
+        });
         self.steering.errands.spawn(async move {
-            let mut outcome = pilot.propose(&order).await;
-            // Whatever keeps the newer revision from being synced, the old one can still be terminated.
-            if outcome.is_err() && matches!(order, Order::Sync { supersedes: true, .. }) {
-                outcome = pilot.propose(&Order::Terminate).await;
+            let mut outcome = Ok(());
+            if reads_source {
+                let patience = std::mem::replace(&mut pilot.patience, SOURCE_PATIENCE);
+                outcome = pilot.read_source_if_busy().await;
+                pilot.patience = patience;
+            }
+            let mut outcome = match outcome {
+                Ok(()) => pilot.propose(&order).await,
+                Err(halt) => Err(halt),
+            };
+            // Whatever keeps another revision from being synced, the old one can still be terminated.
+            if supersedes && let Err(halt) = outcome {
+                outcome = pilot.propose(&Order::Terminate).await.map(|mut proposal| {
+                    let reason = halt.problem.message.lines().next().unwrap_or_default();
+                    proposal.lead.push(format!("No sync is offered in its place: {reason}."));
+                    proposal
+                });
             }
             News::Proposed { key, order, outcome: outcome.map(Box::new) }
         });
@@ -118,6 +172,9 @@ impl Ui {
                 self.steering.under_way.remove(&proposal.app);
                 match outcome {
                     Ok(done) => self.done(*proposal, *done),
+                    Err(halt) if halt.kind == HaltKind::Unanswered => {
+                        self.say("The controller has not ended the sync. Press a to close it by hand.")
+                    }
                     Err(halt) => self.complain(&halt),
                 }
             }
@@ -131,6 +188,7 @@ impl Ui {
             ("wavedeck abort", "Press a to end it."),
             ("--supersede", "Press a to end it."),
             ("argocd approve", "Press o to review that."),
+            ("argocd refresh", "Then press Ctrl-R to refresh it."),
             ("--skip-hooks", "Press r for a full sync, or start wavedeck with --skip-hooks."),
         ];
         let fix = halt.problem.fix.as_deref().unwrap_or_default();
@@ -145,6 +203,9 @@ impl Ui {
                 stepping.sent.extend(selection.ids().to_vec());
                 self.say(format!("{}: synced. Press s for the next step.", proposal.app));
                 self.steering.steppings.insert(proposal.app, stepping);
+            }
+            (Order::Release, _) if done.needs_full_sync.is_some() => {
+                self.say("Released, but auto-sync leaves it OutOfSync. Press r for a full sync.")
             }
             (Order::Hold, _) => self.say(format!("Auto-sync of {} is held. Press h to release it.", proposal.app)),
             _ => drop(self.steering.steppings.remove(&proposal.app)),
@@ -162,7 +223,8 @@ impl Ui {
             return;
         }
         let mut pilot = self.session.pilot(&proposal.app);
-        self.steering.under_way.insert(proposal.app.clone(), proposal.order.noun());
+        let under_way = UnderWay { order: proposal.order.clone(), has_written_all: pilot.has_written_all.clone() };
+        self.steering.under_way.insert(proposal.app.clone(), under_way);
         self.steering.errands.spawn(async move {
             let outcome = pilot.carry_out(Proposal::clone(&proposal), &given).await;
             News::Ended(proposal, outcome.map(Box::new))

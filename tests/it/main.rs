@@ -3,10 +3,13 @@
 mod applications;
 mod apply;
 mod argocd_contract;
+mod argocd_holding;
+mod argocd_incidents;
 mod argocd_order;
 mod argocd_seeing;
 mod argocd_steering;
 mod argocd_stepping;
+mod argocd_unknown;
 mod commands;
 mod config;
 mod delete;

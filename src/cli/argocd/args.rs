@@ -28,7 +28,7 @@ pub enum Verb {
     /// End a hold, and put each policy back
     Release(Target),
     /// Delete it with its objects, and follow the cascade
-    Delete(Target),
+    Delete(Box<DeleteArgs>),
     /// Give Argo CD an app that wavedeck has synced; deletes nothing
     Handover(Box<HandoverArgs>),
 }
@@ -57,7 +57,7 @@ pub struct SyncArgs {
     /// Allow pruning from an empty source, or over half of the app
     #[arg(long)]
     pub allow_mass_prune: bool,
-    /// Terminate the operation under way first
+    /// Read the source again, and if it has moved on, terminate the operation under way first
     #[arg(long, conflicts_with = "step")]
     pub supersede: bool,
     /// One partial sync for each wave, then the prunes in reverse; needs auto-sync held
@@ -74,6 +74,15 @@ pub struct SyncArgs {
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
     pub source: AppArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct DeleteArgs {
+    #[command(flatten)]
+    pub target: Target,
+    /// A checkout of its repository, from which its delete hooks are named; repeatable
+    #[arg(long, value_name = "URL=DIR", value_parser = crate::cli::args::repo_mapping)]
+    pub repo_map: Vec<(String, PathBuf)>,
 }
 
 #[derive(Debug, Args)]

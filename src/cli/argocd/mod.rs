@@ -2,19 +2,20 @@
 
 pub mod args;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 
-use self::args::{HandoverArgs, SyncArgs, Target, Verb};
+use self::args::{DeleteArgs, HandoverArgs, SyncArgs, Target, Verb};
 use super::args::{AppArgs, ConsentArgs, RemovalArgs};
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::setup::{self, Opened};
 use super::{consent, output, removal};
-use crate::argocd::{Definition, Halt, HaltKind, Order, Proposal, Stepping, handover, stepping};
-use crate::model::{App, AppName, Diagnostic, Object, Wave};
+use crate::argocd::{Definition, Halt, HaltKind, Order, Proposal, Stepping, delete_hooks, handover, stepping};
+use crate::model::{App, AppName, Diagnostic, Object, Wave, text};
 use crate::runner::argocd::{Done, Pilot};
 use crate::runner::{Session, Settings};
 use crate::safety::{Ask, Consent};
@@ -38,7 +39,7 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
         Verb::Approve(target) => (target, Order::Approve),
         Verb::Hold(target) => (target, Order::Hold),
         Verb::Release(target) => (target, Order::Release),
-        Verb::Delete(target) => (target, Order::Delete),
+        Verb::Delete(args) => (&args.target, Order::Delete(delete_hooks_of(global, args).await?)),
         Verb::Handover(args) => (&args.target, Order::Handover(definition(global, args).await?)),
     };
     let opened =
@@ -46,10 +47,17 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     let allows_mass_prune = matches!(&verb, Verb::Sync(args) if args.allow_mass_prune);
     let pilot = narrating(opened.session.pilot(&target.app_name), target.patience);
     let mut errand = Errand { pilot, context: &opened.context, consent: &target.consent, allows_mass_prune };
-    let done = match &order {
+    let mut done = match &order {
         Order::Step(stepping) => errand.step(stepping.clone()).await?,
         order => errand.run(order).await?,
     };
+    if let Some(warning) = done.needs_full_sync.take() {
+        output::warning(&warning);
+        if consent::is_wanted(target.consent.yes, "Review a full sync now?") {
+            let synced = errand.run(&Order::Sync { prunes: false, supersedes: false }).await?;
+            done = Done { message: format!("{}; {}", done.message, synced.message), ..synced };
+        }
+    }
     let (app, mut message) = (&errand.pilot.name, done.message);
     if let Some(namespace) = done.namespace {
         message += &format!("; {}", offer_namespace(&opened, target, namespace).await?);
@@ -73,14 +81,7 @@ async fn stepping(global: &Global, args: &SyncArgs) -> Result<Stepping, Failure>
     let (name, settings) = (&args.target.app_name, setup::settings(global));
     let session = match (args.paths.is_empty(), args.source.repo_map.is_empty()) {
         (true, true) => None,
-        (true, false) => {
-            let mut session = setup::open_attached(global, &args.source, settings).await?.session;
-            session.until_fleet().await;
-            while session.is_reading() {
-                session.turn().await;
-            }
-            Some(session)
-        }
+        (true, false) => Some(with_mapped_sources(global, &args.source).await?),
         (false, _) => Some(
             setup::open(
                 global,
@@ -101,6 +102,27 @@ async fn stepping(global: &Global, args: &SyncArgs) -> Result<Stepping, Failure>
         declared_hooks,
         ..Stepping::default()
     })
+}
+
+async fn with_mapped_sources(global: &Global, args: &AppArgs) -> Result<Session, Failure> {
+    let mut session = setup::open_attached(global, args, setup::settings(global)).await?.session;
+    session.until_fleet().await;
+    while session.is_reading() {
+        session.turn().await;
+    }
+    Ok(session)
+}
+
+async fn delete_hooks_of(
+    global: &Global,
+    args: &DeleteArgs,
+) -> Result<Option<BTreeSet<delete_hooks::DeleteHook>>, Failure> {
+    if args.repo_map.is_empty() {
+        return Ok(None);
+    }
+    let session =
+        with_mapped_sources(global, &AppArgs { repo_map: args.repo_map.clone(), ..AppArgs::default() }).await?;
+    Ok(Some(delete_hooks::declared(&*source_of(&session, &args.target.app_name)?)))
 }
 
 fn source_of(session: &Session, name: &AppName) -> Result<Arc<App>, Failure> {
@@ -146,6 +168,9 @@ impl Errand<'_> {
 
     pub async fn run(&mut self, order: &Order) -> Result<Done, Failure> {
         let mut rounds = 1..if self.consent.yes { ROUNDS } else { 1 };
+        if matches!(order, Order::Sync { supersedes: true, .. }) {
+            self.pilot.read_source_if_busy().await?;
+        }
         loop {
             let outcome = match self.pilot.propose(order).await {
                 Ok(proposal) => {
@@ -157,6 +182,13 @@ impl Errand<'_> {
             match outcome {
                 Err(halt) if halt.kind == HaltKind::Changed && rounds.next().is_some() => {
                     output::note(&halt.problem.message)
+                }
+                Err(halt)
+                    if halt.kind == HaltKind::Unanswered
+                        && *order == Order::Terminate
+                        && consent::can_ask(self.consent.yes) =>
+                {
+                    output::note("the controller has not ended the sync");
                 }
                 outcome => return concluded(outcome),
             }
@@ -201,14 +233,17 @@ impl Errand<'_> {
             }
         }
         if let Some(wave) = stepping.until_wave {
-            return Ok(Done::saying(format!("stepped up to wave {wave}")));
+            let left = self.pilot.out_of_sync();
+            let sequel =
+                if left.is_empty() { String::new() } else { format!("; not synced: {}", text::some_of(left, 6)) };
+            return Ok(Done::saying(format!("stepped up to wave {wave}{sequel}")));
         } else if consent::is_wanted(
             self.consent.yes,
             "Every wave is done. Review a full sync, which runs the hooks and enters the history?",
         ) {
             return self.run(&Order::Sync { prunes: false, supersedes: false }).await;
         }
-        let word = crate::model::text::shell_word(self.pilot.name.as_str());
+        let word = text::shell_word(self.pilot.name.as_str());
         Ok(Done::saying(format!(
             "every wave is done. To run the hooks and enter it in the history: wavedeck argocd sync {word}"
         )))

@@ -193,7 +193,16 @@ pub(super) fn finalizer<'a>(world: World<'a>, object: &'a Object) -> Option<Find
         }
         _ if name == hook::FINALIZER => {
             Cause::new("finalizer", Recovery::Possible, format!("{held}, until an operation has read its result"))
-                .fix("Run the app's sync or delete again, or wavedeck abort it")
+                .fix("Run the app's sync or delete again, or abort it")
+        }
+        _ if name.contains("-finalizer.argocd.argoproj.io") && object.id().kind == kinds::APPLICATION => {
+            let waits_for = match name.split('-').next() {
+                Some("pre") => "its PreDelete hooks have run",
+                Some("post") => "its PostDelete hooks have run",
+                _ => "Argo CD has deleted its objects",
+            };
+            Cause::new("finalizer", Recovery::Possible, format!("{held}, until {waits_for}"))
+                .fix(format!("See what that waits for: wavedeck why {}", shell_word(&object.id().name)))
         }
         Some(controller) if admission::has_a_ready_pod(controller) => Cause::new(
             "finalizer",

@@ -53,6 +53,12 @@ pub fn of_app(world: World<'_>, situation: &Situation<'_>, now: Timestamp) -> Ex
         (None, Some((_, object, _))) => explain(world, object),
         (None, None) => Explanation::of(operation.map(|operation| without_a_culprit(situation, operation))),
     };
+    // Only our own engine has this flag.
+    if let Some(cause) = explanation.cause.as_mut().filter(|cause| cause.code == "failed-hook")
+        && let Some(last) = cause.fixes.last_mut()
+    {
+        *last += "; --retry keeps the hooks that succeeded";
+    }
     let state = match (situation.operation, step) {
         (Some(operation), Some(step)) => {
             format!("{}: {}, in {}", plan.app.name, narrate::operation(operation, now), step.title)
@@ -76,7 +82,7 @@ fn without_a_culprit(situation: &Situation<'_>, operation: &OperationRecord) -> 
     match operation.outcome {
         Some(Outcome::Failed) if has_a_failed_hook => {
             Cause::new("failed-hook", Recovery::Never, format!("a hook has failed: {}", operation.message))
-                .fix("Mend it and sync again; --retry keeps the hooks that succeeded")
+                .fix("Mend it, and sync again")
         }
         Some(outcome) => Cause::new(
             "ended",

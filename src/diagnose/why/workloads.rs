@@ -58,7 +58,7 @@ pub(super) fn failed_hook<'a>(world: World<'a>, hook: &'a Object) -> Option<Find
     let health = Some(health::of(hook))
         .filter(|health| health.status == Status::Degraded && kinds::runs_to_completion(&hook.id().kind))?;
     let (code, noun, again) = match hook.hook() {
-        Some(_) => ("failed-hook", "the hook ", "Mend it and sync again; --retry keeps the hooks that succeeded"),
+        Some(_) => ("failed-hook", "the hook ", "Mend it, and sync again"),
         None if hook.id().kind == kinds::POD => return None,
         None => ("failed-job", "", "Mend it, delete it, and sync again"),
     };

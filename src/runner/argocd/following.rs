@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
-use super::pilot::{Done, Pilot, refused};
+use super::pilot::{Done, Pilot};
 use crate::argocd::{Activity, Application, Halt, HaltKind, Order, Proposal, board, requests, short, why};
 use crate::cluster::Sight;
 use crate::cluster::inventory::World;
 use crate::diagnose::{cause, narrate};
 use crate::model::operation::Outcome;
 use crate::model::text::{self, shell_word};
-use crate::model::{Diagnostic, Object, ObjectId, kinds};
-use crate::runner::writes;
-use crate::safety::deployers;
+use crate::model::{Diagnostic, Object, ObjectId};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
+/// A source that was read this recently is not read again.
+const FRESH: Duration = Duration::from_secs(5);
 
 impl Pilot {
     pub fn deadline(&self) -> Instant {
@@ -50,7 +50,7 @@ impl Pilot {
         }
     }
 
-    fn world(&self) -> World<'_> {
+    pub(super) fn world(&self) -> World<'_> {
         World { store: None, inventory: &self.fleet.inventory }
     }
 
@@ -67,7 +67,7 @@ impl Pilot {
     }
 
     /// What has not happened, and why.
-    fn overdue(&self, app: &Application, what: &str, waited: Duration) -> Halt {
+    pub(super) fn overdue(&self, app: &Application, what: &str, waited: Duration) -> Halt {
         let explanation = why::explain(
             &self.fleet,
             app,
@@ -76,7 +76,11 @@ impl Pilot {
             self.api().now(),
         );
         let cause = explanation.cause.iter().flat_map(|cause| [&cause.summary].into_iter().chain(&cause.evidence));
-        let mut lines: Vec<String> = cause.cloned().chain(self.fleet.stall(app).filter(|_| !app.is_busy())).collect();
+        let mut lines: Vec<String> = cause.cloned().collect();
+        let stall = self.fleet.stall_after(app, self.api().now(), self.patience);
+        if lines.iter().all(|line| !line.contains("seems to be down")) {
+            lines.extend(stall);
+        }
         lines.dedup();
         lines.extend((app.activity == Activity::Requested).then(|| {
             format!(
@@ -98,7 +102,11 @@ impl Pilot {
     }
 
     /// Waits for as long as the controller may take. A time in which the Application cannot be seen ends nothing.
-    async fn until(&mut self, what: &str, holds: impl Fn(&Application) -> bool) -> Result<Application, Halt> {
+    pub(super) async fn until(
+        &mut self,
+        what: &str,
+        holds: impl Fn(&Application) -> bool,
+    ) -> Result<Application, Halt> {
         let (deadline, mut last) = (Instant::now() + self.patience, self.app()?);
         while !holds(&last) {
             if !self.until_news(deadline).await? {
@@ -109,59 +117,11 @@ impl Pilot {
         Ok(Application::clone(&last))
     }
 
-    fn is_gone(&self, app: &Application) -> bool {
+    pub(super) fn is_gone(&self, app: &Application) -> bool {
         match self.fleet.inventory.see(app.object.id()) {
             Sight::Present(live) => live.uid() != app.object.uid(),
             sight => matches!(sight, Sight::Absent),
         }
-    }
-
-    pub(super) async fn terminate(&mut self) -> Result<Done, Halt> {
-        let before = self.app()?;
-        self.steer(&Order::Terminate, requests::terminate).await?;
-        if before.activity == Activity::Requested {
-            return Ok(Done::saying("the request was withdrawn before it began"));
-        }
-        // Auto-sync may begin the next one before we look again.
-        let is_over = |app: &Application| {
-            !app.is_busy() || app.activity == Activity::Requested || app.started_at() != before.started_at()
-        };
-        let app = self.until("the sync has not ended", is_over).await?;
-        let operation = app.operation().filter(|_| !app.is_busy());
-        let message = operation
-            .as_ref()
-            .map(|ended| format!("{}: {}", narrate::operation(ended, self.api().now()), ended.message));
-        Ok(Done {
-            operation,
-            ..Done::saying(message.unwrap_or("that sync has ended, and Argo CD has begun another".into()))
-        })
-    }
-
-    pub(super) async fn supersede(&mut self, shown: &Proposal, prunes: bool) -> Result<Done, Halt> {
-        let wanted = short(&self.app()?.revisions());
-        let terminated = self.terminate().await?;
-        self.say(&terminated.message);
-        // Its own sync of that revision is as good as ours, and may come first.
-        for _ in 0..3 {
-            let app = self.app()?;
-            if app.is_busy() && short(&app.operation_revisions()) == wanted {
-                return self.follow_sync(shown).await;
-            }
-            let current = self.propose(&Order::Sync { prunes, supersedes: false }).await?;
-            if short(&app.revisions()) != wanted || !current.takes_no_more_than(shown) {
-                break;
-            }
-            match self.sync(&current, prunes).await {
-                Err(halt) if halt.kind == HaltKind::Changed => {
-                    self.until_news(Instant::now() + Duration::from_secs(1)).await?;
-                }
-                outcome => return outcome,
-            }
-        }
-        Err(HaltKind::Consent.with(
-            Diagnostic::new(format!("the old sync has ended, but {} has changed since it was shown", self.name))
-                .fix("review the sync again"),
-        ))
     }
 
     pub(super) async fn sync(&mut self, shown: &Proposal, prunes: bool) -> Result<Done, Halt> {
@@ -170,7 +130,8 @@ impl Pilot {
         self.follow_sync(shown).await
     }
 
-    async fn follow_sync(&mut self, shown: &Proposal) -> Result<Done, Halt> {
+    pub(super) async fn follow_sync(&mut self, shown: &Proposal) -> Result<Done, Halt> {
+        self.has_written_all.set();
         let (began, deadline) = (Instant::now(), self.deadline());
         let first = self.until("the sync has not begun", |app| app.activity != Activity::Requested).await?;
         let mut app = first.clone();
@@ -200,7 +161,7 @@ impl Pilot {
     }
 
     /// A name that was given for this order also answers Argo CD's own question.
-    async fn approve_if_named(&mut self, app: &Application, shown: &Proposal) -> Result<(), Halt> {
+    pub(super) async fn approve_if_named(&mut self, app: &Application, shown: &Proposal) -> Result<(), Halt> {
         let is_named = |id: &ObjectId| {
             shown.impacts.iter().any(|impact| impact.target.id() == id && impact.confirm_reason().is_some())
         };
@@ -210,16 +171,18 @@ impl Pilot {
         let asked = app
             .resources
             .iter()
-            .filter(|resource| resource.needs_approval && (resource.is_extraneous || !app.is_busy()));
+            .filter(|resource| resource.needs_approval && (resource.is_extraneous() || !app.is_busy()));
         let unnamed: Vec<String> = asked
             .map(|resource| &resource.id)
             .filter(|id| is_at_stake(id) && !is_named(id))
             .map(ObjectId::short)
             .collect();
-        if app.newer_revision().is_some() {
+        if app.other_revision().is_some() || (app.is_busy() && !app.has_comparison()) {
             return Err(HaltKind::Consent.with(
-                Diagnostic::new("Argo CD waits for an approval, but the source has moved on")
-                    .fix("sync again, with --supersede"),
+                Diagnostic::new(
+                    "Argo CD waits for an approval, but the source has moved on, so what it would delete is unknown",
+                )
+                .fix("sync again, with --supersede"),
             ));
         } else if unnamed.is_empty() {
             return self.approve().await;
@@ -247,48 +210,26 @@ impl Pilot {
         self.steer(&Order::Refresh { is_hard }, |_| Some(requests::refresh(is_hard, now))).await?;
         let app =
             self.until("it has not been refreshed", |app| app.object.annotation(requests::REFRESH).is_none()).await?;
+        self.source_read_at = Some(Instant::now());
         Ok(Done::saying(format!("refreshed: {} at {}", app.sync_status(), short(&app.revisions()))))
     }
 
-    pub(super) async fn delete(&mut self, shown: &Proposal) -> Result<Done, Halt> {
-        self.steer(&Order::Delete, requests::cascade).await?;
-        let (mut app, began, deadline) = (self.app()?, Instant::now(), self.deadline());
-        let permit =
-            self.gate.approval().and_then(|approved| approved.permit_for(&app.object)).ok_or_else(|| self.changed())?;
-        // Without its finalizer the objects would stay, and with another spec they may be other objects.
-        let is_as_shown =
-            |live: &Object| live.json()["spec"] == app.json()["spec"] && deployers::is_finalized_application(live);
-        writes::delete_while(&self.gate, permit, &app.object, is_as_shown)
-            .await
-            .map_err(|error| refused(&app.object, &error))?;
-        if self.fetch(&app.object).await.is_ok_and(|live| !live.is_terminating()) {
-            return Err(self.changed());
+    /// Has Argo CD read the source now, since it may not have polled the latest commit yet.
+    pub async fn read_source(&mut self) -> Result<(), Halt> {
+        if self.source_read_at.is_some_and(|at| at.elapsed() < FRESH) {
+            return Ok(());
         }
-        while !self.is_gone(&app) {
-            self.report();
-            if app.awaits_approval() {
-                self.approve_if_named(&app, shown).await?;
-            } else if !self
-                .until_news(if self.fleet.stall(&app).is_some() {
-                    deadline.min(began + self.patience)
-                } else {
-                    deadline
-                })
-                .await?
-            {
-                return Err(self.overdue(&app, "it is still being deleted", began.elapsed()));
-            }
-            app = self.app().ok().filter(|live| live.object.uid() == app.object.uid()).unwrap_or(app);
-        }
-        let is_here = app.elsewhere.is_none() && !app.destination().is_empty();
-        let namespace = if is_here {
-            self.api().get(&ObjectId::new(kinds::NAMESPACE, "", app.destination()), None).await.ok().flatten()
-        } else {
-            None
-        };
-        Ok(Done {
-            namespace: namespace.filter(|namespace| !namespace.is_terminating()),
-            ..Done::saying("deleted, with its objects")
-        })
+        self.look().await?;
+        // The answer to an earlier request would take ours off unanswered.
+        self.until("it has not been refreshed", |app| app.object.annotation(requests::REFRESH).is_none()).await?;
+        self.refresh(false).await.map(drop)
+    }
+
+    /// A refresh that nobody waits for. Whether it is answered shows whether the controller runs.
+    pub(super) async fn ask_for_a_sign_of_life(&mut self) {
+        let now = self.api().now();
+        let request = |app: &Application| app.refresh_requested_at().is_none().then(|| requests::refresh(false, now));
+        // If this fails, nothing is concluded about the controller.
+        self.steer(&Order::Refresh { is_hard: false }, request).await.ok();
     }
 }

@@ -127,7 +127,7 @@ async fn create(gate: &Gate, application: &Object, mode: Mode) -> Answer<Object>
 async fn pass_on(gate: &Gate, handover: &Handover, object: &Object) -> Answer<()> {
     let fields = |live: &Object| Some(json!({"managedFields": fields::passed_on(live, tracking::MANAGER)?}));
     let stamp = |live: &Object| {
-        let (patch, mut metadata) = (handover.stamp(live.id()), live.json()["metadata"].clone());
+        let (patch, mut metadata) = (handover.stamp(live), live.json()["metadata"].clone());
         json::merge(&mut metadata, &patch);
         (metadata != live.json()["metadata"]).then_some(patch)
     };

@@ -8,16 +8,21 @@ use tokio::time::Instant;
 use super::pilot::{ATTEMPTS, Done, Pilot, refused};
 use crate::argocd::hold::{self, Hold, Link, Switch};
 use crate::argocd::{Halt, HaltKind};
-use crate::cluster::{Cause, Mode};
+use crate::cluster::{Cause, Mode, retrying};
+use crate::model::id::split_api_version;
 use crate::model::text::{self, shell_word};
-use crate::model::{Diagnostic, Object, ObjectId, kinds};
+use crate::model::{Diagnostic, JsonExt, Object, ObjectId, kinds};
+use crate::runner::PATIENCE;
+use crate::safety::Edit;
 
 /// A controller that undoes a write does so at once, since it watches the object.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
 
 impl Pilot {
     pub(super) async fn hold(&mut self) -> Result<Done, Halt> {
-        let links = self.fleet.chain(&*self.app()?).map_err(|problem| HaltKind::Failed.with(problem))?;
+        let app = self.app()?;
+        let switch = self.switch_for(&app.object).await;
+        let links = self.fleet.chain(&app, switch).map_err(|problem| HaltKind::Failed.with(problem))?;
         let request = Hold::new(&self.settings.operator, self.api().now(), &self.name);
         let undo = format!("wavedeck argocd release {}", shell_word(self.name.as_str()));
         for (at, link) in links.iter().enumerate() {
@@ -28,6 +33,7 @@ impl Pilot {
             })?;
             self.say(&link.words());
         }
+        self.has_written_all.set();
         let settled = Instant::now() + SETTLING_TIME;
         while self.until_news(settled).await? {}
         let is_undone = |link: &&Link| {
@@ -43,20 +49,30 @@ impl Pilot {
         }
     }
 
-    async fn hold_link(&mut self, link: &Link, request: &Hold) -> Result<(), Halt> {
-        let object = self.fleet.inventory.see(&link.id).object().cloned().ok_or_else(|| self.changed())?;
-        let rehearsal = self.patch(&object, link.hold(&object, request, Switch::Enabled), Mode::DryRun).await;
+    /// A dry run shows whether this cluster's Applications have `automated.enabled`.
+    pub(super) async fn switch_for(&self, application: &Object) -> Switch {
+        let link = Link { id: application.id().clone(), child: None };
+        let request = Hold::new(&self.settings.operator, self.api().now(), &self.name);
+        let edit = Edit::MergePatch(link.hold(application, &request, Switch::Enabled));
+        let version = split_api_version(application.json().text("/apiVersion")).1;
+        let rehearsal = retrying(PATIENCE, || self.gate.write(&link.id, version, &edit, Mode::DryRun)).await;
         let lacks_the_field = rehearsal.map_or_else(
             |error| error.message.contains("automated.enabled"),
             |result| !link.is_held(&result, &self.name),
         );
-        let switch = if lacks_the_field { Switch::Block } else { Switch::Enabled };
+        if lacks_the_field { Switch::Block } else { Switch::Enabled }
+    }
+
+    async fn hold_link(&mut self, link: &Link, request: &Hold) -> Result<(), Halt> {
+        let object = self.fleet.inventory.see(&link.id).object().cloned().ok_or_else(|| self.changed())?;
+        let switch = if link.child.is_some() { Switch::Enabled } else { self.switch_for(&object).await };
         self.amend(object, |object| Some(link.hold(object, request, switch))).await
     }
 
     pub(super) async fn release(&mut self) -> Result<Done, Halt> {
         let (name, held) =
             (self.name.clone(), self.fleet.held_for(&self.name).into_iter().cloned().collect::<Vec<_>>());
+        let needs_full_sync = self.app().ok().and_then(|app| app.left_out_of_sync_by_release());
         for object in &held {
             let others: Vec<ObjectId> = self.fleet.holds().map(|(other, _)| other.id().clone()).collect();
             let is_held =
@@ -67,10 +83,11 @@ impl Pilot {
             .iter()
             .filter(|object| hold::of(object).is_some_and(|hold| hold.apps.len() > 1))
             .map(|object| &object.id().name);
-        Ok(Done::saying(match text::some_of(shared, 6) {
+        let message = match text::some_of(shared, 6) {
             names if names.is_empty() => "released".into(),
             names => format!("released; still held for another app: {names}"),
-        }))
+        };
+        Ok(Done { needs_full_sync, ..Done::saying(message) })
     }
 
     /// `patch` is asked again for each version of the object that a conflict brings.

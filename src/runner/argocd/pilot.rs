@@ -2,20 +2,24 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::radar::Radar;
 use crate::argocd::draft::{self, Draft, Drafter};
-use crate::argocd::{Application, Fleet, Halt, HaltKind, Order, Proposal, requests};
+use crate::argocd::{Application, Fleet, Halt, HaltKind, Order, Proposal, hold, requests};
 use crate::cluster::{Answer, Api, ApiError, Cause, Mode, retrying};
 use crate::diagnose::cause;
+use crate::diagnose::narrate::Tone;
 use crate::model::id::split_api_version;
 use crate::model::operation::OperationRecord;
+use crate::model::text::shell_word;
 use crate::model::{AppName, Diagnostic, JsonExt, Object, Scope, kinds};
 use crate::runner::locate::unreadable;
-use crate::runner::{PATIENCE, Settings};
+use crate::runner::{PATIENCE, Settings, records};
 use crate::safety::updates::Update;
 use crate::safety::{Approved, Consent, Deletion, DeletionImpact, Edit, Gate, Occasion, Refusal};
 
@@ -29,11 +33,27 @@ pub struct Pilot {
     pub patience: Duration,
     /// Is told what the Application waits for, each time that changes.
     pub tell: Box<dyn Fn(&str) + Send + Sync>,
+    /// Set once all that is left of an order is to follow what Argo CD does.
+    pub has_written_all: Flag,
+    pub(super) source_read_at: Option<Instant>,
     pub(super) told: BTreeSet<String>,
     pub(super) settings: Arc<Settings>,
     pub(super) gate: Gate,
     pub(super) radar: Radar,
     pub(super) fleet: Fleet,
+}
+
+#[derive(Clone, Default)]
+pub struct Flag(Arc<AtomicBool>);
+
+impl Flag {
+    pub(super) fn set(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -44,14 +64,20 @@ pub struct Done {
     pub namespace: Option<Object>,
     /// There was nothing to do.
     pub was_moot: bool,
+    /// Why only a full sync will bring the app in sync now, if that is so.
+    pub needs_full_sync: Option<String>,
 }
 
 impl Pilot {
+    pub const USUAL_PATIENCE: Duration = Duration::from_secs(60);
+
     pub(in crate::runner) fn new(api: Api, settings: Arc<Settings>, name: AppName) -> Self {
         Self {
             name,
-            patience: Duration::from_secs(60),
+            patience: Self::USUAL_PATIENCE,
             tell: Box::new(|_| {}),
+            has_written_all: Flag::default(),
+            source_read_at: None,
             told: BTreeSet::new(),
             gate: Gate::new(api.clone(), settings.read_only),
             radar: Radar::new(api, settings.clone()),
@@ -104,17 +130,52 @@ impl Pilot {
         let now = self.api().now();
         match order {
             Order::Release if self.fleet.held_for(&self.name).is_empty() => drop(self.app()?),
-            Order::Delete if self.app().is_err() && self.fleet.blind_spot().is_none() => {
+            Order::Delete(_) if self.app().is_err() && self.fleet.blind_spot().is_none() => {
                 return Err(HaltKind::Moot.saying(format!("the Application {} is already gone", self.name)));
             }
             _ => {}
         }
         if *order == Order::Release {
-            return self.with_impacts(draft::release(&self.fleet, &self.name, now)?, self.app().ok().as_deref()).await;
+            let mut draft = draft::release(&self.fleet, &self.name, now)?;
+            draft.proposal.lead.extend(self.handover_advice().await);
+            return self.with_impacts(draft, self.app().ok().as_deref()).await;
         }
         let app = self.app()?;
-        self.with_impacts(Drafter { fleet: &self.fleet, name: &self.name, app: &app, now }.draft(order)?, Some(&app))
-            .await
+        let (operator, patience) = (&*self.settings.operator, self.patience);
+        let drafter = Drafter { operator, patience, ..Drafter::new(&self.fleet, &self.name, &app, now) };
+        let draft = match order {
+            Order::Hold => drafter.hold(self.switch_for(&app.object).await)?,
+            order => drafter.draft(order)?,
+        };
+        if matches!(order, Order::Delete(_)) && !app.object.is_terminating() {
+            // The finalizer is written first, so a missing permission must show before that.
+            match self.gate.probe_delete(&app.object).await {
+                Err(error) if error.cause.is_refusal() => return Err(refused(&app.object, &error)),
+                _ => {}
+            }
+        }
+        self.with_impacts(draft, Some(&app)).await
+    }
+
+    /// For an app that our own engine has synced during a hold.
+    async fn handover_advice(&self) -> Option<String> {
+        records::read(self.api(), &self.settings.state_namespace, &self.name).await.ok()??;
+        Some(format!(
+            "wavedeck has synced it itself, so Argo CD may keep fields that leave the source. To prevent that, first run wavedeck argocd handover {}",
+            shell_word(self.name.as_str())
+        ))
+    }
+
+    /// For a sync that is to supersede another, whose target must be known before it is shown.
+    pub async fn read_source_if_busy(&mut self) -> Result<(), Halt> {
+        self.look().await?;
+        if self.app()?.is_busy() { self.read_source().await } else { Ok(()) }
+    }
+
+    pub fn out_of_sync(&self) -> Vec<String> {
+        let app = self.app().ok();
+        let resources = app.iter().flat_map(|app| &app.resources);
+        resources.filter(|resource| resource.is_out_of_sync()).map(|resource| resource.id.short()).collect()
     }
 
     async fn with_impacts(
@@ -142,6 +203,13 @@ impl Pilot {
         proposal
             .impacts
             .extend(hidden.iter().map(|resource| DeletionImpact::out_of_sight(&resource.id, resource.needs_approval)));
+        let definitions = app.into_iter().flat_map(|app| {
+            let listed = app.resources.iter().filter(|resource| resource.id.kind == kinds::CRD);
+            listed.filter_map(|resource| app.see(self.world(), &resource.id).object().cloned())
+        });
+        let stranded =
+            assessor.stranded(&definitions.collect::<Vec<_>>(), &proposal.impacts.iter().collect::<Vec<_>>()).await;
+        proposal.lines.splice(0..0, stranded.iter().map(|warning| (Tone::Busy, format!("! {}", warning.headline()))));
         // A Namespace says best why it must stay, and comes after the Application that holds it.
         match proposal.impacts.iter().rev().find_map(|impact| Some((impact.target.id(), impact.forbidden_reason()?))) {
             Some((id, why)) => {
@@ -170,6 +238,21 @@ impl Pilot {
                 .hand_over(shown, definition.as_ref().map(|definition| &definition.application), approved)
                 .await;
         }
+        self.look().await?;
+        if self.depends_on_source(&shown.order) {
+            let was_busy = self.app()?.is_busy();
+            self.read_source().await?;
+            let app = self.app()?;
+            let revision = crate::argocd::short(&app.revisions());
+            if matches!(shown.order, Order::Sync { .. }) && app.has_comparison() && revision != shown.revision {
+                let moved = format!("the source of {} has moved from {} to {revision}", self.name, shown.revision);
+                if was_busy || !app.is_busy() {
+                    return Err(HaltKind::Changed.with(Diagnostic::new(moved).fix("review it again")));
+                }
+                self.say(&format!("{moved}, and auto-sync has begun to sync that"));
+                return self.follow_sync(shown).await;
+            }
+        }
         let current = self.propose(&shown.order).await?;
         if current.basis != shown.basis || current.selection != shown.selection {
             return Err(self.changed());
@@ -177,23 +260,37 @@ impl Pilot {
         self.gate = self.gate.with_approval(self.approval(consent, &current)?);
         match &shown.order {
             Order::Terminate => self.terminate().await,
+            Order::Close => self.close(shown).await,
             Order::Sync { prunes, .. } if self.app()?.is_busy() => self.supersede(shown, *prunes).await,
             Order::Sync { prunes, .. } => self.sync(shown, *prunes).await,
             Order::Step(_) => {
                 let done = self.sync(shown, shown.impacts.iter().any(|impact| self.is_extraneous(impact))).await?;
+                self.radar.look_again_for_missing_kinds();
                 self.refresh(false).await.map(|_| done)
             }
             Order::Refresh { is_hard } => self.refresh(*is_hard).await,
             Order::Approve => self.approve_and_see().await,
             Order::Hold => self.hold().await,
             Order::Release => self.release().await,
-            Order::Delete | Order::Handover(_) => self.delete(shown).await,
+            Order::Delete(_) | Order::Handover(_) => self.delete(shown).await,
+        }
+    }
+
+    /// Whether a commit that Argo CD has not polled yet would change what the order does.
+    fn depends_on_source(&self, order: &Order) -> bool {
+        match order {
+            Order::Sync { .. } => true,
+            Order::Step(stepping) => stepping.sent.is_empty(),
+            Order::Release => self
+                .app()
+                .is_ok_and(|app| hold::resumed_policy(&app.object).is_some_and(|policy| policy.flag("/prune"))),
+            _ => false,
         }
     }
 
     fn is_extraneous(&self, impact: &DeletionImpact) -> bool {
         self.app().is_ok_and(|app| {
-            app.resources.iter().any(|resource| resource.is_extraneous && resource.id == *impact.target.id())
+            app.resources.iter().any(|resource| resource.is_extraneous() && resource.id == *impact.target.id())
         })
     }
 

@@ -46,6 +46,10 @@ impl Radar {
         }
     }
 
+    pub fn look_again_for_missing_kinds(&mut self) {
+        self.shelves.look_again_for_missing_kinds();
+    }
+
     pub async fn changed(&mut self) {
         self.shelves.changed().await;
     }

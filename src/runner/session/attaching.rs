@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Session;
-use crate::argocd::{Application, Fleet, board};
+use crate::argocd::{Application, Comparison, Fleet, board};
 use crate::cluster::inventory::{Inventory, World};
 use crate::cluster::{Sight, Store};
 use crate::diagnose::cause;
@@ -88,6 +88,13 @@ impl Session {
     fn watch_focus(&mut self) {
         for scope in self.watches.lend(&self.focus_scopes()) {
             self.store.forget(&scope);
+        }
+        // Argo CD has seen an object that we have not, so its CRD may be new.
+        let synced = self.attachment.focus.iter().filter_map(|app| self.attached(app)).flat_map(|app| &app.resources);
+        for resource in synced.filter(|resource| resource.comparison == Comparison::Synced) {
+            if matches!(self.store.see(&resource.id), Sight::Absent) {
+                self.watches.wake(&resource.id.scope());
+            }
         }
     }
 

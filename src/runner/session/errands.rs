@@ -8,12 +8,13 @@ use super::Session;
 use crate::argocd::Application;
 use crate::cluster::inventory::Inventory;
 use crate::cluster::scan::{self, Reach};
+use crate::model::record::Record;
 use crate::model::{AppName, Diagnostic, Object, Scope, kinds};
 use crate::runner::abort::{self, Aborted, Occupancy};
 use crate::runner::locate::unreadable;
 use crate::runner::lookout::{self, Sightings};
 use crate::runner::removal::{self, Removal};
-use crate::runner::{Rebuff, argocd, no_such_app};
+use crate::runner::{Rebuff, argocd, no_such_app, records};
 use crate::safety::{Consent, DeletionImpact};
 
 pub enum Found {
@@ -44,8 +45,18 @@ impl Session {
             {
                 Err(Diagnostic { fix: fleet.no_such_app(app).fix, ..no_such_app(app, &self.settings) })
             }
+            (None, Ok(ours))
+                if let Some(why) = fleet.outage(&crate::model::kinds::APPLICATION).filter(|_| ours.is_idle()) =>
+            {
+                Err(Diagnostic::new(format!("cannot tell whether Argo CD manages {app}: {why}")).fix("try again"))
+            }
             (None, ours) => ours.map(|ours| Found::Ours(ours.into())),
         }
+    }
+
+    /// What our own engine has done to an app that Argo CD runs.
+    pub async fn own_record(&self, app: &AppName) -> Result<Option<Record>, Diagnostic> {
+        records::read(&self.api, &self.settings.state_namespace, app).await
     }
 
     /// What the screen shows of an operation that is not this session's.

@@ -41,6 +41,7 @@ pub fn change(change: Change) -> Look {
         Change::Recreate => look("!", Tone::Bad, "will be deleted and recreated"),
         Change::Delete => look("−", Tone::Bad, "will be deleted"),
         Change::Unchanged => look("=", Tone::Plain, "unchanged"),
+        Change::Unknown => look("?", Tone::Busy, "not compared"),
     }
 }
 

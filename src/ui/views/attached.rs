@@ -1,13 +1,18 @@
 //! What the Why pane says of an app that Argo CD runs.
 
+use ratatui::layout::Rect;
 use ratatui::style::Style;
+use ratatui::text::Line;
 
-use crate::argocd::{Activity, Application, hold, short, why};
+use crate::argocd::{Activity, Application, Order, hold, short, why};
 use crate::cluster::inventory::Inventory;
-use crate::diagnose::why::{Explanation, Recovery};
+use crate::diagnose::narrate::{self, Tone};
+use crate::diagnose::why::Explanation;
+use crate::model::operation::Verdict;
+use crate::runner::argocd::Pilot;
 use crate::ui::look;
 use crate::ui::state::Ui;
-use crate::ui::text::{Prose, capitalized, prose};
+use crate::ui::text::{Prose, capitalized, fit, prose};
 
 pub fn explanation(ui: &Ui) -> Option<Explanation> {
     let nothing = Inventory::default();
@@ -29,8 +34,10 @@ pub fn lines(ui: &Ui, app: &Application) -> Vec<Prose> {
         Activity::Running if !app.message().is_empty() => format!("Argo CD: {}", app.message()),
         _ => format!("Argo CD: {}; {} at {}", look.words, app.sync_status(), short(&app.revisions())),
     };
+    // The plan's notes repeat these.
+    let errors = app.errors();
     let mut lines = vec![prose(headline, ui.theme().tone(look.tone).bold())];
-    let cause = explanation.cause.iter().filter(|cause| cause.recovery != Recovery::Unknown);
+    let cause = explanation.cause.iter().filter(|cause| cause.code != "unknown");
     lines.extend(cause.map(|cause| prose(format!("└ {}", cause.verdict()), Style::new())));
     lines.extend(
         advice(ui, app)
@@ -38,7 +45,11 @@ pub fn lines(ui: &Ui, app: &Application) -> Vec<Prose> {
             .map(|advice| prose(advice, ui.theme().accent.bold())),
     );
     lines.extend(
-        explanation.notes.iter().filter(|note| !note.contains("--supersede")).map(|note| prose(note, ui.theme().busy)),
+        explanation
+            .notes
+            .iter()
+            .filter(|note| !note.contains("--supersede") && !errors.contains(note))
+            .map(|note| prose(note, ui.theme().busy)),
     );
     let source_errors =
         ui.subject().into_iter().flat_map(|subject| &subject.source_errors).map(|error| error.headline());
@@ -47,14 +58,40 @@ pub fn lines(ui: &Ui, app: &Application) -> Vec<Prose> {
     lines
 }
 
+/// Argo CD's current or last operation, with the latest of what it has done. It stores no time for single objects.
+pub fn activity(ui: &Ui, app: &Application, area: Rect) -> Vec<Line<'static>> {
+    let Some(operation) = app.operation() else { return Vec::new() };
+    let line = |words: &str, tone: Tone| Line::styled(fit(words, area.width.into()), ui.theme().tone(tone));
+    let heading = line(
+        &narrate::operation(&operation, ui.session.time()),
+        operation.outcome.map_or(Tone::Busy, narrate::outcome_tone),
+    );
+    let attempts = if app.activity == Activity::Requested { &[][..] } else { &app.attempts };
+    let hidden = attempts.len().saturating_sub(usize::from(area.height).saturating_sub(1));
+    let results = attempts[hidden..].iter().map(|attempt| {
+        let tone = if attempt.result == Some(Verdict::Failed) { Tone::Bad } else { Tone::Plain };
+        let names_itself = attempt.message.contains(&format!("/{} ", attempt.id.name));
+        let subject = if names_itself { String::new() } else { format!("{}: ", attempt.id.short()) };
+        line(&format!("  {subject}{}", attempt.message), tone)
+    });
+    [heading].into_iter().chain(results).collect()
+}
+
 fn advice(ui: &Ui, app: &Application) -> Option<String> {
     let under_way = ui
         .app
         .as_ref()
         .and_then(|name| ui.steering.under_way.get(name))
-        .filter(|noun| !matches!(**noun, "sync" | "delete"));
+        .map(|under_way| &under_way.order)
+        .filter(|order| !matches!(order, Order::Sync { .. } | Order::Delete(_)));
+    let is_unanswered = ui
+        .session
+        .fleet
+        .as_ref()
+        .is_some_and(|fleet| fleet.cannot_terminate(app, ui.session.time(), Pilot::USUAL_PATIENCE));
     Some(match (app.newer_revision(), ui.stranded_pod()) {
-        _ if let Some(noun) = under_way => format!("Your {noun} is under way…"),
+        _ if is_unanswered => "The controller does not answer. Press a to close the sync by hand.".into(),
+        _ if let Some(order) = under_way => format!("Your {} is under way…", order.noun()),
         (None, _) if app.awaits_approval() => "Press o to review what it would delete.".into(),
         (Some(newer), _) => format!("A newer revision, {newer}, is stuck behind it. Press a to sync it now."),
         (_, Some(pod)) => format!("A revert alone does not heal it. Press f to delete {}.", pod.id().short()),

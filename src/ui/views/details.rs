@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use ratatui::widgets::{Padding, Paragraph};
 
-use super::pane;
+use super::{attached, pane};
 use crate::cluster::store::Visibility;
 use crate::diagnose::{cause, events, standing};
 use crate::engine::Slot;
@@ -24,7 +24,8 @@ pub fn lines(ui: &Ui, slot: Slot) -> Vec<Prose> {
     let Some(operation) = ui.operation() else { return Vec::new() };
     let (store, theme) = (ui.store(), ui.theme());
     let (step, item) = (&operation.plan.steps[slot.step], &operation.plan.steps[slot.step].items[slot.item]);
-    let (look, health) = (look::item(&ui.session, operation, slot), standing::object(store, &item.id));
+    let look = look::item(&ui.session, operation, slot);
+    let health = item.task().map_or_else(|| standing::object(store, &item.id), |task| task.health.clone());
     let mut lines = vec![
         prose(
             format!("Plan    {}: {}", step.title(), if look.words == health.message { "waiting" } else { &look.words }),
@@ -89,6 +90,9 @@ pub fn activity(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
         })
         .collect();
     lines.reverse();
+    if let Some(app) = ui.attached() {
+        lines = attached::activity(ui, app, inner);
+    }
     if lines.is_empty() {
         lines.push(Line::styled("What wavedeck does for you is listed here.", ui.theme().faint));
     }

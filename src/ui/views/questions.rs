@@ -81,6 +81,12 @@ pub fn content(ui: &Ui, question: &Question) -> Content {
             ..Content::default()
         },
         Question::DeletePod { pod, .. } => delete_pod(pod),
+        Question::Quit if ui.busy_apps().next().is_none() && !ui.steering.unfinished().is_empty() => Content {
+            title: "Quit before it has finished?".into(),
+            lead: ui.steering.unfinished().into_iter().map(plain).collect(),
+            verb: "Quit",
+            ..Content::default()
+        },
         Question::Quit if ui.busy_apps().next().is_none() => Content {
             title: "Quit?".into(),
             lead: vec![plain("The operation has ended meanwhile.")],
@@ -93,7 +99,7 @@ pub fn content(ui: &Ui, question: &Question) -> Content {
                 "An operation is under way on {}.",
                 ui.busy_apps().map(AppName::as_str).collect::<Vec<_>>().join(", ")
             ))],
-            body: vec![plain(ON_ABORT)],
+            body: [ON_ABORT.to_owned()].into_iter().chain(ui.steering.unfinished()).map(plain).collect(),
             verb: "Abort and quit",
             ..Content::default()
         },

@@ -1,20 +1,29 @@
 //! From an order to a proposal: the checks, the words, and the objects that it would delete.
 
+mod hold;
+mod terminate;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
+pub use self::hold::release;
+pub use self::terminate::patch_lines;
 use super::application::{Activity, Application, Resource, short};
 use super::autosync::mention;
+use super::delete_hooks::{self, DeleteHook};
 use super::fleet::Fleet;
 use super::order::{Halt, HaltKind, Order, Proposal, Stepping};
+use super::requests;
 use super::stepping::{self, Next};
-use super::{hold, requests};
 use crate::cluster::Sight;
 use crate::cluster::inventory::World;
 use crate::diagnose::narrate::{self, Tone};
 use crate::model::json::merge;
 use crate::model::text::{self, shell_word};
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds};
-use crate::safety::{DeletionImpact, MassPrune, policy};
+use crate::safety::{DeletionImpact, MassPrune};
 use k8s_openapi::jiff::Timestamp;
 
 /// A proposal whose impacts have yet to be looked up.
@@ -29,12 +38,21 @@ pub struct Draft {
     pub hidden: Vec<Resource>,
 }
 
+impl Draft {
+    fn of(proposal: Proposal) -> Self {
+        Self { proposal, doomed: Vec::new(), at_risk: Vec::new(), updated: Vec::new(), hidden: Vec::new() }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Drafter<'a> {
     pub fleet: &'a Fleet,
     pub name: &'a AppName,
     pub app: &'a Application,
     pub now: Timestamp,
+    /// Who gives the order, and how long they let the controller take.
+    pub operator: &'a str,
+    pub patience: Duration,
 }
 
 /// What must not change between showing an order and writing it. The controller rewrites the rest all the time.
@@ -42,26 +60,33 @@ pub fn basis(app: &Application, order: &Order) -> Value {
     let operation = json!([
         app.is_busy(),
         app.started_at().filter(|_| app.is_busy() && app.activity != Activity::Requested),
-        matches!(app.activity, Activity::Requested | Activity::Adrift)
+        matches!(app.activity, Activity::Requested | Activity::Adrift),
+        app.json()["operation"]
     ]);
     let extraneous: Vec<&ObjectId> =
-        app.resources.iter().filter(|resource| resource.is_extraneous).map(|resource| &resource.id).collect();
+        app.resources.iter().filter(|resource| resource.is_extraneous()).map(|resource| &resource.id).collect();
     let facts = match order {
         Order::Terminate => operation,
+        Order::Close => json!([operation, app.activity == Activity::Terminating, app.refresh_requested_at()]),
         Order::Sync { .. } | Order::Step(_) => {
             json!([operation, app.revisions(), app.json()["spec"], extraneous, app.object.is_terminating()])
         }
         Order::Approve => json!([operation, extraneous, app.object.deleted_at()]),
-        Order::Delete => json!([operation, app.json()["spec"]]),
+        Order::Delete(_) => json!([operation, app.json()["spec"]]),
         Order::Refresh { .. } | Order::Hold | Order::Release | Order::Handover(_) => Value::Null,
     };
     json!([app.object.uid(), facts])
 }
 
 impl<'a> Drafter<'a> {
+    pub fn new(fleet: &'a Fleet, name: &'a AppName, app: &'a Application, now: Timestamp) -> Self {
+        Self { fleet, name, app, now, operator: "", patience: Duration::MAX }
+    }
+
     pub fn draft(self, order: &Order) -> Result<Draft, Halt> {
         let mut draft = match order {
             Order::Terminate => self.terminate()?,
+            Order::Close => self.close()?,
             Order::Sync { prunes, supersedes } => self.sync(order, *prunes, *supersedes)?,
             Order::Step(stepping) => self.step(order, stepping)?,
             Order::Refresh { .. } => {
@@ -71,20 +96,20 @@ impl<'a> Drafter<'a> {
                 draft
             }
             Order::Approve => self.approve()?,
-            Order::Hold => self.hold()?,
-            Order::Delete => self.delete()?,
-            Order::Release | Order::Handover(_) => {
-                return Err(HaltKind::Input.saying("that order is not for an Application"));
+            Order::Delete(hooks) => self.delete(order, hooks.as_ref())?,
+            Order::Hold | Order::Release | Order::Handover(_) => {
+                return Err(HaltKind::Input.saying("that order is not for one Application alone"));
             }
         };
-        let needs_controller = !matches!(order, Order::Terminate | Order::Hold);
+        let needs_controller = !matches!(order, Order::Terminate | Order::Close);
         draft.proposal.lead.extend(
             self.fleet
-                .stall(self.app)
+                .stall(self.app, self.now)
                 .filter(|_| needs_controller)
                 .map(|why| format!("Nothing may come of it for now, since {why}.")),
         );
-        (draft.proposal.basis, draft.proposal.revision) = (basis(self.app, order), short(&self.app.revisions()));
+        (draft.proposal.basis, draft.proposal.revision) =
+            (basis(self.app, &draft.proposal.order), short(&self.app.revisions()));
         Ok(draft)
     }
 
@@ -93,13 +118,7 @@ impl<'a> Drafter<'a> {
     }
 
     fn begin(self, order: &Order, verb: &'static str, title: String) -> Draft {
-        Draft {
-            proposal: Proposal::new(self.name, order, verb, title),
-            doomed: Vec::new(),
-            at_risk: Vec::new(),
-            updated: Vec::new(),
-            hidden: Vec::new(),
-        }
+        Draft::of(Proposal::new(self.name, order, verb, title))
     }
 
     fn command(self, words: &str) -> String {
@@ -111,50 +130,6 @@ impl<'a> Drafter<'a> {
         Some(format!("Argo CD's {}: {}", narrate::operation(&operation, self.now), operation.message))
     }
 
-    fn terminate(self) -> Result<Draft, Halt> {
-        let mut draft = self.begin(&Order::Terminate, "Terminate", format!("Terminate the sync of {}", self.name));
-        if !self.app.is_busy() {
-            return Err(HaltKind::Moot.saying(format!("{} has no operation to abort", self.name)));
-        }
-        draft.proposal.lead.extend(self.operation_words());
-        draft.proposal.lines = self.termination();
-        if let Some(newer) = self.app.newer_revision().filter(|_| self.app.syncs_by_itself()) {
-            let prunes = self.app.resources.iter().filter(|resource| {
-                self.app.json().flag("/spec/syncPolicy/automated/prune")
-                    && stepping::is_pruned(self.app, self.world(), resource)
-            });
-            draft
-                .proposal
-                .lead
-                .push(format!("Auto-sync is on, so Argo CD then syncs {newer}. To keep it from that, hold it first."));
-            draft.proposal.lead.extend(
-                Some(text::some_of(prunes.map(|resource| resource.id.short()), 8))
-                    .filter(|names| !names.is_empty())
-                    .map(|names| format!("That sync prunes {names}.")),
-            );
-        }
-        Ok(draft)
-    }
-
-    /// Anything but a plain termination is a repair, and shows its patch.
-    fn termination(self) -> Vec<(Tone, String)> {
-        let effect = match self.app.activity {
-            Activity::Requested => "The controller has not begun it, so the request is withdrawn, with this patch:",
-            Activity::Adrift => "Its operation was removed, so that is put back and terminated, with this patch:",
-            Activity::Terminating => "It is terminating already. Nothing is written, and it is followed to its end.",
-            _ => "Terminating removes its running hooks. What it has written stays.",
-        };
-        let patch = requests::terminate(self.app)
-            .filter(|_| matches!(self.app.activity, Activity::Requested | Activity::Adrift));
-        let patch = patch.and_then(|patch| serde_yaml::to_string(&patch).ok()).unwrap_or_default();
-        let obstacles = self.fleet.holding_window(self.app, self.now).into_iter().chain(self.fleet.stall(self.app));
-        let obstacles = obstacles
-            .filter(|_| self.app.activity != Activity::Requested)
-            .map(|why| (Tone::Busy, format!("It may not end: {why}.")));
-        let lines = [effect.to_owned()].into_iter().chain(patch.lines().map(|line| format!("  {line}")));
-        lines.map(|line| (Tone::Plain, line)).chain(obstacles).collect()
-    }
-
     fn busy(self, fix: String) -> Halt {
         HaltKind::Busy.with(Diagnostic::new(format!("Argo CD's operation on {} has not finished", self.name)).fix(fix))
     }
@@ -164,21 +139,38 @@ impl<'a> Drafter<'a> {
         self.fleet.sync_objection(self.app, self.now).map_or(Ok(()), |objection| Err(kind.with(objection)))
     }
 
+    fn check_comparison(self, unknown: &str) -> Result<(), Halt> {
+        if self.app.has_comparison() {
+            return Ok(());
+        }
+        let errors: String = self.app.errors().iter().map(|error| format!("\n{error}")).collect();
+        let message = format!("Argo CD cannot compare {} with its source, so {unknown} is unknown{errors}", self.name);
+        let fix = format!("mend that, then run {}", self.command("argocd refresh"));
+        Err(HaltKind::Failed.with(Diagnostic::new(message).fix(fix)))
+    }
+
+    /// To sync the same revision again would only run its hooks again.
+    fn check_successor(self) -> Result<(), Halt> {
+        if self.app.activity == Activity::Idle || !self.app.operation_is_of_compared_source() {
+            return Ok(());
+        }
+        let revision = short(&self.app.revisions());
+        let message = format!("the source of {} is still at {revision}, the revision of the sync under way", self.name);
+        let fix = format!("push the fix first; or to end the sync and start nothing, run {}", self.command("abort"));
+        Err(HaltKind::Busy.with(Diagnostic::new(message).fix(fix)))
+    }
+
     fn sync(self, order: &Order, prunes: bool, supersedes: bool) -> Result<Draft, Halt> {
         let (app, revision) = (self.app, short(&self.app.revisions()));
         if app.is_busy() && !supersedes {
             return Err(self.busy(format!("wait for it, end it with {}, or add --supersede", self.command("abort"))));
         }
         self.check_sync()?;
-        if prunes && app.sync_status() == "Unknown" {
-            let problem = Diagnostic::new(format!(
-                "Argo CD has not compared {} with its source, so what it would prune is unknown",
-                self.name
-            ));
-            return Err(
-                HaltKind::Failed.with(problem.fix(format!("see {}, or sync without pruning", self.command("why"))))
-            );
-        }
+        self.check_comparison("what a sync would do")?;
+        self.check_successor()?;
+        // Once the old sync has ended, auto-sync may begin the new one before we do.
+        let prunes_unasked = !prunes && app.is_busy() && app.prunes_by_itself();
+        let prunes = prunes || prunes_unasked;
         let mut draft = match app.is_busy() {
             true => self.begin(
                 order,
@@ -189,8 +181,9 @@ impl<'a> Drafter<'a> {
         };
         draft.proposal.lead.extend(self.operation_words().filter(|_| app.is_busy()));
         draft.proposal.lead.push("Argo CD runs a full sync, with its hooks and in its own order.".into());
+        draft.proposal.lead.extend(prunes_unasked.then(|| "Auto-sync may begin it first, and that prunes.".into()));
         let goes = |resource: &&Resource| prunes && stepping::is_pruned(app, self.world(), resource);
-        let is_written = |resource: &&Resource| !resource.is_extraneous && !resource.is_hook;
+        let is_written = |resource: &&Resource| !resource.is_extraneous() && !resource.is_hook;
         self.list(&mut draft, app.resources.iter().filter(goes).chain(app.resources.iter().filter(is_written)));
         let hooks = app.resources.iter().filter(|resource| resource.is_hook);
         draft.at_risk.extend(hooks.filter_map(|hook| app.see(self.world(), &hook.id).object().cloned()));
@@ -207,25 +200,25 @@ impl<'a> Drafter<'a> {
             let sight = self.app.see(self.world(), &resource.id);
             let is_forced = |live: &&Object| live.options().or(self.app.options()).force == Some(true);
             match sight {
-                _ if resource.is_extraneous => self.doom(draft, resource),
+                _ if resource.is_extraneous() => self.doom(draft, resource),
                 Sight::Absent => draft.proposal.lines.push((Tone::Good, format!("+ create   {}", resource.id))),
-                _ if resource.is_out_of_sync => {
+                _ if resource.is_out_of_sync() => {
                     draft.proposal.lines.push((Tone::Busy, format!("~ change   {}", resource.id)));
                     draft.updated.extend(sight.object().cloned());
                 }
                 _ => {}
             }
             let is_replaced = self.app.options().force == Some(true)
-                && (resource.is_out_of_sync || self.app.options().replace == Some(true));
+                && (resource.is_out_of_sync() || self.app.options().replace == Some(true));
             if matches!(sight, Sight::Unseen(_))
                 && is_replaced
-                && !resource.is_extraneous
+                && !resource.is_extraneous()
                 && DeletionImpact::out_of_sight(&resource.id, resource.needs_approval).confirm_reason().is_some()
             {
                 draft.proposal.lines.push((Tone::Bad, format!("! Force=true may delete and recreate {}", resource.id)));
                 draft.hidden.push(resource.clone());
             }
-            draft.at_risk.extend(sight.object().filter(is_forced).filter(|_| !resource.is_extraneous).cloned());
+            draft.at_risk.extend(sight.object().filter(is_forced).filter(|_| !resource.is_extraneous()).cloned());
         }
     }
 
@@ -241,7 +234,7 @@ impl<'a> Drafter<'a> {
         let objects = self.app.resources.iter().filter(|resource| !resource.is_hook);
         let pruned =
             objects.clone().filter(|resource| prunes && stepping::is_pruned(self.app, self.world(), resource)).count();
-        MassPrune::of(pruned, objects.clone().count(), objects.clone().all(|resource| resource.is_extraneous))
+        MassPrune::of(pruned, objects.clone().count(), objects.clone().all(|resource| resource.is_extraneous()))
     }
 
     fn check_step(self, stepping: &Stepping) -> Result<(), Halt> {
@@ -253,15 +246,7 @@ impl<'a> Drafter<'a> {
         }
         self.fleet.contention(app).map_or(Ok(()), |contention| Err(HaltKind::Busy.with(contention)))?;
         self.check_sync()?;
-        if app.sync_status() == "Unknown" {
-            let errors: String = app.errors().iter().map(|error| format!("\n{error}")).collect();
-            return Err(HaltKind::Failed.with(
-                Diagnostic::new(format!(
-                    "Argo CD has not compared {name} with its source, so its waves are unknown{errors}"
-                ))
-                .fix(format!("see {}", self.command("why"))),
-            ));
-        }
+        self.check_comparison("the order of its waves")?;
         if let Some(earlier) = stepping.revision.as_ref().filter(|earlier| **earlier != short(&app.revisions())) {
             let problem = Diagnostic::new(format!(
                 "the source of {name} has moved from {earlier} to {}",
@@ -316,13 +301,16 @@ impl<'a> Drafter<'a> {
         if !self.app.awaits_approval() {
             return Err(HaltKind::Moot.saying(format!("{} is not waiting for an approval", self.name)));
         }
-        if let Some(newer) = self.app.newer_revision() {
+        if self.app.is_busy() {
+            self.check_comparison("what the sync would prune")?;
+        }
+        if let Some(other) = self.app.other_revision() {
             let problem = Diagnostic::new(format!(
-                "the sync that waits is of {}, and Argo CD now lists the objects of {newer}, so what it would delete is unknown",
+                "the sync that waits is of {}, and Argo CD now lists the objects of {other}, so what it would delete is unknown",
                 short(&self.app.operation_revisions())
             ));
             return Err(HaltKind::Consent.with(
-                problem.fix(format!("sync the newer revision with {} --supersede", self.command("argocd sync"))),
+                problem.fix(format!("sync the source as it is now with {} --supersede", self.command("argocd sync"))),
             ));
         }
         let mut draft = self.begin(&Order::Approve, "Approve", format!("Approve the deletions of {}", self.name));
@@ -345,42 +333,27 @@ impl<'a> Drafter<'a> {
     }
 
     fn cascades_to(self, resource: &Resource) -> bool {
-        let is_kept =
-            |live: &Object| policy::reason_to_outlive_app(live, live.options().or(self.app.options())).is_some();
-        resource.id.kind != kinds::CRD
-            && resource.id != *self.app.object.id()
-            && !self.app.see(self.world(), &resource.id).object().is_some_and(is_kept)
+        stepping::goes_with_app(self.app, self.world(), resource)
     }
 
-    fn hold(self) -> Result<Draft, Halt> {
-        let links = self.fleet.chain(self.app).map_err(|problem| HaltKind::Failed.with(problem))?;
-        let objects = || links.iter().filter_map(|link| Some((link, self.fleet.inventory.see(&link.id).object()?)));
-        objects().try_for_each(|(_, object)| hold::check(object)).map_err(|problem| HaltKind::Failed.with(problem))?;
-        if let Some(hold) =
-            hold::of(&self.app.object).filter(|_| objects().all(|(link, object)| link.is_held(object, self.name)))
-        {
-            return Err(HaltKind::Moot.saying(format!(
-                "auto-sync of {} is already {}",
-                self.name,
-                hold.describe(self.now)
-            )));
-        }
-        let mut draft = self.begin(&Order::Hold, "Hold", format!("Hold auto-sync of {}", self.name));
-        draft
-            .proposal
-            .lead
-            .push("It stays held, for everyone, until it is released. A sync under way carries on.".into());
-        draft.proposal.lines =
-            links.iter().enumerate().map(|(at, link)| (Tone::Plain, format!("{}. {}", at + 1, link.words()))).collect();
-        Ok(draft)
+    /// Argo CD's finalizers say whether there are hooks, and only the source or a leftover says which.
+    fn delete_hook_lines(self, declared: Option<&BTreeSet<DeleteHook>>) -> Vec<String> {
+        let live = delete_hooks::live(self.app, self.world(), &self.app.scopes()).into_iter().map(|(hook, _)| hook);
+        let known: BTreeSet<DeleteHook> = live.chain(declared.into_iter().flatten().cloned()).collect();
+        let unnamed =
+            delete_hooks::phases(self.app).into_iter().filter(|phase| known.iter().all(|hook| hook.phase != *phase));
+        let unnamed = unnamed
+            .map(|phase| format!("Argo CD runs its {phase:?} hooks. To see their names here, add --repo-map URL=DIR."));
+        known.iter().map(|hook| format!("Argo CD runs {hook}.")).chain(unnamed).collect()
     }
 
-    fn delete(self) -> Result<Draft, Halt> {
+    fn delete(self, order: &Order, hooks: Option<&BTreeSet<DeleteHook>>) -> Result<Draft, Halt> {
         if self.app.is_busy() {
             return Err(self.busy(format!("a deletion would wait for it; end it with {}", self.command("abort"))));
         }
-        let mut draft = self.begin(&Order::Delete, "Delete", format!("Delete the Application {}", self.name));
+        let mut draft = self.begin(order, "Delete", format!("Delete the Application {}", self.name));
         draft.proposal.lead.push("Argo CD deletes its objects, the highest wave first.".into());
+        draft.proposal.lead.extend(self.delete_hook_lines(hooks));
         let keeper = self.fleet.keepers(&self.app.object).into_iter().next();
         draft
             .proposal
@@ -399,47 +372,4 @@ impl<'a> Drafter<'a> {
         apart.for_each(|resource| self.doom(&mut draft, resource));
         Ok(draft)
     }
-}
-
-/// A hold outlives its Application, so this takes only the name.
-pub fn release(fleet: &Fleet, name: &AppName, now: Timestamp) -> Result<Draft, Halt> {
-    let held = fleet.held_for(name);
-    let own = fleet.find(name).map(|(_, app)| &app.object);
-    own.map_or(Ok(()), hold::check).map_err(|problem| HaltKind::Failed.with(problem))?;
-    let Some(first) = held.first().copied().and_then(hold::of) else {
-        return Err(match own.and_then(hold::of) {
-            Some(other) => HaltKind::Failed
-                .with(Diagnostic::new(format!("{name} is {}", other.describe(now))).fix("release that app")),
-            None => HaltKind::Moot.saying(format!("nothing is held for {name}")),
-        });
-    };
-    let mut proposal = Proposal::new(name, &Order::Release, "Release", format!("Release the hold on {name}"));
-    proposal
-        .lead
-        .push(format!("It is {}. Once it is released, Argo CD may sync and prune at once.", first.describe(now)));
-    let line = |(at, object): (usize, &&Object)| {
-        let is_shared = hold::of(object).is_some_and(|hold| hold.apps.len() > 1);
-        (
-            Tone::Plain,
-            format!(
-                "{}. {}: {}",
-                at + 1,
-                object.id(),
-                if is_shared { "stays held for another app" } else { "put back as it was" }
-            ),
-        )
-    };
-    proposal.lines = held.iter().enumerate().map(line).collect();
-    let mut draft =
-        Draft { proposal, doomed: Vec::new(), at_risk: Vec::new(), updated: Vec::new(), hidden: Vec::new() };
-    let resumes_pruning = |object: &&&Object| {
-        hold::of(object)
-            .is_some_and(|hold| hold.apps.len() == 1 && hold.earlier.flag("/prune") && hold.earlier["enabled"] != false)
-    };
-    for app in held.iter().filter(resumes_pruning).filter_map(|object| fleet.app_at(object.id())) {
-        let drafter = Drafter { fleet, name, app, now };
-        let pruned = app.resources.iter().filter(|resource| stepping::is_pruned(app, drafter.world(), resource));
-        pruned.for_each(|resource| drafter.doom(&mut draft, resource));
-    }
-    Ok(draft)
 }

@@ -1,0 +1,130 @@
+//! Deletes an Application, and follows its hooks and its cascade.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::pilot::{Done, Pilot, refused};
+use crate::argocd::{Application, Halt, HaltKind, Order, Proposal, delete_hooks, requests, stepping};
+use crate::cluster::retrying;
+use crate::model::{Diagnostic, Object, ObjectId, Scope, kinds, text};
+use crate::runner::locate::unreadable;
+use crate::runner::{PATIENCE, writes};
+use crate::safety::deployers;
+
+impl Pilot {
+    pub(super) async fn delete(&mut self, shown: &Proposal) -> Result<Done, Halt> {
+        let before = self.app()?;
+        let goes = |id: &&ObjectId| before.see(self.world(), id).object().is_some();
+        let cascade = before
+            .resources
+            .iter()
+            .filter(|resource| !resource.is_hook && stepping::goes_with_app(&before, self.world(), resource));
+        let doomed: Vec<ObjectId> = cascade.map(|resource| &resource.id).filter(goes).cloned().collect();
+
+        self.steer(&shown.order, requests::cascade).await?;
+        if let Err(halt) = self.send_delete().await {
+            return Err(self.take_back_finalizer(&before, halt).await);
+        }
+        self.has_written_all.set();
+        let results = self.follow_deletion(before.clone(), shown).await?;
+
+        let hooks: String =
+            results.summary(&delete_hooks::phases(&before)).iter().map(|result| format!("; {result}")).collect();
+        let remaining = self.remaining(&before, &doomed).await?;
+        if !remaining.is_empty() {
+            let names = text::some_of(remaining, 8);
+            let problem = Diagnostic::new(format!("{} is gone, but it left {names} behind{hooks}", self.name));
+            return Err(HaltKind::Failed.with(problem.fix("review them with wavedeck orphans")));
+        }
+        if results.has_failure() {
+            let problem = Diagnostic::new(format!("{} was deleted with its objects{hooks}", self.name));
+            return Err(HaltKind::Failed.with(problem.fix("do by hand what the hook should have done")));
+        }
+        let mut namespace = None;
+        if before.elsewhere.is_none() && !before.destination().is_empty() {
+            // It is only offered, so one that cannot be read is left alone.
+            let id = ObjectId::new(kinds::NAMESPACE, "", before.destination());
+            namespace = self.api().get(&id, None).await.ok().flatten().filter(|live| !live.is_terminating());
+        }
+        Ok(Done { namespace, ..Done::saying(format!("deleted, with its objects{hooks}")) })
+    }
+
+    async fn send_delete(&self) -> Result<(), Halt> {
+        let app = self.app()?;
+        let permit =
+            self.gate.approval().and_then(|approved| approved.permit_for(&app.object)).ok_or_else(|| self.changed())?;
+        // Without its finalizer the objects would stay, and with another spec they may be other objects.
+        let is_as_shown =
+            |live: &Object| live.json()["spec"] == app.json()["spec"] && deployers::is_finalized_application(live);
+        writes::delete_while(&self.gate, permit, &app.object, is_as_shown)
+            .await
+            .map_err(|error| refused(&app.object, &error))?;
+        if self.fetch(&app.object).await.is_ok_and(|live| !live.is_terminating()) {
+            return Err(self.changed());
+        }
+        Ok(())
+    }
+
+    /// Left on, it would make a later plain delete of the Application take all its objects along.
+    async fn take_back_finalizer(&mut self, before: &Application, halt: Halt) -> Halt {
+        if requests::cascade(before).is_none() {
+            return halt;
+        }
+        match self.steer(&Order::Refresh { is_hard: false }, requests::without_cascade).await {
+            Ok(()) => halt,
+            Err(_) => {
+                let fix = format!("take the finalizer {} off {}", requests::CASCADE, before.object.id());
+                halt.kind.with(halt.problem.fix(fix))
+            }
+        }
+    }
+
+    async fn follow_deletion(
+        &mut self,
+        mut app: Arc<Application>,
+        shown: &Proposal,
+    ) -> Result<delete_hooks::Results, Halt> {
+        let (began, deadline) = (Instant::now(), self.deadline());
+        let (mut results, mut scopes) = (delete_hooks::Results::default(), BTreeSet::<Scope>::new());
+        let mut next_check = began + self.patience;
+        loop {
+            scopes.extend(app.scopes());
+            let hooks = delete_hooks::live(&app, self.world(), &scopes);
+            let news: Vec<String> = hooks.into_iter().map(|(hook, live)| results.observe(hook, live)).collect();
+            news.iter().for_each(|words| self.say(words));
+            if self.is_gone(&app) {
+                return Ok(results);
+            }
+            self.report();
+            if app.awaits_approval() {
+                self.approve_if_named(&app, shown).await?;
+            } else if !self.until_news(deadline.min(next_check)).await? {
+                if Instant::now() >= deadline || self.fleet.stall_after(&app, self.api().now(), self.patience).is_some()
+                {
+                    return Err(self.overdue(&app, "it is still being deleted", began.elapsed()));
+                }
+                self.ask_for_a_sign_of_life().await;
+                next_check = Instant::now() + self.patience;
+            }
+            app = self.app().ok().filter(|live| live.object.uid() == app.object.uid()).unwrap_or(app);
+        }
+    }
+
+    /// Someone may have lifted the finalizer, and Argo CD drops it where it cannot resolve the destination.
+    async fn remaining(&self, app: &Application, doomed: &[ObjectId]) -> Result<Vec<String>, Halt> {
+        let mut remaining = Vec::new();
+        // The watches may trail the deletions, so the server has the last word.
+        for id in doomed.iter().filter(|id| !self.world().is_absent(id)) {
+            let live = retrying(PATIENCE, || self.api().get(id, None)).await;
+            let live = live.map_err(|error| HaltKind::Failed.with(unreadable(&error)))?;
+            let is_left = |live: &Object| {
+                let is_its_own = live.app() == Some(&app.name) || crate::model::fields::was_written_by_argo_cd(live);
+                !live.is_terminating() && is_its_own && live.app().is_none_or(|owner| *owner == app.name)
+            };
+            remaining.extend(live.filter(is_left).map(|_| id.short()));
+        }
+        Ok(remaining)
+    }
+}
