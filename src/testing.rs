@@ -4,6 +4,8 @@
 #[path = "../tests/it/support/objects.rs"]
 pub mod objects;
 
+use std::ops::Range;
+
 use proptest::sample::select;
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed};
@@ -37,8 +39,17 @@ pub async fn write(api: &Api, about: &Value, write: Write, mode: Mode) -> Answer
     api.cluster().write(&collection, &id.name, &write, mode).await
 }
 
-/// The same cases on every run, unless `PROPTEST_RNG_SEED` asks for others.
-pub fn seeded(cases: u32) -> Config {
+/// From `WAVEDECK_SEEDS`, which is a count such as `10000` or a range such as `17..18`.
+pub fn chosen_seeds() -> Option<Range<u64>> {
+    let text = std::env::var("WAVEDECK_SEEDS").ok().filter(|text| !text.is_empty())?;
+    let (start, end) = text.split_once("..").unwrap_or(("0", &text));
+    let seeds = start.parse().ok().zip(end.parse().ok()).map(|(start, end)| start..end);
+    Some(seeds.filter(|seeds| !seeds.is_empty()).expect("WAVEDECK_SEEDS must be a count or a range such as 17..18"))
+}
+
+/// The same cases on every run, unless `WAVEDECK_SEEDS` asks for more or `PROPTEST_RNG_SEED` for others.
+pub fn seeded(usual_cases: u32) -> Config {
+    let cases = chosen_seeds().map_or(usual_cases, |seeds| (seeds.end - seeds.start).try_into().unwrap());
     let usual = Config::default();
     let rng_seed = if usual.rng_seed == RngSeed::Random { RngSeed::Fixed(2026) } else { usual.rng_seed };
     Config { cases, rng_seed, failure_persistence: None, max_shrink_iters: 200, ..usual }

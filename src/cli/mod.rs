@@ -12,6 +12,8 @@ mod global;
 mod health;
 mod help;
 mod history;
+#[cfg(test)]
+pub mod in_process;
 mod interactive;
 mod lint;
 mod namespaces;
@@ -40,13 +42,15 @@ use crate::model::Diagnostic;
 
 pub fn run() -> Exit {
     let cli = Cli::from_arg_matches(&help::command().get_matches()).unwrap_or_else(|error| error.exit());
-    start(cli).unwrap_or_else(|failure| {
-        failure.problems.iter().take(MAX_ERRORS).for_each(output::error);
-        if failure.problems.len() > MAX_ERRORS {
-            output::note(&format!("and {} more errors", failure.problems.len() - MAX_ERRORS));
-        }
-        failure.exit
-    })
+    start(cli).unwrap_or_else(report)
+}
+
+fn report(failure: Failure) -> Exit {
+    failure.problems.iter().take(MAX_ERRORS).for_each(output::error);
+    if failure.problems.len() > MAX_ERRORS {
+        output::note(&format!("and {} more errors", failure.problems.len() - MAX_ERRORS));
+    }
+    failure.exit
 }
 
 const MAX_ERRORS: usize = 20;
@@ -80,38 +84,40 @@ fn start(mut cli: Cli) -> Result<Exit, Failure> {
     let is_headless = !matches!(cli.command, None | Some(Command::Demo));
     let runtime = builder.enable_all().start_paused(simulated && is_headless).build();
     let runtime = runtime.map_err(|error| Exit::Failed.because(Diagnostic::new(format!("cannot start: {error}"))))?;
-    let global = &cli.global;
-    let outcome = runtime.block_on(async {
-        match cli.command {
-            None => interactive::run(global, cli.ui).await,
-            Some(Command::Demo) => interactive::demo(global).await,
-            Some(Command::Learn { list: true, .. }) => interactive::list_lessons(global),
-            Some(Command::Learn { lesson, .. }) => interactive::learn(global, lesson.as_deref()).await,
-            Some(Command::Completions { shell }) => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "wavedeck", &mut script);
-                output::verbatim(&script);
-                Ok(Exit::Done)
-            }
-            Some(Command::Plan(args)) => plan::run(global, args).await,
-            Some(Command::Lint(args)) => lint::run(global, &args),
-            Some(Command::Health { file }) => health::run(global, file).await,
-            Some(Command::Why { target }) => why::run(global, &target).await,
-            Some(Command::Terminating(args)) => terminating::run(global, args).await,
-            Some(Command::Orphans(args)) => orphans::run(global, args).await,
-            Some(Command::Namespaces(args)) => namespaces::run(global, args).await,
-            Some(Command::Diff(args)) => diff::run(global, args).await,
-            Some(Command::Sync(args)) => sync::run(global, args).await,
-            Some(Command::Delete(args)) => delete::run(global, args).await,
-            Some(Command::Abort { app, yes, patience }) => abort::run(global, &app, yes, patience).await,
-            Some(Command::Argocd(verb)) => argocd::run(global, verb).await,
-            Some(Command::History { app }) => history::run(global, &app).await,
-            Some(Command::Status { app, repo_map }) => status::run(global, app, repo_map).await,
-        }
-    });
+    let outcome = runtime.block_on(dispatch(cli));
     // A credential plugin or a read of the source may still be running, and must not hold up the exit.
     runtime.shutdown_background();
     outcome
+}
+
+async fn dispatch(cli: Cli) -> Result<Exit, Failure> {
+    let global = &cli.global;
+    match cli.command {
+        None => interactive::run(global, cli.ui).await,
+        Some(Command::Demo) => interactive::demo(global).await,
+        Some(Command::Learn { list: true, .. }) => interactive::list_lessons(global),
+        Some(Command::Learn { lesson, .. }) => interactive::learn(global, lesson.as_deref()).await,
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "wavedeck", &mut script);
+            output::verbatim(&script);
+            Ok(Exit::Done)
+        }
+        Some(Command::Plan(args)) => plan::run(global, args).await,
+        Some(Command::Lint(args)) => lint::run(global, &args),
+        Some(Command::Health { file }) => health::run(global, file).await,
+        Some(Command::Why { target }) => why::run(global, &target).await,
+        Some(Command::Terminating(args)) => terminating::run(global, args).await,
+        Some(Command::Orphans(args)) => orphans::run(global, args).await,
+        Some(Command::Namespaces(args)) => namespaces::run(global, args).await,
+        Some(Command::Diff(args)) => diff::run(global, args).await,
+        Some(Command::Sync(args)) => sync::run(global, args).await,
+        Some(Command::Delete(args)) => delete::run(global, args).await,
+        Some(Command::Abort { app, yes, patience }) => abort::run(global, &app, yes, patience).await,
+        Some(Command::Argocd(verb)) => argocd::run(global, verb).await,
+        Some(Command::History { app }) => history::run(global, &app).await,
+        Some(Command::Status { app, repo_map }) => status::run(global, app, repo_map).await,
+    }
 }
 
 /// Only our own lines are logged: a library's debug output can quote whole objects.

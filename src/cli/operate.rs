@@ -5,6 +5,8 @@ use std::sync::Arc;
 use super::args::RunArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
+#[cfg(test)]
+use super::in_process::Signals;
 use super::planned::Planned;
 use super::progress::Progress;
 use super::{consent, output, plan};
@@ -14,6 +16,7 @@ use crate::model::operation::Outcome;
 use crate::model::{AppName, Diagnostic};
 use crate::plan::{AppPlan, Problem, ProblemKind, Purpose};
 use crate::runner::{Rebuff, Session, Wish};
+#[cfg(not(test))]
 use crate::ui::Signals;
 
 /// How often `--yes` covers a plan that was made again because another operation had just ended.

@@ -1,12 +1,16 @@
 //! All printing. Text from outside is made harmless here, and a closed pipe is no reason to stop a sync.
 
 use std::collections::BTreeSet;
-use std::io::{IsTerminal, Write, stderr, stdout};
+use std::io::Write;
+#[cfg(not(test))]
+use std::io::{IsTerminal, stderr, stdout};
 
 use crossterm::style::{Color, Stylize};
 use unicode_width::UnicodeWidthStr;
 
 use super::global::Format;
+#[cfg(test)]
+use super::in_process::{stderr, stdout};
 use crate::diagnose::narrate::Tone;
 use crate::model::text::{printable, some_of};
 use crate::model::{Diagnostic, ObjectId};

@@ -1,6 +1,7 @@
 //! Prints a run as it happens: JSON events, plain lines, or lines under a live status on a terminal.
 
 use std::collections::HashSet;
+#[cfg(not(test))]
 use std::io::{IsTerminal, stdout};
 use std::time::Duration;
 
@@ -11,6 +12,8 @@ use serde_json::{Value, json};
 
 use super::exit::Exit;
 use super::global::{Format, Global};
+#[cfg(test)]
+use super::in_process::stdout;
 use super::output;
 use crate::diagnose::narrate::Tone;
 use crate::diagnose::{cause, narrate, wait};

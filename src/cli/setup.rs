@@ -77,13 +77,21 @@ impl Connection {
     }
 }
 
+fn simulator() -> Arc<dyn Cluster> {
+    #[cfg(test)]
+    if let Some(cluster) = super::in_process::cluster() {
+        return cluster;
+    }
+    Arc::new(Sim::start(Manner::Rehearsal))
+}
+
 pub async fn connect(global: &Global) -> Result<Connection, Failure> {
     let scripts = own_scripts(global)?;
 
     let scripted = |cluster: Arc<dyn Cluster>| Arc::new(Scripted::new(cluster, scripts, argocd_namespaces(global)));
     if global.sim {
         return Ok(Connection {
-            cluster: scripted(Arc::new(Sim::start(Manner::Rehearsal))),
+            cluster: scripted(simulator()),
             context: "simulator".into(),
             server: None,
             default_namespace: "default".into(),

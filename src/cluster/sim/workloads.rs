@@ -123,6 +123,11 @@ pub fn stateful_set(world: &mut World, set: &Object) -> Value {
             let rolls = set.json().text("/spec/updateStrategy/type") != "OnDelete";
             let surplus = pods.iter().find(|pod| !names.contains(&pod.id().name));
             let outdated = names.iter().rev().filter_map(named).find(|pod| rolls && !is_at(pod, &revision));
+            if let Some(pod) = surplus
+                && set.json().text("/spec/persistentVolumeClaimRetentionPolicy/whenScaled") == "Delete"
+            {
+                hand_claims_to(world, set, pod);
+            }
             surplus.or(outdated).into_iter().for_each(|pod| remove(world, pod));
         }
     }
@@ -138,11 +143,24 @@ pub fn stateful_set(world: &mut World, set: &Object) -> Value {
     })
 }
 
+/// The pod becomes the only owner of its claims, so that they are collected once it is gone.
+fn hand_claims_to(world: &mut World, set: &Object, pod: &Object) {
+    for template in set.json().list("/spec/volumeClaimTemplates") {
+        let claim = Object::new(child(pod, &kinds::CLAIM, &claim_name(template, &pod.id().name), Value::Null));
+        let owners = claim.json()["metadata"]["ownerReferences"].clone();
+        world.edit(claim.id(), |json| json.put(&["metadata", "ownerReferences"], owners));
+    }
+}
+
+fn claim_name(template: &Value, pod: &str) -> String {
+    format!("{}-{pod}", template.text("/metadata/name"))
+}
+
 fn start_member(world: &mut World, set: &Object, name: &str) {
     let mut pod = pod(set, name);
     let mut volumes = pod.list("/spec/volumes").to_vec();
     for template in set.json().list("/spec/volumeClaimTemplates") {
-        let claim_name = format!("{}-{name}", template.text("/metadata/name"));
+        let claim_name = claim_name(template, name);
         let mut claim = child(set, &kinds::CLAIM, &claim_name, template["spec"].clone());
         if set.json().text("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") != "Delete" {
             claim.take_at(&["metadata", "ownerReferences"]);

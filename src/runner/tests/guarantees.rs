@@ -7,7 +7,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 use serde_json::Value;
 
-use super::referee::Referee;
+use super::network::Network;
 use super::{Admin, Operator};
 use crate::cluster::Write;
 use crate::engine::{Command, Ending};
@@ -139,11 +139,11 @@ async fn set_stage(specs: &[Spec]) -> Admin {
     admin
 }
 
-async fn open(admin: &Admin, specs: &[Spec], seed: u64, meddles: bool) -> (Operator, Arc<Referee>) {
-    let referee = Arc::new(Referee::new(admin, seed, meddles));
+async fn open(admin: &Admin, specs: &[Spec], seed: u64, meddles: bool) -> (Operator, Arc<Network>) {
+    let network = Arc::new(Network::new(admin, seed, meddles));
     let new: Vec<Value> =
         specs.iter().filter(|spec| spec.fate != Fate::Removed).map(|spec| spec.manifest(true)).collect();
-    (Operator::open(referee.clone(), &new).await, referee)
+    (Operator::open(network.clone(), &new).await, network)
 }
 
 /// Runs, and answers each request for consent with `agrees`. A refusal ends the operation.
@@ -170,13 +170,13 @@ proptest! {
     fn a_step_starts_only_when_those_before_it_are_done(specs in specs(&["", "", "PruneFirst=true", "PruneLast=true"]), seed: u64) {
         on_virtual_time(async {
             let admin = set_stage(&specs).await;
-            let (mut operator, referee) = open(&admin, &specs, seed, false).await;
+            let (mut operator, network) = open(&admin, &specs, seed, false).await;
             assert_eq!(run_asking(&mut operator, async |_| true).await, Ending::new(Outcome::Succeeded, ""));
 
             let is_done = |spec: &Spec, objects: &[Object]| if spec.fate == Fate::Removed { spec.among(objects).is_none() } else { spec.is_up(objects) };
             let at_the_end = admin.everything().await;
             assert!(specs.iter().all(|spec| is_done(spec, &at_the_end)) && admin.find(HOME).await.is_none());
-            for write in referee.committed.lock().unwrap().iter() {
+            for write in network.committed.lock().unwrap().iter() {
                 let spec = specs.iter().find(|spec| spec.name == write.id.name);
                 assert!(spec.is_none_or(|spec| spec.fate != Fate::Same), "{} was written", write.id);
                 let turn = spec.map_or((9, 0, false), Spec::turn);
@@ -194,11 +194,11 @@ proptest! {
             let copied = admin.find(HOME).await.unwrap().json()["metadata"]["annotations"].clone();
             let copy = config_map("copy").with("/metadata/namespace", "default").with("/metadata/annotations", copied);
             admin.write(&copy, Write::Apply(copy.clone())).await.unwrap();
-            let (mut operator, referee) = open(&admin, &specs, seed, true).await;
+            let (mut operator, network) = open(&admin, &specs, seed, true).await;
             let shown: HashSet<Uid> = operator.operation().plan.items().filter_map(|item| Some(item.doomed()?.uid().clone())).collect();
             assert_eq!(run_asking(&mut operator, async |_| true).await.outcome, Outcome::Succeeded);
 
-            for delete in referee.committed.lock().unwrap().iter().filter(|write| write.is_delete) {
+            for delete in network.committed.lock().unwrap().iter().filter(|write| write.is_delete) {
                 let victim = delete.before.iter().find(|object| *object.id() == delete.id).unwrap();
                 let (group, kind) = delete.id.kind.pair();
                 let home = if delete.id.namespace.is_empty() { "default" } else { HOME };

@@ -1,9 +1,10 @@
 //! The whole engine on the simulator, on virtual time.
 
+mod commands;
 mod guarantees;
+mod network;
 mod oddities;
 mod operations;
-mod referee;
 mod stories;
 
 use std::sync::Arc;

@@ -10,7 +10,7 @@ use proptest::sample::select;
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::referee::{Committed, Partition, Referee};
+use super::network::{Committed, Network, Partition};
 use super::{Admin, Operator};
 use crate::cluster::{Api, Write};
 use crate::engine::Command;
@@ -130,16 +130,16 @@ impl Run {
             }
             _ => None,
         };
-        let mut referee = Referee::new(admin, self.seed, false);
-        referee.partition = partition;
-        let referee = Arc::new(referee);
+        let mut network = Network::new(admin, self.seed, false);
+        network.partition = partition;
+        let network = Arc::new(network);
         let settings = Settings { operator: name.to_owned(), timeout: Some(TIMEOUT), ..Settings::default() };
         let life = if self.mishap == Mishap::Killed { self.after } else { LONGEST_RUN };
-        let outcome = timeout(life, self.operate(referee.clone(), hooks, settings, at)).await;
+        let outcome = timeout(life, self.operate(network.clone(), hooks, settings, at)).await;
         assert!(outcome.is_ok() || self.mishap == Mishap::Killed, "{name} did not end");
 
         let [mut writes, noted] =
-            [&referee.committed, &referee.noted].map(|log| std::mem::take(&mut *log.lock().unwrap()));
+            [&network.committed, &network.noted].map(|log| std::mem::take(&mut *log.lock().unwrap()));
         writes.iter().for_each(check_hooks_and_deletes);
         writes.extend(
             noted.into_iter().filter(|write| write.id.kind != kinds::LEASE && write.id.kind != kinds::NAMESPACE),
@@ -154,7 +154,7 @@ impl Run {
 
     async fn operate(
         self,
-        cluster: Arc<Referee>,
+        cluster: Arc<Network>,
         hooks: &[HookSpec],
         settings: Settings,
         mishap_at: Instant,

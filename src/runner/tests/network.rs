@@ -2,7 +2,7 @@
 //! and keeps the state of the cluster at the instant of each write.
 
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -33,8 +33,10 @@ pub struct Partition {
     pub cuts_only_leases: bool,
 }
 
-pub struct Referee {
+pub struct Network {
     admin: Admin,
+    /// Where requests go: the simulator, unless a test puts something in front of it.
+    pub server: Arc<dyn Cluster>,
     /// Changes an object's hands just as its delete is on the way.
     meddles: bool,
     dice: Mutex<fastrand::Rng>,
@@ -44,10 +46,11 @@ pub struct Referee {
     pub partition: Option<Partition>,
 }
 
-impl Referee {
+impl Network {
     pub fn new(admin: &Admin, seed: u64, meddles: bool) -> Self {
         Self {
             admin: admin.clone(),
+            server: admin.sim.clone(),
             meddles,
             dice: Mutex::new(fastrand::Rng::with_seed(seed)),
             committed: Mutex::default(),
@@ -92,19 +95,19 @@ impl Referee {
 }
 
 #[async_trait]
-impl Cluster for Referee {
+impl Cluster for Network {
     async fn discover(&self) -> Answer<Catalog> {
         self.network().await?;
-        self.admin.sim.discover().await
+        self.server.discover().await
     }
 
     async fn version(&self) -> Answer<String> {
-        self.admin.sim.version().await
+        self.server.version().await
     }
 
     async fn list(&self, collection: &Collection, detail: Detail) -> Answer<Listing> {
         self.network().await?;
-        self.admin.sim.list(collection, detail).await
+        self.server.list(collection, detail).await
     }
 
     async fn watch(
@@ -114,7 +117,7 @@ impl Cluster for Referee {
         version: &str,
     ) -> Answer<BoxStream<'static, Answer<WatchEvent>>> {
         let (lag, lifetime) = (Duration::from_millis(self.roll(300)), self.roll(12) as usize + 1);
-        let events = self.admin.sim.watch(collection, detail, version).await?.then(move |event| async move {
+        let events = self.server.watch(collection, detail, version).await?.then(move |event| async move {
             tokio::time::sleep(lag).await;
             event
         });
@@ -124,7 +127,7 @@ impl Cluster for Referee {
 
     async fn get(&self, collection: &Collection, name: &str) -> Answer<Object> {
         self.network().await?;
-        self.admin.sim.get(collection, name).await
+        self.server.get(collection, name).await
     }
 
     #[expect(clippy::disallowed_methods, reason = "it passes on what the gate has sent")]
@@ -136,7 +139,7 @@ impl Cluster for Referee {
             partition.during.contains(&Instant::now()) && (!partition.cuts_only_leases || id.kind == kinds::LEASE)
         };
         if mode == Mode::DryRun {
-            return self.admin.sim.write(collection, name, write, mode).await;
+            return self.server.write(collection, name, write, mode).await;
         } else if self.partition.as_ref().is_some_and(cuts) {
             return Err(Cause::Unreachable.error("no route"));
         }
@@ -145,7 +148,7 @@ impl Cluster for Referee {
             self.meddle(&id).await;
         }
         let before = self.admin.everything().await;
-        let written = self.admin.sim.write(collection, name, write, mode).await?;
+        let written = self.server.write(collection, name, write, mode).await?;
         if is_state { &self.noted } else { &self.committed }.lock().unwrap().push(Committed {
             id,
             is_delete,
@@ -157,10 +160,10 @@ impl Cluster for Referee {
     }
 
     async fn logs(&self, pod: &ObjectId, container: &str, lines: usize) -> Answer<BoxStream<'static, Answer<Vec<u8>>>> {
-        self.admin.sim.logs(pod, container, lines).await
+        self.server.logs(pod, container, lines).await
     }
 
     fn now(&self) -> Timestamp {
-        self.admin.sim.now()
+        self.server.now()
     }
 }

@@ -1,0 +1,89 @@
+//! The guarantees, over random command lines on random clusters. The commands are run as a person would run them, so
+//! these tests know the flags and the output, and nothing of how a plan or a permit is made.
+
+mod case;
+mod manifests;
+mod operator;
+mod others;
+mod referee;
+mod server;
+mod shown;
+mod situations;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+
+use self::referee::Run;
+use crate::testing::{chosen_seeds, on_virtual_time, seeded};
+
+const USUAL_SEEDS: u64 = 400;
+/// Each situation must come up in at least this many of the usual seeds.
+const FEWEST_CASES: usize = 2;
+
+fn transcript(runs: &[Run]) -> String {
+    runs.iter()
+        .map(|run| format!("$ wavedeck {}\n{}[{:?}]\n", run.arguments.join(" "), run.output, run.ending))
+        .collect()
+}
+
+/// Gives the case's situations, or the broken guarantee with the case shrunk as far as it still breaks one.
+fn try_seed(seed: u64) -> Result<Vec<(String, bool)>, String> {
+    let situations = RefCell::default();
+    let mut runner =
+        TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), cases: 1, max_shrink_iters: SHRINK(), ..seeded(1) });
+    let result = runner.run(&case::cases(), |case| {
+        let runs = on_virtual_time(operator::play(&case));
+        for (index, run) in runs.iter().enumerate() {
+            referee::judge(run)
+                .map_err(|fault| TestCaseError::fail(format!("{fault}\n\n{}", transcript(&runs[..=index]))))?;
+        }
+        situations.replace(situations::of_case(&runs));
+        Ok(())
+    });
+    match result {
+        Ok(()) => Ok(situations.take()),
+        Err(TestError::Fail(fault, case)) => {
+            let items: String = case
+                .items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| format!("{}: {item:?}\n", manifests::name(index)))
+                .collect();
+            let tasks: String = case.tasks.iter().map(|task| format!("{task:?}\n")).collect();
+            Err(format!("WAVEDECK_SEEDS={seed}..{} fails. {fault}\n{items}{tasks}", seed + 1))
+        }
+        Err(TestError::Abort(why)) => Err(why.to_string()),
+    }
+}
+
+#[allow(non_snake_case)]
+fn SHRINK() -> u32 {
+    if std::env::var("NOSHRINK").is_ok() { 0 } else { 400 }
+} // TEMP
+
+#[test]
+fn no_command_breaks_a_guarantee() {
+    let seeds = chosen_seeds().unwrap_or(0..USUAL_SEEDS);
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    for seed in seeds.clone() {
+        let result = try_seed(seed);
+        if let Err(failure) = &result
+            && std::env::var("GOON").is_ok()
+        {
+            println!("=====\n{failure}");
+            continue;
+        } // TEMP
+        for (situation, occurs) in result.unwrap_or_else(|failure| panic!("{failure}")) {
+            *counts.entry(situation).or_default() += usize::from(occurs);
+        }
+    }
+    for (situation, count) in &counts {
+        println!("{count:6}  {situation}");
+    }
+    if seeds.start == 0 && seeds.end >= USUAL_SEEDS {
+        counts.retain(|_, count| *count < FEWEST_CASES);
+        assert!(counts.is_empty(), "too few cases had these: {counts:#?}");
+    }
+}
