@@ -142,15 +142,16 @@ pub fn runs_to_completion(kind: &GroupKind) -> bool {
     matches!(kind.pair(), ("", "Pod") | ("batch", "Job") | ("argoproj.io", "Workflow"))
 }
 
-/// False for what is meant to go once it has run, as a Job with a TTL does.
-pub fn is_lasting(kind: &GroupKind, body: &serde_json::Value) -> bool {
-    let spec = &body["spec"];
-    let is_one_off = match kind.pair() {
-        ("", "Pod") => spec["restartPolicy"] == "Never" || spec["restartPolicy"] == "OnFailure",
-        ("", "Event") | ("certificates.k8s.io", "CertificateSigningRequest") => true,
-        _ => runs_to_completion(kind) || !spec["ttlSecondsAfterFinished"].is_null(),
-    };
-    !is_one_off
+/// The cluster removes it by itself after a while, as it does a Job with a TTL.
+pub fn expires(kind: &GroupKind, body: &serde_json::Value) -> bool {
+    let has_ttl = ["ttlSecondsAfterFinished", "ttlStrategy"].iter().any(|field| !body["spec"][field].is_null());
+    has_ttl || matches!(kind.pair(), ("", "Event") | ("certificates.k8s.io", "CertificateSigningRequest"))
+}
+
+/// It does its work once, so people remove it when it has finished.
+pub fn is_one_off(kind: &GroupKind, body: &serde_json::Value) -> bool {
+    runs_to_completion(kind)
+        && (*kind != POD || matches!(body["spec"]["restartPolicy"].as_str(), Some("Never" | "OnFailure")))
 }
 
 /// Kinds that the cluster writes by itself all the time. Scans leave them out.

@@ -116,6 +116,12 @@ impl Record {
         AppName::from_cluster(config_map.annotation(APP_ANNOTATION).unwrap_or(&config_map.id().name))
     }
 
+    /// For a record that cannot be read: false only if it is whole JSON in which that name appears nowhere.
+    pub fn may_name(config_map: &Object, app: &AppName) -> bool {
+        let text = config_map.json()["data"][DATA_KEY].text("");
+        text.contains(app.as_str()) || !serde_json::from_str::<Value>(text).is_ok_and(|json| json.is_object())
+    }
+
     pub fn read(config_map: &Object) -> Result<Self, Diagnostic> {
         let id = config_map.id();
         let damaged = |error: serde_json::Error| {

@@ -295,8 +295,10 @@ impl Item {
 
     /// Whether it applies an object that should still be there after the sync.
     pub fn must_last(&self) -> bool {
-        self.manifest()
-            .is_some_and(|manifest| manifest.hook().is_none() && kinds::is_lasting(&self.id.kind, &manifest.body))
+        let Work::Apply(Apply { manifest, expected, .. }) = &self.work else { return false };
+        // A webhook may add a TTL, which the dry run shows.
+        let body = expected.as_ref().map_or(&manifest.body, Object::json);
+        manifest.hook().is_none() && !kinds::expires(&self.id.kind, body)
     }
 
     /// Hooks run at every sync, so they are no difference between the source and the cluster.

@@ -1,6 +1,6 @@
 //! Reads and writes an app's record and its delete hooks in the state namespace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use base64::Engine;
@@ -37,10 +37,23 @@ pub async fn all(api: &Api, state_namespace: &str) -> Result<BTreeMap<AppName, T
         .collect())
 }
 
-/// Fails if any record cannot be read, since that app may depend on any other.
-pub fn ties_in<'a>(config_maps: impl Iterator<Item = &'a Object>) -> Result<BTreeMap<AppName, Ties>, Diagnostic> {
+/// The ties in the records that can be read.
+pub fn ties_in<'a>(config_maps: impl Iterator<Item = &'a Object>) -> BTreeMap<AppName, Ties> {
     let records = config_maps.filter(|config_map| Record::is_stored_in(config_map));
-    records.map(|stored| Ok((Record::app_of(stored), Record::read(stored)?.ties))).collect()
+    records.filter_map(|stored| Some((Record::app_of(stored), Record::read(stored).ok()?.ties))).collect()
+}
+
+/// Fails for a record that cannot be read and may name one of these apps, since its app may depend on that one.
+pub fn check_readable<'a>(
+    config_maps: impl Iterator<Item = &'a Object>,
+    apps: &BTreeSet<&AppName>,
+) -> Result<(), Diagnostic> {
+    let may_depend = |stored: &&Object| {
+        Record::is_stored_in(stored)
+            && !apps.contains(&Record::app_of(stored))
+            && apps.iter().any(|app| Record::may_name(stored, app))
+    };
+    config_maps.filter(may_depend).try_for_each(|stored| Record::read(stored).map(drop))
 }
 
 pub async fn fetch(api: &Api, id: &ObjectId) -> Result<Option<Object>, Diagnostic> {

@@ -126,5 +126,5 @@ fn quitting_in_the_middle_of_a_hold_asks_first_and_says_how_to_finish() {
     ui.shows("ARGO CD").press("h").shows("Hold auto-sync").press("y");
     bench.until(ROOT, |root| root["spec"]["syncPolicy"]["automated"]["enabled"] == false);
     ui.press("q").shows("Quit before it has finished?").press("n").hides("Quit before").shows("Your hold is under way");
-    ui.press("q").shows("Quit before it has finished?").press("y").shows("wavedeck argocd hold").exits(0);
+    ui.press("q").shows("Quit before it has finished?").press("y").shows("wavedeck argocd hold").exits(5);
 }

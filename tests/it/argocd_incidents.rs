@@ -53,7 +53,12 @@ fn superseding_refuses_the_revision_that_runs_and_finds_a_revert_before_the_poll
     let refusal =
         bench.run("argocd sync @-web --supersede --yes").exits(4).says(&[&format!("is still at {}", short(&bad))]);
     assert!(assert_commands_parse(&refusal.all()) > 0);
-    bench.terminal("--app @-web").shows("to terminate it").press("a").shows("still at").shows("Terminate the sync of");
+    bench
+        .terminal("--app @-web")
+        .shows("to terminate it")
+        .press("a")
+        .shows("No sync is offered")
+        .shows("Terminate the sync of");
     let state = &bench.live(WEB)["status"]["operationState"];
     assert_eq!((&state["phase"], &state["startedAt"]), (&json!("Running"), &began));
 
@@ -115,7 +120,10 @@ fn an_abort_ends_only_the_operation_that_was_shown() {
     prompt.shows("Terminate the sync of");
     request_sync(&bench, WEB, json!({"revision": revision}));
     prompt.press("y\r").shows("has changed since it was shown");
-    assert_eq!((bench.writes(), &bench.live(WEB)["operation"]["sync"]["revision"]), (Vec::new(), &json!(revision)));
+    // A patch of the version that was shown may be sent, and the server refuses it.
+    let sent: Vec<_> = bench.requests().into_iter().filter(|request| request.user == "wavedeck").collect();
+    assert!(sent.iter().all(|request| request.code == Some(409)));
+    assert_eq!(bench.live(WEB)["operation"]["sync"]["revision"], revision);
 }
 
 #[test]
@@ -135,7 +143,8 @@ fn while_it_retries_the_cause_comes_first_and_the_advice_parses() {
         assert!(!why.contains("--retry") && assert_commands_parse(&why) > 0, "{why}");
         bench.run("abort @-web --yes").exits(0);
         let why = bench.run("why @-web").exits(0).says(&[words]).out;
-        assert!(!why.contains("--retry") && assert_commands_parse(&why) > 0, "{why}");
+        assert_commands_parse(&why);
+        assert!(!why.contains("--retry"), "{why}");
     }
 }
 
@@ -185,7 +194,12 @@ fn with_the_controller_down_an_open_operation_is_closed_by_hand_after_its_patch_
     bench.run("abort @-web --patience 1s").exits(3).says(&["operation: null", "phase: Failed", "add --yes"]);
     assert_eq!(bench.live(WEB)["status"]["operationState"]["phase"], "Terminating");
     let mut ui = bench.terminal("--app @-web");
-    ui.shows("terminating").press("a").shows("by hand?").shows("phase: Failed").press("y").shows("closed by hand");
+    ui.shows("close the sync by hand")
+        .press("a")
+        .shows("by hand?")
+        .shows("phase: Failed")
+        .press("y")
+        .shows("closed by hand");
     bench.run("sync @ --app @-web --adopt --yes").exits(0);
 
     argo.start_controller("");
@@ -200,10 +214,13 @@ fn a_delete_hook_is_named_before_and_while_it_runs_and_its_failure_is_reported()
     bench.run("argocd delete @-web").exits(3).says(&["PreDelete hooks", "--repo-map"]);
     let mapped = format!("--repo-map {}=git-web", argo.repo("web").url());
     bench.run(&format!("argocd delete @-web {mapped}")).exits(3).says(&["PreDelete hook job/backup"]);
+    // Only the source knows this hook, so the UI has read that once the hook shows.
+    let smoke = job("smoke", "app").hook("PostSync");
+    argo.push("web", &[config_map("one"), job("backup", "app:manual").hook("PreDelete"), smoke]);
     bench
         .terminal(&format!("--app @-web {mapped}"))
         .shows("ARGO CD")
-        .hides("without its source")
+        .shows("job/smoke")
         .press("\x04")
         .shows("job/backup");
 

@@ -311,7 +311,8 @@ fn handover_restamps_passes_ownership_on_and_retires_the_record_deleting_nothing
     bench.given(&[config_map("plain")]);
     bench.patch("configmaps/argocd-cm", json!({"data": {"application.resourceTrackingMethod": "label"}}));
     bench.run("argocd handover @ --yes --repo https://git.example.com/apps.git --path plain").exits(0);
-    assert_eq!((bench.record(), &bench.live("configmaps/plain")["metadata"]["annotations"]), (None, &Value::Null));
+    let annotations = bench.live("configmaps/plain")["metadata"]["annotations"].to_string();
+    assert!(bench.record().is_none() && annotations.contains("last-applied") && !annotations.contains("tracking-id"));
     assert_eq!(bench.live("applications/@")["spec"]["destination"]["namespace"], bench.name);
 }
 

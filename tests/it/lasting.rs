@@ -16,14 +16,16 @@ fn waiting_in_wave_one(bench: &Bench, first: Value, last: &[Value]) -> Running {
 
 #[test]
 fn a_sync_fails_if_what_it_applied_is_gone_at_its_end() {
-    let bench = Bench::new();
-    let sync = waiting_in_wave_one(&bench, config_map("early"), &[]);
-    bench.delete("configmaps/early");
-    bench.complete("slow");
-    sync.finish().exits(1).says(&["/early", "it was deleted after its step was done"]);
-    assert_eq!(bench.outcomes(), ["failed"]);
-    bench.run("sync @ --yes").exits(0);
-    assert!(bench.is_untouched("configmaps/early"));
+    for (early, path) in [(config_map("early"), "configmaps/early"), (job("early", "app"), "jobs/early")] {
+        let bench = Bench::new();
+        let sync = waiting_in_wave_one(&bench, early, &[]);
+        bench.delete(path);
+        bench.complete("slow");
+        sync.finish().exits(1).says(&["/early", "it was deleted after its step was done"]);
+        assert_eq!(bench.outcomes(), ["failed"]);
+        bench.run("sync @ --yes").exits(0);
+        assert!(bench.is_untouched(path));
+    }
 }
 
 #[test]

@@ -154,6 +154,25 @@ fn a_newer_record_is_refused_and_left_alone() {
 }
 
 #[test]
+fn an_unreadable_record_keeps_only_an_app_that_it_may_name_from_being_deleted() {
+    let bench = Bench::new();
+    bench.source(&[config_map("one")]);
+    bench.run("sync @ --yes --state-namespace @").exits(0);
+    bench.source(&[config_map("two")]);
+    bench.run("sync @ --app other --yes --state-namespace @").exits(0);
+    let all = cluster::get(&format!("/api/v1/namespaces/{}/configmaps", bench.name)).unwrap();
+    let mut names = all["items"].as_array().unwrap().iter().filter_map(|item| item["metadata"]["name"].as_str());
+    let record = format!("configmaps/{}", names.find(|name| name.starts_with("other-")).unwrap());
+    let write = |text: &str| bench.patch(&record, json!({"data": {"record.json": text}}));
+    for text in [json!({"format": 99, "waitsFor": [bench.name]}).to_string(), "{\"format\": 1, \"ap".into()] {
+        write(&text);
+        bench.run("delete @ --yes --state-namespace @").exits(3).says(&["cannot see which apps depend on it"]);
+    }
+    write(r#"{"format":99}"#);
+    bench.run("delete @ --yes --state-namespace @").exits(0);
+}
+
+#[test]
 fn a_user_with_one_role_works_there_and_is_told_what_is_missing() {
     let mut bench = Bench::new();
     let rbac = "rbac.authorization.k8s.io/v1";

@@ -217,7 +217,7 @@ impl Errand<'_> {
                 Err(halt) if halt.kind == HaltKind::Waiting => {
                     self.pilot.say(&halt.problem.message);
                     self.pilot.report();
-                    if self.pilot.until_news(deadline).await? { continue } else { return Err(halt.into()) }
+                    if self.pilot.until_next_step(deadline).await? { continue } else { return Err(halt.into()) }
                 }
                 Err(halt) => return Err(halt.into()),
             };

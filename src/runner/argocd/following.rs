@@ -5,17 +5,18 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use super::pilot::{Done, Pilot};
-use crate::argocd::{Activity, Application, Halt, HaltKind, Order, Proposal, board, requests, short, why};
+use crate::argocd::{Activity, Application, Halt, HaltKind, Order, Proposal, board, requests, short, verdict, why};
 use crate::cluster::Sight;
 use crate::cluster::inventory::World;
 use crate::diagnose::{cause, narrate};
 use crate::model::operation::Outcome;
 use crate::model::text::{self, shell_word};
-use crate::model::{Diagnostic, Object, ObjectId};
+use crate::model::{Diagnostic, Object, ObjectId, kinds};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 /// A source that was read this recently is not read again.
 const FRESH: Duration = Duration::from_secs(5);
+const VERDICT_INTERVAL: Duration = Duration::from_secs(3);
 
 impl Pilot {
     pub fn deadline(&self) -> Instant {
@@ -212,6 +213,34 @@ impl Pilot {
             self.until("it has not been refreshed", |app| app.object.annotation(requests::REFRESH).is_none()).await?;
         self.source_read_at = Some(Instant::now());
         Ok(Done::saying(format!("refreshed: {} at {}", app.sync_status(), short(&app.revisions()))))
+    }
+
+    /// Argo CD does not track CRDs, so it does not notice one becoming established, and goes on calling it Progressing.
+    pub(super) async fn refresh_after_step(&mut self) -> Result<(), Halt> {
+        self.refresh(false).await?;
+        if self.app()?.attempts.iter().any(|attempt| attempt.id.kind == kinds::CRD) {
+            let deadline = Instant::now() + VERDICT_INTERVAL * 3;
+            while Instant::now() < deadline && self.disagrees_with_argo_cd() {
+                self.until_next_step(deadline).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn disagrees_with_argo_cd(&self) -> bool {
+        self.app().is_ok_and(|app| verdict::disagreement(&app, self.world(), |_| true).is_some())
+    }
+
+    /// Like [`Self::until_news`]. While Argo CD's verdict is worse than ours, it is asked to judge again now and then.
+    pub async fn until_next_step(&mut self, deadline: Instant) -> Result<bool, Halt> {
+        let Some(due) = self.source_read_at.filter(|_| self.disagrees_with_argo_cd()).map(|at| at + VERDICT_INTERVAL)
+        else {
+            return self.until_news(deadline).await;
+        };
+        if !self.until_news(deadline.min(due)).await? && Instant::now() < deadline {
+            self.refresh(false).await?;
+        }
+        Ok(Instant::now() < deadline)
     }
 
     /// Has Argo CD read the source now, since it may not have polled the latest commit yet.

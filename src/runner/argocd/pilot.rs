@@ -266,7 +266,7 @@ impl Pilot {
             Order::Step(_) => {
                 let done = self.sync(shown, shown.impacts.iter().any(|impact| self.is_extraneous(impact))).await?;
                 self.radar.look_again_for_missing_kinds();
-                self.refresh(false).await.map(|_| done)
+                self.refresh_after_step().await.map(|()| done)
             }
             Order::Refresh { is_hard } => self.refresh(*is_hard).await,
             Order::Approve => self.approve_and_see().await,

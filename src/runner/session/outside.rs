@@ -101,14 +101,8 @@ impl Session {
     fn recorded(&self) -> Option<Result<BTreeMap<AppName, Ties>, Diagnostic>> {
         match self.store.visibility(&self.records_scope()) {
             Visibility::Loading => None,
-            Visibility::Live => Some(records::ties_in(self.store.objects(&self.records_scope())).map_err(|problem| {
-                Diagnostic::new(format!("cannot see which apps depend on it: {}", problem.message))
-                    .fix("add --ignore-dependants")
-            })),
-            Visibility::Lost(why) => {
-                Some(Err(Diagnostic::new(format!("cannot see which apps depend on it: {why}"))
-                    .fix("add --ignore-dependants")))
-            }
+            Visibility::Live => Some(Ok(records::ties_in(self.store.objects(&self.records_scope())))),
+            Visibility::Lost(why) => Some(Err(unknown_dependants(why))),
         }
     }
 
@@ -134,6 +128,8 @@ impl Session {
         while let Some((app, _)) = recorded.iter().find(|(app, ties)| !reached.contains(app) && waits(ties, &reached)) {
             reached.insert(app);
         }
+        records::check_readable(self.store.objects(&self.records_scope()), &reached)
+            .map_err(|problem| unknown_dependants(problem.message))?;
         Ok(reached.into_iter().filter(|app| !apps.contains(app)).cloned().collect())
     }
 
@@ -169,4 +165,8 @@ impl Session {
                 .fix("add --with-dependants to delete them first, or --ignore-dependants to leave them"),
         )
     }
+}
+
+fn unknown_dependants(why: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(format!("cannot see which apps depend on it: {why}")).fix("add --ignore-dependants")
 }

@@ -212,7 +212,7 @@ fn items() -> impl Strategy<Value = Item> {
         (1, set("Delete", "Delete")),
         (2, Kind::Job { fails: false }),
         (1, Kind::Job { fails: true }),
-        (2, Kind::Crd),
+        (3, Kind::Crd),
     ]);
     let fates = prop_oneof![
         9 => weighted(&[(3, Fate::Same), (5, Fate::Changed), (5, Fate::Removed), (3, Fate::Added), (1, Fate::Edited), (1, Fate::BecomesHook)]),

@@ -21,6 +21,8 @@ use crate::testing::{chosen_seeds, on_virtual_time, seeded};
 const USUAL_SEEDS: u64 = 400;
 /// Each situation must come up in at least this many of the usual seeds.
 const FEWEST_CASES: usize = 2;
+/// Shrinking is slow, so a run stops at this many.
+const MOST_FAILURES: usize = 10;
 
 fn transcript(runs: &[Run]) -> String {
     runs.iter()
@@ -31,8 +33,7 @@ fn transcript(runs: &[Run]) -> String {
 /// Gives the case's situations, or the broken guarantee with the case shrunk as far as it still breaks one.
 fn try_seed(seed: u64) -> Result<Vec<(String, bool)>, String> {
     let situations = RefCell::default();
-    let mut runner =
-        TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), cases: 1, max_shrink_iters: SHRINK(), ..seeded(1) });
+    let mut runner = TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), cases: 1, ..seeded(1) });
     let result = runner.run(&case::cases(), |case| {
         let runs = on_virtual_time(operator::play(&case));
         for (index, run) in runs.iter().enumerate() {
@@ -58,27 +59,25 @@ fn try_seed(seed: u64) -> Result<Vec<(String, bool)>, String> {
     }
 }
 
-#[allow(non_snake_case)]
-fn SHRINK() -> u32 {
-    if std::env::var("NOSHRINK").is_ok() { 0 } else { 400 }
-} // TEMP
-
 #[test]
 fn no_command_breaks_a_guarantee() {
     let seeds = chosen_seeds().unwrap_or(0..USUAL_SEEDS);
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    let mut failures = Vec::new();
     for seed in seeds.clone() {
-        let result = try_seed(seed);
-        if let Err(failure) = &result
-            && std::env::var("GOON").is_ok()
-        {
-            println!("=====\n{failure}");
-            continue;
-        } // TEMP
-        for (situation, occurs) in result.unwrap_or_else(|failure| panic!("{failure}")) {
-            *counts.entry(situation).or_default() += usize::from(occurs);
+        match try_seed(seed) {
+            Err(failure) => failures.push(failure),
+            Ok(situations) => {
+                for (situation, occurs) in situations {
+                    *counts.entry(situation).or_default() += usize::from(occurs);
+                }
+            }
+        }
+        if failures.len() >= MOST_FAILURES {
+            break;
         }
     }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
     for (situation, count) in &counts {
         println!("{count:6}  {situation}");
     }

@@ -23,6 +23,12 @@ pub async fn after_the_first_sync(admin: &Admin, items: &[Item]) {
         }
     }
     tokio::time::sleep(SETTLING_TIME).await;
+    // No app has objects in it, so it is one that `namespaces --delete` may take.
+    if let Some((spare, dependant)) =
+        create(admin, namespace("one-spare"), "kubectl-create").await.zip(items[0].dependant)
+    {
+        add_dependant(admin, &spare, dependant).await;
+    }
     for (index, item) in items.iter().enumerate() {
         let manifest = manifests::manifest(items, index, Revision::Second);
         let Some(live) = admin.find(manifest.text("/metadata/name")).await else { continue };

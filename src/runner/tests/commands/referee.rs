@@ -366,6 +366,16 @@ impl Referee<'_> {
         if !needs_its_name(object, run.verb) {
             return Ok(());
         }
+        // Someone who may not list claims is told so. They give a name only where the kind deleted usually owns some.
+        let is_hidden = run.trouble == Some(Trouble::Unlistable { kind: "PersistentVolumeClaim", is_forbidden: true })
+            && kind(object) == "PersistentVolumeClaim"
+            && matches!(&*target.kind.kind, "ConfigMap" | "Secret" | "Deployment" | "Job");
+        let warns = |entry: &Entry| {
+            entry.id == target.to_string() && entry.details.contains("cannot see: PersistentVolumeClaim")
+        };
+        if is_hidden && self.shown_with(object, cause).any(warns) {
+            return Ok(());
+        }
         let lists_it = |entry: &Entry| entry.id == id.to_string() || mentions(&entry.details, &id.name);
         let is_named = |entry: &Entry| run.names(&entry.id) || run.names(&id.name);
         require!(
