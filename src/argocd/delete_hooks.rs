@@ -69,7 +69,7 @@ pub fn live<'a>(app: &Application, world: World<'a>, scopes: &BTreeSet<Scope>) -
 pub struct Results(BTreeMap<DeleteHook, Verdict>);
 
 impl Results {
-    /// Gives what there is to say of the hook now. A failure stands until a later run of the hook succeeds.
+    /// Gives what there is to say of the hook now. A result stands while Argo CD removes the hook.
     pub fn observe(&mut self, hook: DeleteHook, live: &Object) -> String {
         let verdict = gate::judge_hook(live, None);
         let words = sentence(&hook, &verdict);
@@ -79,8 +79,9 @@ impl Results {
         words
     }
 
-    pub fn has_failure(&self) -> bool {
-        self.0.values().any(|verdict| matches!(verdict, Verdict::Fail(_)))
+    pub fn failure(&self) -> Option<String> {
+        let (hook, verdict) = self.0.iter().find(|(_, verdict)| matches!(verdict, Verdict::Fail(_)))?;
+        Some(sentence(hook, verdict))
     }
 
     /// One sentence for each hook, and one for each of the `expected` phases of which none was seen.

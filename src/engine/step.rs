@@ -253,8 +253,8 @@ impl StepRun {
         let is_cleared = self.cleared_batch == Some(batch.start);
         let is_current =
             |live: &Object| context.impacts.deletions.get(live.uid()).is_some_and(|impact| impact.holds_for(live));
-        let mut deletable = self.victims(batch.clone()).filter_map(|victim| context.victim(victim));
-        deletable.any(|live| !live.is_terminating() && !(is_cleared && is_current(live)))
+        let deletable = self.victims(batch.clone()).filter_map(|victim| context.victim(victim));
+        deletable.filter(|live| !live.is_terminating()).any(|live| !(is_cleared && is_current(live)))
             || self.risky_applies(batch.clone(), context).iter().any(|(manifest, live)| {
                 let assessed = context.impacts.updates.get(&manifest.id);
                 !is_cleared || assessed.is_none_or(|update| !update.holds_for(live.as_ref()))

@@ -7,7 +7,7 @@ use crate::cluster::{Answer, ApiError, Cause, Mode, Validation, retrying};
 use crate::model::id::split_api_version;
 use crate::model::{JsonExt, Manifest, Object, annotations, fields, ignore, kinds};
 use crate::plan::preview::DryRun;
-use crate::safety::{Approved, DeletePermit, Edit, Gate, scrubbed, updates};
+use crate::safety::{Approved, DeletePermit, Edit, Gate, managers, scrubbed, updates};
 
 const ATTEMPTS: usize = 10;
 
@@ -69,7 +69,7 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
         (Some(field), Mode::Commit) => {
             let strategy = json!({"type": body["spec"][field]["type"], "rollingUpdate": null});
             let mut patch = json!({"spec": {field: strategy}});
-            pin(&mut patch, live.as_ref(), is_risky);
+            pin(&mut patch, live.as_ref());
             live = Some(write(Edit::MergePatch(patch)).await?);
         }
         (None, _) => {}
@@ -79,7 +79,7 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
             let metadata = json!({"resourceVersion": old.version(), "managedFields": fields::taken_over(old)});
             live = Some(write(Edit::MergePatch(json!({"metadata": metadata}))).await?);
         }
-        pin(&mut body, live.as_ref(), is_risky);
+        pin(&mut body, live.as_ref());
     }
     let mut result = loop {
         match write(Edit::Apply(body.clone())).await {
@@ -89,6 +89,19 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
                     Some(known) => body = known,
                     None => return write(whole()).await,
                 }
+            }
+            // Most conflicts are with a status update. The second try names no version, so a busy object cannot starve it.
+            // What a risky write deletes was worked out for one version, so that one is not tried again.
+            Err(error)
+                if error.cause == Cause::Conflict
+                    && !is_risky
+                    && let Some(seen) = live.take() =>
+            {
+                let current = gate.api.get(&manifest.id, None).await?;
+                if !current.is_some_and(|current| managers::has_same_owner(&seen, &current)) {
+                    return Err(error);
+                }
+                body.take_at(&["metadata", "resourceVersion"]);
             }
             answer => break answer?,
         }
@@ -104,17 +117,11 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
     Ok(result)
 }
 
-/// Makes the write fail with a conflict unless it meets the object that it was meant for. What a risky write deletes
-/// was worked out for one version, so it must meet that very version.
-fn pin(body: &mut Value, live: Option<&Object>, is_risky: bool) {
-    match live {
-        None => body.put(&["metadata", "resourceVersion"], VERSION_OF_NO_OBJECT),
-        Some(live) => {
-            body.put(&["metadata", "uid"], &*live.uid().0);
-            if is_risky {
-                body.put(&["metadata", "resourceVersion"], live.version());
-            }
-        }
+/// Makes the write fail with a conflict unless it meets the object as it was last seen.
+fn pin(body: &mut Value, live: Option<&Object>) {
+    body.put(&["metadata", "resourceVersion"], live.map_or(VERSION_OF_NO_OBJECT, Object::version));
+    if let Some(live) = live {
+        body.put(&["metadata", "uid"], &*live.uid().0);
     }
 }
 

@@ -13,7 +13,7 @@ use crate::cluster::inventory::Inventory;
 use crate::cluster::scan::{self, Reach};
 use crate::cluster::{Answer, Api, ApiError};
 use crate::model::options::Propagation;
-use crate::model::{AppName, Destinations, Object, SyncOptions, Uid, kinds};
+use crate::model::{AppName, Destinations, GroupKind, JsonExt, Object, SyncOptions, Uid, kinds};
 
 #[derive(Clone, Debug)]
 pub struct Deletion {
@@ -114,12 +114,22 @@ impl<'a> Assessor<'a> {
             scan::scan(self.api, reach).await?
         };
         // A missing permission lasts, and is shown as "cannot see". An outage passes, so nothing is decided in one.
-        let decisive = [kinds::CLAIM, kinds::VOLUME, kinds::NAMESPACE, kinds::POD];
-        match inventory.errors.iter().find(|(scope, error)| decisive.contains(&scope.kind) && error.cause.is_outage()) {
+        let is_decisive = |kind: &GroupKind| {
+            [kinds::CLAIM, kinds::VOLUME, kinds::NAMESPACE, kinds::POD].contains(kind)
+                || hides_part_of_a_cascade(&inventory, kind)
+        };
+        match inventory.errors.iter().find(|(scope, error)| error.cause.is_outage() && is_decisive(&scope.kind)) {
             Some((scope, error)) => Err(ApiError { message: format!("cannot list {scope}: {error}"), ..error.clone() }),
             None => Ok(inventory),
         }
     }
+}
+
+/// A custom kind is left out, since a dead conversion webhook fails its lists for as long as an incident lasts.
+fn hides_part_of_a_cascade(inventory: &Inventory, kind: &GroupKind) -> bool {
+    let mut owners = inventory.all().flat_map(|object| object.json().list("/metadata/ownerReferences"));
+    !kinds::is_custom(kind)
+        && owners.any(|owner| GroupKind::from_api_version(owner.text("/apiVersion"), owner.text("/kind")) == *kind)
 }
 
 /// A namespaced object can own only its neighbours. A cluster-scoped one can own anything.

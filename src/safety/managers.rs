@@ -136,6 +136,11 @@ pub fn unplanned_takeover(app: &AppName, planned: Option<&Object>, live: &Object
     Some(format!("{creator} has created it since the plan was made, so writing it would be a takeover"))
 }
 
+/// Whether it is still the same object, in the same hands.
+pub fn has_same_owner(before: &Object, now: &Object) -> bool {
+    before.uid() == now.uid() && before.app() == now.app() && helm_or_flux(before) == helm_or_flux(now)
+}
+
 /// The cluster, or this very run, makes these as a side effect of an earlier step.
 fn is_made_unasked(object: &Object) -> bool {
     let (kind, creator) = (&object.id().kind, fields::creator(object));

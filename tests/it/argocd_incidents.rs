@@ -199,7 +199,7 @@ fn with_the_controller_down_an_open_operation_is_closed_by_hand_after_its_patch_
         .shows("by hand?")
         .shows("phase: Failed")
         .press("y")
-        .shows("closed by hand");
+        .shows("was closed by hand");
     bench.run("sync @ --app @-web --adopt --yes").exits(0);
 
     argo.start_controller("");
@@ -231,7 +231,8 @@ fn a_delete_hook_is_named_before_and_while_it_runs_and_its_failure_is_reported()
         assert!(!why.contains("seems to be"), "{why}");
     }
     bench.patch(&format!("{}/status", bench.pod_of("backup")), json!({"status": {"phase": "Failed"}}));
-    delete.finish().exits(1).says(&["the PreDelete hook job/backup failed"]);
+    let failed = delete.finish().exits(1).says(&["the PreDelete hook job/backup failed", "runs it again"]).all();
+    assert!(assert_commands_parse(&failed) > 0 && bench.is_untouched("configmaps/one"));
 }
 
 #[test]

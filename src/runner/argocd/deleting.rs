@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use super::pilot::{Done, Pilot, refused};
 use crate::argocd::{Application, Halt, HaltKind, Order, Proposal, delete_hooks, requests, stepping};
 use crate::cluster::retrying;
+use crate::model::text::shell_word;
 use crate::model::{Diagnostic, Object, ObjectId, Scope, kinds, text};
 use crate::runner::locate::unreadable;
 use crate::runner::{PATIENCE, writes};
@@ -38,7 +39,7 @@ impl Pilot {
             let problem = Diagnostic::new(format!("{} is gone, but it left {names} behind{hooks}", self.name));
             return Err(HaltKind::Failed.with(problem.fix("review them with wavedeck orphans")));
         }
-        if results.has_failure() {
+        if results.failure().is_some() {
             let problem = Diagnostic::new(format!("{} was deleted with its objects{hooks}", self.name));
             return Err(HaltKind::Failed.with(problem.fix("do by hand what the hook should have done")));
         }
@@ -97,6 +98,9 @@ impl Pilot {
             if self.is_gone(&app) {
                 return Ok(results);
             }
+            if let Some(failure) = results.failure() {
+                return Err(self.blocked_by_hook(&failure));
+            }
             self.report();
             if app.awaits_approval() {
                 self.approve_if_named(&app, shown).await?;
@@ -110,6 +114,16 @@ impl Pilot {
             }
             app = self.app().ok().filter(|live| live.object.uid() == app.object.uid()).unwrap_or(app);
         }
+    }
+
+    fn blocked_by_hook(&self, failure: &str) -> Halt {
+        let message =
+            format!("{failure}\nArgo CD runs it again until it passes, and then goes on deleting {}", self.name);
+        let fix = format!(
+            "mend the hook in the source; wavedeck why {} shows its current run",
+            shell_word(self.name.as_str())
+        );
+        HaltKind::Failed.with(Diagnostic::new(message).fix(fix))
     }
 
     /// Someone may have lifted the finalizer, and Argo CD drops it where it cannot resolve the destination.

@@ -366,15 +366,18 @@ impl Referee<'_> {
         if !needs_its_name(object, run.verb) {
             return Ok(());
         }
-        // Someone who may not list claims is told so. They give a name only where the kind deleted usually owns some.
-        let is_hidden = run.trouble == Some(Trouble::Unlistable { kind: "PersistentVolumeClaim", is_forbidden: true })
-            && kind(object) == "PersistentVolumeClaim"
-            && matches!(&*target.kind.kind, "ConfigMap" | "Secret" | "Deployment" | "Job");
-        let warns = |entry: &Entry| {
-            entry.id == target.to_string() && entry.details.contains("cannot see: PersistentVolumeClaim")
-        };
-        if is_hidden && self.shown_with(object, cause).any(warns) {
-            return Ok(());
+        // Whoever may not list it, or one of its owners, is told so. They give a name only for a kind that usually owns claims.
+        if let Some(Trouble::Unlistable { kind: hidden, is_forbidden }) = run.trouble
+            && (is_forbidden || hidden == "Widget")
+            && cause.before.iter().any(|other| kind(other) == hidden && goes_with(object, other, &cause.before))
+        {
+            let warns = |entry: &Entry| {
+                entry.id == target.to_string() && entry.details.contains(&format!("cannot see: {hidden}"))
+            };
+            let is_plain = matches!(&*target.kind.kind, "ConfigMap" | "Secret" | "Deployment" | "Job");
+            if self.shown_with(object, cause).any(warns) && (is_plain || run.names(&target.name)) {
+                return Ok(());
+            }
         }
         let lists_it = |entry: &Entry| entry.id == id.to_string() || mentions(&entry.details, &id.name);
         let is_named = |entry: &Entry| run.names(&entry.id) || run.names(&id.name);
