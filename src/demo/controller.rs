@@ -341,15 +341,18 @@ impl Pass<'_> {
         holdup = holdup.or(earlier_hooks.first().map(|hook| waiting("deletion of", &entry(hook))));
         for task in step.iter().filter(|_| holdup.is_none()) {
             let mut result = entry(&task.object);
-            let (status, phase) = match task.is_prune {
-                true if request["prune"] != true || options(task, "Prune=false") => ("PruneSkipped", "Succeeded"),
-                true => ("Pruned", "Succeeded"),
-                false => ("Synced", "Running"),
+            let (status, phase, message) = match task.is_prune {
+                true if request["prune"] != true || options(task, "Prune=false") => {
+                    ("PruneSkipped", "Succeeded", "ignored")
+                }
+                true => ("Pruned", "Succeeded", "pruned"),
+                false => ("Synced", "Running", "applied"),
             };
             writes.deletes.extend((status == "Pruned").then(|| task.object.clone()));
             writes.applies.extend((status == "Synced").then(|| task.object.clone()));
             (result["status"], result["hookPhase"], result["syncPhase"]) =
                 (status.into(), phase.into(), PHASES[task.step.0].into());
+            result["message"] = message.into();
             if is_hook(&task.object) {
                 result["hookType"] = PHASES[task.step.0].into();
             }

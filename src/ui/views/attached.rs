@@ -71,8 +71,12 @@ pub fn activity(ui: &Ui, app: &Application, area: Rect) -> Vec<Line<'static>> {
     let results = attempts[hidden..].iter().map(|attempt| {
         let tone = if attempt.result == Some(Verdict::Failed) { Tone::Bad } else { Tone::Plain };
         let names_itself = attempt.message.contains(&format!("/{} ", attempt.id.name));
-        let subject = if names_itself { String::new() } else { format!("{}: ", attempt.id.short()) };
-        line(&format!("  {subject}{}", attempt.message), tone)
+        let words = match &attempt.message {
+            message if message.is_empty() => attempt.id.short(),
+            message if names_itself => message.clone(),
+            message => format!("{}: {message}", attempt.id.short()),
+        };
+        line(&format!("  {words}"), tone)
     });
     [heading].into_iter().chain(results).collect()
 }

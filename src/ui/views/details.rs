@@ -10,7 +10,7 @@ use super::{attached, pane};
 use crate::cluster::store::Visibility;
 use crate::diagnose::{cause, events, standing};
 use crate::engine::Slot;
-use crate::health;
+use crate::health::{self, Status};
 use crate::model::{Object, ObjectId, text};
 use crate::ui::look;
 use crate::ui::state::Ui;
@@ -34,13 +34,16 @@ pub fn lines(ui: &Ui, slot: Slot) -> Vec<Prose> {
         prose(format!("Live    {}", health.sentence()), theme.tone(look::health(health.status).tone)),
     ];
     let mut add = |label: &str, words: String, style: Style| lines.push(prose(format!("{label:<8}{words}"), style));
-    item.note.iter().for_each(|note| add("Note", note.clone(), Style::new()));
     let live = store.see(&item.id).object();
+    let pods = live.iter().flat_map(|live| cause::pods(store, live)).filter(|pod| *pod.id() != item.id);
+    let mut pods: Vec<_> = pods.map(|pod| (pod, health::of(pod))).collect();
+    pods.sort_by_key(|(_, health)| health.status == Status::Healthy);
+    // A pod in trouble matters more than the note.
+    let note_position = pods.first().filter(|(_, health)| health.status != Status::Healthy).map_or(2, |_| 3);
+    for (pod, health) in pods.iter().take(PODS_SHOWN) {
+        add("Pod", format!("{}: {}", pod.id().name, health.message), theme.tone(look::health(health.status).tone));
+    }
     if let Some(live) = live {
-        for pod in cause::pods(store, live).into_iter().filter(|pod| pod.id() != live.id()).take(PODS_SHOWN) {
-            let health = health::of(pod);
-            add("Pod", format!("{}: {}", pod.id().name, health.message), theme.tone(look::health(health.status).tone));
-        }
         live.finalizers()
             .filter(|_| !live.is_terminating())
             .for_each(|finalizer| add("Holds", format!("finalizer {finalizer}"), Style::new()));
@@ -55,6 +58,9 @@ pub fn lines(ui: &Ui, slot: Slot) -> Vec<Prose> {
         .and_then(|manifest| manifest.origin.as_ref())
         .iter()
         .for_each(|origin| add("Source", origin.to_string(), theme.faint));
+    if let Some(note) = &item.note {
+        lines.insert(note_position, prose(format!("Note    {note}"), Style::new()));
+    }
     lines.extend(live.map(|live| event_lines(ui, &item.id, live)).unwrap_or_default());
     lines
 }
