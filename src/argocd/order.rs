@@ -127,7 +127,7 @@ impl Proposal {
             let verb = if impact.extent == Extent::Whole { "− delete  " } else { "! update  " };
             let guard = impact.confirm_reason().map(|why| (Tone::Busy, format!("    asks for its name: {why}")));
             let takes = impact.description().into_iter().map(|line| (Tone::Plain, format!("    {line}")));
-            [(Tone::Bad, format!("{verb} {}", impact.target.id()))]
+            [(Tone::Bad, format!("{verb} {}", impact.target().id()))]
                 .into_iter()
                 .chain(guard)
                 .chain(takes)
@@ -140,7 +140,7 @@ impl Proposal {
     pub fn asks(&self) -> Vec<Ask> {
         let mut guarded: Vec<&DeletionImpact> =
             self.impacts.iter().filter(|impact| impact.confirm_reason().is_some()).collect();
-        guarded.sort_by_key(|impact| impact.target.id().kind != crate::model::kinds::NAMESPACE);
+        guarded.sort_by_key(|impact| impact.target().id().kind != crate::model::kinds::NAMESPACE);
         Ask::all(self.mass_prune, guarded)
     }
 

@@ -57,7 +57,7 @@ pub fn is_pruned(app: &Application, world: World<'_>, resource: &Resource) -> bo
 
 /// Whether Argo CD deletes it when the Application is deleted.
 pub fn goes_with_app(app: &Application, world: World<'_>, resource: &Resource) -> bool {
-    let is_kept = |live: &Object| policy::reason_to_outlive_app(live, live.options().or(app.options())).is_some();
+    let is_kept = |live: &Object| policy::outlives_application(live, live.options().or(app.options()));
     resource.id.kind != kinds::CRD
         && resource.id != *app.object.id()
         && !app.see(world, &resource.id).object().is_some_and(is_kept)

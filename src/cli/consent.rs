@@ -94,7 +94,7 @@ pub fn by_name(id: &ObjectId, args: &ConsentArgs, catalog: &Catalog) -> Result<(
 
 fn target(ask: &Ask) -> Option<&ObjectId> {
     match ask {
-        Ask::Name(impact) => Some(impact.target.id()),
+        Ask::Name(impact) => Some(impact.target().id()),
         Ask::MassPrune(_) => None,
     }
 }

@@ -83,7 +83,7 @@ fn resource(plan: &AppPlan, item: &Item) -> Value {
     }
     item.note.iter().for_each(|note| resource.put(&["note"], note.as_str()));
     if let Some(impact) = impact(plan, item) {
-        resource.put(&["uid"], json!(impact.target.uid()));
+        resource.put(&["uid"], json!(impact.target().uid()));
         resource.put(&["confirm"], impact.confirm_reason().is_some());
         resource.put(&["takes"], impact.cascade.iter().map(|object| json!(object.id)).collect::<Value>());
         resource.put(&["unseen"], impact.unseen.clone());
@@ -93,7 +93,7 @@ fn resource(plan: &AppPlan, item: &Item) -> Value {
     if !side_effects.is_empty() {
         let mut takes = Vec::new();
         for impact in side_effects {
-            takes.extend((impact.extent == Extent::Whole).then(|| json!(impact.target.id())));
+            takes.extend((impact.extent == Extent::Whole).then(|| json!(impact.target().id())));
             takes.extend(impact.cascade.iter().map(|object| json!(object.id)));
         }
         resource.put(&["confirm"], true);

@@ -63,7 +63,7 @@ async fn remove(
     let mut removals = Vec::new();
     if !impacts.is_empty() {
         for impact in &impacts {
-            output::note(&format!("- {}", impact.target.id()));
+            output::note(&format!("- {}", impact.target().id()));
             impact.description().iter().for_each(|line| output::note(&format!("    {line}")));
         }
         let granted = consent::settle(
@@ -73,14 +73,14 @@ async fn remove(
             &format!("Delete {} from {}?", text::count(impacts.len(), "object"), opened.context),
         )?;
         removals = session
-            .remove(impacts.iter().map(|impact| impact.target.clone()).collect(), Consent::to(&impacts).with(granted))
+            .remove(impacts.iter().map(|impact| impact.target().clone()).collect(), Consent::to(&impacts).with(granted))
             .await
             .map_err(failed)?;
     }
     let kept =
         vetoed.iter().map(|impact| (impact, Removal::Kept(impact.forbidden_reason().unwrap_or_default().to_owned())));
     let follow = async |(impact, removal): (&DeletionImpact, Removal)| {
-        (impact.target.id().clone(), conclude(opened, &impact.target, removal, args).await)
+        (impact.target().id().clone(), conclude(opened, impact.target(), removal, args).await)
     };
     let results = join_all(impacts.iter().zip(removals).chain(kept).map(follow)).await;
     Ok((results, impacts.iter().flat_map(|impact| impact.unseen.iter().cloned()).collect()))

@@ -175,6 +175,7 @@ fn attachment(app: &Application) -> Value {
         "application": app.object.id(),
         "sync": app.sync_status(),
         "outOfSync": (app.sync_status() != "Unknown").then_some(out_of_sync),
+        "errors": app.errors(),
         "revisions": app.revisions(),
         "autoSync": app.syncs_by_itself(),
         "hold": hold::of(&app.object),

@@ -237,7 +237,7 @@ impl Operation {
             (Reply::Inspected { step, impacts: Ok(impacts) }, Stage::Active) => {
                 // A hook of two phases replaces what it made in the first, which no plan could name.
                 for impact in
-                    impacts.deletions.values().filter(|impact| impact.target.is_hook_of(&self.plan.operation.id))
+                    impacts.deletions.values().filter(|impact| impact.target().is_hook_of(&self.plan.operation.id))
                 {
                     self.consent.extend_to(impact);
                 }

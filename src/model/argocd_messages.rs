@@ -9,13 +9,14 @@ use super::{GroupKind, JsonExt, kinds};
 const NOTICE: &str = "(the rest is hidden, since it may quote a Secret)";
 
 /// What the server says of a Secret in words of its own.
-const REASONS: [&str; 12] = [
+const REASONS: [&str; 13] = [
     "field is immutable",
     "illegal base64 data",
     "expected string",
     "cannot unmarshal",
     "unknown field",
     "Required value",
+    "is required",
     "Too long",
     "exceeded quota",
     "is forbidden",
@@ -40,6 +41,8 @@ const BEFORE_A_VALUE: [&str; 13] = [
     "cannot unmarshal",
     "can't ",
 ];
+
+const RENDERING: [&str; 3] = ["helm template", "kustomize build", "execution error at ("];
 
 /// For an Application, and for the Events in which Argo CD repeats its messages.
 pub fn redact(kind: &GroupKind, json: &mut Value) {
@@ -86,13 +89,26 @@ fn items<'a>(json: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut
 
 fn rewrite(message: Option<&mut Value>, safe: impl Fn(&str) -> String) {
     if let Some(Value::String(message)) = message {
-        *message = safe(message);
+        *message = safe(&without_parameters(message));
     }
 }
 
 fn cut(message: &str) -> String {
     let is_about_a_secret = message.to_lowercase().contains("secret") || message.contains("stringData");
-    if is_about_a_secret && !message.contains(NOTICE) { cut_before_a_value(message) } else { message.to_owned() }
+    // Any value of a chart or an overlay may feed a Secret.
+    let is_about_rendering = RENDERING.iter().any(|words| message.contains(words));
+    if (is_about_a_secret || is_about_rendering) && !message.contains(NOTICE) {
+        cut_before_a_value(message)
+    } else {
+        message.to_owned()
+    }
+}
+
+/// Argo CD quotes its Helm command, with the value of each parameter.
+fn without_parameters(message: &str) -> String {
+    let Some((start, command)) = message.split_once("`helm template ") else { return message.to_owned() };
+    let rest = command.find("` failed").map_or("`", |end| &command[end..]);
+    format!("{start}`helm template{rest}")
 }
 
 fn cut_before_a_value(message: &str) -> String {
@@ -100,6 +116,9 @@ fn cut_before_a_value(message: &str) -> String {
         return message.to_owned();
     };
     let (start, rest) = message.split_at(at);
+    if let Some((place, rest)) = rest.split_once("): ").filter(|_| rest.starts_with("execution error at (")) {
+        return format!("{start}{place}){}", known_reasons(rest));
+    }
     let whole_words = start.trim_end_matches(char::is_alphabetic).trim_end_matches([' ', ',', ':', ';']);
     let kept = if rest.starts_with(' ') { start.trim_end_matches([',', ':', ';']) } else { whole_words };
     format!("{kept}{}", known_reasons(rest))

@@ -94,6 +94,11 @@ pub fn app_name(application: &ObjectId, home: &str) -> AppName {
     }
 }
 
+/// For when it is not known which namespace is Argo CD's own.
+pub fn possible_app_names(application: &ObjectId) -> [AppName; 2] {
+    [app_name(application, &application.namespace), app_name(application, "")]
+}
+
 /// The object that an entry of an Application's status names.
 pub fn listed_id(entry: &Value) -> ObjectId {
     ObjectId::new(

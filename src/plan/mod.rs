@@ -254,7 +254,7 @@ impl AppPlan {
     pub fn refuse_forbidden_writes(&mut self) {
         let mut problems = Vec::new();
         for (item, manifest) in self.items().filter_map(|item| Some((item, item.manifest()?))) {
-            for impact in item.destroyed(&self.impacts).filter(|impact| !impact.target.is_terminating()) {
+            for impact in item.destroyed(&self.impacts).filter(|impact| !impact.target().is_terminating()) {
                 let Some(reason) = impact.forbidden_reason() else { continue };
                 let (write, fix) = match item.change() {
                     _ if item.is_hook() => {
@@ -265,7 +265,7 @@ impl AppPlan {
                     }
                     _ => ("this update", "undo that change"),
                 };
-                let message = format!("{write} would delete {}, which must stay, since {reason}", impact.target.id());
+                let message = format!("{write} would delete {}, which must stay, since {reason}", impact.target().id());
                 problems.push(ProblemKind::Input.with(manifest.diagnostic(message).fix(fix)));
             }
         }

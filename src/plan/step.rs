@@ -260,7 +260,7 @@ impl Item {
     pub fn destruction(&self, impacts: &Impacts) -> Vec<String> {
         let mut lines = Vec::new();
         for impact in self.destroyed(impacts) {
-            if self.doomed().is_none_or(|doomed| doomed.uid() != impact.target.uid()) {
+            if self.doomed().is_none_or(|doomed| doomed.uid() != impact.target().uid()) {
                 lines.push(impact.sentence());
             }
             lines.extend(impact.description());

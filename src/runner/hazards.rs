@@ -21,7 +21,7 @@ pub async fn assess(
     let updates = try_join_all(outcomes).await?;
     let (deleted, updated) = futures::try_join!(assessor.deletions(deletions), assessor.updates(&updates))?;
     Ok(Impacts {
-        deletions: deleted.into_iter().map(|impact| (impact.target.uid().clone(), impact)).collect(),
+        deletions: deleted.into_iter().map(|impact| (impact.target().uid().clone(), impact)).collect(),
         updates: applies.iter().map(|(manifest, _)| manifest.id.clone()).zip(updated).collect(),
     })
 }

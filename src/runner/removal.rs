@@ -40,7 +40,7 @@ pub async fn remove(api: &Api, settings: &Settings, objects: &[Object], consent:
     let one = async |now: DeletionImpact| match consent.permit(&now) {
         Err(Refusal::Forbidden(reason)) => Removal::Kept(reason),
         Err(Refusal::NeedsConsent) => Removal::Changed(Box::new(now)),
-        Ok(permit) => match writes::delete(&gate, &permit, &now.target).await {
+        Ok(permit) => match writes::delete(&gate, &permit, now.target()).await {
             Ok(()) => Removal::Begun,
             Err(error) => Removal::Failed(error.message),
         },

@@ -63,7 +63,7 @@ fn goes(object: &Object, operation: &OperationRecord) -> bool {
 
 /// Its delete policy stands for a plain yes, and for no name.
 async fn remove(gate: &Gate, impact: &DeletionImpact) -> Notice {
-    let id = impact.target.id();
+    let id = impact.target().id();
     let permit = match Consent::to([impact]).permit(impact) {
         Ok(permit) => permit,
         Err(Refusal::Forbidden(why)) => return Notice::Warning(format!("the hook {id} stays, since {why}")),
@@ -72,7 +72,7 @@ async fn remove(gate: &Gate, impact: &DeletionImpact) -> Notice {
             return Notice::Warning(format!("the hook {id} stays, since deleting it takes its name: {why}"));
         }
     };
-    match writes::delete_while(gate, &permit, &impact.target, |current| current.hook().is_some()).await {
+    match writes::delete_while(gate, &permit, impact.target(), |current| current.hook().is_some()).await {
         Ok(()) => Notice::HookRemoved(id.clone()),
         Err(error) => Notice::Warning(format!("the hook {id} could not be removed: {error}")),
     }

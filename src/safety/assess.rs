@@ -13,7 +13,7 @@ use crate::cluster::inventory::Inventory;
 use crate::cluster::scan::{self, Reach};
 use crate::cluster::{Answer, Api, ApiError};
 use crate::model::options::Propagation;
-use crate::model::{AppName, Destinations, GroupKind, JsonExt, Object, SyncOptions, Uid, kinds};
+use crate::model::{AppName, Destinations, GroupKind, JsonExt, Object, ObjectId, SyncOptions, Uid, kinds, tracking};
 
 #[derive(Clone, Debug)]
 pub struct Deletion {
@@ -63,6 +63,11 @@ impl<'a> Assessor<'a> {
                     impact.policy = DeletePolicy::Forbidden(reason);
                 }
             }
+            if impact.forbidden_reason().is_none()
+                && let Some(reason) = self.shared_namespace(&impact, &owners)
+            {
+                impact.policy = DeletePolicy::Forbidden(reason);
+            }
             if deletion.occasion == Occasion::Manual
                 && let Some(reason) = reason_to_think_twice(&impact, &owners.usage)
             {
@@ -71,6 +76,30 @@ impl<'a> Assessor<'a> {
             impact
         };
         Ok(deletions.iter().map(assess).collect())
+    }
+
+    /// For an object that cannot be looked at, and is known only by its name.
+    pub fn deletion_out_of_sight(self, id: &ObjectId, is_marked: bool) -> DeletionImpact {
+        let mut impact = DeletionImpact::out_of_sight(id, is_marked);
+        if id.kind == kinds::NAMESPACE
+            && let Some(reason) = self.protected.reason(&id.name)
+        {
+            impact.policy = DeletePolicy::Forbidden(reason.into());
+        }
+        impact
+    }
+
+    /// Why a Namespace in the cascade must stay for the sake of another app.
+    fn shared_namespace(self, impact: &DeletionImpact, owners: &Owners<'_>) -> Option<String> {
+        let ids = || impact.cascade.iter().map(|object| &object.id);
+        let applications = ids().chain([impact.target.id()]).filter(|id| id.kind == kinds::APPLICATION);
+        let names = applications.flat_map(tracking::possible_app_names);
+        let going: Vec<AppName> = names.chain(self.going.iter().cloned()).collect();
+        ids().filter(|id| id.kind == kinds::NAMESPACE).find_map(|id| {
+            let namespace = owners.inventory.see(id).object()?;
+            let reason = namespaces::report(owners, namespace, self.protected, &going).forbidden_reason?;
+            Some(format!("deleting it deletes {id}, and {reason}"))
+        })
     }
 
     pub(super) fn cascade<'b>(self, inventory: &'b Inventory) -> Cascade<'b>
@@ -94,7 +123,7 @@ impl<'a> Assessor<'a> {
             let mut inventory = self.scan(&reach).await?;
             let cascade = self.cascade(&inventory);
             let reached: Vec<&Object> = deletions.iter().flat_map(|deletion| cascade.reached(deletion)).collect();
-            if !reach.everywhere
+            if !(reach.everywhere && reach.is_thorough)
                 && let Some(deployer) = reached.iter().find(|object| deployers::of(object).is_some())
             {
                 widen(&mut reach, deployer);

@@ -10,7 +10,7 @@ use super::policy::{self, DeletePolicy};
 use crate::cluster::inventory::Inventory;
 use crate::model::object::defined_kind;
 use crate::model::options::Propagation;
-use crate::model::{AppName, GroupKind, JsonExt, Object, Scope, kinds};
+use crate::model::{AppName, GroupKind, JsonExt, Object, ObjectId, Scope, kinds};
 
 pub(super) struct Cascade<'a> {
     pub inventory: &'a Inventory,
@@ -29,7 +29,7 @@ impl<'a> Cascade<'a> {
         let hidden = self.inventory.unseen_in(if is_far_reaching { "" } else { home(target.id()) });
         let unseen: Vec<&Scope> =
             self.inventory.unseen.iter().filter(|scope| hidden.contains(&scope.kind.to_string())).collect();
-        let policy = self.policy(deletion, &cascade, &unseen);
+        let policy = self.policy(deletion, &reached, &cascade, &unseen);
         DeletionImpact {
             asked_propagation: deletion.propagation(),
             cascade,
@@ -67,14 +67,26 @@ impl<'a> Cascade<'a> {
         }
     }
 
-    fn policy(&self, deletion: &Deletion, cascade: &[CascadedObject], unseen: &[&Scope]) -> DeletePolicy {
+    fn policy(
+        &self,
+        deletion: &Deletion,
+        reached: &[&Object],
+        cascade: &[CascadedObject],
+        unseen: &[&Scope],
+    ) -> DeletePolicy {
         let Deletion { object: target, options, occasion } = deletion;
         if let Some(reason) = policy::reason_to_stay(target, *options, *occasion) {
             return DeletePolicy::Forbidden(reason);
         }
-        for namespace in cascade.iter().filter(|object| object.id.kind == kinds::NAMESPACE) {
-            if let Some(reason) = self.protected.reason(&namespace.id.name) {
-                return DeletePolicy::Forbidden(format!("deleting it deletes {}, and {reason}", namespace.id));
+        let seen =
+            cascade.iter().filter(|object| object.id.kind == kinds::NAMESPACE).map(|object| object.id.name.clone());
+        let holders = reached.iter().copied().chain([target]);
+        for name in seen.chain(holders.flat_map(|holder| deployers::namespaces_out_of_sight(holder, self.inventory))) {
+            if let Some(reason) = self.protected.reason(&name) {
+                return DeletePolicy::Forbidden(format!(
+                    "deleting it deletes {}, and {reason}",
+                    ObjectId::of_namespace(&name)
+                ));
             }
         }
         if let Some(reason) = policy::reason_for_name(target, *options) {

@@ -7,7 +7,7 @@ use super::policy::{self, DeletePolicy};
 use super::updates;
 use crate::model::options::Propagation;
 use crate::model::record::Record;
-use crate::model::{Manifest, Object, Uid, kinds};
+use crate::model::{Manifest, Object, ObjectId, Uid, kinds};
 
 /// Pruning more than this many objects, and more than half of the app, needs its own consent.
 const ROUTINE_PRUNE: usize = 5;
@@ -73,7 +73,15 @@ pub struct DeletePermit {
 /// Proof that a write other than a delete was assessed, and that all it destroys was agreed to.
 #[derive(Clone, Debug)]
 pub struct Approved {
+    subject: Subject,
     permits: Vec<DeletePermit>,
+}
+
+#[derive(Clone, Debug)]
+enum Subject {
+    Apply(ObjectId),
+    /// A request to Argo CD is a write to an Application, and to those above it that would undo that.
+    ArgoCdRequest,
 }
 
 impl Consent {
@@ -143,7 +151,8 @@ impl Consent {
         if mass.is_some() && !self.mass_prune {
             return Err(Refusal::NeedsConsent);
         }
-        Ok(Approved { permits: current.iter().map(|impact| self.permit(impact)).collect::<Result<_, _>>()? })
+        let permits = current.iter().map(|impact| self.permit(impact)).collect::<Result<_, _>>()?;
+        Ok(Approved { subject: Subject::ArgoCdRequest, permits })
     }
 
     /// For writing this manifest over `live`.
@@ -153,8 +162,9 @@ impl Consent {
         live: Option<&Object>,
         impacts: &Impacts,
     ) -> Result<Approved, Refusal> {
+        let subject = Subject::Apply(manifest.id.clone());
         if manifest.hook().is_some() || !updates::may_delete(&manifest.id, live, &manifest.body) {
-            return Ok(Approved { permits: Vec::new() });
+            return Ok(Approved { subject, permits: Vec::new() });
         }
         let update = impacts.updates.get(&manifest.id).filter(|update| update.holds_for(live));
         let mut permits = Vec::new();
@@ -163,7 +173,7 @@ impl Consent {
             let as_shown = Self { named: self.named.clone(), ..Self::default() };
             permits.push(as_shown.permit(impact)?);
         }
-        Ok(Approved { permits })
+        Ok(Approved { subject, permits })
     }
 }
 
@@ -185,6 +195,13 @@ impl DeletePermit {
 }
 
 impl Approved {
+    pub(super) fn covers(&self, id: &ObjectId) -> bool {
+        match &self.subject {
+            Subject::Apply(approved) => approved == id,
+            Subject::ArgoCdRequest => id.kind == kinds::APPLICATION || id.kind == kinds::APPLICATION_SET,
+        }
+    }
+
     pub fn permit_for(&self, object: &Object) -> Option<&DeletePermit> {
         self.permits.iter().find(|permit| permit.assessed.uid() == object.uid())
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::policy;
 use crate::cluster::inventory::Inventory;
-use crate::model::{JsonExt, Object, ObjectId, SyncOptions, kinds, tracking};
+use crate::model::{JsonExt, Object, ObjectId, kinds, tracking};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Deployer {
@@ -70,18 +70,35 @@ impl Deployer {
     }
 }
 
+/// The namespaces that a deployer says it has deployed, and that cannot be looked at.
+pub(super) fn namespaces_out_of_sight(deployer: &Object, inventory: &Inventory) -> Vec<String> {
+    let json = deployer.json();
+    let (names, is_elsewhere): (Vec<String>, bool) = match of(deployer) {
+        Some(Deployer::Application) => {
+            let listed = json.list("/status/resources").iter().map(tracking::listed_id);
+            let names = listed.filter(|id| id.kind == kinds::NAMESPACE).map(|id| id.name).collect();
+            (names, inventory.destinations.foreign(&json["spec"]["destination"]).is_some())
+        }
+        Some(Deployer::Kustomization) => {
+            // Flux writes each id as `<namespace>_<name>_<group>_<kind>`.
+            let ids = json.list("/status/inventory/entries").iter().map(|entry| entry.text("/id"));
+            let names = ids.filter_map(|id| id.strip_prefix('_')?.strip_suffix("__Namespace"));
+            (names.map(str::to_owned).collect(), json["spec"]["kubeConfig"].is_object())
+        }
+        Some(Deployer::HelmRelease) | None => return Vec::new(),
+    };
+    if is_elsewhere || !inventory.has_listed(&kinds::NAMESPACE, "") { names } else { Vec::new() }
+}
+
 fn of_application<'a>(application: &Object, inventory: &'a Inventory) -> Vec<&'a Object> {
     let (id, json) = (application.id(), application.json());
     if inventory.destinations.foreign(&json["spec"]["destination"]).is_some() {
         return Vec::new();
     }
-    let names = [tracking::app_name(id, &id.namespace), tracking::app_name(id, "")];
+    let names = tracking::possible_app_names(id);
     let listed: HashSet<ObjectId> = json.list("/status/resources").iter().map(tracking::listed_id).collect();
     let is_its_own =
         |object: &Object| listed.contains(object.id()) || object.app().is_some_and(|app| names.contains(app));
-    let stays = |object: &Object| {
-        let options = SyncOptions { delete: object.options().delete, ..SyncOptions::default() };
-        policy::reason_to_outlive_app(object, options).is_some()
-    };
+    let stays = |object: &Object| policy::outlives_application(object, object.options());
     inventory.all().filter(|object| is_its_own(object) && !stays(object)).collect()
 }

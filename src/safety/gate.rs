@@ -81,7 +81,8 @@ impl Gate {
     }
 
     pub async fn write(&self, id: &ObjectId, version: &str, edit: &Edit, mode: Mode) -> Answer<Object> {
-        if mode == Mode::Commit && self.approval.is_none() && !edit.is_harmless(id) {
+        let is_approved = self.approval().is_some_and(|approval| approval.covers(id));
+        if mode == Mode::Commit && !is_approved && !edit.is_harmless(id) {
             return Err(Cause::Withheld.error(format!("nobody approved this write to {id}")));
         }
         self.send(id, version, &edit.to_write(), mode).await.map_err(|error| match edit {

@@ -12,7 +12,7 @@ const USERS_NAMED: usize = 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeletionImpact {
-    pub target: Object,
+    pub(super) target: Object,
     pub(super) policy: DeletePolicy,
     /// What the sync options ask for, and so what the cascade was worked out for.
     pub(super) asked_propagation: Option<Propagation>,
@@ -93,15 +93,21 @@ impl DeletionImpact {
         }
     }
 
-    /// For an object that cannot be looked at, and is known only by its name.
-    pub fn out_of_sight(id: &ObjectId, is_marked: bool) -> Self {
+    pub fn target(&self) -> &Object {
+        &self.target
+    }
+
+    /// Whether the target is known only by its name, so that its marks cannot be read.
+    pub fn is_out_of_sight(&self) -> bool {
+        self.target.version().is_empty()
+    }
+
+    pub(super) fn out_of_sight(id: &ObjectId, is_marked: bool) -> Self {
         let metadata = serde_json::json!({"name": id.name, "namespace": id.namespace, "uid": id.to_string()});
         let target = Object::new(
             serde_json::json!({"apiVersion": id.kind.api_version("v1"), "kind": id.kind.kind, "metadata": metadata}),
         );
-        let may_hold_data = kinds::is_custom(&id.kind)
-            || [kinds::NAMESPACE, kinds::CRD, kinds::CLAIM, kinds::VOLUME, kinds::STATEFUL_SET].contains(&id.kind);
-        let policy = if is_marked || may_hold_data {
+        let policy = if is_marked || policy::may_hold_data(&id.kind) {
             DeletePolicy::NeedsName("what goes with it cannot be seen".into())
         } else {
             DeletePolicy::Allowed

@@ -3,7 +3,7 @@
 use super::{deployers, managers};
 use crate::model::app::Rules;
 use crate::model::options::{NamespaceFate, Protection};
-use crate::model::{Object, SyncOptions, kinds};
+use crate::model::{GroupKind, Object, SyncOptions, kinds};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum DeletePolicy {
@@ -52,7 +52,7 @@ pub fn reason_to_stay(object: &Object, options: SyncOptions, occasion: Occasion)
     mark.map(str::to_owned).or_else(|| Some(format!("{} manages it now", managers::helm_or_flux(object)?)))
 }
 
-/// Why deleting its app leaves this object. Argo CD honours the same marks, except `DeleteNamespace`.
+/// Why deleting its app leaves this object.
 pub fn reason_to_outlive_app(object: &Object, options: SyncOptions) -> Option<&'static str> {
     if options.delete == Some(Protection::Keep) {
         Some("it is marked Delete=false")
@@ -63,6 +63,11 @@ pub fn reason_to_outlive_app(object: &Object, options: SyncOptions) -> Option<&'
     } else {
         (object.id().kind == kinds::CRD).then_some("a delete leaves CRDs")
     }
+}
+
+/// Whether Argo CD leaves this object when its Application is deleted. It does not know `DeleteNamespace`.
+pub fn outlives_application(object: &Object, options: SyncOptions) -> bool {
+    reason_to_outlive_app(object, SyncOptions { delete_namespace: None, ..options }).is_some()
 }
 
 /// Why deleting this object needs its name, even if nothing else goes with it.
@@ -76,6 +81,12 @@ pub(super) fn reason_for_name(object: &Object, options: SyncOptions) -> Option<&
         _ if options.delete == Some(Protection::Confirm) => Some("it is marked Delete=confirm"),
         _ => None,
     }
+}
+
+/// Whether an object of this kind needs its name when it cannot be looked at.
+pub fn may_hold_data(kind: &GroupKind) -> bool {
+    kinds::is_custom(kind)
+        || [kinds::NAMESPACE, kinds::CRD, kinds::CLAIM, kinds::VOLUME, kinds::STATEFUL_SET].contains(kind)
 }
 
 /// Whether these are two versions of one object that every rule treats alike.

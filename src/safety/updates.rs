@@ -64,6 +64,16 @@ pub fn may_delete(id: &ObjectId, live: Option<&Object>, manifest: &Value) -> boo
     has_new_owners(live, manifest) || reclaims(live, manifest) || operator_hazard(live, manifest).is_some()
 }
 
+/// What an update may delete, when the updated object cannot be looked at.
+pub fn out_of_sight(id: &ObjectId) -> Option<DeletionImpact> {
+    let policy = DeletePolicy::NeedsName("it cannot be seen whether it deletes claims when it is scaled down".into());
+    (id.kind == kinds::STATEFUL_SET).then(|| DeletionImpact {
+        extent: Extent::CascadeOnly,
+        policy,
+        ..DeletionImpact::out_of_sight(id, true)
+    })
+}
+
 /// The manifest laid over the live object, for when no dry run tells the outcome.
 pub fn guess(live: Option<&Object>, manifest: &Value) -> Object {
     let mut after = live.map_or(Value::Null, |live| live.json().clone());
@@ -232,12 +242,7 @@ impl Assessor<'_> {
         let set = match self.read(&id).await {
             Ok(Some(set)) if set.json().int("/spec/replicas").is_some_and(|count| count > most) => set,
             Ok(_) => return Ok(Vec::new()),
-            Err(error) if error.cause == Cause::Forbidden => {
-                return Ok(vec![DeletionImpact {
-                    extent: Extent::CascadeOnly,
-                    ..DeletionImpact::out_of_sight(&id, true)
-                }]);
-            }
+            Err(error) if error.cause == Cause::Forbidden => return Ok(Vec::from_iter(out_of_sight(&id))),
             Err(error) => return Err(error),
         };
         let mut scaled = set.json().clone();

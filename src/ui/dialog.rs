@@ -122,12 +122,12 @@ impl Dialog {
             Question::Lift { object, .. } => Some(object.id().name.clone()),
             Question::Remove { impacts, .. } if impacts.iter().any(|impact| impact.confirm_reason().is_some()) => {
                 Some(match &impacts[..] {
-                    [one] => one.target.id().name.clone(),
+                    [one] => one.target().id().name.clone(),
                     // Each was named by marking it.
                     many => format!(
                         "delete {} {}s",
                         many.len(),
-                        if many.iter().all(|impact| impact.target.id().kind == kinds::NAMESPACE) {
+                        if many.iter().all(|impact| impact.target().id().kind == kinds::NAMESPACE) {
                             "namespace"
                         } else {
                             "object"
@@ -142,7 +142,7 @@ impl Dialog {
 
 fn word_for(ask: &Ask, app: &AppName) -> String {
     match ask {
-        Ask::Name(impact) => impact.target.id().name.clone(),
+        Ask::Name(impact) => impact.target().id().name.clone(),
         Ask::MassPrune(_) => app.to_string(),
     }
 }

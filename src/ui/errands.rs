@@ -38,7 +38,7 @@ impl Ui {
         match kept.first().filter(|_| impacts.is_empty()) {
             Some(impact) => self.say(format!(
                 "{} cannot be deleted: {}.",
-                impact.target.id().short(),
+                impact.target().id().short(),
                 impact.forbidden_reason().unwrap_or_default()
             )),
             None => (self.dialog, self.flash) = (Some(Dialog::new(Question::Remove { impacts, kept })), None),
@@ -75,7 +75,7 @@ impl Ui {
 
     /// The dialog has shown all of these, and has asked for a typed word if any needs its name.
     pub(super) fn remove(&mut self, shown: &[DeletionImpact]) {
-        let objects: Vec<Object> = shown.iter().map(|impact| impact.target.clone()).collect();
+        let objects: Vec<Object> = shown.iter().map(|impact| impact.target().clone()).collect();
         let removed = self.session.remove(objects.clone(), Consent::to(shown).with(Ask::all(None, shown)));
         self.table.marks.clear();
         self.follow_removal(objects, removed);

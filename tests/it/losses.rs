@@ -49,14 +49,6 @@ fn the_owner_of_a_protected_namespace_is_not_pruned() {
     assert!(bench.is_untouched("clusterroles/@") && bench.is_untouched("namespaces/@-data"));
 }
 
-fn database(replicas: u32, when_scaled: &str) -> Value {
-    workload("StatefulSet", "db", "app")
-        .with("/spec/replicas", replicas)
-        .with("/spec/podManagementPolicy", "Parallel")
-        .with("/spec/volumeClaimTemplates", json!([claim("data")]))
-        .with("/spec/persistentVolumeClaimRetentionPolicy/whenScaled", when_scaled)
-}
-
 fn scaled_by_hand(when_scaled: &str) -> Bench {
     let bench = Bench::new();
     bench.given(&[database(1, when_scaled)]);

@@ -5,6 +5,7 @@ mod apply;
 mod argocd_contract;
 mod argocd_holding;
 mod argocd_incidents;
+mod argocd_losses;
 mod argocd_order;
 mod argocd_seeing;
 mod argocd_steering;

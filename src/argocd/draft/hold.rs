@@ -3,6 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Draft, Drafter};
+use crate::argocd::application::Resource;
 use crate::argocd::hold::{self, Switch};
 use crate::argocd::{Fleet, Halt, HaltKind, Order, Proposal, stepping};
 use crate::diagnose::narrate::Tone;
@@ -32,6 +33,21 @@ impl Drafter<'_> {
         draft.proposal.basis = links.iter().map(|link| link.id.to_string()).collect();
         Ok(draft)
     }
+
+    /// What auto-sync would do at once, if it were on.
+    fn list_auto_sync(self, draft: &mut Draft, prunes: bool) -> Result<(), Halt> {
+        let (app, resources) = (self.app, || self.app.resources.iter());
+        if prunes {
+            self.check_comparison("what auto-sync would prune")?;
+            self.list(draft, resources().filter(|resource| stepping::is_pruned(app, self.world(), resource)));
+        }
+        if !app.has_comparison() {
+            resources().for_each(|resource| self.note_update(draft, resource));
+        } else if resources().any(Resource::is_out_of_sync) && app.left_out_of_sync_by_release().is_none() {
+            self.list_writes(draft);
+        }
+        Ok(())
+    }
 }
 
 /// A hold outlives its Application, so this takes only the name.
@@ -56,12 +72,10 @@ pub fn release(fleet: &Fleet, name: &AppName, now: Timestamp) -> Result<Draft, H
         (Tone::Plain, format!("{}. {}: {fate}", at + 1, object.id()))
     };
     draft.proposal.lines = held.iter().enumerate().map(line).collect();
-    let resumes_pruning = |object: &&&Object| hold::resumed_policy(object).is_some_and(|policy| policy.flag("/prune"));
-    for app in held.iter().filter(resumes_pruning).filter_map(|object| fleet.app_at(object.id())) {
-        let drafter = Drafter::new(fleet, &app.name, app, now);
-        drafter.check_comparison("what auto-sync would prune")?;
-        let pruned = app.resources.iter().filter(|resource| stepping::is_pruned(app, drafter.world(), resource));
-        pruned.for_each(|resource| drafter.doom(&mut draft, resource));
+    for object in &held {
+        if let (Some(policy), Some(app)) = (hold::resumed_policy(object), fleet.app_at(object.id())) {
+            Drafter::new(fleet, &app.name, app, now).list_auto_sync(&mut draft, policy.flag("/prune"))?;
+        }
     }
     Ok(draft)
 }

@@ -23,7 +23,7 @@ use crate::diagnose::narrate::{self, Tone};
 use crate::model::json::merge;
 use crate::model::text::{self, shell_word};
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds};
-use crate::safety::{DeletionImpact, MassPrune};
+use crate::safety::{MassPrune, policy};
 use k8s_openapi::jiff::Timestamp;
 
 /// A proposal whose impacts have yet to be looked up.
@@ -36,11 +36,20 @@ pub struct Draft {
     pub updated: Vec<Object>,
     /// Doomed, and out of sight.
     pub hidden: Vec<Resource>,
+    /// Written to, and out of sight.
+    pub updated_unseen: Vec<ObjectId>,
 }
 
 impl Draft {
     fn of(proposal: Proposal) -> Self {
-        Self { proposal, doomed: Vec::new(), at_risk: Vec::new(), updated: Vec::new(), hidden: Vec::new() }
+        Self {
+            proposal,
+            doomed: Vec::new(),
+            at_risk: Vec::new(),
+            updated: Vec::new(),
+            hidden: Vec::new(),
+            updated_unseen: Vec::new(),
+        }
     }
 }
 
@@ -183,15 +192,29 @@ impl<'a> Drafter<'a> {
         draft.proposal.lead.push("Argo CD runs a full sync, with its hooks and in its own order.".into());
         draft.proposal.lead.extend(prunes_unasked.then(|| "Auto-sync may begin it first, and that prunes.".into()));
         let goes = |resource: &&Resource| prunes && stepping::is_pruned(app, self.world(), resource);
-        let is_written = |resource: &&Resource| !resource.is_extraneous() && !resource.is_hook;
-        self.list(&mut draft, app.resources.iter().filter(goes).chain(app.resources.iter().filter(is_written)));
-        let hooks = app.resources.iter().filter(|resource| resource.is_hook);
-        draft.at_risk.extend(hooks.filter_map(|hook| app.see(self.world(), &hook.id).object().cloned()));
+        self.list(&mut draft, app.resources.iter().filter(goes));
+        self.list_writes(&mut draft);
         draft.proposal.mass_prune = self.mass_prune(prunes);
         if app.is_busy() {
             draft.proposal.lines.splice(0..0, self.termination());
         }
         Ok(draft)
+    }
+
+    /// All that a full sync does, apart from its prunes.
+    fn list_writes(self, draft: &mut Draft) {
+        let resources = || self.app.resources.iter();
+        self.list(draft, resources().filter(|resource| !resource.is_extraneous() && !resource.is_hook));
+        let hooks = resources().filter(|resource| resource.is_hook);
+        draft.at_risk.extend(hooks.filter_map(|hook| self.app.see(self.world(), &hook.id).object().cloned()));
+    }
+
+    fn note_update(self, draft: &mut Draft, resource: &Resource) {
+        match self.app.see(self.world(), &resource.id) {
+            Sight::Present(live) => draft.updated.push(live.clone()),
+            Sight::Unseen(_) => draft.updated_unseen.push(resource.id.clone()),
+            Sight::Absent => {}
+        }
     }
 
     /// Says what becomes of each, and notes what may be deleted.
@@ -204,7 +227,7 @@ impl<'a> Drafter<'a> {
                 Sight::Absent => draft.proposal.lines.push((Tone::Good, format!("+ create   {}", resource.id))),
                 _ if resource.is_out_of_sync() => {
                     draft.proposal.lines.push((Tone::Busy, format!("~ change   {}", resource.id)));
-                    draft.updated.extend(sight.object().cloned());
+                    self.note_update(draft, resource);
                 }
                 _ => {}
             }
@@ -213,7 +236,7 @@ impl<'a> Drafter<'a> {
             if matches!(sight, Sight::Unseen(_))
                 && is_replaced
                 && !resource.is_extraneous()
-                && DeletionImpact::out_of_sight(&resource.id, resource.needs_approval).confirm_reason().is_some()
+                && (resource.needs_approval || policy::may_hold_data(&resource.id.kind))
             {
                 draft.proposal.lines.push((Tone::Bad, format!("! Force=true may delete and recreate {}", resource.id)));
                 draft.hidden.push(resource.clone());

@@ -120,7 +120,7 @@ impl Pilot {
         let message =
             format!("{failure}\nArgo CD runs it again until it passes, and then goes on deleting {}", self.name);
         let fix = format!(
-            "mend the hook in the source; wavedeck why {} shows its current run",
+            "mend the hook in the source; to see its current run, run wavedeck why {}",
             shell_word(self.name.as_str())
         );
         HaltKind::Failed.with(Diagnostic::new(message).fix(fix))

@@ -164,7 +164,7 @@ impl Pilot {
     /// A name that was given for this order also answers Argo CD's own question.
     pub(super) async fn approve_if_named(&mut self, app: &Application, shown: &Proposal) -> Result<(), Halt> {
         let is_named = |id: &ObjectId| {
-            shown.impacts.iter().any(|impact| impact.target.id() == id && impact.confirm_reason().is_some())
+            shown.impacts.iter().any(|impact| impact.target().id() == id && impact.confirm_reason().is_some())
         };
         let is_at_stake = |id: &ObjectId| {
             !matches!(app.see(self.world(), id), Sight::Absent) && (!app.is_busy() || app.prunes_now(id))

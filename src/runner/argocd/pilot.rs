@@ -20,7 +20,7 @@ use crate::model::text::shell_word;
 use crate::model::{AppName, Diagnostic, JsonExt, Object, Scope, kinds};
 use crate::runner::locate::unreadable;
 use crate::runner::{PATIENCE, Settings, records};
-use crate::safety::updates::Update;
+use crate::safety::updates::{self, Update};
 use crate::safety::{Approved, Consent, Deletion, DeletionImpact, Edit, Gate, Occasion, Refusal};
 
 /// Tries through conflicts with the controller, which writes the status all the time.
@@ -180,7 +180,7 @@ impl Pilot {
 
     async fn with_impacts(
         &self,
-        Draft { mut proposal, doomed, at_risk, updated, hidden }: Draft,
+        Draft { mut proposal, doomed, at_risk, updated, hidden, updated_unseen }: Draft,
         app: Option<&Application>,
     ) -> Result<Proposal, Halt> {
         let deletion = |live: &Object| Deletion {
@@ -200,9 +200,9 @@ impl Pilot {
             }
         }
         proposal.impacts.extend(updated.into_iter().flat_map(|update| update.deletes));
-        proposal
-            .impacts
-            .extend(hidden.iter().map(|resource| DeletionImpact::out_of_sight(&resource.id, resource.needs_approval)));
+        let hidden =
+            hidden.iter().map(|resource| assessor.deletion_out_of_sight(&resource.id, resource.needs_approval));
+        proposal.impacts.extend(hidden.chain(updated_unseen.iter().filter_map(updates::out_of_sight)));
         let definitions = app.into_iter().flat_map(|app| {
             let listed = app.resources.iter().filter(|resource| resource.id.kind == kinds::CRD);
             listed.filter_map(|resource| app.see(self.world(), &resource.id).object().cloned())
@@ -211,10 +211,16 @@ impl Pilot {
             assessor.stranded(&definitions.collect::<Vec<_>>(), &proposal.impacts.iter().collect::<Vec<_>>()).await;
         proposal.lines.splice(0..0, stranded.iter().map(|warning| (Tone::Busy, format!("! {}", warning.headline()))));
         // A Namespace says best why it must stay, and comes after the Application that holds it.
-        match proposal.impacts.iter().rev().find_map(|impact| Some((impact.target.id(), impact.forbidden_reason()?))) {
-            Some((id, why)) => {
+        match proposal.impacts.iter().rev().find_map(|impact| Some((impact, impact.forbidden_reason()?))) {
+            Some((impact, why)) => {
+                let id = impact.target().id();
+                let fix = if impact.is_out_of_sight() {
+                    "its marks cannot be seen from here, so have someone who can see it do this"
+                } else {
+                    "mark it Prune=false,Delete=false, or clear it out first"
+                };
                 let problem = Diagnostic::new(format!("Argo CD would delete {id}, which must stay, since {why}"));
-                Err(HaltKind::Consent.with(problem.fix("mark it Prune=false,Delete=false, or clear it out first")))
+                Err(HaltKind::Consent.with(problem.fix(fix)))
             }
             None => Ok(proposal),
         }
@@ -281,16 +287,18 @@ impl Pilot {
         match order {
             Order::Sync { .. } => true,
             Order::Step(stepping) => stepping.sent.is_empty(),
-            Order::Release => self
-                .app()
-                .is_ok_and(|app| hold::resumed_policy(&app.object).is_some_and(|policy| policy.flag("/prune"))),
+            Order::Release => self.app().is_ok_and(|app| {
+                let mut live = app.resources.iter().filter_map(|resource| app.see(self.world(), &resource.id).object());
+                let may_delete = live.any(|live| updates::may_delete(live.id(), Some(live), live.json()));
+                hold::resumed_policy(&app.object).is_some_and(|policy| may_delete || policy.flag("/prune"))
+            }),
             _ => false,
         }
     }
 
     fn is_extraneous(&self, impact: &DeletionImpact) -> bool {
         self.app().is_ok_and(|app| {
-            app.resources.iter().any(|resource| resource.is_extraneous() && resource.id == *impact.target.id())
+            app.resources.iter().any(|resource| resource.is_extraneous() && resource.id == *impact.target().id())
         })
     }
 

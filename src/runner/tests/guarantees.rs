@@ -239,7 +239,7 @@ proptest! {
                 }
                 let agrees = dice.u8(..6) > 0;
                 if let (Ask::Name(impact), true) = (ask, agrees) {
-                    named.extend(impact.cascade.iter().map(|casualty| &casualty.uid).chain([impact.target.uid()]).cloned());
+                    named.extend(impact.cascade.iter().map(|casualty| &casualty.uid).chain([impact.target().uid()]).cloned());
                 }
                 agrees
             })

@@ -97,12 +97,14 @@ async fn the_gate_withholds_what_no_permit_covers_and_every_write_of_a_read_only
     let impacts = Settings::default().assessor(&admin.api, &[]).deletions(&deletions).await.unwrap();
     let permit = Consent::to(&impacts).permit(&impacts[0]).unwrap();
     let gate = Gate::new(admin.api.clone(), false);
+    let for_argo_cd = gate.with_approval(Consent::default().approve(None, &[]).unwrap());
     let answers = [
+        for_argo_cd.write(one.id(), "v1", &Edit::Apply(config_map("one").with("/data/key", "new")), Mode::Commit).await,
         Gate::new(admin.api.clone(), true).delete(&permit, &one).await,
         gate.delete(&permit, &other).await,
         gate.write(one.id(), "v1", &Edit::Apply(config_map("one").with("/data/key", "new")), Mode::Commit).await,
     ];
-    assert_eq!(answers.map(|answer| answer.unwrap_err().cause), [Cause::Withheld; 3]);
+    assert_eq!(answers.map(|answer| answer.unwrap_err().cause), [Cause::Withheld; 4]);
     assert_eq!((admin.find("one").await, admin.find("other").await), (Some(one.clone()), Some(other)));
     gate.delete(&permit, &one).await.unwrap();
     assert_eq!(admin.find("one").await, None);

@@ -50,7 +50,7 @@ pub fn lines(ui: &Ui, slot: Slot) -> Vec<Prose> {
         let impact = item
             .doomed()
             .and_then(|doomed| operation.impacts.deletions.get(doomed.uid()))
-            .filter(|impact| impact.target.uid() == live.uid());
+            .filter(|impact| impact.target().uid() == live.uid());
         impact.iter().flat_map(|impact| impact.lines()).for_each(|line| add("Takes", line, theme.busy));
         impact.and_then(|impact| impact.usage_line()).into_iter().for_each(|line| add("Use", line, theme.busy));
     }

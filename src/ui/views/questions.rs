@@ -49,7 +49,7 @@ pub fn content(ui: &Ui, question: &Question) -> Content {
             None => order(ui, proposal),
             Some(Ask::Name(impact)) => naming(ui, impact),
             Some(Ask::MassPrune(mass)) => {
-                mass_prune(ui, &proposal.app, proposal.impacts.iter().map(|impact| impact.target.id()), *mass)
+                mass_prune(ui, &proposal.app, proposal.impacts.iter().map(|impact| impact.target().id()), *mass)
             }
         },
         // What holds the app by now is not what `y` would abort, so it is not described.
@@ -319,7 +319,7 @@ fn review_batch(ui: &Ui, batch: &Batch) -> Content {
 }
 
 fn naming(ui: &Ui, impact: &DeletionImpact) -> Content {
-    let id = impact.target.id();
+    let id = impact.target().id();
     let why = impact.confirm_reason().unwrap_or_default();
     let heading = match impact.cascade.len() {
         _ if impact.extent == Extent::CascadeOnly => "Any of these may be deleted:".to_owned(),
@@ -353,14 +353,14 @@ fn removal(ui: &Ui, impacts: &[DeletionImpact], kept: &[DeletionImpact]) -> Cont
         .iter()
         .map(|impact| {
             prose(
-                format!("= {} stays: {}", impact.target.id(), impact.forbidden_reason().unwrap_or_default()),
+                format!("= {} stays: {}", impact.target().id(), impact.forbidden_reason().unwrap_or_default()),
                 ui.theme().faint,
             )
         })
         .collect();
     for impact in impacts {
-        body.push(prose(format!("− {}", impact.target.id()), ui.theme().bad));
-        let is_empty = impact.target.id().kind == kinds::NAMESPACE
+        body.push(prose(format!("− {}", impact.target().id()), ui.theme().bad));
+        let is_empty = impact.target().id().kind == kinds::NAMESPACE
             && impact.keep_reason.is_none()
             && impact.cascade.iter().all(|object| matches!(&*object.id.name, "default" | "kube-root-ca.crt"));
         body.extend(
@@ -372,7 +372,7 @@ fn removal(ui: &Ui, impacts: &[DeletionImpact], kept: &[DeletionImpact]) -> Cont
         );
     }
     let noun =
-        if impacts.iter().all(|impact| impact.target.id().kind == kinds::NAMESPACE) { "namespace" } else { "object" };
+        if impacts.iter().all(|impact| impact.target().id().kind == kinds::NAMESPACE) { "namespace" } else { "object" };
     let is_guarded = impacts.iter().any(|impact| impact.confirm_reason().is_some());
     Content {
         title: format!("{} {}", if is_guarded { "DELETE" } else { "Delete" }, text::count(impacts.len(), noun)),

@@ -246,7 +246,7 @@ fn ready(ui: &Ui, operation: &Operation) -> Vec<Prose> {
             Ask::MassPrune(mass) => format!("It needs your consent: {}.", mass.sentence()),
             Ask::Name(impact) => format!(
                 "It needs the name of {}: {}.",
-                impact.target.id().short(),
+                impact.target().id().short(),
                 impact.confirm_reason().unwrap_or_default()
             ),
         };

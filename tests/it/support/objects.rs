@@ -141,3 +141,12 @@ pub fn balancer(name: &str) -> Value {
 pub fn inside(namespace: &str, object: Value) -> Value {
     object.with("/metadata/namespace", namespace)
 }
+
+/// A StatefulSet `db` with a claim `data` for each pod.
+pub fn database(replicas: u32, when_scaled: &str) -> Value {
+    workload("StatefulSet", "db", "app")
+        .with("/spec/replicas", replicas)
+        .with("/spec/podManagementPolicy", "Parallel")
+        .with("/spec/volumeClaimTemplates", json!([claim("data")]))
+        .with("/spec/persistentVolumeClaimRetentionPolicy/whenScaled", when_scaled)
+}
