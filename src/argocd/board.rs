@@ -13,7 +13,7 @@ use crate::model::annotations::wave_in_argo_cd;
 use crate::model::catalog::KindInfo;
 use crate::model::hook::HookPhase;
 use crate::model::operation::{OperationKind, OperationRecord};
-use crate::model::{App, AppName, Diagnostic, Lane, Object, ObjectId, Wave, kinds, text};
+use crate::model::{App, AppName, Diagnostic, JsonExt, Lane, Object, ObjectId, Wave, kinds, text};
 use crate::plan::argo_order::{self, Candidate};
 use crate::plan::{
     Action, AppPlan, Change, Item, Kept, KeptBecause, Phase, Progress, Purpose, Step, Task, Work, order,
@@ -226,6 +226,18 @@ impl Drawing<'_> {
         (prunes, kept)
     }
 
+    /// A hook with a generated name leaves one object for each run, and only the latest stands for the next.
+    fn is_an_earlier_run(&self, hook: &ObjectId) -> bool {
+        let run = |id: &ObjectId| {
+            let live = self.app.see(self.world, id).object()?.json();
+            let is_current = self.app.attempts.iter().any(|attempt| attempt.id == *id);
+            Some((live["metadata"]["generateName"].as_str()?, (is_current, live.text("/metadata/creationTimestamp"))))
+        };
+        let Some((prefix, recency)) = run(hook) else { return false };
+        let others = self.app.resources.iter().filter(|other| other.is_hook && other.id.scope() == hook.scope());
+        others.filter_map(|other| run(&other.id)).any(|other| other.0 == prefix && other.1 > recency)
+    }
+
     /// Those that the operation has begun, those that are live, and those that the source has yet to run.
     fn hooks(&self) -> Vec<(Place, Item)> {
         let live_phases = |id: &ObjectId| {
@@ -240,6 +252,7 @@ impl Drawing<'_> {
         let listed = self.app.resources.iter().filter(|resource| resource.is_hook);
         let mut known: BTreeSet<(HookPhase, ObjectId)> = listed
             .clone()
+            .filter(|resource| !self.is_an_earlier_run(&resource.id))
             .flat_map(|resource| live_phases(&resource.id).into_iter().map(|phase| (phase, resource.id.clone())))
             .chain(attempted)
             .collect();

@@ -267,3 +267,16 @@ fn the_history_of_an_app_with_two_sources_names_both_commits_and_the_activity_pa
     let mut ui = Pty::start(bench.root.path(), &bench.arguments("--app @-web"), 200, 50);
     ui.shows("Activity").shows(&both).shows("configmap/two created");
 }
+
+#[test]
+fn earlier_runs_of_a_hook_with_a_generated_name_are_not_shown_as_steps() {
+    let hook = generated(job("migrate", "app").hook("PreSync").policy("HookFailed"));
+    let (bench, argo) = synced(&[hook.clone(), config_map("one")]);
+    let revision = argo.update(&bench, &[hook, config_map("one"), config_map("two")]);
+    bench.run("argocd sync @-web --yes").exits(0);
+    bench.until(WEB, |app| app["status"]["resources"].as_array().unwrap().len() == 4);
+    let status = bench.run("status @-web -o json").exits(0).json();
+    let jobs: Vec<_> =
+        status["apps"][0]["resources"].as_array().unwrap().iter().filter(|item| item["kind"] == "Job").collect();
+    assert!(jobs.len() == 1 && jobs[0]["name"].as_str().unwrap().contains(&revision[..7]), "{status:#}");
+}
