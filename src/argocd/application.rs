@@ -184,7 +184,11 @@ impl Application {
     }
 
     pub fn health(&self) -> health::Status {
-        health::application::health(self.json()).status
+        match health::application::health(self.json()).status {
+            // Argo CD calls an app healthy that it has never been able to render.
+            health::Status::Healthy if self.resources.is_empty() && !self.has_comparison() => health::Status::Unknown,
+            status => status,
+        }
     }
 
     /// Those of the spec. An item that we do not know is Argo CD's own business.

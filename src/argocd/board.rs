@@ -269,8 +269,11 @@ impl Drawing<'_> {
         };
         for (phase, manifest) in &written {
             if !known.iter().any(|(other, id)| other == phase && is_made_from(id, manifest)) {
-                let namespace =
-                    if manifest.id.namespace.is_empty() { self.app.destination() } else { &manifest.id.namespace };
+                let namespace = match self.world.inventory.catalog.get(&manifest.id.kind) {
+                    Some(info) if !info.namespaced => "",
+                    _ if manifest.id.namespace.is_empty() => self.app.destination(),
+                    _ => &manifest.id.namespace,
+                };
                 known.insert((*phase, ObjectId::new(manifest.id.kind.clone(), namespace, &manifest.id.name)));
             }
         }

@@ -9,7 +9,7 @@ use super::{GroupKind, JsonExt, kinds};
 const NOTICE: &str = "(the rest is hidden, since it may quote a Secret)";
 
 /// What the server says of a Secret in words of its own.
-const REASONS: [&str; 13] = [
+const REASONS: [&str; 16] = [
     "field is immutable",
     "illegal base64 data",
     "expected string",
@@ -23,10 +23,13 @@ const REASONS: [&str; 13] = [
     "denied the request",
     "failed calling webhook",
     "not found",
+    "unknown anchor",
+    "invalid literal source",
+    "does not match pattern",
 ];
 
 /// After each of these, the server, Helm or Kustomize may print a value.
-const BEFORE_A_VALUE: [&str; 13] = [
+const BEFORE_A_VALUE: [&str; 19] = [
     "reason: ",
     "is invalid",
     "nvalid value",
@@ -40,9 +43,15 @@ const BEFORE_A_VALUE: [&str; 13] = [
     "execution error",
     "cannot unmarshal",
     "can't ",
+    "loading KV pairs",
+    "literal source",
+    "unknown anchor",
+    "map key",
+    "cannot decode",
+    "in the following chart",
 ];
 
-const RENDERING: [&str; 3] = ["helm template", "kustomize build", "execution error at ("];
+const RENDERING: [&str; 4] = ["generate manifest", "helm template", "kustomize build", "execution error at ("];
 
 /// For an Application, and for the Events in which Argo CD repeats its messages.
 pub fn redact(kind: &GroupKind, json: &mut Value) {
@@ -162,6 +171,8 @@ mod tests {
             r#"error when applying patch: {"stringData":{"password":"hunter2"}} to: Resource=secrets"#,
             "failed to create typed patch: .stringData.password: expected string, got &{hunter2}",
             "template: db/templates/secret.yaml:7:3: executing at <.Values.pw>: range can't iterate over hunter2",
+            "`kustomize build x` failed exit status 1: Error: loading KV pairs: literal sources [hunter2]: invalid literal source",
+            "failed to generate manifest for source 1 of 1: Failed to unmarshal \"a.yaml\": yaml: unknown anchor 'hunter2' referenced",
         ] {
             let json = redacted(message, json!([])).to_string();
             assert!(!json.contains("hunter2") && json.contains(NOTICE), "{json}");

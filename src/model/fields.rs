@@ -79,7 +79,11 @@ fn is_predecessor(entry: &Value) -> bool {
         "kubectl-create" if saved_its_manifest => "kubectl-client-side-apply",
         manager => manager,
     };
+    // An Application has no status subresource, so what its controller records looks like any other write.
+    let is_a_report = manager == "argocd-application-controller"
+        && ["f:status", "f:operation"].iter().any(|field| entry["fieldsV1"][field].is_object());
     entry.text("/subresource").is_empty()
+        && !is_a_report
         && (is_helm_or_flux(entry)
             || ARGO_CD_MANAGERS.contains(&manager)
             || matches!(

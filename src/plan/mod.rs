@@ -32,8 +32,8 @@ use crate::model::app::{Conduct, Rules};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::{OperationKind, OperationRecord};
 use crate::model::options::NamespaceFate;
-use crate::model::{App, Catalog, Diagnostic, Object, ObjectId, Uid, Wave};
-use crate::safety::{Ask, Deletion, DeletionImpact, Impacts, MassPrune, Occasion};
+use crate::model::{App, Catalog, Diagnostic, Object, ObjectId, Uid, Wave, kinds};
+use crate::safety::{Ask, Deletion, DeletionImpact, Extent, Impacts, MassPrune, Occasion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -257,15 +257,23 @@ impl AppPlan {
             for impact in item.destroyed(&self.impacts).filter(|impact| !impact.target().is_terminating()) {
                 let Some(reason) = impact.forbidden_reason() else { continue };
                 let (write, fix) = match item.change() {
+                    _ if item.is_hook() && self.purpose == Purpose::Delete => ("running this hook", "add --skip-hooks"),
                     _ if item.is_hook() => {
                         ("running this hook", "remove its hook annotation, so that it is applied in place")
                     }
                     Change::Recreate => {
                         ("recreating it", "undo the change that needs a recreate, or remove Force=true")
                     }
+                    _ if [kinds::APPLICATION, kinds::APPLICATION_SET].contains(&item.id.kind) => {
+                        ("this update", "undo that change, or mark the namespace Prune=false,Delete=false")
+                    }
                     _ => ("this update", "undo that change"),
                 };
-                let message = format!("{write} would delete {}, which must stay, since {reason}", impact.target().id());
+                let id = impact.target().id();
+                let message = match impact.extent {
+                    Extent::Whole => format!("{write} would delete {id}, which must stay, since {reason}"),
+                    Extent::CascadeOnly => format!("{write} of {id} may delete what must stay: {reason}"),
+                };
                 problems.push(ProblemKind::Input.with(manifest.diagnostic(message).fix(fix)));
             }
         }

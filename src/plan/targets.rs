@@ -143,7 +143,7 @@ impl Targets {
     }
 }
 
-pub(super) fn placed(written: &Manifest, namespaced: bool, app: &App) -> Manifest {
+pub fn placed(written: &Manifest, namespaced: bool, app: &App) -> Manifest {
     let mut manifest = Manifest { options: written.options.or(app.options), ..written.clone() };
     if !namespaced {
         manifest.id.namespace.clear();

@@ -26,7 +26,7 @@ pub async fn assess(
     })
 }
 
-async fn outcome(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> Answer<Update> {
+pub async fn outcome(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> Answer<Update> {
     let after = match retrying(PATIENCE, || writes::rehearse(gate, manifest, live)).await {
         Ok(result) => result,
         Err(error) if error.cause.is_outage() => return Err(error),

@@ -148,7 +148,8 @@ fn validation(manifest: &Manifest) -> Validation {
     if manifest.options.validate == Some(false) { Validation::Ignore } else { Validation::Strict }
 }
 
-/// Dropping a finalizer or an owner would change what a later deletion does, so those stay.
+/// Dropping a finalizer or an owner would change what a later deletion does, so those stay. So do an
+/// Application's history and its running operation.
 fn replacement(manifest: &Manifest, live: &Object) -> Value {
     let mut body = manifest.body.clone();
     body.put(&["metadata", "resourceVersion"], live.version());
@@ -159,6 +160,11 @@ fn replacement(manifest: &Manifest, live: &Object) -> Value {
     for field in ["finalizers", "ownerReferences"] {
         if let (None, Some(kept)) = (body["metadata"].get(field), live.json()["metadata"].get(field)) {
             body.put(&["metadata", field], kept.clone());
+        }
+    }
+    for field in ["status", "operation"].into_iter().filter(|_| manifest.id.kind == kinds::APPLICATION) {
+        if let (None, Some(kept)) = (body.get(field), live.json().get(field)) {
+            body.put(&[field], kept.clone());
         }
     }
     body

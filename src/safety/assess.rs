@@ -130,7 +130,9 @@ impl<'a> Assessor<'a> {
                 continue;
             }
             let doomed = deletions.iter().map(|deletion| &deletion.object).chain(reached);
-            let wanted: BTreeSet<_> = doomed.flat_map(|object| usage::evidence_for(object.id())).collect();
+            let evidence =
+                |id: &ObjectId| [usage::evidence_for(id), usage::further_evidence_for(id, &inventory)].concat();
+            let wanted: BTreeSet<_> = doomed.flat_map(|object| evidence(object.id())).collect();
             scan::deepen(self.api, &mut inventory, wanted).await;
             return Ok(inventory);
         }

@@ -57,13 +57,17 @@ impl<'a> Cascade<'a> {
 
     pub fn entry(&self, object: &Object, target: &Object) -> CascadedObject {
         let is_own = object.app().is_some_and(|app| Some(app) == target.app() || self.going.contains(app));
+        // Controllers copy annotations from an owner or its template to what they make.
+        let has_inherited_marks = object.has_owner()
+            && (policy::is_marked_to_stay(target)
+                || [kinds::POD, kinds::REPLICA_SET, kinds::JOB].contains(&object.id().kind));
         CascadedObject {
             id: object.id().clone(),
             uid: object.uid().clone(),
             needs_name: policy::reason_for_name(object, object.options()).is_some(),
             is_transient: object.has_owner() || (object.hook().is_some() && is_own),
             other_app: object.app().filter(|_| !is_own).cloned(),
-            is_marked: policy::is_marked_to_stay(object),
+            is_marked: policy::is_marked_to_stay(object) && !has_inherited_marks,
         }
     }
 
@@ -93,6 +97,8 @@ impl<'a> Cascade<'a> {
             DeletePolicy::NeedsName(reason.into())
         } else if let Some(object) = cascade.iter().find(|object| object.needs_name) {
             DeletePolicy::NeedsName(format!("deleting it deletes {}", object.id.short()))
+        } else if let Some(object) = cascade.iter().find(|object| object.is_marked) {
+            DeletePolicy::NeedsName(format!("deleting it deletes {}, which is marked to be kept", object.id.short()))
         } else if self.may_hide_claims(target, unseen) {
             DeletePolicy::NeedsName("it may own volume claims that cannot be seen".into())
         } else {

@@ -205,7 +205,8 @@ impl DeletionImpact {
         if !apps.is_empty() {
             lines.push(format!("objects of other apps: {}", text::some_of(apps, usize::MAX)));
         }
-        let marked: Vec<String> = lasting().filter(|object| object.is_marked).map(|object| object.id.short()).collect();
+        let marked: Vec<String> =
+            self.cascade.iter().filter(|object| object.is_marked).map(|object| object.id.short()).collect();
         if !marked.is_empty() {
             lines.push(format!("objects marked to be kept: {}", marked.join(", ")));
         }

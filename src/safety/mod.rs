@@ -3,6 +3,7 @@
 //! An [`Assessor`] turns a write into a [`DeletionImpact`]. A [`Consent`] turns that into a [`DeletePermit`] or an
 //! [`Approved`], which nothing outside this module can make. The [`Gate`] sends nothing destructive without one.
 
+mod argocd_updates;
 mod assess;
 mod cascade;
 mod consent;

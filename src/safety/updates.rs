@@ -6,6 +6,7 @@ use std::ops::Range;
 use futures::future::try_join_all;
 use serde_json::Value;
 
+use super::argocd_updates;
 use super::assess::{Assessor, Deletion, users};
 use super::deployers::{self, Deployer};
 use super::impact::{DeletionImpact, Extent};
@@ -61,7 +62,10 @@ pub fn may_delete(id: &ObjectId, live: Option<&Object>, manifest: &Value) -> boo
         return true;
     }
     let Some(live) = live else { return false };
-    has_new_owners(live, manifest) || reclaims(live, manifest) || operator_hazard(live, manifest).is_some()
+    has_new_owners(live, manifest)
+        || reclaims(live, manifest)
+        || operator_hazard(live, manifest).is_some()
+        || argocd_updates::may_delete(live, manifest)
 }
 
 /// What an update may delete, when the updated object cannot be looked at.
@@ -187,6 +191,8 @@ impl Assessor<'_> {
                     }
                     deletes.push(impact);
                 }
+            } else if argocd_updates::may_delete(before, after.json()) {
+                deletes.extend(self.argocd_update(before, after.json()).await?);
             } else if let Some(reason) = operator_hazard(before, after.json()) {
                 deletes.extend(self.partial_teardown(before, reason).await?);
             }
@@ -251,6 +257,10 @@ impl Assessor<'_> {
     }
 
     async fn unknown_update(self, before: &Object) -> Answer<Vec<DeletionImpact>> {
+        if before.id().kind == kinds::APPLICATION_SET {
+            let reason = "its manifest cannot be seen, and Argo CD deletes each Application that it no longer makes";
+            return Ok(Vec::from_iter(self.partial_teardown(before, reason.into()).await?));
+        }
         if before.id().kind != kinds::STATEFUL_SET || !deletes_when_scaled(before.json()) {
             return Ok(Vec::new());
         }
@@ -291,7 +301,7 @@ impl Assessor<'_> {
     }
 
     /// Of all that deleting the object would destroy, only what needs a name is worth a question.
-    async fn partial_teardown(self, before: &Object, reason: String) -> Answer<Option<DeletionImpact>> {
+    pub(super) async fn partial_teardown(self, before: &Object, reason: String) -> Answer<Option<DeletionImpact>> {
         let deletion =
             Deletion { object: before.clone(), options: Default::default(), occasion: Occasion::Replacement };
         let Some(mut impact) = self.deletions(&[deletion]).await?.pop() else { return Ok(None) };

@@ -68,6 +68,15 @@ pub fn evidence_for(id: &ObjectId) -> Vec<Scope> {
     needed.into_iter().map(|kind| Scope::new(kind, &id.namespace)).collect()
 }
 
+/// What may show more pods that use this object. Few users may list volumes, so its absence is no unknown.
+pub fn further_evidence_for(id: &ObjectId, inventory: &Inventory) -> Vec<Scope> {
+    if id.kind == kinds::SECRET && inventory.of_kind(&kinds::CLAIM, &id.namespace).next().is_some() {
+        vec![Scope::new(kinds::VOLUME, ""), Scope::new(kinds::CLAIM, &id.namespace)]
+    } else {
+        Vec::new()
+    }
+}
+
 pub struct Usage<'a> {
     inventory: &'a Inventory,
     /// For each object, the running pods and the other objects that name it.
@@ -101,6 +110,9 @@ impl<'a> Usage<'a> {
                 kind if *kind == kinds::POD => pods.push(user),
                 // A pod reaches a volume through its claim, and a role through a binding.
                 kind if *kind == kinds::CLAIM || is_binding(kind) => pods.extend(self.pods_behind(user)),
+                kind if *kind == kinds::VOLUME => {
+                    pods.extend(self.naming(user.id()).flat_map(|claim| self.pods_behind(claim)))
+                }
                 _ => {}
             }
         }
@@ -211,6 +223,18 @@ impl References<'_> {
         self.add_in("", NODE, &spec["nodeName"]);
     }
 
+    /// Of a PersistentVolume. A reference with no namespace is to that of its claim.
+    fn add_volume_secrets(&mut self, spec: &Value) {
+        let home = spec.text("/claimRef/namespace");
+        for source in spec.as_object().into_iter().flat_map(|sources| sources.values()) {
+            self.add_in(source["secretNamespace"].as_str().unwrap_or(home), kinds::SECRET, &source["secretName"]);
+            for (_, reference) in source.as_object().into_iter().flatten().filter(|(key, _)| key.ends_with("ecretRef"))
+            {
+                self.add_in(reference["namespace"].as_str().unwrap_or(home), kinds::SECRET, &reference["name"]);
+            }
+        }
+    }
+
     fn add_volume(&mut self, volume: &Value, pod: &str) {
         self.add(kinds::CONFIG_MAP, &volume["configMap"]["name"]);
         self.add(kinds::CLAIM, &volume["persistentVolumeClaim"]["claimName"]);
@@ -247,6 +271,15 @@ fn references(user: &Object) -> BTreeSet<ObjectId> {
             found.add(kinds::SERVICE, &json["spec"]["serviceName"]);
         }
         kind if *kind == kinds::CLAIM => found.add_in("", kinds::VOLUME, &json["spec"]["volumeName"]),
+        kind if *kind == kinds::VOLUME => found.add_volume_secrets(&json["spec"]),
+        kind if *kind == kinds::STORAGE_CLASS => {
+            let parameters = &json["parameters"];
+            for (key, name) in
+                parameters.as_object().into_iter().flatten().filter(|(key, _)| key.ends_with("-secret-name"))
+            {
+                found.add_in(parameters[format!("{key}space")].text(""), kinds::SECRET, name);
+            }
+        }
         kind if *kind == kinds::SERVICE_ACCOUNT => {
             found.add_each(&kinds::SECRET, json.list("/imagePullSecrets"), "name");
             found.add_each(&kinds::SECRET, json.list("/secrets"), "name");
@@ -257,6 +290,12 @@ fn references(user: &Object) -> BTreeSet<ObjectId> {
         },
         kind if *kind == kinds::INGRESS => {
             found.add_each(&kinds::SECRET, json.list("/spec/tls"), "secretName");
+            // Ingress controllers take credentials by annotations such as `auth-secret: [NAMESPACE/]NAME`.
+            let annotations = json["metadata"]["annotations"].as_object().into_iter().flatten();
+            for value in annotations.filter(|(key, _)| key.ends_with("-secret")).map(|(_, value)| value.text("")) {
+                let (namespace, name) = value.split_once('/').unwrap_or((&id.namespace, value));
+                found.add_in(namespace, kinds::SECRET, &name.into());
+            }
             found.add(kinds::SERVICE, &json["spec"]["defaultBackend"]["service"]["name"]);
             for path in json.list("/spec/rules").iter().flat_map(|rule| rule.list("/http/paths")) {
                 found.add(kinds::SERVICE, &path["backend"]["service"]["name"]);

@@ -1,7 +1,7 @@
 //! Turns files, folders, standard input, kustomizations, charts and Application manifests into apps.
 
 mod application;
-mod application_set;
+pub mod application_set;
 pub mod decode;
 mod expand;
 mod exported;

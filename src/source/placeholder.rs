@@ -91,9 +91,12 @@ pub fn real_text(file: &File) -> Result<Cow<'_, str>, Diagnostic> {
     }
 }
 
-/// `404: Not Found`, `Error: no such chart`, `bash: helm: command not found`.
+/// `404: Not Found`, `Error from server (NotFound): no such pod`, `bash: helm: command not found`.
 fn is_error_key(key: &str) -> bool {
+    let opens_a_complaint =
+        |word: &str| ["error", "unable", "failed", "cannot", "could"].contains(&word.to_lowercase().as_str());
     matches!(key.parse(), Ok(400..600_u16))
+        || key.split_once(' ').is_some_and(|(word, _)| opens_a_complaint(word))
         || ["error", "errors", "error code", "fatal", "curl", "bash", "sh"].contains(&key.to_lowercase().as_str())
 }
 

@@ -1,6 +1,6 @@
 //! What Argo CD would destroy at our request takes the same consent as our own deletes, also when it is out of sight.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::argocd::*;
 use crate::support::bench::Bench;
@@ -85,4 +85,86 @@ fn a_chart_s_error_in_argo_cd_shows_its_place_and_none_of_its_values() {
         shown += &bench.run(command).exits(0).says(&["chart/templates/all.yaml:1:"]).all();
     }
     assert!(!shown.contains("hunter2"), "{shown}");
+}
+
+#[test]
+fn with_its_source_at_hand_a_sync_is_judged_by_the_new_manifests() {
+    let ignored = |claim: Value| claim.annotated("argocd.argoproj.io/ignore-healthcheck", "true");
+    let (bench, argo) = synced(&[database(2, "Retain"), ignored(claim("rows"))]);
+    let name = format!("{}-data", bench.name);
+    bench.create_anywhere(&[namespace(&name)]);
+    bench.file("config.txt", "protectedNamespaces: ['*-data']");
+    let sync = format!("argocd sync @-web --yes --config @/config.txt --repo-map {}=git-web", argo.repo("web").url());
+    let forced = ignored(claim("rows")).options("Force=true,Replace=true");
+    for (manifests, refusal) in [
+        (vec![database(1, "Delete"), ignored(claim("rows"))], "--confirm persistentvolumeclaim/data-db-1"),
+        (vec![database(2, "Retain"), forced], "--confirm persistentvolumeclaim/rows"),
+        (vec![database(2, "Retain"), claim("data-db-0").hook("PreSync")], "--confirm persistentvolumeclaim/data-db-0"),
+        (vec![database(2, "Retain"), namespace(&name).hook("PostSync")], "the config protects it"),
+    ] {
+        argo.update(&bench, &manifests);
+        bench.run(&sync).exits(3).says(&[refusal]);
+    }
+    bench.run("argocd sync @-web").exits(3).says(&["New hooks and options cannot be seen"]);
+    assert_eq!(bench.writes(), [""; 0]);
+}
+
+/// An Application `@-web` that auto-syncs a Namespace `@-data`, and the config that protects that.
+fn deploying_a_namespace(bench: &Bench, argo: &ArgoCd) -> Value {
+    argo.push("web", &[namespace(&format!("{}-data", bench.name)), config_map("one")]);
+    std::fs::write(bench.root.path().join("config.yaml"), "protectedNamespaces: ['*-data']").unwrap();
+    argo.application("web").with("/spec/syncPolicy/automated", json!({"prune": true}))
+}
+
+#[test]
+fn an_update_of_an_application_keeps_its_history_and_is_judged_by_what_auto_sync_may_prune() {
+    let bench = Bench::new();
+    let argo = ArgoCd::start(&bench);
+    let application = deploying_a_namespace(&bench, &argo);
+    let sync = "sync @ --apply-applications --yes";
+    bench.source(std::slice::from_ref(&application));
+    bench.run(sync).exits(0);
+    let history = bench.until(WEB, |app| app["status"]["history"].is_array())["status"]["history"].clone();
+    for (team, options) in [("a", "Validate=true"), ("b", "Replace=true")] {
+        bench.source(&[application.clone().with("/metadata/labels/team", team).options(options)]);
+        assert!(!bench.run(sync).exits(0).all().contains("resets"));
+        assert_eq!(bench.live(WEB)["status"]["history"], history);
+    }
+
+    bench.source(&[application.with("/spec/source/path", "elsewhere")]);
+    bench.forget_requests();
+    bench.run(sync).exits(3).says(&["1 Namespace: ", "--confirm application/"]);
+    let named = format!("{sync} --confirm application/@-web --config config.yaml");
+    bench.run(&named).exits(2).says(&["the config protects it", "Prune=false"]);
+    assert_eq!(bench.writes(), [""; 0]);
+}
+
+#[test]
+fn an_update_of_an_application_set_is_judged_by_the_applications_that_it_drops() {
+    let bench = Bench::new();
+    let argo = ArgoCd::start(&bench);
+    argo.start_set_controller();
+    let template = json!({"metadata": {"name": format!("{}-{{{{app}}}}", bench.name)},
+        "spec": deploying_a_namespace(&bench, &argo)["spec"]});
+    let set = |generator: Value| {
+        let spec = json!({"generators": [generator], "template": template});
+        bench.source(&[object("argoproj.io/v1alpha1", "ApplicationSet", "set").with("/spec", spec)]);
+    };
+    let sync = "sync @ --apply-applications --yes";
+    set(json!({"list": {"elements": [{"app": "web"}]}}));
+    bench.run(sync).exits(0);
+    until_synced(&bench, WEB);
+    set(json!({"list": {"elements": [{"app": "web", "note": "only a parameter changes"}]}}));
+    bench.run(&format!("{sync} --config config.yaml")).exits(0);
+
+    bench.forget_requests();
+    for (generator, flag) in [
+        (json!({"list": {"elements": []}}), "--confirm application/"),
+        (json!({"clusters": {"selector": {"matchLabels": {"a": "b"}}}}), "--confirm applicationset/set"),
+    ] {
+        set(generator);
+        bench.run(sync).exits(3).says(&["1 Namespace: ", flag]);
+        bench.run(&format!("{sync} --config config.yaml")).exits(2).says(&["the config protects it"]);
+    }
+    assert_eq!(bench.writes(), [""; 0]);
 }

@@ -228,3 +228,34 @@ fn deleting_an_operator_lists_the_custom_resources_whose_finalizers_it_would_str
     assert!(!refusal.all().contains("/loose") && bench.writes().is_empty());
     bench.terminal("--app @").shows("✔ deploy/operator").press("\x04").shows("Take care: without this app's operator");
 }
+
+#[test]
+fn a_secret_that_a_pod_s_volume_or_an_ingress_needs_is_in_use() {
+    let bench = Bench::new();
+    let csi = json!({"driver": "disk.example.com", "volumeHandle": "a",
+        "nodeStageSecretRef": {"name": "disk", "namespace": bench.name}});
+    let spec = json!({"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "csi": csi,
+        "claimRef": {"name": "rows", "namespace": bench.name}});
+    bench.create_anywhere(&[object("v1", "PersistentVolume", &bench.name).with("/spec", spec)]);
+    let volumes = json!([{"name": "rows", "persistentVolumeClaim": {"claimName": "rows"}}]);
+    let ingress = object("networking.k8s.io/v1", "Ingress", "front")
+        .annotated("nginx.ingress.kubernetes.io/auth-secret", "users")
+        .with("/spec/defaultBackend/service", json!({"name": "web", "port": {"number": 80}}));
+    let user = deployment("db", "app").with("/spec/template/spec/volumes", volumes);
+    bench.create(&[claim("rows").with("/spec/volumeName", &*bench.name), secret("users", "x"), ingress, user]);
+    bench.given(&[config_map("web"), secret("disk", "x")]);
+    let pod = bench.pod_of("db");
+    bench.source(&[config_map("web")]);
+    bench.run("plan @ --prune").exits(0).says(&["in use by 1 running pod", pod.trim_start_matches("pods/")]);
+    bench.run("orphans --delete secret/users --yes").exits(3).says(&["front uses it"]);
+}
+
+#[test]
+fn pruning_the_owner_of_an_object_that_is_marked_to_be_kept_takes_its_name() {
+    let bench = Bench::new();
+    bench.given(&[config_map("web"), config_map("owner")]);
+    bench.create(&[config_map("kept").options("Prune=false").owned_by(&bench.live("configmaps/owner"))]);
+    bench.source(&[config_map("web")]);
+    bench.run("sync @ --yes --prune").exits(3).says(&["marked to be kept: cm/kept", "--confirm configmap/owner"]);
+    assert!(bench.is_untouched("configmaps/kept"));
+}

@@ -54,7 +54,7 @@ fn a_manifest_that_became_a_pointer_ciphertext_or_an_error_page_prunes_nothing()
     bench.file("db.yaml", documents(&[config_map("db")]));
     bench.given(&[config_map("web")]);
     let without_mark: Vec<u8> = documents(&[config_map("db")]).encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let cases: [(&[u8], &str); 16] = [
+    let cases: [(&[u8], &str); 17] = [
         (LFS.as_bytes(), "git lfs pull"),
         (VAULT.as_bytes(), "Ansible Vault"),
         (GIT_CRYPT, "git-crypt unlock"),
@@ -66,6 +66,7 @@ fn a_manifest_that_became_a_pointer_ciphertext_or_an_error_page_prunes_nothing()
         (b"404: Not Found", "error message"),
         (br#"{"message": "Bad credentials", "status": "401"}"#, "error message"),
         (b"Error: chart not found\n", "error message"),
+        (b"Error from server (NotFound): configmaps \"db\" not found\n", "error message"),
         (b"data:\n  key: val", "part of a manifest"),
         (b"apiVers", "plain text"),
         (b"../shared/db.yaml", "plain text"),

@@ -38,6 +38,9 @@ pub struct Draft {
     pub hidden: Vec<Resource>,
     /// Written to, and out of sight.
     pub updated_unseen: Vec<ObjectId>,
+    /// All that Argo CD applies, changed or not.
+    pub written: BTreeSet<ObjectId>,
+    pub runs_hooks: bool,
 }
 
 impl Draft {
@@ -49,6 +52,8 @@ impl Draft {
             updated: Vec::new(),
             hidden: Vec::new(),
             updated_unseen: Vec::new(),
+            written: BTreeSet::new(),
+            runs_hooks: false,
         }
     }
 }
@@ -205,6 +210,7 @@ impl<'a> Drafter<'a> {
     fn list_writes(self, draft: &mut Draft) {
         let resources = || self.app.resources.iter();
         self.list(draft, resources().filter(|resource| !resource.is_extraneous() && !resource.is_hook));
+        draft.runs_hooks = true;
         let hooks = resources().filter(|resource| resource.is_hook);
         draft.at_risk.extend(hooks.filter_map(|hook| self.app.see(self.world(), &hook.id).object().cloned()));
     }
@@ -221,6 +227,7 @@ impl<'a> Drafter<'a> {
     fn list(self, draft: &mut Draft, resources: impl Iterator<Item = &'a Resource>) {
         for resource in resources {
             let sight = self.app.see(self.world(), &resource.id);
+            draft.written.extend((!resource.is_extraneous()).then(|| resource.id.clone()));
             let is_forced = |live: &&Object| live.options().or(self.app.options()).force == Some(true);
             match sight {
                 _ if resource.is_extraneous() => self.doom(draft, resource),

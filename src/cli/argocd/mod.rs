@@ -32,8 +32,12 @@ pub struct Errand<'a> {
 
 pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     setup::refuse_read_only(global, "wavedeck argocd", "status or why")?;
+    let source = match &verb {
+        Verb::Sync(args) => source_for_sync(global, args).await?,
+        _ => None,
+    };
     let (target, order) = match &verb {
-        Verb::Sync(args) if args.step => (&args.target, Order::Step(stepping(global, args).await?)),
+        Verb::Sync(args) if args.step => (&args.target, Order::Step(stepping(args, source.as_deref()))),
         Verb::Sync(args) => (&args.target, Order::Sync { prunes: args.prune, supersedes: args.supersede }),
         Verb::Refresh { target, hard } => (target, Order::Refresh { is_hard: *hard }),
         Verb::Approve(target) => (target, Order::Approve),
@@ -45,7 +49,8 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     let opened =
         setup::open_without_source(global, Settings { timeout: target.timeout, ..setup::settings(global) }).await?;
     let allows_mass_prune = matches!(&verb, Verb::Sync(args) if args.allow_mass_prune);
-    let pilot = narrating(opened.session.pilot(&target.app_name), target.patience);
+    let mut pilot = narrating(opened.session.pilot(&target.app_name), target.patience);
+    pilot.source = source;
     let mut errand = Errand { pilot, context: &opened.context, consent: &target.consent, allows_mass_prune };
     let mut done = match &order {
         Order::Step(stepping) => errand.step(stepping.clone()).await?,
@@ -77,7 +82,7 @@ pub fn narrating(mut pilot: Pilot, patience: Duration) -> Pilot {
     pilot
 }
 
-async fn stepping(global: &Global, args: &SyncArgs) -> Result<Stepping, Failure> {
+async fn source_for_sync(global: &Global, args: &SyncArgs) -> Result<Option<Arc<App>>, Failure> {
     let (name, settings) = (&args.target.app_name, setup::settings(global));
     let session = match (args.paths.is_empty(), args.source.repo_map.is_empty()) {
         (true, true) => None,
@@ -93,15 +98,24 @@ async fn stepping(global: &Global, args: &SyncArgs) -> Result<Stepping, Failure>
             .session,
         ),
     };
-    let declared_hooks =
-        session.map(|session| source_of(&session, name).map(|app| stepping::declared_early_hooks(&app))).transpose()?;
-    Ok(Stepping {
+    match session.map(|session| source_of(&session, name)).transpose() {
+        // Argo CD may render what we cannot, and a full sync can do without our reading.
+        Err(failure) if !args.step => {
+            failure.problems.iter().for_each(|problem| output::warning(&problem.to_string()));
+            Ok(None)
+        }
+        source => source,
+    }
+}
+
+fn stepping(args: &SyncArgs, source: Option<&App>) -> Stepping {
+    Stepping {
         prunes: args.prune,
         skips_hooks: args.skip_hooks,
         until_wave: args.until_wave.map(Wave),
-        declared_hooks,
+        declared_hooks: source.map(stepping::declared_early_hooks),
         ..Stepping::default()
-    })
+    }
 }
 
 async fn with_mapped_sources(global: &Global, args: &AppArgs) -> Result<Session, Failure> {
@@ -157,6 +171,9 @@ async fn definition(global: &Global, args: &HandoverArgs) -> Result<Option<Defin
 
 impl Errand<'_> {
     fn ask(&self, proposal: &Proposal) -> Result<Consent, Failure> {
+        if !consent::can_ask(self.consent.yes) {
+            output::note(&format!("{}:", proposal.title));
+        }
         let lines = proposal.body().into_iter().map(|(_, line)| format!("  {line}"));
         proposal.lead.iter().cloned().chain(lines).for_each(|line| output::note(&line));
         let (allowed, asks): (Vec<Ask>, Vec<Ask>) =

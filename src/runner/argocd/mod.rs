@@ -1,5 +1,6 @@
 //! Reads Argo CD's Applications, and carries out the orders that steer them.
 
+mod assessing;
 mod deleting;
 mod following;
 mod handing;

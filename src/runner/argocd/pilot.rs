@@ -9,19 +9,19 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::radar::Radar;
-use crate::argocd::draft::{self, Draft, Drafter};
+use crate::argocd::draft::{self, Drafter};
 use crate::argocd::{Application, Fleet, Halt, HaltKind, Order, Proposal, hold, requests};
 use crate::cluster::{Answer, Api, ApiError, Cause, Mode, retrying};
 use crate::diagnose::cause;
-use crate::diagnose::narrate::Tone;
+
 use crate::model::id::split_api_version;
 use crate::model::operation::OperationRecord;
 use crate::model::text::shell_word;
-use crate::model::{AppName, Diagnostic, JsonExt, Object, Scope, kinds};
+use crate::model::{App, AppName, Diagnostic, JsonExt, Object, Scope, kinds};
 use crate::runner::locate::unreadable;
 use crate::runner::{PATIENCE, Settings, records};
-use crate::safety::updates::{self, Update};
-use crate::safety::{Approved, Consent, Deletion, DeletionImpact, Edit, Gate, Occasion, Refusal};
+use crate::safety::updates;
+use crate::safety::{Approved, Consent, DeletionImpact, Edit, Gate, Refusal};
 
 /// Tries through conflicts with the controller, which writes the status all the time.
 pub(super) const ATTEMPTS: usize = 20;
@@ -35,6 +35,8 @@ pub struct Pilot {
     pub tell: Box<dyn Fn(&str) + Send + Sync>,
     /// Set once all that is left of an order is to follow what Argo CD does.
     pub has_written_all: Flag,
+    /// Our own reading of its manifests, where those are at hand.
+    pub source: Option<Arc<App>>,
     pub(super) source_read_at: Option<Instant>,
     pub(super) told: BTreeSet<String>,
     pub(super) settings: Arc<Settings>,
@@ -77,6 +79,7 @@ impl Pilot {
             patience: Self::USUAL_PATIENCE,
             tell: Box::new(|_| {}),
             has_written_all: Flag::default(),
+            source: None,
             source_read_at: None,
             told: BTreeSet::new(),
             gate: Gate::new(api.clone(), settings.read_only),
@@ -176,54 +179,6 @@ impl Pilot {
         let app = self.app().ok();
         let resources = app.iter().flat_map(|app| &app.resources);
         resources.filter(|resource| resource.is_out_of_sync()).map(|resource| resource.id.short()).collect()
-    }
-
-    async fn with_impacts(
-        &self,
-        Draft { mut proposal, doomed, at_risk, updated, hidden, updated_unseen }: Draft,
-        app: Option<&Application>,
-    ) -> Result<Proposal, Halt> {
-        let deletion = |live: &Object| Deletion {
-            object: live.clone(),
-            options: live.options().or(app.map(Application::options).unwrap_or_default()),
-            occasion: Occasion::ArgoCdRequest,
-        };
-        let deletions: Vec<Deletion> = doomed.iter().chain(&at_risk).map(deletion).collect();
-        let updates: Vec<Update> = updated.into_iter().map(|before| Update::Unknown { before }).collect();
-        let assessor =
-            self.settings.assessor(self.api(), std::slice::from_ref(app.map_or(&self.name, |app| &app.name)));
-        let (deleted, updated) = futures::try_join!(assessor.deletions(&deletions), assessor.updates(&updates))
-            .map_err(|error| HaltKind::Failed.with(unreadable(&error)))?;
-        for (at, impact) in deleted.into_iter().enumerate() {
-            if at < doomed.len() || impact.confirm_reason().or(impact.forbidden_reason()).is_some() {
-                proposal.impacts.push(impact);
-            }
-        }
-        proposal.impacts.extend(updated.into_iter().flat_map(|update| update.deletes));
-        let hidden =
-            hidden.iter().map(|resource| assessor.deletion_out_of_sight(&resource.id, resource.needs_approval));
-        proposal.impacts.extend(hidden.chain(updated_unseen.iter().filter_map(updates::out_of_sight)));
-        let definitions = app.into_iter().flat_map(|app| {
-            let listed = app.resources.iter().filter(|resource| resource.id.kind == kinds::CRD);
-            listed.filter_map(|resource| app.see(self.world(), &resource.id).object().cloned())
-        });
-        let stranded =
-            assessor.stranded(&definitions.collect::<Vec<_>>(), &proposal.impacts.iter().collect::<Vec<_>>()).await;
-        proposal.lines.splice(0..0, stranded.iter().map(|warning| (Tone::Busy, format!("! {}", warning.headline()))));
-        // A Namespace says best why it must stay, and comes after the Application that holds it.
-        match proposal.impacts.iter().rev().find_map(|impact| Some((impact, impact.forbidden_reason()?))) {
-            Some((impact, why)) => {
-                let id = impact.target().id();
-                let fix = if impact.is_out_of_sight() {
-                    "its marks cannot be seen from here, so have someone who can see it do this"
-                } else {
-                    "mark it Prune=false,Delete=false, or clear it out first"
-                };
-                let problem = Diagnostic::new(format!("Argo CD would delete {id}, which must stay, since {why}"));
-                Err(HaltKind::Consent.with(problem.fix(fix)))
-            }
-            None => Ok(proposal),
-        }
     }
 
     fn approval(&self, consent: &Consent, current: &Proposal) -> Result<Approved, Halt> {

@@ -51,7 +51,10 @@ impl Session {
     }
 
     pub fn pilot(&self, app: &AppName) -> Pilot {
-        Pilot::new(self.api.clone(), self.settings.clone(), app.clone())
+        let mut pilot = Pilot::new(self.api.clone(), self.settings.clone(), app.clone());
+        pilot.source =
+            self.subjects.get(app).filter(|subject| subject.has_source).and_then(|subject| subject.app.clone());
+        pilot
     }
 
     pub fn attached(&self, app: &AppName) -> Option<&Arc<Application>> {

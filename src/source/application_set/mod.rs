@@ -3,6 +3,8 @@
 mod generators;
 mod template;
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use self::template::Dialect;
@@ -13,13 +15,13 @@ use crate::model::selector::Selector;
 use crate::model::{Diagnostic, JsonExt, Manifest, json};
 
 #[derive(Default)]
-pub struct Expanded {
+pub(super) struct Expanded {
     pub applications: Vec<Manifest>,
     /// One for each generator whose apps are unknown.
     pub errors: Vec<Diagnostic>,
 }
 
-pub fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagnostic>) -> Expanded {
+pub(super) fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagnostic>) -> Expanded {
     let (spec, mut expanded) = (&set.body["spec"], Expanded::default());
     if spec.text("/strategy/type") == "RollingSync" {
         let problem = set.diagnostic(format!(
@@ -32,7 +34,7 @@ pub fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagnostic>)
         expanded.errors.push(Diagnostic::new("it has no generators").fix("add spec.generators, as a list"));
     }
     for generator in spec.list("/generators") {
-        match generate(set, generator, repos, warnings) {
+        match generate(set, generator, Some(repos), warnings) {
             Ok(applications) => expanded.applications.extend(applications),
             Err(error) => expanded.errors.push(error),
         }
@@ -40,10 +42,21 @@ pub fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagnostic>)
     expanded
 }
 
+/// The names of a set's Applications, where its own manifest tells them all.
+pub fn listed_names(set: &Value) -> Option<BTreeSet<String>> {
+    let set = Manifest::new(set.clone(), None).ok()?;
+    let mut names = BTreeSet::new();
+    for generator in set.body.list("/spec/generators") {
+        let applications = generate(&set, generator, None, &mut Vec::new()).ok()?;
+        names.extend(applications.into_iter().map(|application| application.id.name));
+    }
+    Some(names)
+}
+
 fn generate(
     set: &Manifest,
     generator: &Value,
-    repos: &Repos<'_>,
+    repos: Option<&Repos<'_>>,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Manifest>, Diagnostic> {
     let (spec, mut applications) = (&set.body["spec"], Vec::new());
@@ -55,7 +68,7 @@ fn generate(
     };
     let parameters = match kind.as_str() {
         "list" => generators::list(settings)?,
-        "git" => generators::git(settings, dialect, repos, warnings)?,
+        "git" if let Some(repos) = repos => generators::git(settings, dialect, repos, warnings)?,
         _ => {
             let message = format!("wavedeck cannot expand its {kind} generator, so the apps that it makes are unknown");
             return Err(Diagnostic::new(message)

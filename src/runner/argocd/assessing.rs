@@ -1,0 +1,148 @@
+//! Has the safety module look up what a drafted order would make Argo CD destroy.
+
+use super::pilot::Pilot;
+use crate::argocd::draft::Draft;
+use crate::argocd::{Application, Halt, HaltKind, Order, Proposal};
+use crate::cluster::{Answer, Cause, retrying};
+use crate::diagnose::narrate::Tone;
+use crate::model::{App, Diagnostic, Manifest, Object, ObjectId, kinds};
+use crate::plan::targets::placed;
+use crate::runner::locate::unreadable;
+use crate::runner::{PATIENCE, hazards};
+use crate::safety::updates::{self, Update};
+use crate::safety::{Deletion, DeletionImpact, Extent, Gate, Occasion};
+
+/// What the manifests add to what the live objects show.
+#[derive(Default)]
+struct Declared {
+    /// Objects in the place of a hook, or of a manifest with `Force=true`.
+    replaced: Vec<Object>,
+    replaced_unseen: Vec<ObjectId>,
+    updates: Vec<Update>,
+}
+
+const UNKNOWN_SOURCE: &str = "New hooks and options cannot be seen without --repo-map URL=DIR.";
+
+fn is_guarded(impact: &DeletionImpact) -> bool {
+    impact.confirm_reason().or(impact.forbidden_reason()).is_some()
+}
+
+impl Pilot {
+    pub(super) async fn with_impacts(&self, draft: Draft, app: Option<&Application>) -> Result<Proposal, Halt> {
+        let failed = |error| HaltKind::Failed.with(unreadable(&error));
+        let declared = match (app, &self.source) {
+            (Some(app), Some(source)) => self.declared(&draft, app, source).await.map_err(failed)?,
+            _ => Declared::default(),
+        };
+        let Draft { mut proposal, doomed, mut at_risk, updated, hidden, updated_unseen, .. } = draft;
+        let is_sync = matches!(proposal.order, Order::Sync { .. });
+        if is_sync && self.source.is_none() && app.is_some_and(|app| app.elsewhere.is_none()) {
+            proposal.lead.push(UNKNOWN_SOURCE.into());
+        }
+        for live in declared.replaced {
+            if at_risk.iter().chain(&doomed).all(|known| known.uid() != live.uid()) {
+                at_risk.push(live);
+            }
+        }
+        let deletion = |live: &Object| Deletion {
+            object: live.clone(),
+            options: live.options().or(app.map(Application::options).unwrap_or_default()),
+            occasion: Occasion::ArgoCdRequest,
+        };
+        let deletions: Vec<Deletion> = doomed.iter().chain(&at_risk).map(deletion).collect();
+        // A checkout may be behind, so it only adds to the questions. A set would otherwise never be let through.
+        let is_declared_set = |live: &Object| {
+            let is_its_update =
+                |update: &Update| matches!(update, Update::Known { after, .. } if after.id() == live.id());
+            live.id().kind == kinds::APPLICATION_SET && declared.updates.iter().any(is_its_update)
+        };
+        let unknown =
+            updated.into_iter().filter(|live| !is_declared_set(live)).map(|before| Update::Unknown { before });
+        let updates: Vec<Update> = unknown.chain(declared.updates.iter().cloned()).collect();
+        let assessor =
+            self.settings.assessor(self.api(), std::slice::from_ref(app.map_or(&self.name, |app| &app.name)));
+        let (mut deleted, updated) =
+            futures::try_join!(assessor.deletions(&deletions), assessor.updates(&updates)).map_err(failed)?;
+
+        let mut replaced = deleted.split_off(doomed.len());
+        replaced.extend(declared.replaced_unseen.iter().map(|id| assessor.deletion_out_of_sight(id, false)));
+        replaced.retain(is_guarded);
+        let fix = "take its hook annotation, or Force=true, out of the source";
+        replaced.iter().try_for_each(|impact| refuse_if_forbidden(impact, Some(fix)))?;
+        proposal.impacts.extend(deleted.into_iter().chain(replaced));
+        proposal.impacts.extend(updated.into_iter().flat_map(|update| update.deletes));
+        let hidden =
+            hidden.iter().map(|resource| assessor.deletion_out_of_sight(&resource.id, resource.needs_approval));
+        proposal.impacts.extend(hidden.chain(updated_unseen.iter().filter_map(updates::out_of_sight)));
+        // A Namespace says best why it must stay, and comes after the Application that holds it.
+        proposal.impacts.iter().rev().try_for_each(|impact| refuse_if_forbidden(impact, None))?;
+
+        let definitions = app.into_iter().flat_map(|app| {
+            let listed = app.resources.iter().filter(|resource| resource.id.kind == kinds::CRD);
+            listed.filter_map(|resource| app.see(self.world(), &resource.id).object().cloned())
+        });
+        let stranded =
+            assessor.stranded(&definitions.collect::<Vec<_>>(), &proposal.impacts.iter().collect::<Vec<_>>()).await;
+        proposal.lines.splice(0..0, stranded.iter().map(|warning| (Tone::Busy, format!("! {}", warning.headline()))));
+        Ok(proposal)
+    }
+
+    async fn declared(&self, draft: &Draft, app: &Application, source: &App) -> Answer<Declared> {
+        let (catalog, mut declared) = (self.catalog(), Declared::default());
+        let gate = Gate::for_dry_runs(self.api().clone());
+        for written in
+            source.manifests.iter().filter(|written| !written.has_generated_name() && app.elsewhere.is_none())
+        {
+            // Nothing can exist of a kind that is not served yet.
+            let Some(info) = catalog.get(&written.id.kind) else { continue };
+            let manifest = placed(written, info.namespaced, source);
+            if let Some(hook) = manifest.hook() {
+                if draft.runs_hooks && hook.phases.iter().any(|phase| !phase.is_for_delete()) {
+                    self.note_replaced(&manifest.id, &mut declared).await?;
+                }
+                continue;
+            }
+            let Some(resource) = app.resources.iter().find(|resource| resource.id == manifest.id) else { continue };
+            if !draft.written.contains(&manifest.id) {
+                continue;
+            }
+            let Manifest { id, options, body, .. } = &manifest;
+            if options.force == Some(true) && (resource.is_out_of_sync() || options.replace == Some(true)) {
+                self.note_replaced(id, &mut declared).await?;
+            }
+            let live = app.see(self.world(), id).object();
+            if resource.is_out_of_sync() && (id.kind == kinds::APPLICATION_SET || updates::may_delete(id, live, body)) {
+                declared.updates.push(hazards::outcome(&gate, &manifest, live).await?);
+            }
+        }
+        Ok(declared)
+    }
+
+    async fn note_replaced(&self, id: &ObjectId, declared: &mut Declared) -> Answer<()> {
+        match retrying(PATIENCE, || self.api().get(id, None)).await {
+            Ok(live) => declared.replaced.extend(live),
+            Err(error) if error.cause == Cause::Forbidden => declared.replaced_unseen.push(id.clone()),
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}
+
+fn refuse_if_forbidden(impact: &DeletionImpact, fix: Option<&str>) -> Result<(), Halt> {
+    let Some(why) = impact.forbidden_reason() else { return Ok(()) };
+    let (id, marks) = (impact.target().id(), "Prune=false,Delete=false");
+    let (message, usual_fix) = match impact.extent {
+        Extent::CascadeOnly => (
+            format!("Argo CD would update {id}, which may delete what must stay: {why}"),
+            format!("mark the namespace {marks}; or if only a manifest can tell, add --repo-map URL=DIR"),
+        ),
+        Extent::Whole => (
+            format!("Argo CD would delete {id}, which must stay, since {why}"),
+            match impact.is_out_of_sight() {
+                true => "its marks cannot be seen from here, so have someone who can see it do this".into(),
+                false => format!("mark the namespace {marks}, or clear it out first"),
+            },
+        ),
+    };
+    Err(HaltKind::Consent.with(Diagnostic::new(message).fix(fix.map_or(usual_fix, str::to_owned))))
+}
