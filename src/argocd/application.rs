@@ -230,6 +230,17 @@ impl Application {
         running.len() == latest.len() && running.iter().zip(&latest).all(is_same) && !has_other_sources
     }
 
+    /// Whether the last sync applied this object from the very source that Argo CD last compared.
+    pub fn has_applied_latest(&self, id: &ObjectId) -> bool {
+        let applied_it = |attempt: &Attempt| attempt.id == *id && !attempt.was_refused;
+        !self.is_busy()
+            && self.has_comparison()
+            && self.operation_is_of_compared_source()
+            && self.operation().is_some_and(|last| last.has_succeeded())
+            && self.json()["status"]["operationState"]["operation"]["sync"]["dryRun"] != true
+            && self.attempts.iter().any(applied_it)
+    }
+
     /// The compared revision, if the operation under way is for another. It need not be the later of the two.
     pub fn other_revision(&self) -> Option<String> {
         let are_known = self.has_comparison() && !self.operation_revisions().is_empty() && !self.revisions().is_empty();

@@ -86,6 +86,12 @@ pub fn refresh(is_hard: bool, now: Timestamp) -> Value {
     json!({"metadata": {"annotations": {REFRESH: if is_hard { "hard" } else { "normal" }, REFRESH_TIME: format!("{now:.9}")}}})
 }
 
+/// The least change that makes the controller look at our unanswered request again. The request keeps its age.
+pub fn refresh_reminder(app: &Application) -> Option<Value> {
+    let at = app.refresh_requested_at()?.checked_add(std::time::Duration::from_nanos(1)).ok()?;
+    Some(json!({"metadata": {"annotations": {REFRESH_TIME: format!("{at:.9}")}}}))
+}
+
 /// An approval counts only if it is dated at or after what it approves, so our own clock has no part in it.
 pub fn approve(app: &Application, server_time: Option<Timestamp>) -> Value {
     let at = [server_time, app.started_at(), app.object.deleted_at()].into_iter().flatten().max().unwrap_or_default();

@@ -58,12 +58,26 @@ pub fn applied_by_argo_cd(object: &Value) -> Option<Value> {
         let fields = fields.as_object().into_iter().flatten().filter(|_| depth > 0);
         fields.filter_map(|(key, below)| Some((key.strip_prefix(prefix)?, names(below, prefix, depth - 1)))).collect()
     }
-    let is_its_apply =
-        |entry: &&Value| ARGO_CD_MANAGERS.contains(&entry.text("/manager")) && entry["operation"] == "Apply";
-    match entries(object).iter().find(is_its_apply) {
+    match apply_of_argo_cd(object) {
         Some(entry) => Some(names(&entry["fieldsV1"], "f:", 4)),
         None => Some(names(&serde_json::from_str(super::annotations::get(object, LAST_APPLIED)?).ok()?, "", 4)),
     }
+}
+
+fn apply_of_argo_cd(object: &Value) -> Option<&Value> {
+    let is_its_apply =
+        |entry: &&Value| ARGO_CD_MANAGERS.contains(&entry.text("/manager")) && entry["operation"] == "Apply";
+    entries(object).iter().find(is_its_apply)
+}
+
+/// What Argo CD last applied. After a server-side apply, it lacks each field that another manager has changed since.
+pub fn manifest_of_argo_cd(object: &Object) -> Option<Value> {
+    if let Some(entry) = apply_of_argo_cd(object.json()) {
+        return Some(applied_by(object, entry.text("/manager")));
+    }
+    let saved = Marker { section: "annotations", key: LAST_APPLIED };
+    let wrote_it = |entry: &Value| ARGO_CD_MANAGERS.contains(&entry.text("/manager")) && saved.is_owned_by(entry);
+    serde_json::from_str(saved.value(object).filter(|_| entries(object.json()).iter().any(wrote_it))?).ok()
 }
 
 /// The manager whose write to the object itself is the oldest.

@@ -188,6 +188,25 @@ fn a_hold_covers_the_chain_root_first_shows_to_everyone_and_is_released_in_rever
 }
 
 #[test]
+fn a_release_takes_a_name_for_an_application_that_was_added_to_the_set_by_hand() {
+    let (bench, argo) = chained();
+    bench.run("argocd hold @-web --yes").exits(0);
+    bench.patch("applicationsets/set", json!({"spec": {"generators": [{"list": {"elements": [{"only": "web"}]}}]}}));
+    let name = format!("{}-{{{{only}}}}", bench.name);
+    bench.patch("applicationsets/set", json!({"spec": {"template": {"metadata": {"name": name}}}}));
+    argo.refresh(&bench, "applications/@-root");
+    // The source makes `@-web` too, so nothing would go.
+    assert!(!bench.run("argocd release @-web").exits(3).all().contains("--confirm"));
+
+    let elements = json!([{"only": "web"}, {"only": "extra"}]);
+    bench.patch("applicationsets/set", json!({"spec": {"generators": [{"list": {"elements": elements}}]}}));
+    bench.until("applications/@-extra", |app| app["metadata"]["finalizers"].is_array());
+    bench.forget_requests();
+    bench.run("argocd release @-web --yes").exits(3).says(&["--confirm application/", "-extra"]);
+    assert_eq!(bench.writes(), [""; 0]);
+}
+
+#[test]
 fn a_hold_that_is_cut_short_or_undone_says_so_and_can_be_released() {
     let (bench, _argo) = chained();
     let before = bench.live("applications/@-root")["spec"].clone();

@@ -34,6 +34,8 @@ pub struct Draft {
     pub at_risk: Vec<Object>,
     /// Argo CD writes to these, and a controller may delete something in turn.
     pub updated: Vec<Object>,
+    /// Those of `updated` that get the same manifest as in their last sync.
+    pub reapplied: BTreeSet<ObjectId>,
     /// Doomed, and out of sight.
     pub hidden: Vec<Resource>,
     /// Written to, and out of sight.
@@ -50,6 +52,7 @@ impl Draft {
             doomed: Vec::new(),
             at_risk: Vec::new(),
             updated: Vec::new(),
+            reapplied: BTreeSet::new(),
             hidden: Vec::new(),
             updated_unseen: Vec::new(),
             written: BTreeSet::new(),
@@ -216,6 +219,7 @@ impl<'a> Drafter<'a> {
     }
 
     fn note_update(self, draft: &mut Draft, resource: &Resource) {
+        draft.reapplied.extend(self.app.has_applied_latest(&resource.id).then(|| resource.id.clone()));
         match self.app.see(self.world(), &resource.id) {
             Sight::Present(live) => draft.updated.push(live.clone()),
             Sight::Unseen(_) => draft.updated_unseen.push(resource.id.clone()),

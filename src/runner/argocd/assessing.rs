@@ -5,7 +5,7 @@ use crate::argocd::draft::Draft;
 use crate::argocd::{Application, Halt, HaltKind, Order, Proposal};
 use crate::cluster::{Answer, Cause, retrying};
 use crate::diagnose::narrate::Tone;
-use crate::model::{App, Diagnostic, Manifest, Object, ObjectId, kinds};
+use crate::model::{App, Diagnostic, JsonExt, Manifest, Object, ObjectId, fields, kinds};
 use crate::plan::targets::placed;
 use crate::runner::locate::unreadable;
 use crate::runner::{PATIENCE, hazards};
@@ -34,7 +34,7 @@ impl Pilot {
             (Some(app), Some(source)) => self.declared(&draft, app, source).await.map_err(failed)?,
             _ => Declared::default(),
         };
-        let Draft { mut proposal, doomed, mut at_risk, updated, hidden, updated_unseen, .. } = draft;
+        let Draft { mut proposal, doomed, mut at_risk, updated, reapplied, hidden, updated_unseen, .. } = draft;
         let is_sync = matches!(proposal.order, Order::Sync { .. });
         if is_sync && self.source.is_none() && app.is_some_and(|app| app.elsewhere.is_none()) {
             proposal.lead.push(UNKNOWN_SOURCE.into());
@@ -56,9 +56,13 @@ impl Pilot {
                 |update: &Update| matches!(update, Update::Known { after, .. } if after.id() == live.id());
             live.id().kind == kinds::APPLICATION_SET && declared.updates.iter().any(is_its_update)
         };
-        let unknown =
-            updated.into_iter().filter(|live| !is_declared_set(live)).map(|before| Update::Unknown { before });
-        let updates: Vec<Update> = unknown.chain(declared.updates.iter().cloned()).collect();
+        let mut updates = declared.updates.clone();
+        for before in updated.into_iter().filter(|live| !is_declared_set(live)) {
+            updates.push(match before.id().kind == kinds::APPLICATION_SET && reapplied.contains(before.id()) {
+                true => self.reapplied_set(before).await.map_err(failed)?,
+                false => Update::Unknown { before },
+            });
+        }
         let assessor =
             self.settings.assessor(self.api(), std::slice::from_ref(app.map_or(&self.name, |app| &app.name)));
         let (mut deleted, updated) =
@@ -116,6 +120,24 @@ impl Pilot {
             }
         }
         Ok(declared)
+    }
+
+    /// A hold leaves an ApplicationSet OutOfSync, and its release must not take a name for that alone.
+    async fn reapplied_set(&self, before: Object) -> Answer<Update> {
+        let whole = match retrying(PATIENCE, || self.api().get(before.id(), None)).await {
+            Err(error) if error.cause == Cause::Forbidden => None,
+            answer => answer?,
+        };
+        let Some(mut manifest) = whole.as_ref().and_then(fields::manifest_of_argo_cd) else {
+            return Ok(Update::Unknown { before });
+        };
+        for field in ["apiVersion", "kind", "metadata"] {
+            manifest.put(&[field], before.json()[field].clone());
+        }
+        Ok(match manifest.list("/spec/generators").is_empty() {
+            true => Update::Unknown { before },
+            false => Update::Known { before: whole, after: Object::new(manifest) },
+        })
     }
 
     async fn note_replaced(&self, id: &ObjectId, declared: &mut Declared) -> Answer<()> {

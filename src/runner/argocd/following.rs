@@ -16,6 +16,7 @@ use crate::model::{Diagnostic, Object, ObjectId, kinds};
 const USUAL_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 /// A source that was read this recently is not read again.
 const FRESH: Duration = Duration::from_secs(5);
+const REMINDER_TIME: Duration = Duration::from_secs(5);
 const VERDICT_INTERVAL: Duration = Duration::from_secs(3);
 
 impl Pilot {
@@ -108,7 +109,16 @@ impl Pilot {
         what: &str,
         holds: impl Fn(&Application) -> bool,
     ) -> Result<Application, Halt> {
-        let (deadline, mut last) = (Instant::now() + self.patience, self.app()?);
+        self.until_since(Instant::now(), what, holds).await
+    }
+
+    async fn until_since(
+        &mut self,
+        started: Instant,
+        what: &str,
+        holds: impl Fn(&Application) -> bool,
+    ) -> Result<Application, Halt> {
+        let (deadline, mut last) = (started + self.patience, self.app()?);
         while !holds(&last) {
             if !self.until_news(deadline).await? {
                 return Err(self.overdue(&last, what, self.patience));
@@ -209,10 +219,23 @@ impl Pilot {
     pub(super) async fn refresh(&mut self, is_hard: bool) -> Result<Done, Halt> {
         let now = self.api().now();
         self.steer(&Order::Refresh { is_hard }, |_| Some(requests::refresh(is_hard, now))).await?;
-        let app =
-            self.until("it has not been refreshed", |app| app.object.annotation(requests::REFRESH).is_none()).await?;
+        let app = self.until_refreshed().await?;
         self.source_read_at = Some(Instant::now());
         Ok(Done::saying(format!("refreshed: {} at {}", app.sync_status(), short(&app.revisions()))))
+    }
+
+    /// The controller can miss a request that comes just after its own write, until the Application changes again.
+    async fn until_refreshed(&mut self) -> Result<Application, Halt> {
+        let is_answered = |app: &Application| app.object.annotation(requests::REFRESH).is_none();
+        let (started, due) = (Instant::now(), Instant::now() + REMINDER_TIME.min(self.patience / 2));
+        while self.app().is_ok_and(|app| !is_answered(&app)) {
+            if !self.until_news(due).await? {
+                // If this fails, the request itself still stands.
+                self.steer(&Order::Refresh { is_hard: false }, requests::refresh_reminder).await.ok();
+                break;
+            }
+        }
+        self.until_since(started, "it has not been refreshed", is_answered).await
     }
 
     /// Argo CD does not track CRDs, so it does not notice one becoming established, and goes on calling it Progressing.
@@ -250,7 +273,7 @@ impl Pilot {
         }
         self.look().await?;
         // The answer to an earlier request would take ours off unanswered.
-        self.until("it has not been refreshed", |app| app.object.annotation(requests::REFRESH).is_none()).await?;
+        self.until_refreshed().await?;
         self.refresh(false).await.map(drop)
     }
 

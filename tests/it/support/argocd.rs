@@ -5,9 +5,10 @@
 mod real;
 mod stand_in;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::sync::Once;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -141,7 +142,15 @@ impl ArgoCd {
     #[track_caller]
     pub fn refresh(&self, bench: &Bench, application: &str) -> Value {
         bench.patch(application, json!({}).annotated(REFRESH, "normal"));
-        bench.until(application, |app| app["metadata"]["annotations"][REFRESH].is_null())
+        // The controller can miss a request that comes just after its own write, until the Application changes again.
+        let asked = Cell::new(Instant::now());
+        bench.until(application, |app| {
+            if asked.get().elapsed() > Duration::from_secs(5) {
+                asked.set(Instant::now());
+                bench.patch(application, json!({}).annotated("example.com/reminder", &fastrand::u64(..).to_string()));
+            }
+            app["metadata"]["annotations"][REFRESH].is_null()
+        })
     }
 
     /// Waits until the Application has been compared with this commit, which is the head of its source.
