@@ -74,7 +74,7 @@ fn configure(command: &mut Command, folder: &Path, component: &str, flags: &str)
     command.arg("--logformat=text").args(flags.split_whitespace());
     // No proxy, git setting or login of the user's reaches it.
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    command.env("ARGOCD_BINARY_NAME", format!("argocd-{component}"));
+    command.env("ARGOCD_BINARY_NAME", format!("argocd-{component}")).env("GOGC", "300");
     command.env("ARGOCD_FAKE_IN_CLUSTER", "true").env("KUBECONFIG", folder.join("argocd.kubeconfig"));
     command.env("ARGOCD_GPG_ENABLED", "false").env("ARGOCD_ASK_PASS_SOCK", folder.join("askpass.sock"));
     let places = ["SSH_DATA_PATH", "TLS_DATA_PATH", "GNUPGHOME", "PLUGINSOCKFILEPATH"];

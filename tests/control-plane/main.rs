@@ -3,6 +3,7 @@
 //! The command finds the kubeconfigs and the audit log in the folder `$WAVEDECK_TEST_CLUSTER`.
 
 mod argocd;
+mod credentials;
 mod isolation;
 mod kubelet;
 mod processes;
@@ -12,24 +13,13 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use color_eyre::eyre::{Context, Result, bail, ensure, eyre};
+use color_eyre::eyre::{Context, Result, bail, eyre};
 use kube::Client;
 use kube::config::Kubeconfig;
-use serde_json::json;
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::processes::{free_ports, kill_descendants, log_tail};
-
-/// `limited` starts with no permissions. The controllers have a user of their own, to stay out of the audit log.
-const USERS: [(&str, &str); 6] = [
-    ("admin", "system:masters"),
-    ("wavedeck", "system:masters"),
-    ("kubelet", "system:masters"),
-    ("controllers", "system:masters"),
-    ("argocd", "system:masters"),
-    ("limited", "testers"),
-];
 
 const AUDIT_POLICY: &str = "
 apiVersion: audit.k8s.io/v1
@@ -92,7 +82,7 @@ async fn run(folder: &Path, command: &[String], servers: &mut Vec<Child>) -> Res
 async fn start(folder: &Path, servers: &mut Vec<Child>) -> Result<Client> {
     let [etcd, peer, api] = free_ports()?;
     let etcd = format!("http://127.0.0.1:{etcd}");
-    write_credentials(folder, api).await?;
+    credentials::write(folder, api).await?;
     fs::write(folder.join("audit.yaml"), AUDIT_POLICY)?;
 
     let flags = format!(
@@ -117,38 +107,15 @@ async fn start(folder: &Path, servers: &mut Vec<Child>) -> Result<Client> {
     until_served(folder, "/api/v1/namespaces/default/serviceaccounts/default", servers).await
 }
 
-async fn write_credentials(folder: &Path, port: u16) -> Result<()> {
-    let key =
-        Command::new("openssl").args(["genrsa", "-out", "accounts.key", "2048"]).current_dir(folder).output().await;
-    ensure!(key.wrap_err("cannot run openssl")?.status.success(), "openssl could not make a key");
-    let mut tokens = String::new();
-    for (user, group) in USERS {
-        let token = String::from_utf8(Command::new("openssl").args(["rand", "-hex", "16"]).output().await?.stdout)?;
-        tokens += &format!("{},{user},{user},{group}\n", token.trim());
-        let server = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": folder.join("apiserver.crt")});
-        let kubeconfig = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": "test-cluster",
-            "clusters": [{"name": "test", "cluster": server}],
-            "users": [{"name": user, "user": {"token": token.trim()}}],
-            "contexts": [{"name": "test-cluster", "context": {"cluster": "test", "user": user}}],
-        });
-        fs::write(folder.join(format!("{user}.kubeconfig")), kubeconfig.to_string())?;
-    }
-    Ok(fs::write(folder.join("tokens.csv"), tokens)?)
-}
-
 fn spawn(folder: &Path, program: &str, flags: &str) -> Result<Child> {
-    processes::spawn(folder, program, Command::new(program).args(flags.split_whitespace()))
+    // Collecting garbage less often trades memory for the processor, which is what the tests wait for.
+    processes::spawn(folder, program, Command::new(program).args(flags.split_whitespace()).env("GOGC", "300"))
 }
 
 async fn until_served(folder: &Path, path: &str, servers: &mut [Child]) -> Result<Client> {
+    let client = Client::try_from(Kubeconfig::read_from(folder.join("kubelet.kubeconfig"))?)?;
     loop {
-        // The client cannot be built until the server has written its certificate.
-        if let Ok(client) = Client::try_from(Kubeconfig::read_from(folder.join("kubelet.kubeconfig"))?)
-            && client.request_text(http::Request::get(path).body(Vec::new())?).await.is_ok()
-        {
+        if client.request_text(http::Request::get(path).body(Vec::new())?).await.is_ok() {
             return Ok(client);
         }
         if servers.iter_mut().any(|server| !matches!(server.try_wait(), Ok(None))) {

@@ -19,7 +19,15 @@ pub struct Bench {
     /// None when the test has no cluster.
     pub kubeconfig: Option<PathBuf>,
     audit_start: Cell<usize>,
-    _turn: Option<Rc<cluster::Turn>>,
+    turn: Option<Rc<cluster::Turn>>,
+}
+
+impl Drop for Bench {
+    fn drop(&mut self) {
+        if self.turn.is_some() && !std::thread::panicking() {
+            cluster::remove_applications(&self.name);
+        }
+    }
 }
 
 impl Bench {
@@ -27,15 +35,13 @@ impl Bench {
         let root = tempfile::Builder::new().prefix("t").rand_bytes(10).tempdir().unwrap();
         let name = root.path().file_name().unwrap().to_str().unwrap().to_lowercase();
         fs::create_dir(root.path().join(&name)).unwrap();
-        Self { name, root, kubeconfig: None, audit_start: Cell::new(0), _turn: None }
+        Self { name, root, kubeconfig: None, audit_start: Cell::new(0), turn: None }
     }
 
     pub fn without_namespace() -> Self {
-        Self {
-            kubeconfig: Some(cluster::kubeconfig("wavedeck")),
-            _turn: Some(cluster::turn(false)),
-            ..Self::without_cluster()
-        }
+        let mut bench = Self::without_cluster();
+        (bench.kubeconfig, bench.turn) = (Some(cluster::kubeconfig("wavedeck")), Some(cluster::turn(false)));
+        bench
     }
 
     /// For a fault that reaches the whole cluster. No other test runs beside this one.

@@ -72,6 +72,21 @@ pub fn delete(path: &str) {
     call(http::Request::delete(path), String::new()).unwrap_or_else(|| panic!("{path} does not exist"));
 }
 
+/// Removes a finished test's Applications, which every later test would have to list. Its controllers have ended.
+pub fn remove_applications(namespace: &str) {
+    for plural in ["applicationsets", "applications", "appprojects"] {
+        let path = format!("/apis/argoproj.io/v1alpha1/namespaces/{namespace}/{plural}");
+        let Some(list) = get(&path) else { continue };
+        for name in list["items"].as_array().into_iter().flatten().filter_map(|item| item["metadata"]["name"].as_str())
+        {
+            let lift =
+                http::Request::patch(format!("{path}/{name}")).header("content-type", "application/merge-patch+json");
+            call(lift, r#"{"metadata": {"finalizers": null}}"#.into());
+            call(http::Request::delete(format!("{path}/{name}")), String::new());
+        }
+    }
+}
+
 /// Installs one of Argo's kinds, with no schema. As in Argo CD, only an ApplicationSet's status is a subresource.
 pub fn install_argo_kind(kind: &str) {
     use super::objects::{Manifest, documents, widget_crd};
