@@ -3,6 +3,7 @@
 //! Argo CD has health scripts that we lack, and by default it stores no health for single objects. So where its
 //! verdict on the app is worse than ours, we can only tell which objects may be the reason.
 
+use super::application::Comparison;
 use super::{Application, Resource};
 use crate::cluster::inventory::World;
 use crate::diagnose::standing;
@@ -89,6 +90,15 @@ pub fn disagreement(
         return None;
     }
     Some(Disagreement { verdict, is_certain: suspects.len() == 1 && !has_another_reason, suspects })
+}
+
+/// Whether the verdict may date from before the last sync wrote one of the app's custom resources.
+pub fn trails_last_sync(app: &Application) -> bool {
+    app.resources.iter().any(|resource| {
+        resource.comparison == Comparison::OutOfSync
+            && kinds::is_custom(&resource.id.kind)
+            && app.attempts.iter().any(|attempt| attempt.id == resource.id)
+    })
 }
 
 /// A status that names only its generation says nothing of the object's health.

@@ -207,11 +207,20 @@ fn with_the_controller_down_an_open_operation_is_closed_by_hand_after_its_patch_
     assert_eq!((&app["operation"], &app["status"]["operationState"]["phase"]), (&Value::Null, &json!("Failed")));
 }
 
+/// A scenario gives false if Argo CD's log shows that it passed over a delete hook, and is then set up anew.
+fn until_argo_cd_waits(scenario: fn() -> bool) {
+    assert!((0..8).any(|_| scenario()), "Argo CD never waited for its delete hooks");
+}
+
 #[test]
 fn a_delete_hook_is_named_before_and_while_it_runs_and_its_failure_is_reported() {
+    until_argo_cd_waits(failing_delete_hook);
+}
+
+fn failing_delete_hook() -> bool {
     let (bench, argo) = synced(&[config_map("one"), job("backup", "app:manual").hook("PreDelete")]);
     bench.until(WEB, |app| app["metadata"]["finalizers"].to_string().contains("pre-delete"));
-    bench.run("argocd delete @-web").exits(3).says(&["PreDelete hooks", "--repo-map"]);
+    bench.run("argocd delete @-web").exits(3).says(&["PreDelete hooks", "--repo-map", "Do not rely on it"]);
     let mapped = format!("--repo-map {}=git-web", argo.repo("web").url());
     bench.run(&format!("argocd delete @-web {mapped}")).exits(3).says(&["PreDelete hook job/backup"]);
     // Only the source knows this hook, so the UI has read that once the hook shows.
@@ -225,6 +234,9 @@ fn a_delete_hook_is_named_before_and_while_it_runs_and_its_failure_is_reported()
         .shows("job/backup");
 
     let delete = bench.start("argocd delete @-web --yes --confirm application/@-web");
+    if !argo.waits_for_delete_hooks("PreDelete") {
+        return false;
+    }
     delete.says("PreDelete hook job/backup");
     for target in ["@-web", "application/@-web"] {
         let why = bench.run(&format!("why {target}")).exits(0).says(&["PreDelete hook job/backup"]).all();
@@ -232,20 +244,33 @@ fn a_delete_hook_is_named_before_and_while_it_runs_and_its_failure_is_reported()
     }
     bench.patch(&format!("{}/status", bench.pod_of("backup")), json!({"status": {"phase": "Failed"}}));
     let failed = delete.finish().exits(1).says(&["the PreDelete hook job/backup failed", "runs it again"]).all();
-    assert!(assert_commands_parse(&failed) > 0 && bench.is_untouched("configmaps/one"));
+    let is_kept = bench.get("configmaps/one").is_some_and(|live| live["metadata"]["deletionTimestamp"].is_null());
+    if argo.has_passed_over_a_delete_hook() {
+        return false;
+    }
+    assert!(assert_commands_parse(&failed) > 0 && is_kept);
+    true
 }
 
 #[test]
 fn a_delete_hook_that_succeeds_is_reported_too() {
+    until_argo_cd_waits(succeeding_delete_hooks);
+}
+
+fn succeeding_delete_hooks() -> bool {
     let hooks = [job("backup", "app:manual").hook("PreDelete"), job("notify", "app:manual").hook("PostDelete")];
-    let (bench, _argo) = synced(&[config_map("one"), hooks[0].clone(), hooks[1].clone()]);
+    let (bench, argo) = synced(&[config_map("one"), hooks[0].clone(), hooks[1].clone()]);
     bench.until(WEB, |app| app["metadata"]["finalizers"].to_string().contains("post-delete"));
     let delete = bench.start("argocd delete @-web --yes --confirm application/@-web");
-    for hook in ["backup", "notify"] {
+    for (phase, hook) in [("PreDelete", "backup"), ("PostDelete", "notify")] {
+        if !argo.waits_for_delete_hooks(phase) {
+            return false;
+        }
         delete.says(&format!("hook job/{hook}"));
         bench.complete(hook);
     }
     delete.finish().exits(0).says(&["PreDelete hook job/backup succeeded", "PostDelete hook job/notify succeeded"]);
+    true
 }
 
 #[test]

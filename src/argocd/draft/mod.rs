@@ -20,6 +20,7 @@ use super::stepping::{self, Next};
 use crate::cluster::Sight;
 use crate::cluster::inventory::World;
 use crate::diagnose::narrate::{self, Tone};
+use crate::model::hook::HookPhase;
 use crate::model::json::merge;
 use crate::model::text::{self, shell_word};
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds};
@@ -378,7 +379,12 @@ impl<'a> Drafter<'a> {
             delete_hooks::phases(self.app).into_iter().filter(|phase| known.iter().all(|hook| hook.phase != *phase));
         let unnamed = unnamed
             .map(|phase| format!("Argo CD runs its {phase:?} hooks. To see their names here, add --repo-map URL=DIR."));
-        known.iter().map(|hook| format!("Argo CD runs {hook}.")).chain(unnamed).collect()
+        let mut lines: Vec<String> = known.iter().map(|hook| format!("Argo CD runs {hook}.")).chain(unnamed).collect();
+        if delete_hooks::phases(self.app).contains(&HookPhase::PreDelete) {
+            lines
+                .push("Argo CD sometimes deletes before a PreDelete hook ends. Do not rely on it for a backup.".into());
+        }
+        lines
     }
 
     fn delete(self, order: &Order, hooks: Option<&BTreeSet<DeleteHook>>) -> Result<Draft, Halt> {

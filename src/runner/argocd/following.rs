@@ -241,10 +241,25 @@ impl Pilot {
     /// Argo CD does not track CRDs, so it does not notice one becoming established, and goes on calling it Progressing.
     pub(super) async fn refresh_after_step(&mut self) -> Result<(), Halt> {
         self.refresh(false).await?;
+        self.until_writes_are_judged().await?;
         if self.app()?.attempts.iter().any(|attempt| attempt.id.kind == kinds::CRD) {
             let deadline = Instant::now() + VERDICT_INTERVAL * 3;
             while Instant::now() < deadline && self.disagrees_with_argo_cd() {
                 self.until_next_step(deadline).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Argo CD judges from a cache that trails its own writes, and only it knows the health of many custom resources.
+    /// The wait is short, since one may stay OutOfSync for good.
+    async fn until_writes_are_judged(&mut self) -> Result<(), Halt> {
+        let deadline = Instant::now() + VERDICT_INTERVAL * 5;
+        let mut due = Instant::now() + VERDICT_INTERVAL;
+        while Instant::now() < deadline && verdict::trails_last_sync(&*self.app()?) {
+            if !self.until_news(due).await? {
+                self.refresh(false).await?;
+                due = Instant::now() + VERDICT_INTERVAL;
             }
         }
         Ok(())

@@ -115,6 +115,22 @@ impl ArgoCd {
         self.set_controller.take();
     }
 
+    /// Argo CD takes a delete hook for done if it looks again before its cache has the hook that it just created.
+    pub fn has_passed_over_a_delete_hook(&self) -> bool {
+        self.log().contains("already exists, skipping")
+    }
+
+    /// Waits until Argo CD either waits for the delete hooks of this phase, or has passed over one.
+    pub fn waits_for_delete_hooks(&self, phase: &str) -> bool {
+        let waits = || self.log().contains(&format!("{phase} hooks to complete"));
+        super::until(|| (waits() || self.has_passed_over_a_delete_hook()).then_some(()), || format!("{phase} hooks"));
+        !self.has_passed_over_a_delete_hook()
+    }
+
+    fn log(&self) -> String {
+        self.controller.borrow().as_ref().unwrap().log()
+    }
+
     /// The repository of `@-NAME`, whose manifests are in the folder NAME.
     pub fn repo(&self, name: &str) -> Repo {
         Repo::at(self.root.join(format!("git-{name}")), &self.namespace)

@@ -18,6 +18,10 @@ impl Controller {
         writeln!(connection, "{component} {namespace} {flags}").unwrap();
         Self { connection, log: cluster::folder().join(format!("{namespace}-{component}.log")) }
     }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap_or_default()
+    }
 }
 
 impl Drop for Controller {
@@ -26,7 +30,7 @@ impl Drop for Controller {
         // The control plane hangs up once the process has ended.
         self.connection.read_to_end(&mut Vec::new()).ok();
         if std::thread::panicking() {
-            let log = std::fs::read_to_string(&self.log).unwrap_or_default();
+            let log = self.log();
             let lines: Vec<&str> = log.lines().collect();
             eprintln!("--- {}", self.log.display());
             for line in &lines[lines.len().saturating_sub(8)..] {
