@@ -84,7 +84,8 @@ fn by_keyboard_it_ends_with_the_offer_of_a_full_sync() {
         ui.press("s").shows(step).press("y").shows("Press s for the next step");
     }
     bench.until_gone("configmaps/old");
-    ui.press("s").shows("Press r for a full sync");
+    // A watch trails the server, and until it has caught up the prune is still waited for.
+    ui.hides("cm/old").shows("healthy; Synced at").press("s").shows("Press r for a full sync");
     assert_eq!(selections(&bench), ["new", "-old"]);
     ui.press("r").shows(&format!("Sync {} of", short(&revision))).press("y").shows("succeeded");
 }
