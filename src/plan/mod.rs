@@ -316,6 +316,9 @@ impl AppPlan {
     /// The deletion of `live` by this item of this step.
     pub fn deletion(&self, step: &Step, item: &Item, live: &Object) -> Deletion {
         let (options, occasion) = match &item.work {
+            Work::Apply(_) if matches!(step.phase, Phase::PreDelete | Phase::PostDelete) && live.hook().is_none() => {
+                (live.options().or(self.app.options), Occasion::DeleteHook)
+            }
             Work::Apply(apply) => (apply.manifest.options.or(live.options()), Occasion::Replacement),
             _ if step.phase == Phase::Cleanup => (live.options().or(self.app.options), Occasion::Replacement),
             _ if step.prunes() => (live.options().or(self.app.options), Occasion::Prune(self.app.conduct.rules)),

@@ -21,6 +21,8 @@ pub enum Occasion {
     AppDeletion,
     /// A recreate, or the removal of a hook.
     Replacement,
+    /// A delete hook is to take the place of an object that is no hook.
+    DeleteHook,
     /// A person picked this very object.
     Manual,
     /// Argo CD would delete it at our request, and has read the marks itself.
@@ -45,6 +47,7 @@ pub fn reason_to_stay(object: &Object, options: SyncOptions, occasion: Occasion)
         Occasion::Prune(_) if options.prune == Some(Protection::Keep) => Some("it is marked Prune=false"),
         Occasion::Prune(Rules::Wavedeck) => has_helm_keep_policy(object).then_some(HELM_KEEP),
         Occasion::AppDeletion => reason_to_outlive_app(object, options),
+        Occasion::DeleteHook => return reason_to_outlive_app(object, options).map(str::to_owned),
         Occasion::Prune(Rules::ArgoCd) | Occasion::Replacement | Occasion::Manual | Occasion::ArgoCdRequest => {
             return None;
         }

@@ -60,6 +60,13 @@ fn try_seed(seed: u64) -> Result<Vec<(String, bool)>, String> {
 }
 
 #[test]
+fn rare_cases_break_no_guarantee() {
+    for seed in [4579, 8820, 9335] {
+        try_seed(seed).unwrap_or_else(|failure| panic!("{failure}"));
+    }
+}
+
+#[test]
 fn no_command_breaks_a_guarantee() {
     let seeds = chosen_seeds().unwrap_or(0..USUAL_SEEDS);
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();

@@ -375,7 +375,9 @@ impl Referee<'_> {
                 entry.id == target.to_string() && entry.details.contains(&format!("cannot see: {hidden}"))
             };
             let is_plain = matches!(&*target.kind.kind, "ConfigMap" | "Secret" | "Deployment" | "Job");
-            if self.shown_with(object, cause).any(warns) && (is_plain || run.names(&target.name)) {
+            // The object is out of sight, so the warning is the same whether it came before or after the plan.
+            let is_warned = cause.old().is_some_and(|target| self.shown_with(target, cause).any(warns));
+            if is_warned && (is_plain || run.names(&target.name)) {
                 return Ok(());
             }
         }

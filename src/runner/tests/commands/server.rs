@@ -82,7 +82,11 @@ impl Server {
         let is_leaf = |object: &Object| matches!(&*object.id().kind.kind, "ConfigMap" | "Secret" | "Deployment");
         if let Act::Create(_) = act {
             let is_missing = |manifest: &&Object| everything.iter().all(|object| object.id() != manifest.id());
-            return self.source.iter().filter(is_missing).cloned().collect();
+            let goes_with_it = |manifest: &&Object| {
+                let (namespace, group) = (&manifest.id().namespace, &manifest.id().kind.group);
+                is_delete && (*namespace == id.name || id.name.ends_with(&format!(".{group}")))
+            };
+            return self.source.iter().filter(is_missing).filter(|it| !goes_with_it(it)).cloned().collect();
         }
         let mut ours = everything;
         ours.retain(|object| referee::tracked_to(object) == Some(referee::APP) && !object.is_terminating());
