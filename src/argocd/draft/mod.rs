@@ -35,8 +35,8 @@ pub struct Draft {
     pub at_risk: Vec<Object>,
     /// Argo CD writes to these, and a controller may delete something in turn.
     pub updated: Vec<Object>,
-    /// Those of `updated` that get the same manifest as in their last sync.
-    pub reapplied: BTreeSet<ObjectId>,
+    /// The ApplicationSets that get the same manifest as in their last sync.
+    pub reapplied_sets: BTreeSet<ObjectId>,
     /// Doomed, and out of sight.
     pub hidden: Vec<Resource>,
     /// Written to, and out of sight.
@@ -53,7 +53,7 @@ impl Draft {
             doomed: Vec::new(),
             at_risk: Vec::new(),
             updated: Vec::new(),
-            reapplied: BTreeSet::new(),
+            reapplied_sets: BTreeSet::new(),
             hidden: Vec::new(),
             updated_unseen: Vec::new(),
             written: BTreeSet::new(),
@@ -220,7 +220,9 @@ impl<'a> Drafter<'a> {
     }
 
     fn note_update(self, draft: &mut Draft, resource: &Resource) {
-        draft.reapplied.extend(self.app.has_applied_latest(&resource.id).then(|| resource.id.clone()));
+        if resource.id.kind == kinds::APPLICATION_SET && self.app.has_applied_latest(&resource.id) {
+            draft.reapplied_sets.insert(resource.id.clone());
+        }
         match self.app.see(self.world(), &resource.id) {
             Sight::Present(live) => draft.updated.push(live.clone()),
             Sight::Unseen(_) => draft.updated_unseen.push(resource.id.clone()),

@@ -34,7 +34,7 @@ impl Pilot {
             (Some(app), Some(source)) => self.declared(&draft, app, source).await.map_err(failed)?,
             _ => Declared::default(),
         };
-        let Draft { mut proposal, doomed, mut at_risk, updated, reapplied, hidden, updated_unseen, .. } = draft;
+        let Draft { mut proposal, doomed, mut at_risk, updated, reapplied_sets, hidden, updated_unseen, .. } = draft;
         let is_sync = matches!(proposal.order, Order::Sync { .. });
         if is_sync && self.source.is_none() && app.is_some_and(|app| app.elsewhere.is_none()) {
             proposal.lead.push(UNKNOWN_SOURCE.into());
@@ -58,7 +58,7 @@ impl Pilot {
         };
         let mut updates = declared.updates.clone();
         for before in updated.into_iter().filter(|live| !is_declared_set(live)) {
-            updates.push(match before.id().kind == kinds::APPLICATION_SET && reapplied.contains(before.id()) {
+            updates.push(match reapplied_sets.contains(before.id()) {
                 true => self.reapplied_set(before).await.map_err(failed)?,
                 false => Update::Unknown { before },
             });

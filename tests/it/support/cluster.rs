@@ -62,9 +62,14 @@ pub fn get(path: &str) -> Option<Value> {
 
 #[track_caller]
 pub fn patch(path: &str, patch: Value) {
+    try_patch(path, &patch).unwrap_or_else(|| panic!("{path} does not exist"));
+}
+
+#[track_caller]
+fn try_patch(path: &str, patch: &Value) -> Option<Value> {
     let request = http::Request::patch(format!("{path}?fieldManager=tester"))
         .header("content-type", "application/merge-patch+json");
-    call(request, patch.to_string()).unwrap_or_else(|| panic!("{path} does not exist"));
+    call(request, patch.to_string())
 }
 
 #[track_caller]
@@ -79,9 +84,7 @@ pub fn remove_applications(namespace: &str) {
         let Some(list) = get(&path) else { continue };
         for name in list["items"].as_array().into_iter().flatten().filter_map(|item| item["metadata"]["name"].as_str())
         {
-            let lift =
-                http::Request::patch(format!("{path}/{name}")).header("content-type", "application/merge-patch+json");
-            call(lift, r#"{"metadata": {"finalizers": null}}"#.into());
+            try_patch(&format!("{path}/{name}"), &serde_json::json!({"metadata": {"finalizers": null}}));
             call(http::Request::delete(format!("{path}/{name}")), String::new());
         }
     }
