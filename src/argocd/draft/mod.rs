@@ -383,8 +383,7 @@ impl<'a> Drafter<'a> {
             .map(|phase| format!("Argo CD runs its {phase:?} hooks. To see their names here, add --repo-map URL=DIR."));
         let mut lines: Vec<String> = known.iter().map(|hook| format!("Argo CD runs {hook}.")).chain(unnamed).collect();
         if delete_hooks::phases(self.app).contains(&HookPhase::PreDelete) {
-            lines
-                .push("Argo CD sometimes deletes before a PreDelete hook ends. Do not rely on it for a backup.".into());
+            lines.push("Argo CD does not always wait for a PreDelete hook. Do not rely on it for a backup.".into());
         }
         lines
     }
