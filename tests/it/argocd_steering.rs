@@ -63,6 +63,8 @@ fn a_termination_that_does_not_end_names_the_window_or_the_controller() {
     bench.patch("appprojects/default", deny_window());
     until_message(&bench, "blocked by sync window");
     bench.run("abort @-web --yes --patience 1s").exits(5).says(&["has not ended after 1s", "the deny sync window"]);
+    // That abort asked for a refresh. Left unanswered, it would make the next one close the sync by hand.
+    argo.refresh(&bench, WEB);
     argo.stop_controller();
     bench.patch("appprojects/default", json!({"spec": {"syncWindows": null}}));
     bench.run("abort @-web --yes --patience 1s").exits(5).says(&["the controller seems to be down"]);
