@@ -68,12 +68,6 @@ impl<'a> Assessor<'a> {
             {
                 impact.policy = DeletePolicy::Forbidden(reason);
             }
-            if deletion.occasion == Occasion::DeleteHook
-                && let Some(reason) =
-                    super::policy::reason_to_stay(&deletion.object, deletion.options, deletion.occasion)
-            {
-                impact.policy = DeletePolicy::Forbidden(reason);
-            }
             if deletion.occasion == Occasion::Manual
                 && let Some(reason) = reason_to_think_twice(&impact, &owners.usage)
             {

@@ -60,6 +60,17 @@ fn what_is_marked_to_stay_stays_and_is_found_again() {
 }
 
 #[test]
+fn a_delete_hook_does_not_replace_what_is_marked_to_stay() {
+    let bench = Bench::new();
+    bench.given(&[config_map("one"), config_map("marked").options("Delete=false")]);
+    bench.given(&[config_map("one"), config_map("marked").hook("PreDelete")]);
+    bench.run("delete @ --yes").exits(2).says(&["it is marked Delete=false", "--skip-hooks"]);
+    assert_eq!(bench.writes(), [""; 0]);
+    bench.run("delete @ --yes --skip-hooks").exits(0);
+    assert_eq!(bench.writes(), ["delete configmaps/one"]);
+}
+
+#[test]
 fn a_namespace_goes_last_and_by_name() {
     let bench = Bench::without_namespace();
     bench.given(&[namespace(&bench.name).wave(9), config_map("one"), job("sweep", "app").hook("PostDelete")]);
