@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::argocd::{ArgoCd, WEB, requested_operations, short, synced, until_message, until_synced};
+use crate::support::argocd::{ArgoCd, WEB, requested_operations, short, synced, until_synced};
 use crate::support::bench::Bench;
 use crate::support::objects::*;
 use crate::support::repo::Repo;
@@ -61,7 +61,7 @@ fn a_termination_that_does_not_end_names_the_window_or_the_controller() {
     bench.run("abort @-web").exits(0).says(&["has no operation to abort"]);
     argo.hang(&bench, &vault("app:unpullable"), "healthy state");
     bench.patch("appprojects/default", deny_window());
-    until_message(&bench, "blocked by sync window");
+    argo.refresh_until_message(&bench, "blocked by sync window");
     bench.run("abort @-web --yes --patience 1s").exits(5).says(&["has not ended after 1s", "the deny sync window"]);
     // That abort asked for a refresh. Left unanswered, it would make the next one close the sync by hand.
     argo.refresh(&bench, WEB);

@@ -179,6 +179,15 @@ impl ArgoCd {
         );
     }
 
+    /// Like [`until_message`], after a change to a project. An idle controller reads that only at the next refresh.
+    #[track_caller]
+    pub fn refresh_until_message(&self, bench: &Bench, words: &str) {
+        super::until(
+            || has_message(&self.refresh(bench, WEB), words).then_some(()),
+            || format!("{words:?} in {}", bench.live(WEB)),
+        );
+    }
+
     /// Pushes to `@-web`, and waits until that has been compared.
     #[track_caller]
     pub fn update(&self, bench: &Bench, manifests: &[Value]) -> String {
@@ -217,7 +226,11 @@ pub fn request_sync(bench: &Bench, application: &str, sync: Value) {
 /// Waits until the message of the operation on `@-web` holds these words.
 #[track_caller]
 pub fn until_message(bench: &Bench, words: &str) -> Value {
-    bench.until(WEB, |app| app["status"]["operationState"]["message"].as_str().is_some_and(|text| text.contains(words)))
+    bench.until(WEB, |app| has_message(app, words))
+}
+
+fn has_message(app: &Value, words: &str) -> bool {
+    app["status"]["operationState"]["message"].as_str().is_some_and(|text| text.contains(words))
 }
 
 /// Waits until the Application is idle, Synced and Healthy.
