@@ -36,17 +36,19 @@ impl Pilot {
         self.has_written_all.set();
         let settled = Instant::now() + SETTLING_TIME;
         while self.until_news(settled).await? {}
-        let is_undone = |link: &&Link| {
-            !self.fleet.inventory.see(&link.id).object().is_some_and(|object| link.is_held(object, &self.name))
-        };
-        match links.iter().find(is_undone) {
-            Some(link) => {
+        for link in &links {
+            // The watch may be behind, and would then still show our own write.
+            let is_held = match self.fleet.inventory.see(&link.id).object().cloned() {
+                Some(seen) => link.is_held(&self.fetch(&seen).await?, &self.name),
+                None => false,
+            };
+            if !is_held {
                 let problem =
                     Diagnostic::new(format!("the hold on {} has been undone by something that writes it", link.id));
-                Err(HaltKind::Failed.with(problem.fix(format!("stop that and hold again, or run {undo}"))))
+                return Err(HaltKind::Failed.with(problem.fix(format!("stop that and hold again, or run {undo}"))));
             }
-            None => Ok(Done::saying(format!("auto-sync is held; to end that, run {undo}"))),
         }
+        Ok(Done::saying(format!("auto-sync is held; to end that, run {undo}")))
     }
 
     /// A dry run shows whether this cluster's Applications have `automated.enabled`.
