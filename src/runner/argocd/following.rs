@@ -294,6 +294,11 @@ impl Pilot {
 
     /// A refresh that nobody waits for. Whether it is answered shows whether the controller runs.
     pub(super) async fn ask_for_a_sign_of_life(&mut self) {
+        // Comparisons are dated in whole seconds, so a request in the second of the last one would look answered.
+        let compared_at = self.app().ok().and_then(|app| app.reconciled_at());
+        if compared_at.is_some_and(|at| at.as_second() == self.api().now().as_second()) {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
         let now = self.api().now();
         let request = |app: &Application| app.refresh_requested_at().is_none().then(|| requests::refresh(false, now));
         // If this fails, nothing is concluded about the controller.
