@@ -38,11 +38,11 @@ impl Pilot {
         while self.until_news(settled).await? {}
         for link in &links {
             // The watch may be behind, and would then still show our own write.
-            let is_held = match self.fleet.inventory.see(&link.id).object().cloned() {
-                Some(seen) => link.is_held(&self.fetch(&seen).await?, &self.name),
-                None => false,
-            };
-            if !is_held {
+            let live = retrying(PATIENCE, || self.api().get(&link.id, None)).await.map_err(|error| {
+                let problem = Diagnostic::new(format!("cannot check that {} is still held: {error}", link.id));
+                HaltKind::Failed.with(problem.fix(format!("hold again, or run {undo}")))
+            })?;
+            if !live.is_some_and(|object| link.is_held(&object, &self.name)) {
                 let problem =
                     Diagnostic::new(format!("the hold on {} has been undone by something that writes it", link.id));
                 return Err(HaltKind::Failed.with(problem.fix(format!("stop that and hold again, or run {undo}"))));
