@@ -175,10 +175,15 @@ impl Application {
         self.object.timestamp("/status/reconciledAt")
     }
 
+    /// The time that stands beside a request for a refresh. It may be that of an earlier request.
+    pub(super) fn refresh_timestamp(&self) -> Option<Timestamp> {
+        self.object.annotation(super::requests::REFRESH)?;
+        self.object.annotation(super::requests::REFRESH_TIME)?.parse().ok()
+    }
+
     /// Since when a request for a refresh has been waiting for the controller.
     pub fn refresh_requested_at(&self) -> Option<Timestamp> {
-        self.object.annotation(super::requests::REFRESH)?;
-        let at: Timestamp = self.object.annotation(super::requests::REFRESH_TIME)?.parse().ok()?;
+        let at = self.refresh_timestamp()?;
         // Some releases leave the time of an answered request behind.
         self.reconciled_at().is_none_or(|answered| answered.as_second() < at.as_second()).then_some(at)
     }

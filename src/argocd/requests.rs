@@ -88,7 +88,7 @@ pub fn refresh(is_hard: bool, now: Timestamp) -> Value {
 
 /// The least change that makes the controller look at our unanswered request again. The request keeps its age.
 pub fn refresh_reminder(app: &Application) -> Option<Value> {
-    let at = app.refresh_requested_at()?.checked_add(std::time::Duration::from_nanos(1)).ok()?;
+    let at = app.refresh_timestamp()?.checked_add(std::time::Duration::from_nanos(1)).ok()?;
     Some(json!({"metadata": {"annotations": {REFRESH_TIME: format!("{at:.9}")}}}))
 }
 

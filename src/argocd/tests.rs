@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::draft::Drafter;
 use super::hold::{self, Hold, Link, Switch};
-use super::{Fleet, Order, Stepping, board, requests, why};
+use super::{Application, Fleet, Order, Stepping, board, requests, why};
 use crate::cluster::Detail;
 use crate::cluster::inventory::{Inventory, World};
 use crate::model::json::merge;
@@ -41,6 +41,15 @@ fn fleet(objects: [Value; 2]) -> Fleet {
     let mut inventory = Inventory::new(Arc::new(Catalog::builtin()));
     objects.map(Object::new).into_iter().for_each(|object| inventory.add(object.id().scope(), Detail::Whole, [object]));
     Fleet::new(inventory)
+}
+
+#[test]
+fn a_refresh_in_the_second_of_the_last_comparison_gets_its_reminder() {
+    let mut asked = application().with("/status/reconciledAt", "2026-07-01T12:30:00Z");
+    merge(&mut asked, &requests::refresh(false, "2026-07-01T12:30:00.5Z".parse().unwrap()));
+    let app = Application::new(Object::new(asked), &Default::default());
+    let reminder = requests::refresh_reminder(&app).unwrap();
+    assert_eq!(reminder["metadata"]["annotations"], json!({requests::REFRESH_TIME: "2026-07-01T12:30:00.500000001Z"}));
 }
 
 #[test]
