@@ -11,7 +11,7 @@ use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::cluster::{Answer, Api, Mode, Write};
+use crate::cluster::{ApiResult, ClusterHandle, Mode, Write};
 use crate::model::id::split_api_version;
 use crate::model::platform::Platform;
 use crate::model::{App, JsonExt, Object};
@@ -33,7 +33,7 @@ pub fn only_app(platform: Platform) -> App {
 
 /// Writes to the object that `about` names, past the gate, as someone else would.
 #[expect(clippy::disallowed_methods, reason = "it plays someone else")]
-pub async fn write(api: &Api, about: &Value, write: Write, mode: Mode) -> Answer<Object> {
+pub async fn write(api: &ClusterHandle, about: &Value, write: Write, mode: Mode) -> ApiResult<Object> {
     let id = Object::new(about.clone()).id().clone();
     let collection = api.collection(&id.scope(), Some(split_api_version(about.text("/apiVersion")).1)).await?;
     api.cluster().write(&collection, &id.name, &write, mode).await

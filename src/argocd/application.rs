@@ -7,8 +7,10 @@ use crate::health;
 use crate::model::hook::HookPhase;
 use crate::model::operation::{OperationKind, OperationRecord, Outcome, Verdict};
 use crate::model::record::Record;
-use crate::model::ties::Ties;
-use crate::model::{AppName, Destinations, JsonExt, Object, ObjectId, Scope, SyncOptions, Wave, repo_url, tracking};
+use crate::model::relations::AppRelations;
+use crate::model::{
+    AppName, Destinations, JsonExt, Object, ObjectId, SyncOptions, WatchScope, Wave, repo_url, tracking,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
@@ -20,7 +22,7 @@ pub enum Activity {
     Retrying,
     Terminating,
     /// Unfinished without an `operation`, so the controller no longer looks at it.
-    Adrift,
+    OperationRemoved,
 }
 
 /// An entry of `status.resources`.
@@ -75,11 +77,11 @@ pub struct Application {
     /// As in its objects' tracking ids.
     pub name: AppName,
     /// Its destination, if that is not this cluster.
-    pub elsewhere: Option<String>,
+    pub other_cluster: Option<String>,
     pub activity: Activity,
     pub resources: Vec<Resource>,
     pub attempts: Vec<Attempt>,
-    pub ties: Ties,
+    pub relations: AppRelations,
 }
 
 impl Application {
@@ -87,7 +89,7 @@ impl Application {
         let json = object.json();
         let (is_requested, phase) = (json["operation"].is_object(), json.text("/status/operationState/phase"));
         let activity = match phase {
-            "Running" | "Terminating" if !is_requested => Activity::Adrift,
+            "Running" | "Terminating" if !is_requested => Activity::OperationRemoved,
             "Running" if !json.text("/status/operationState/finishedAt").is_empty() => Activity::Retrying,
             "Running" => Activity::Running,
             "Terminating" => Activity::Terminating,
@@ -120,8 +122,8 @@ impl Application {
             .collect();
         Self {
             name: tracking::app_name(object.id(), tracking::home(&object)),
-            elsewhere: destinations.foreign(&json["spec"]["destination"]),
-            ties: Ties::default(),
+            other_cluster: destinations.foreign(&json["spec"]["destination"]),
+            relations: AppRelations::default(),
             activity,
             resources,
             attempts,
@@ -162,12 +164,12 @@ impl Application {
         self.json()["status"]["sync"]["status"].as_str().unwrap_or("Unknown")
     }
 
-    pub fn syncs_by_itself(&self) -> bool {
+    pub fn has_auto_sync(&self) -> bool {
         is_automated(&self.json()["spec"])
     }
 
-    pub fn prunes_by_itself(&self) -> bool {
-        self.syncs_by_itself() && self.json().flag("/spec/syncPolicy/automated/prune")
+    pub fn has_auto_prune(&self) -> bool {
+        self.has_auto_sync() && self.json().flag("/spec/syncPolicy/automated/prune")
     }
 
     /// When Argo CD last read the source for a comparison.
@@ -300,13 +302,13 @@ impl Application {
     }
 
     /// Where its objects are. None of them is here if its destination is not.
-    pub fn scopes(&self) -> std::collections::BTreeSet<Scope> {
+    pub fn scopes(&self) -> std::collections::BTreeSet<WatchScope> {
         let hooks = self.attempts.iter().filter(|attempt| attempt.is_hook).map(|attempt| &attempt.id);
         self.resources
             .iter()
             .map(|resource| &resource.id)
             .chain(hooks)
-            .filter(|_| self.elsewhere.is_none())
+            .filter(|_| self.other_cluster.is_none())
             .map(ObjectId::scope)
             .chain(super::delete_hooks::scopes(self))
             .collect()
@@ -382,7 +384,7 @@ impl Application {
         let mut record = Record::new(self.name.clone());
         (record.source, record.namespace) =
             (sources.map(place).collect::<Vec<_>>().join(", "), self.destination().into());
-        (record.ties, record.deleting) = (self.ties.clone(), self.object.is_terminating());
+        (record.relations, record.deleting) = (self.relations.clone(), self.object.is_terminating());
         record.history = self.json().list("/status/history").iter().filter_map(past).collect();
         if let Some(last) = self.operation() {
             record.history.retain(|earlier| {

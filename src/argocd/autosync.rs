@@ -4,13 +4,13 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::application::is_automated;
-use super::hold::Switch;
+use super::pause::Switch;
 use super::windows::Trigger;
-use super::{Application, Fleet, hold, ties};
+use super::{Application, ApplicationIndex, pause, relations};
 use crate::model::text::shell_word;
 use crate::model::{Diagnostic, JsonExt, Object, ObjectId, kinds, text};
 
-impl Fleet {
+impl ApplicationIndex {
     /// In the controller's order. None when there is nothing to sync, or auto-sync is about to do it.
     pub fn auto_sync_skip(&self, app: &Application, now: Timestamp) -> Option<String> {
         let (json, automated) = (app.json(), &app.json()["spec"]["syncPolicy"]["automated"]);
@@ -23,8 +23,8 @@ impl Fleet {
             _ if let Some(error) = app.errors().iter().find(is_invalid) => {
                 return Some(format!("its spec or project is invalid ({error})"));
             }
-            _ if !app.syncs_by_itself() => {
-                if hold::of(&app.object).is_some() {
+            _ if !app.has_auto_sync() => {
+                if pause::of(&app.object).is_some() {
                     "it is held"
                 } else {
                     "it is off"
@@ -59,28 +59,29 @@ impl Fleet {
     }
 
     /// Whoever may turn auto-sync back on, for an app where it is off.
-    pub fn undoer(&self, app: &Application) -> Option<ObjectId> {
-        let keepers = self.keepers(&app.object);
+    pub fn auto_sync_restorer(&self, app: &Application) -> Option<ObjectId> {
+        let managing_parents = self.managing_parents(&app.object);
         let mut below = &app.object;
-        for keeper in keepers.iter().filter(|_| !app.syncs_by_itself()) {
-            let is_paused = hold::of(below).is_some() || below.json()["spec"]["syncPolicy"]["automated"].is_object();
-            let Some(above) = self.inventory.see(keeper).object() else { return is_paused.then(|| keeper.clone()) };
-            let undoes = match self.app_at(keeper) {
+        for parent in managing_parents.iter().filter(|_| !app.has_auto_sync()) {
+            let is_paused = pause::of(below).is_some() || below.json()["spec"]["syncPolicy"]["automated"].is_object();
+            let Some(above) = self.inventory.lookup(parent).object() else { return is_paused.then(|| parent.clone()) };
+            let undoes = match self.app_at(parent) {
                 Some(parent) => {
                     let is_block_removed = !below.json()["spec"]["syncPolicy"]["automated"].is_object();
                     let switch = if is_block_removed { Switch::Block } else { Switch::Enabled };
                     if !(parent.lists_as_out_of_sync(below.id()) || (is_paused && parent.would_undo(below, switch))) {
                         return None;
                     }
-                    parent.syncs_by_itself() && !parent.respects_policy_of(below)
+                    parent.has_auto_sync() && !parent.respects_policy_of(below)
                 }
                 None => {
-                    ties::is_rolling(above)
-                        || (is_automated(&above.json()["spec"]["template"]["spec"]) && !hold::spares(above, below.id()))
+                    relations::is_rolling(above)
+                        || (is_automated(&above.json()["spec"]["template"]["spec"])
+                            && !pause::spares(above, below.id()))
                 }
             };
             if undoes {
-                return Some(keeper.clone());
+                return Some(parent.clone());
             }
             below = above;
         }
@@ -88,23 +89,23 @@ impl Fleet {
     }
 
     /// Why Argo CD may write this app's objects at any moment, if it may.
-    pub fn contention(&self, app: &Application) -> Option<Diagnostic> {
+    pub fn conflict(&self, app: &Application) -> Option<Diagnostic> {
         let (name, word) = (&app.name, shell_word(app.name.as_str()));
-        let hold = format!("hold it with wavedeck argocd hold {word}");
+        let pause = format!("hold it with wavedeck argocd hold {word}");
         Some(match () {
             () if app.is_busy() => Diagnostic::new(format!("Argo CD's operation on {name} has not finished"))
                 .fix(format!("wait for it, or end it with wavedeck abort {word}")),
             () if app.object.is_terminating() => {
                 Diagnostic::new(format!("Argo CD is deleting {name}")).fix(format!("see wavedeck why {word}"))
             }
-            () if app.syncs_by_itself() => {
-                Diagnostic::new(format!("Argo CD's auto-sync of {name} is not held")).fix(hold)
+            () if app.has_auto_sync() => {
+                Diagnostic::new(format!("Argo CD's auto-sync of {name} is not held")).fix(pause)
             }
             () => Diagnostic::new(format!(
                 "auto-sync of {name} is off, but {} will undo that",
-                mention(&self.undoer(app)?)
+                mention(&self.auto_sync_restorer(app)?)
             ))
-            .fix(hold),
+            .fix(pause),
         })
     }
 }
@@ -152,8 +153,8 @@ impl Application {
 
     /// A warning, if auto-sync will not sync what is OutOfSync once the hold ends. It counts a partial sync as the
     /// sync of its revision.
-    pub fn left_out_of_sync_by_release(&self) -> Option<String> {
-        let policy = hold::resumed_policy(&self.object)?;
+    pub fn left_out_of_sync_by_resume(&self) -> Option<String> {
+        let policy = pause::resumed_policy(&self.object)?;
         let last = self.operation().filter(|_| !self.is_busy() && self.operation_is_of_compared_source())?;
         let reason = match last.has_succeeded() {
             true if policy.flag("/selfHeal") => return None,
@@ -174,6 +175,6 @@ impl Application {
     }
 }
 
-pub(super) fn mention(keeper: &ObjectId) -> String {
-    format!("the {} {}", if keeper.kind == kinds::APPLICATION { "parent" } else { "ApplicationSet" }, keeper.name)
+pub(super) fn mention(parent: &ObjectId) -> String {
+    format!("the {} {}", if parent.kind == kinds::APPLICATION { "parent" } else { "ApplicationSet" }, parent.name)
 }

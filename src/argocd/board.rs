@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::verdict::{self, Disagreement};
 use super::{Activity, Application, Comparison, Resource};
-use crate::cluster::Sight;
-use crate::cluster::inventory::World;
+use crate::cluster::Lookup;
+use crate::cluster::inventory::ClusterView;
 
 use crate::health::Status;
 use crate::model::annotations::wave_in_argo_cd;
@@ -16,24 +16,24 @@ use crate::model::operation::{OperationKind, OperationRecord};
 use crate::model::{App, AppName, Diagnostic, JsonExt, Lane, Object, ObjectId, Wave, kinds, text};
 use crate::plan::argo_order::{self, Candidate};
 use crate::plan::{
-    Action, AppPlan, Change, Item, Kept, KeptBecause, Phase, Progress, Purpose, Step, Task, Work, order,
+    AppPlan, Change, Item, Kept, KeptBecause, Phase, Progress, Purpose, Step, StepAction, Task, Work, order,
 };
 
 impl Application {
     /// This cluster's objects are never those of an app for another.
-    pub fn see<'a>(&self, world: World<'a>, id: &ObjectId) -> Sight<'a> {
-        if self.elsewhere.is_some() { Sight::Unseen("it is in another cluster") } else { world.see(id) }
+    pub fn lookup<'a>(&self, view: ClusterView<'a>, id: &ObjectId) -> Lookup<'a> {
+        if self.other_cluster.is_some() { Lookup::Unknown("it is in another cluster") } else { view.lookup(id) }
     }
 
     /// Its declared wave, or for a Namespace or a CRD that of its first user.
-    pub(super) fn wave_of(&self, world: World<'_>, resource: &Resource) -> Wave {
+    pub(super) fn wave_of(&self, view: ClusterView<'_>, resource: &Resource) -> Wave {
         let id = &resource.id;
         let uses = |user: &ObjectId| match &id.kind {
             kind if *kind == kinds::NAMESPACE => {
                 id.name == if user.namespace.is_empty() { self.destination() } else { &user.namespace }
             }
             _ => {
-                let plural = world
+                let plural = view
                     .inventory
                     .catalog
                     .get(&user.kind)
@@ -52,14 +52,14 @@ impl Application {
     }
 
     /// Argo CD stores no wave for a prune or for a hook with a generated name.
-    pub(super) fn live_wave(&self, world: World<'_>, id: &ObjectId) -> Option<Wave> {
-        self.see(world, id).object().map(|live| wave_in_argo_cd(live.json()))
+    pub(super) fn live_wave(&self, view: ClusterView<'_>, id: &ObjectId) -> Option<Wave> {
+        self.lookup(view, id).object().map(|live| wave_in_argo_cd(live.json()))
     }
 }
 
 struct Drawing<'a> {
     app: &'a Application,
-    world: World<'a>,
+    view: ClusterView<'a>,
     source: Option<&'a AppPlan>,
     shows_attempts: bool,
     disagreement: Option<Disagreement>,
@@ -81,12 +81,12 @@ impl Place {
 }
 
 /// `source` is our own dry run of its manifests, if they are at hand.
-pub fn plan(name: &AppName, app: &Application, world: World<'_>, source: Option<&AppPlan>) -> AppPlan {
+pub fn plan(name: &AppName, app: &Application, view: ClusterView<'_>, source: Option<&AppPlan>) -> AppPlan {
     let operation = app.operation();
     let shows_attempts =
         app.activity != Activity::Requested && operation.as_ref().is_some_and(|operation| !operation.has_succeeded());
     let drawing =
-        Drawing { app, world, source, shows_attempts, disagreement: verdict::disagreement(app, world, |_| true) };
+        Drawing { app, view, source, shows_attempts, disagreement: verdict::disagreement(app, view, |_| true) };
     let mut placed = [drawing.applies(), drawing.hooks()].concat();
     let (prunes, kept) = drawing.prunes(&placed);
     placed.extend(prunes);
@@ -94,7 +94,7 @@ pub fn plan(name: &AppName, app: &Application, world: World<'_>, source: Option<
     let step = |group: &[(Place, Item)]| {
         let Place { phase, wave, pass, applies } = group[0].0;
         Step {
-            action: if applies { Action::Apply } else { Action::Delete },
+            action: if applies { StepAction::Apply } else { StepAction::Delete },
             phase,
             lane: Lane::default(),
             wave,
@@ -121,7 +121,7 @@ pub fn plan(name: &AppName, app: &Application, world: World<'_>, source: Option<
 impl Drawing<'_> {
     /// What the board cannot show.
     fn unknowns(&self) -> Vec<String> {
-        if let Some(cluster) = &self.app.elsewhere {
+        if let Some(cluster) = &self.app.other_cluster {
             return vec![format!(
                 "its objects are in {cluster}, so their health and the waves of its prunes cannot be seen"
             )];
@@ -134,7 +134,7 @@ impl Drawing<'_> {
             );
         }
         let is_unseen = |resource: &&Resource| {
-            resource.is_extraneous() && matches!(self.app.see(self.world, &resource.id), Sight::Unseen(_))
+            resource.is_extraneous() && matches!(self.app.lookup(self.view, &resource.id), Lookup::Unknown(_))
         };
         let unseen = text::some_of(self.app.resources.iter().filter(is_unseen).map(|resource| resource.id.short()), 4);
         if !unseen.is_empty() {
@@ -144,18 +144,18 @@ impl Drawing<'_> {
     }
 
     fn item(&self, id: &ObjectId, phase: HookPhase, change: Change, is_hook: bool) -> Item {
-        let sight = self.app.see(self.world, id);
+        let lookup = self.app.lookup(self.view, id);
         let attempt = self.app.attempts.iter().find(|attempt| {
             (self.shows_attempts || is_hook)
                 && attempt.id == *id
                 && attempt.phase == phase
                 && self.app.activity != Activity::Requested
         });
-        let health = verdict::health_of(self.app, self.world, id, self.disagreement.as_ref());
+        let health = verdict::health_of(self.app, self.view, id, self.disagreement.as_ref());
         let progress = match attempt.map(|attempt| attempt.result) {
             None => Progress::Pending,
             // A prune is reported as done once its delete is accepted.
-            Some(_) if self.app.is_busy() && sight.object().is_some_and(Object::is_terminating) => Progress::Waiting,
+            Some(_) if self.app.is_busy() && lookup.object().is_some_and(Object::is_terminating) => Progress::Waiting,
             Some(Some(result)) => Progress::Ended(result),
             Some(None) if self.app.is_busy() => Progress::Waiting,
             Some(None) if health.status == Status::Healthy => {
@@ -172,16 +172,16 @@ impl Drawing<'_> {
 
     fn applies(&self) -> Vec<(Place, Item)> {
         let apply = |resource: &Resource| {
-            let change = match self.app.see(self.world, &resource.id) {
+            let change = match self.app.lookup(self.view, &resource.id) {
                 _ if resource.comparison == Comparison::Unknown => Change::Unknown,
                 _ if !resource.is_out_of_sync() => Change::Unchanged,
-                Sight::Absent => Change::Create,
+                Lookup::Absent => Change::Create,
                 _ => Change::Update,
             };
             // Without the source, Argo CD stores no wave.
-            let live_wave = self.app.live_wave(self.world, &resource.id).filter(|_| !self.app.has_comparison());
+            let live_wave = self.app.live_wave(self.view, &resource.id).filter(|_| !self.app.has_comparison());
             let place =
-                Place::of_apply(Phase::Sync, live_wave.unwrap_or_else(|| self.app.wave_of(self.world, resource)));
+                Place::of_apply(Phase::Sync, live_wave.unwrap_or_else(|| self.app.wave_of(self.view, resource)));
             (place, self.item(&resource.id, HookPhase::Sync, change, false))
         };
         self.app.resources.iter().filter(|resource| !resource.is_hook && !resource.is_extraneous()).map(apply).collect()
@@ -191,13 +191,13 @@ impl Drawing<'_> {
     fn prunes(&self, applies: &[(Place, Item)]) -> (Vec<(Place, Item)>, Vec<Kept>) {
         let (options, mut listed, mut candidates) = (self.app.options(), Vec::new(), Vec::new());
         for resource in self.app.resources.iter().filter(|resource| resource.is_extraneous()) {
-            let sight = self.app.see(self.world, &resource.id);
-            candidates.push(match sight {
-                Sight::Present(live) => Candidate::of(live, options),
-                Sight::Unseen(_) => Candidate::unseen(options),
-                Sight::Absent => continue,
+            let lookup = self.app.lookup(self.view, &resource.id);
+            candidates.push(match lookup {
+                Lookup::Present(live) => Candidate::of(live, options),
+                Lookup::Unknown(_) => Candidate::unseen(options),
+                Lookup::Absent => continue,
             });
-            listed.push((&resource.id, sight.object()));
+            listed.push((&resource.id, lookup.object()));
         }
         let in_sync_phase = || applies.iter().filter(|(place, _)| place.phase == Phase::Sync);
         let slots = argo_order::prune_slots(&candidates, in_sync_phase().map(|(place, _)| place.wave));
@@ -229,7 +229,7 @@ impl Drawing<'_> {
     /// A hook with a generated name leaves one object for each run, and only the latest stands for the next.
     fn is_an_earlier_run(&self, hook: &ObjectId) -> bool {
         let run = |id: &ObjectId| {
-            let live = self.app.see(self.world, id).object()?.json();
+            let live = self.app.lookup(self.view, id).object()?.json();
             let is_current = self.app.attempts.iter().any(|attempt| attempt.id == *id);
             Some((live["metadata"]["generateName"].as_str()?, (is_current, live.text("/metadata/creationTimestamp"))))
         };
@@ -241,7 +241,7 @@ impl Drawing<'_> {
     /// Those that the operation has begun, those that are live, and those that the source has yet to run.
     fn hooks(&self) -> Vec<(Place, Item)> {
         let live_phases = |id: &ObjectId| {
-            self.app.see(self.world, id).object().and_then(Object::hook).map(|hook| hook.phases).unwrap_or_default()
+            self.app.lookup(self.view, id).object().and_then(Object::hook).map(|hook| hook.phases).unwrap_or_default()
         };
         let attempted = self
             .app
@@ -269,7 +269,7 @@ impl Drawing<'_> {
         };
         for (phase, manifest) in &written {
             if !known.iter().any(|(other, id)| other == phase && is_made_from(id, manifest)) {
-                let namespace = match self.world.inventory.catalog.get(&manifest.id.kind) {
+                let namespace = match self.view.inventory.catalog.get(&manifest.id.kind) {
                     Some(info) if !info.namespaced => "",
                     _ if manifest.id.namespace.is_empty() => self.app.destination(),
                     _ => &manifest.id.namespace,
@@ -285,7 +285,7 @@ impl Drawing<'_> {
                 .map(|(_, manifest)| wave_in_argo_cd(&manifest.body));
             let change =
                 if self.app.is_busy() || self.app.is_out_of_sync() { Change::Create } else { Change::Unchanged };
-            let wave = self.app.live_wave(self.world, &id).or(declared).or(stored).unwrap_or_default();
+            let wave = self.app.live_wave(self.view, &id).or(declared).or(stored).unwrap_or_default();
             (Place::of_apply(phase.into(), wave), self.item(&id, phase, change, true))
         };
         known.into_iter().filter(|(phase, _)| !phase.is_for_delete()).map(hook).collect()

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Application;
-use crate::cluster::inventory::World;
+use crate::cluster::inventory::ClusterView;
 use crate::health::gate::{self, Verdict};
 use crate::model::hook::HookPhase;
-use crate::model::{App, GroupKind, Object, ObjectId, Scope, kinds};
+use crate::model::{App, GroupKind, Object, ObjectId, WatchScope, kinds};
 
 /// Argo CD keeps one of these on an Application whose source has hooks of that phase.
 const FINALIZERS: [(HookPhase, &str); 2] = [
@@ -33,12 +33,12 @@ pub fn phases(app: &Application) -> Vec<HookPhase> {
 }
 
 /// Where hooks are likely to appear. Argo CD lists one only some time after it has made it, if at all.
-pub fn scopes(app: &Application) -> Vec<Scope> {
-    if phases(app).is_empty() || app.elsewhere.is_some() || app.destination().is_empty() {
+pub fn scopes(app: &Application) -> Vec<WatchScope> {
+    if phases(app).is_empty() || app.other_cluster.is_some() || app.destination().is_empty() {
         return Vec::new();
     }
     let kinds = [kinds::JOB, kinds::POD, GroupKind::new("argoproj.io", "Workflow")];
-    kinds.into_iter().map(|kind| Scope::new(kind, app.destination())).collect()
+    kinds.into_iter().map(|kind| WatchScope::new(kind, app.destination())).collect()
 }
 
 pub fn declared(source: &App) -> BTreeSet<DeleteHook> {
@@ -51,8 +51,12 @@ pub fn declared(source: &App) -> BTreeSet<DeleteHook> {
 }
 
 /// Those in these scopes that carry the app's tracking id, or that Argo CD lists.
-pub fn live<'a>(app: &Application, world: World<'a>, scopes: &BTreeSet<Scope>) -> Vec<(DeleteHook, &'a Object)> {
-    let objects = scopes.iter().flat_map(|scope| world.objects(&scope.kind, &scope.namespace));
+pub fn live<'a>(
+    app: &Application,
+    view: ClusterView<'a>,
+    scopes: &BTreeSet<WatchScope>,
+) -> Vec<(DeleteHook, &'a Object)> {
+    let objects = scopes.iter().flat_map(|scope| view.objects(&scope.kind, &scope.namespace));
     let is_its_own = |live: &&Object| {
         let is_labelled = live.label("app.kubernetes.io/instance") == Some(app.name.as_str());
         !live.has_owner() && (live.app() == Some(&app.name) || is_labelled || app.names(live.id()))

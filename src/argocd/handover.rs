@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::application::is_automated;
-use super::fleet::Fleet;
-use super::order::{Definition, Halt, HaltKind, Order, Proposal};
+use super::index::ApplicationIndex;
+use super::request::{ActionError, ActionErrorKind, Definition, Proposal, Request};
 use crate::diagnose::narrate::Tone;
 use crate::model::annotations::LAST_APPLIED;
 use crate::model::record::Record;
@@ -33,25 +33,30 @@ pub fn definition(app: &AppName, project: &str, source: Value) -> Definition {
 }
 
 impl Handover {
-    pub fn new(fleet: &Fleet, record: &Record, definition: Option<&Value>, homes: &[String]) -> Result<Self, Halt> {
+    pub fn new(
+        index: &ApplicationIndex,
+        record: &Record,
+        definition: Option<&Value>,
+        homes: &[String],
+    ) -> Result<Self, ActionError> {
         let (name, word) = (&record.app, shell_word(record.app.as_str()));
-        let refusal = |kind: HaltKind, message: String, fix: &str| kind.with(Diagnostic::new(message).fix(fix));
+        let refusal = |kind: ActionErrorKind, message: String, fix: &str| kind.with(Diagnostic::new(message).fix(fix));
         if record.has_unfinished_work() {
             return Err(refusal(
-                HaltKind::Busy,
+                ActionErrorKind::Busy,
                 format!("the last operation on {name} has not finished"),
                 &format!("finish it, or run wavedeck abort {word}"),
             ));
         }
-        let existing = fleet.claimant(name, &record.namespace).map(|app| &app.object);
+        let existing = index.application_managing(name, &record.namespace).map(|app| &app.object);
         let wanted = existing.map(tracking::home).or(definition.map(|body| body.text("/metadata/namespace")));
-        let all: Vec<&Object> = fleet.inventory.argo_cd_settings().collect();
+        let all: Vec<&Object> = index.inventory.argo_cd_settings().collect();
         let mut homes = wanted.into_iter().chain(homes.iter().map(String::as_str));
         let named = homes.find_map(|home| all.iter().find(|config| config.id().namespace == home));
         let settings = named.or(all.first().filter(|_| all.len() == 1)).copied();
-        let Some(settings) = settings.filter(|_| fleet.inventory.catalog.get(&kinds::APPLICATION).is_some()) else {
+        let Some(settings) = settings.filter(|_| index.inventory.catalog.get(&kinds::APPLICATION).is_some()) else {
             return Err(refusal(
-                HaltKind::Failed,
+                ActionErrorKind::Failed,
                 "cannot tell which Argo CD is meant, and so not how it tracks objects".into(),
                 "name its namespace with --argocd-namespace",
             ));
@@ -72,7 +77,7 @@ impl Handover {
             }
             (None, None) => {
                 return Err(refusal(
-                    HaltKind::Input,
+                    ActionErrorKind::Input,
                     format!("there is no Application for {name}"),
                     "give the PATH that defines it, or --repo and --path",
                 ));
@@ -81,7 +86,7 @@ impl Handover {
         let destination = application.json().text("/spec/destination/namespace");
         if destination != record.namespace {
             return Err(refusal(
-                HaltKind::Input,
+                ActionErrorKind::Input,
                 format!("{name} was synced into {}, and its Application is for {destination}", record.namespace),
                 "make the two agree",
             ));
@@ -99,7 +104,7 @@ impl Handover {
         metadata
     }
 
-    pub fn proposal(&self, record: &Record, order: &Order, objects: &[Object]) -> Result<Proposal, Halt> {
+    pub fn proposal(&self, record: &Record, request: &Request, objects: &[Object]) -> Result<Proposal, ActionError> {
         let spec = &self.application.json()["spec"];
         if is_automated(spec) && spec.flag("/syncPolicy/automated/prune") {
             let names = text::some_of(
@@ -111,7 +116,7 @@ impl Handover {
             );
             let synced =
                 record.latest().filter(|last| last.has_succeeded() && !last.is_partial).map(|last| &last.revision);
-            let is_as_synced = matches!(order, Order::Handover(Some(Definition { revision: Some(revision), .. })) if Some(revision) == synced);
+            let is_as_synced = matches!(request, Request::Handover(Some(Definition { revision: Some(revision), .. })) if Some(revision) == synced);
             if !names.is_empty() || !is_as_synced {
                 let what = if names.is_empty() {
                     "whatever has left the source since the last full sync".into()
@@ -119,14 +124,14 @@ impl Handover {
                     format!("what is no longer in the source: {names}")
                 };
                 let problem = Diagnostic::new(format!("Argo CD would at once prune {what}"));
-                return Err(HaltKind::Consent
+                return Err(ActionErrorKind::Consent
                     .with(problem.fix(
                         "sync its PATH with --prune first and give that PATH here, or turn automated.prune off",
                     )));
             }
         }
         let mut proposal =
-            Proposal::new(&record.app, order, "Hand over", format!("Hand {} over to Argo CD", record.app));
+            Proposal::new(&record.app, request, "Hand over", format!("Hand {} over to Argo CD", record.app));
         let sequel = if is_automated(spec) {
             "Auto-sync is on, so Argo CD may sync it at once."
         } else {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Activity, Application, Fleet};
-use crate::cluster::Sight;
+use super::{Activity, Application, ApplicationIndex};
+use crate::cluster::Lookup;
 use crate::cluster::inventory::Inventory;
 use crate::health::{self, Status};
 use crate::model::{JsonExt, Object, ObjectId, kinds, text, tracking};
@@ -14,7 +14,7 @@ const TIMEOUT: &str = "controller.sync.timeout.seconds";
 /// How long a refresh may wait before that says something about a controller without a ready pod.
 const ANSWER_TIME: Duration = Duration::from_secs(10);
 /// Argo CD compares each app every two to three minutes, unless `timeout.reconciliation` says otherwise.
-const USUAL_SILENCE: Duration = Duration::from_secs(600);
+const DEFAULT_IDLE_LIMIT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy)]
 pub struct Installation<'a> {
@@ -22,18 +22,23 @@ pub struct Installation<'a> {
     home: &'a str,
 }
 
-impl Fleet {
+impl ApplicationIndex {
     pub(super) fn installation<'a>(&'a self, app: &'a Application) -> Installation<'a> {
         Installation { inventory: &self.inventory, home: tracking::home(&app.object) }
     }
 
     /// Why the controller does not act on this app, as far as that can be seen.
-    pub fn stall(&self, app: &Application, now: Timestamp) -> Option<String> {
-        self.stall_after(app, now, ANSWER_TIME)
+    pub fn controller_problem(&self, app: &Application, now: Timestamp) -> Option<String> {
+        self.controller_problem_after(app, now, ANSWER_TIME)
     }
 
     /// The controller may run outside this cluster, so the lack of a pod says nothing. What it does decides.
-    pub fn stall_after(&self, app: &Application, now: Timestamp, patience: Duration) -> Option<String> {
+    pub fn controller_problem_after(
+        &self,
+        app: &Application,
+        now: Timestamp,
+        controller_timeout: Duration,
+    ) -> Option<String> {
         let installation = self.installation(app);
         let skip = app.object.annotation("argocd.argoproj.io/skip-reconcile").map(str::to_lowercase);
         if skip.is_some_and(|value| ["1", "t", "true"].contains(&&*value)) {
@@ -43,11 +48,11 @@ impl Fleet {
         if installation.controllers().next().is_some() {
             return None;
         }
-        let neighbours = self.apps.values().filter(|other| tracking::home(&other.object) == installation.home);
-        let idle_time = neighbours.filter_map(|other| other.reconciled_at()).max().map(|at| since(at, now));
+        let siblings = self.apps.values().filter(|other| tracking::home(&other.object) == installation.home);
+        let idle_time = siblings.filter_map(|other| other.reconciled_at()).max().map(|at| since(at, now));
         let sign = if installation.controller_pods().next().is_some() {
             format!("no application-controller pod is ready in {}", installation.home)
-        } else if let Some(waited) = unanswered(app, now, patience) {
+        } else if let Some(waited) = unanswered(app, now, controller_timeout) {
             format!("it has not answered a refresh for {}", text::span(waited))
         } else {
             let idle_time =
@@ -58,9 +63,12 @@ impl Fleet {
     }
 
     /// The operation was told to terminate, and the controller does not answer.
-    pub fn cannot_terminate(&self, app: &Application, now: Timestamp, patience: Duration) -> bool {
-        let waited =
-            if self.installation(app).controllers().next().is_some() { patience } else { patience.min(ANSWER_TIME) };
+    pub fn cannot_terminate(&self, app: &Application, now: Timestamp, controller_timeout: Duration) -> bool {
+        let waited = if self.installation(app).controllers().next().is_some() {
+            controller_timeout
+        } else {
+            controller_timeout.min(ANSWER_TIME)
+        };
         app.activity == Activity::Terminating && unanswered(app, now, waited).is_some()
     }
 }
@@ -69,13 +77,13 @@ fn since(at: Timestamp, now: Timestamp) -> Duration {
     now.duration_since(at).try_into().unwrap_or_default()
 }
 
-fn unanswered(app: &Application, now: Timestamp, patience: Duration) -> Option<Duration> {
-    app.refresh_requested_at().map(|at| since(at, now)).filter(|waited| *waited >= patience)
+fn unanswered(app: &Application, now: Timestamp, controller_timeout: Duration) -> Option<Duration> {
+    app.refresh_requested_at().map(|at| since(at, now)).filter(|waited| *waited >= controller_timeout)
 }
 
 impl<'a> Installation<'a> {
-    fn config(self, name: &str) -> Sight<'a> {
-        self.inventory.see(&ObjectId::new(kinds::CONFIG_MAP, self.home, name))
+    fn config(self, name: &str) -> Lookup<'a> {
+        self.inventory.lookup(&ObjectId::new(kinds::CONFIG_MAP, self.home, name))
     }
 
     fn setting(self, name: &str, key: &str) -> &'a str {
@@ -94,11 +102,11 @@ impl<'a> Installation<'a> {
     fn longest_silence(self) -> Option<Duration> {
         self.config(tracking::SETTINGS).object()?;
         match self.setting(tracking::SETTINGS, "timeout.reconciliation") {
-            "" => Some(USUAL_SILENCE),
+            "" => Some(DEFAULT_IDLE_LIMIT),
             interval => text::duration(interval)
                 .ok()
                 .filter(|time| !time.is_zero())
-                .map(|time| USUAL_SILENCE.max(time.saturating_mul(3))),
+                .map(|time| DEFAULT_IDLE_LIMIT.max(time.saturating_mul(3))),
         }
     }
 
@@ -114,10 +122,10 @@ impl<'a> Installation<'a> {
     /// Whether a timeout will end an operation that began then.
     pub fn outlook(self, began: Timestamp, now: Timestamp) -> String {
         let parameters = match self.config(tracking::PARAMETERS) {
-            Sight::Unseen(_) => {
+            Lookup::Unknown(_) => {
                 return format!("Cannot see {}, so whether {TIMEOUT} will end it is unknown.", tracking::PARAMETERS);
             }
-            sight => sight.object(),
+            lookup => lookup.object(),
         };
         let limit = Duration::from_secs(self.setting(tracking::PARAMETERS, TIMEOUT).parse().unwrap_or(0));
         let spent = since(began, now);

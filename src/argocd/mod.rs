@@ -5,14 +5,14 @@ mod autosync;
 pub mod board;
 pub mod delete_hooks;
 pub mod draft;
-mod fleet;
 pub mod handover;
-pub mod hold;
+mod index;
 mod installation;
-mod order;
+pub mod pause;
+mod relations;
+mod request;
 pub mod requests;
 pub mod stepping;
-mod ties;
 pub mod verdict;
 pub mod why;
 mod windows;
@@ -21,6 +21,6 @@ mod windows;
 mod tests;
 
 pub use self::application::{Activity, Application, Comparison, Resource, short};
-pub use self::fleet::Fleet;
+pub use self::index::ApplicationIndex;
 
-pub use self::order::{Definition, Halt, HaltKind, Order, Proposal, Stepping};
+pub use self::request::{ActionError, ActionErrorKind, Definition, Proposal, Request, Stepping};

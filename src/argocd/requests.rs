@@ -4,8 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::windows::Trigger;
-use super::{Activity, Application, Fleet};
-use crate::cluster::Sight;
+use super::{Activity, Application, ApplicationIndex};
+use crate::cluster::Lookup;
 use crate::health::application::is_compared;
 use crate::model::text::shell_word;
 use crate::model::{Diagnostic, JsonExt, ObjectId};
@@ -36,7 +36,7 @@ pub fn terminate(app: &Application) -> Option<Value> {
         Activity::Idle | Activity::Terminating => return None,
         Activity::Requested => patch = json!({"operation": null}),
         // The controller looks only at an Application that has an operation.
-        Activity::Adrift => {
+        Activity::OperationRemoved => {
             patch["operation"] = Some(&app.json()["status"]["operationState"]["operation"])
                 .filter(|copy| copy.is_object())
                 .cloned()
@@ -112,15 +112,15 @@ pub fn without_cascade(app: &Application) -> Option<Value> {
         .then(|| json!({"metadata": {"finalizers": others}}))
 }
 
-impl Fleet {
+impl ApplicationIndex {
     /// Why a manual sync is refused, apart from an operation in its way.
-    pub fn sync_objection(&self, app: &Application, now: Timestamp) -> Option<Diagnostic> {
+    pub fn sync_refusal(&self, app: &Application, now: Timestamp) -> Option<Diagnostic> {
         let (name, word) = (&app.name, shell_word(app.name.as_str()));
         let (message, fix) = match self.project(app) {
             _ if app.object.is_terminating() => {
                 (format!("{name} is being deleted"), format!("see wavedeck why {word}"))
             }
-            Sight::Unseen(_) => (
+            Lookup::Unknown(_) => (
                 format!("cannot see the project of {name}, and so not its sync windows"),
                 "ask for permission to list AppProjects".into(),
             ),

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::order::Stepping;
+use super::request::Stepping;
 use super::requests::Selection;
 use super::{Application, Resource, verdict};
-use crate::cluster::Sight;
-use crate::cluster::inventory::World;
-use crate::health::gate::{self, Doubt, Verdict};
+use crate::cluster::Lookup;
+use crate::cluster::inventory::ClusterView;
+use crate::health::gate::{self, StaleStatus, Verdict};
 use crate::health::{self, Status};
 use crate::model::hook::HookPhase;
 use crate::model::options::Protection;
@@ -48,102 +48,102 @@ pub enum Next {
 }
 
 /// Whether a sync with pruning deletes it.
-pub fn is_pruned(app: &Application, world: World<'_>, resource: &Resource) -> bool {
-    let options = app.see(world, &resource.id).object().map(Object::options).unwrap_or_default();
+pub fn is_pruned(app: &Application, view: ClusterView<'_>, resource: &Resource) -> bool {
+    let options = app.lookup(view, &resource.id).object().map(Object::options).unwrap_or_default();
     resource.is_extraneous()
         && options.or(app.options()).prune != Some(Protection::Keep)
-        && !matches!(app.see(world, &resource.id), Sight::Absent)
+        && !matches!(app.lookup(view, &resource.id), Lookup::Absent)
 }
 
 /// Whether Argo CD deletes it when the Application is deleted.
-pub fn goes_with_app(app: &Application, world: World<'_>, resource: &Resource) -> bool {
+pub fn goes_with_app(app: &Application, view: ClusterView<'_>, resource: &Resource) -> bool {
     let is_kept = |live: &Object| policy::outlives_application(live, live.options().or(app.options()));
     resource.id.kind != kinds::CRD
         && resource.id != *app.object.id()
-        && !app.see(world, &resource.id).object().is_some_and(is_kept)
+        && !app.lookup(view, &resource.id).object().is_some_and(is_kept)
 }
 
-fn place(app: &Application, world: World<'_>, resource: &Resource) -> Place {
+fn place(app: &Application, view: ClusterView<'_>, resource: &Resource) -> Place {
     if !resource.is_extraneous() {
-        return Place::Apply(app.wave_of(world, resource));
+        return Place::Apply(app.wave_of(view, resource));
     }
     let lateness = match &resource.id.kind {
         kind if *kind == kinds::NAMESPACE => Lateness::Namespace,
         kind if *kind == kinds::CRD => Lateness::Definition,
-        _ if app.see(world, &resource.id).object().is_some_and(|live| live.options().prune_last == Some(true)) => {
+        _ if app.lookup(view, &resource.id).object().is_some_and(|live| live.options().prune_last == Some(true)) => {
             Lateness::Last
         }
         _ => Lateness::Usual,
     };
     Place::Prune {
         lateness,
-        wave: Reverse(app.live_wave(world, &resource.id).unwrap_or_default()),
+        wave: Reverse(app.live_wave(view, &resource.id).unwrap_or_default()),
         tier: tier(&resource.id.kind),
     }
 }
 
-fn steps<'a>(app: &'a Application, world: World<'_>, stepping: &Stepping) -> BTreeMap<Place, Vec<&'a Resource>> {
+fn steps<'a>(app: &'a Application, view: ClusterView<'_>, stepping: &Stepping) -> BTreeMap<Place, Vec<&'a Resource>> {
     let mut steps: BTreeMap<Place, Vec<&Resource>> = BTreeMap::new();
     let counts = |resource: &&Resource| {
-        !resource.is_hook && (!resource.is_extraneous() || (stepping.prunes && is_pruned(app, world, resource)))
+        !resource.is_hook && (!resource.is_extraneous() || (stepping.prunes && is_pruned(app, view, resource)))
     };
     for resource in app.resources.iter().filter(counts) {
-        steps.entry(place(app, world, resource)).or_default().push(resource);
+        steps.entry(place(app, view, resource)).or_default().push(resource);
     }
     steps.retain(|place, _| stepping.until_wave.is_none_or(|wave| *place <= Place::Apply(wave)));
     steps
 }
 
 /// `sent` has been synced already. One of those that stays OutOfSync holds nothing up.
-fn due(app: &Application, world: World<'_>, step: &[&Resource], sent: &BTreeSet<ObjectId>) -> Option<Selection> {
+fn due(app: &Application, view: ClusterView<'_>, step: &[&Resource], sent: &BTreeSet<ObjectId>) -> Option<Selection> {
     let is_due = |resource: &&&Resource| {
-        let is_going = app.see(world, &resource.id).object().is_some_and(Object::is_terminating);
+        let is_going = app.lookup(view, &resource.id).object().is_some_and(Object::is_terminating);
         !sent.contains(&resource.id) && if resource.is_extraneous() { !is_going } else { resource.is_out_of_sync() }
     };
     Selection::new(step.iter().filter(is_due).map(|resource| resource.id.clone()).collect())
 }
 
-pub fn remaining(app: &Application, world: World<'_>, stepping: &Stepping) -> Vec<(Place, Selection)> {
-    steps(app, world, stepping)
+pub fn remaining(app: &Application, view: ClusterView<'_>, stepping: &Stepping) -> Vec<(Place, Selection)> {
+    steps(app, view, stepping)
         .into_iter()
-        .filter_map(|(place, step)| Some((place, due(app, world, &step, &stepping.sent)?)))
+        .filter_map(|(place, step)| Some((place, due(app, view, &step, &stepping.sent)?)))
         .collect()
 }
 
-pub fn next(app: &Application, world: World<'_>, stepping: &Stepping) -> Next {
+pub fn next(app: &Application, view: ClusterView<'_>, stepping: &Stepping) -> Next {
     let mut done = BTreeSet::new();
-    for (place, resources) in steps(app, world, stepping) {
-        if let Some(selection) = due(app, world, &resources, &stepping.sent) {
-            return objection(app, world, &done).unwrap_or(Next::Step(place, selection));
+    for (place, resources) in steps(app, view, stepping) {
+        if let Some(selection) = due(app, view, &resources, &stepping.sent) {
+            return objection(app, view, &done).unwrap_or(Next::Step(place, selection));
         }
         for resource in resources {
             let id = &resource.id;
             done.insert(id);
             let words = |reason: &str| format!("{} waits for {}: {reason}", place.title(), id.short());
-            let live = match app.see(world, id) {
-                Sight::Present(live) if resource.is_extraneous() => {
+            let live = match app.lookup(view, id) {
+                Lookup::Present(live) if resource.is_extraneous() => {
                     return Next::Wait(words(&health::terminating(live)));
                 }
-                Sight::Present(live) => live,
-                Sight::Absent => return Next::Wait(words("it is not in the cluster")),
-                Sight::Unseen(why) => return Next::Failed(words(&format!("cannot see it, since {why}"))),
+                Lookup::Present(live) => live,
+                Lookup::Absent => return Next::Wait(words("it is not in the cluster")),
+                Lookup::Unknown(why) => return Next::Failed(words(&format!("cannot see it, since {why}"))),
             };
-            let class = world
-                .see(&ObjectId::new(kinds::STORAGE_CLASS, "", live.json().text("/spec/storageClassName")))
+            let class = view
+                .lookup(&ObjectId::new(kinds::STORAGE_CLASS, "", live.json().text("/spec/storageClassName")))
                 .object();
-            match gate::judge(live, &Doubt::None, class, Moment::ZERO) {
+            match gate::judge(live, &StaleStatus::None, class, Moment::ZERO) {
                 Verdict::Pass(_) => {}
                 Verdict::Wait { reason, .. } => return Next::Wait(words(&reason)),
                 Verdict::Fail(reason) => return Next::Failed(words(&reason)),
             }
         }
     }
-    objection(app, world, &done).unwrap_or(Next::Finished)
+    objection(app, view, &done).unwrap_or(Next::Finished)
 }
 
 /// Argo CD may know that an object in a finished step is not healthy after all.
-fn objection(app: &Application, world: World<'_>, done: &BTreeSet<&ObjectId>) -> Option<Next> {
-    let disagreement = verdict::disagreement(app, world, |id| done.contains(id))?;
+fn objection(app: &Application, view: ClusterView<'_>, done: &BTreeSet<&ObjectId>) -> Option<Next> {
+    let disagreement = verdict::disagreement(app, view, |id| done.contains(id))?;
     // With no suspect, its verdict most likely only trails ours.
     Some(if disagreement.verdict == Status::Degraded && !disagreement.suspects.is_empty() {
         Next::Failed(disagreement.sentence())
@@ -153,13 +153,13 @@ fn objection(app: &Application, world: World<'_>, done: &BTreeSet<&ObjectId>) ->
 }
 
 /// The hooks that are known to run before or among the waves. A partial sync would pass them over.
-pub fn early_hooks(app: &Application, world: World<'_>) -> BTreeSet<String> {
+pub fn early_hooks(app: &Application, view: ClusterView<'_>) -> BTreeSet<String> {
     let attempted = app
         .attempts
         .iter()
         .filter(|attempt| attempt.is_hook && attempt.phase <= HookPhase::Sync)
         .map(|attempt| &attempt.id);
-    let is_early = |id: &ObjectId| match app.see(world, id).object() {
+    let is_early = |id: &ObjectId| match app.lookup(view, id).object() {
         Some(live) => live.hook().is_some_and(|hook| hook.phases.iter().any(|phase| *phase <= HookPhase::Sync)),
         None => app.attempts.iter().all(|attempt| attempt.id != *id),
     };

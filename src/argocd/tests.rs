@@ -7,10 +7,10 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::draft::Drafter;
-use super::hold::{self, Hold, Link, Switch};
-use super::{Application, Fleet, Order, Stepping, board, requests, why};
+use super::pause::{self, Link, Pause, Switch};
+use super::{Application, ApplicationIndex, Request, Stepping, board, requests, why};
 use crate::cluster::Detail;
-use crate::cluster::inventory::{Inventory, World};
+use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::model::json::merge;
 use crate::model::{Catalog, JsonExt, Object};
 use crate::testing::objects::{Manifest, inside, object};
@@ -37,10 +37,10 @@ fn project(windows: Value) -> Value {
     inside("argocd", object("argoproj.io/v1alpha1", "AppProject", "team")).with("/spec/syncWindows", windows)
 }
 
-fn fleet(objects: [Value; 2]) -> Fleet {
+fn index(objects: [Value; 2]) -> ApplicationIndex {
     let mut inventory = Inventory::new(Arc::new(Catalog::builtin()));
     objects.map(Object::new).into_iter().for_each(|object| inventory.add(object.id().scope(), Detail::Whole, [object]));
-    Fleet::new(inventory)
+    ApplicationIndex::new(inventory)
 }
 
 #[test]
@@ -69,8 +69,8 @@ fn sync_windows_decide_as_in_argo_cd() {
         (json!([window("allow", 12).with("/schedule", "noon")]), true),
     ];
     for (windows, blocks) in cases {
-        let fleet = fleet([application(), project(windows.clone())]);
-        assert_eq!(fleet.sync_objection(fleet.apps.values().next().unwrap(), noon).is_some(), blocks, "{windows}");
+        let index = index([application(), project(windows.clone())]);
+        assert_eq!(index.sync_refusal(index.apps.values().next().unwrap(), noon).is_some(), blocks, "{windows}");
     }
 }
 
@@ -81,12 +81,12 @@ fn a_release_restores_the_policy_whichever_way_it_was_held() {
         let link = Link { id: Object::new(json.clone()).id().clone(), child: None };
         merge(
             &mut json,
-            &link.hold(&Object::new(application()), &Hold::new("ann", Timestamp::UNIX_EPOCH, &name), switch),
+            &link.pause(&Object::new(application()), &Pause::new("ann", Timestamp::UNIX_EPOCH, &name), switch),
         );
         let held = Object::new(json.clone());
-        assert!(link.is_held(&held, &name));
-        merge(&mut json, &hold::release(&held, &name, |_| false).unwrap());
-        assert_eq!((&json["spec"], hold::of(&Object::new(json.clone()))), (&application()["spec"], None));
+        assert!(link.is_paused(&held, &name));
+        merge(&mut json, &pause::resume(&held, &name, |_| false).unwrap());
+        assert_eq!((&json["spec"], pause::of(&Object::new(json.clone()))), (&application()["spec"], None));
     }
 }
 
@@ -98,16 +98,16 @@ proptest! {
         body in mangled(application()),
         windows in mangled(json!([{"kind": "deny", "schedule": "0 1 * * *", "duration": "1h", "timeZone": "UTC", "clusters": ["*"]}])),
     ) {
-        let (fleet, now) = (fleet([body, project(windows)]), "2026-07-01T12:30:00Z".parse().unwrap());
-        let world = World { store: None, inventory: &fleet.inventory };
-        for (name, app) in &fleet.apps {
-            why::explain(&fleet, app, &board::plan(name, app, world, None), world, now).lines(now);
-            Drafter::new(&fleet, name, app, now).hold(Switch::Enabled).ok();
+        let (index, now) = (index([body, project(windows)]), "2026-07-01T12:30:00Z".parse().unwrap());
+        let view = ClusterView { store: None, inventory: &index.inventory };
+        for (name, app) in &index.apps {
+            why::explain(&index, app, &board::plan(name, app, view, None), view, now).lines(now);
+            Drafter::new(&index, name, app, now).pause(Switch::Enabled).ok();
             let stepping = Stepping { prunes: true, skips_hooks: true, ..Stepping::default() };
-            for order in [Order::Terminate, Order::Sync { prunes: true, supersedes: true }, Order::Step(stepping), Order::Approve, Order::Close, Order::Delete(None)] {
-                let Ok(draft) = Drafter::new(&fleet, name, app, now).draft(&order) else { continue };
+            for order in [Request::Terminate, Request::Sync { prunes: true, supersedes: true }, Request::Step(stepping), Request::Approve, Request::Close, Request::Delete(None)] {
+                let Ok(draft) = Drafter::new(&index, name, app, now).draft(&order) else { continue };
                 let request = requests::sync(app, "ann", true, draft.proposal.selection.as_ref());
-                prop_assert_eq!(request.list("/operation/sync/resources").is_empty(), !matches!(order, Order::Step(_)));
+                prop_assert_eq!(request.list("/operation/sync/resources").is_empty(), !matches!(order, Request::Step(_)));
             }
         }
     }

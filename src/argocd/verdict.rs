@@ -5,8 +5,8 @@
 
 use super::application::Comparison;
 use super::{Application, Resource};
-use crate::cluster::inventory::World;
-use crate::diagnose::standing;
+use crate::cluster::inventory::ClusterView;
+use crate::diagnose::live_health;
 use crate::health::{self, Health, Status};
 use crate::model::annotations::IGNORE_HEALTHCHECK;
 use crate::model::{JsonExt, Object, ObjectId, kinds, text};
@@ -42,24 +42,29 @@ impl Disagreement {
 }
 
 /// The health of one of an app's objects: ours, unless Argo CD's verdict casts doubt on it.
-pub fn health_of(app: &Application, world: World<'_>, id: &ObjectId, disagreement: Option<&Disagreement>) -> Health {
+pub fn health_of(
+    app: &Application,
+    view: ClusterView<'_>,
+    id: &ObjectId,
+    disagreement: Option<&Disagreement>,
+) -> Health {
     match disagreement.filter(|disagreement| disagreement.suspects.contains(id)) {
         Some(disagreement) => disagreement.health(),
-        None => standing::of_sight(app.see(world, id)),
+        None => live_health::of_lookup(app.lookup(view, id)),
     }
 }
 
 /// `is_relied_on` picks the objects whose health matters to the caller.
 pub fn disagreement(
     app: &Application,
-    world: World<'_>,
+    view: ClusterView<'_>,
     is_relied_on: impl Fn(&ObjectId) -> bool,
 ) -> Option<Disagreement> {
     let verdict: Status = serde_json::from_value(app.json()["status"]["health"]["status"].clone()).ok()?;
     if matches!(verdict, Status::Healthy | Status::Missing) || app.object.is_terminating() {
         return None;
     }
-    let live = |resource: &'_ Resource| app.see(world, &resource.id).object();
+    let live = |resource: &'_ Resource| app.lookup(view, &resource.id).object();
     let counted: Vec<(&Resource, &Object)> = app
         .resources
         .iter()
@@ -84,7 +89,7 @@ pub fn disagreement(
     let suspects: Vec<ObjectId> =
         relied_on().filter(|(_, live)| may_be_the_reason(live)).map(|(resource, _)| resource.id.clone()).collect();
     let candidates = counted.iter().filter(|(_, live)| may_be_the_reason(live)).count();
-    let is_all_seen = app.resources.iter().all(|resource| resource.is_hook || !is_unseen(app, world, resource));
+    let is_all_seen = app.resources.iter().all(|resource| resource.is_hook || !is_unseen(app, view, resource));
     let has_another_reason = is_explained || candidates > suspects.len() || !is_all_seen;
     if suspects.is_empty() && (has_another_reason || relied_on().next().is_none()) {
         return None;
@@ -107,6 +112,6 @@ fn is_judged(live: &Object) -> bool {
     live.scripted_health().is_some() || is_ready || live.id().kind == kinds::APPLICATION
 }
 
-fn is_unseen(app: &Application, world: World<'_>, resource: &Resource) -> bool {
-    matches!(app.see(world, &resource.id), crate::cluster::Sight::Unseen(_))
+fn is_unseen(app: &Application, view: ClusterView<'_>, resource: &Resource) -> bool {
+    matches!(app.lookup(view, &resource.id), crate::cluster::Lookup::Unknown(_))
 }

@@ -4,8 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::application::short;
 use super::autosync::mention;
-use super::{Activity, Application, Fleet, delete_hooks, hold, verdict};
-use crate::cluster::inventory::World;
+use super::{Activity, Application, ApplicationIndex, delete_hooks, pause, verdict};
+use crate::cluster::inventory::ClusterView;
 use crate::diagnose::narrate;
 use crate::diagnose::why::{self, Cause, Explanation, Link, Recovery, admission};
 use crate::health::{self, Status, gate};
@@ -15,24 +15,30 @@ use crate::model::{JsonExt, Object};
 use crate::plan::{AppPlan, Progress, Step, Work};
 
 struct Case<'a> {
-    fleet: &'a Fleet,
+    index: &'a ApplicationIndex,
     app: &'a Application,
     now: Timestamp,
 }
 
-pub fn explain(fleet: &Fleet, app: &Application, plan: &AppPlan, world: World<'_>, now: Timestamp) -> Explanation {
-    let case = Case { fleet, app, now };
-    let of_culprit = culprit(app, plan, world).map(|object| why::explain(world, object));
+pub fn explain(
+    index: &ApplicationIndex,
+    app: &Application,
+    plan: &AppPlan,
+    view: ClusterView<'_>,
+    now: Timestamp,
+) -> Explanation {
+    let case = Case { index, app, now };
+    let of_blocking_object = blocking_object(app, plan, view).map(|object| why::explain(view, object));
     let mut notes = case.notes();
-    let mut explanation = match (case.of_the_operation().or_else(|| case.of_an_error(world)), of_culprit) {
+    let mut explanation = match (case.of_the_operation().or_else(|| case.of_an_error(view)), of_blocking_object) {
         (Some(cause), other) => {
             let other = other.and_then(|other| other.cause).filter(|_| !app.awaits_approval());
             notes.extend(other.map(|other| format!("Also, {}.", other.summary)));
             Explanation::of(Some(cause))
         }
-        (None, _) if let Some(explanation) = case.of_a_delete_hook(world) => explanation,
+        (None, _) if let Some(explanation) = case.of_a_delete_hook(view) => explanation,
         (None, Some(explanation)) => explanation,
-        (None, None) => Explanation::of(case.without_a_culprit(world)),
+        (None, None) => Explanation::of(case.without_a_blocking_object(view)),
     };
     let evidence = explanation.cause.iter().flat_map(|cause| &cause.evidence);
     let is_quoted = |error: &String| evidence.clone().any(|line| error.starts_with(line));
@@ -59,14 +65,14 @@ pub fn explain(fleet: &Fleet, app: &Application, plan: &AppPlan, world: World<'_
 }
 
 /// The object that the operation names or waits for, else the worst.
-fn culprit<'a>(app: &Application, plan: &AppPlan, world: World<'a>) -> Option<&'a Object> {
+fn blocking_object<'a>(app: &Application, plan: &AppPlan, view: ClusterView<'a>) -> Option<&'a Object> {
     let tasks = plan.items().filter_map(|item| match &item.work {
-        Work::Foreign(task) => Some((task, app.see(world, &item.id).object()?)),
+        Work::Foreign(task) => Some((task, app.lookup(view, &item.id).object()?)),
         _ => None,
     });
     let is_current = |is_hook: bool| !is_hook || app.operation().is_some_and(|operation| !operation.has_succeeded());
-    let unwell = tasks.filter(|(task, live)| is_current(task.is_hook) && health::of(live).status != Status::Healthy);
-    let worst = unwell.max_by_key(|(task, live)| {
+    let unhealthy = tasks.filter(|(task, live)| is_current(task.is_hook) && health::of(live).status != Status::Healthy);
+    let worst = unhealthy.max_by_key(|(task, live)| {
         let is_named = app
             .message()
             .split(' ')
@@ -89,7 +95,8 @@ impl Case<'_> {
     /// A cause that lies in the operation's own state rather than in an object.
     fn of_the_operation(&self) -> Option<Cause> {
         let (app, abort) = (self.app, self.command("abort"));
-        let (window, stall) = (self.fleet.holding_window(app, self.now), self.fleet.stall(app, self.now));
+        let (window, controller_problem) =
+            (self.index.holding_window(app, self.now), self.index.controller_problem(app, self.now));
         let check = "Check that the application controller runs, and read its log";
         Some(match (app.activity, window) {
             _ if app.awaits_approval() => {
@@ -110,10 +117,10 @@ impl Case<'_> {
                 Recovery::Possible,
                 "a sync has been requested, and the controller has not picked it up",
             )
-            .evidence(stall)
+            .evidence(controller_problem)
             .fix(check)
             .fix(format!("Withdraw the request: {abort}")),
-            (Activity::Adrift, _) => Cause::new(
+            (Activity::OperationRemoved, _) => Cause::new(
                 "argocd-adrift",
                 Recovery::Never,
                 "its state is unfinished but its operation was removed, so the controller will never end it",
@@ -125,7 +132,7 @@ impl Case<'_> {
                 "it has been told to terminate, and the controller has not ended it",
             )
             .evidence(window.clone())
-            .evidence(stall)
+            .evidence(controller_problem)
             .fix(if window.is_some() {
                 "Wait until that sync window allows syncs, or change it; it holds terminations too"
             } else {
@@ -141,7 +148,7 @@ impl Case<'_> {
     }
 
     /// A source that cannot be read, or a write that failed. Either comes before an object that is merely unwell.
-    fn of_an_error(&self, world: World<'_>) -> Option<Cause> {
+    fn of_an_error(&self, view: ClusterView<'_>) -> Option<Cause> {
         let app = self.app;
         if !app.has_comparison() && !app.errors().is_empty() && !app.is_busy() && !app.object.is_terminating() {
             return Some(self.error_conditions());
@@ -149,7 +156,7 @@ impl Case<'_> {
         let is_current = app.activity == Activity::Retrying || (!app.is_busy() && app.is_out_of_sync());
         let failed = app.attempts.iter().find(|attempt| attempt.was_refused).filter(|_| is_current)?;
         if ["denied", "forbidden", "webhook", "quota"].iter().any(|word| failed.message.contains(word)) {
-            return Some(admission::refusal(world, &failed.message));
+            return Some(admission::refusal(view, &failed.message));
         }
         let reason: String = failed.message.chars().take(200).collect();
         let code = if app.is_busy() { "argocd-retry" } else { "ended" };
@@ -170,12 +177,12 @@ impl Case<'_> {
             .fix(format!("Mend that, then {}", self.command("argocd refresh")))
     }
 
-    fn of_a_delete_hook(&self, world: World<'_>) -> Option<Explanation> {
+    fn of_a_delete_hook(&self, view: ClusterView<'_>) -> Option<Explanation> {
         let app = Some(self.app).filter(|app| app.object.is_terminating())?;
-        let hooks = delete_hooks::live(app, world, &app.scopes());
+        let hooks = delete_hooks::live(app, view, &app.scopes());
         let (hook, live) = hooks.into_iter().find(|(_, live)| health::of(live).status != Status::Healthy)?;
         let (mut explanation, state) =
-            (why::explain(world, live), delete_hooks::sentence(&hook, &gate::judge_hook(live, None)));
+            (why::explain(view, live), delete_hooks::sentence(&hook, &gate::judge_hook(live, None)));
         explanation.cause = Some(match explanation.cause.take().filter(|cause| cause.recovery != Recovery::Unknown) {
             Some(below) => Cause { summary: format!("{state}; {}", below.summary), ..below },
             None => Cause::new("delete-hook", Recovery::Possible, state).fix("Read that hook's log"),
@@ -191,10 +198,10 @@ impl Case<'_> {
         format!("waits for retry {retry} {limit}, which starts again from PreSync")
     }
 
-    fn without_a_culprit(&self, world: World<'_>) -> Option<Cause> {
+    fn without_a_blocking_object(&self, view: ClusterView<'_>) -> Option<Cause> {
         let (app, errors) = (self.app, self.app.errors());
         let failed = app.attempts.iter().find(|attempt| attempt.result == Some(Verdict::Failed));
-        let disagreement = verdict::disagreement(app, world, |_| true).filter(|found| !found.suspects.is_empty());
+        let disagreement = verdict::disagreement(app, view, |_| true).filter(|found| !found.suspects.is_empty());
         Some(match (app.operation().filter(|last| !last.has_succeeded()), failed) {
             (Some(_), Some(hook)) if hook.is_hook && !app.object.is_terminating() => {
                 Cause::new("failed-hook", Recovery::Never, format!("the hook {} has failed", hook.id.short()))
@@ -210,8 +217,8 @@ impl Case<'_> {
                 Cause::new("argocd-retry", Recovery::Possible, format!("an attempt has failed: {}", app.message()))
                     .fix("Mend that, or wait for the next attempt")
             }
-            _ if app.is_busy() || app.object.is_terminating() => match self.fleet.stall(app, self.now) {
-                Some(stall) => Cause::new("argocd-stalled", Recovery::Never, stall)
+            _ if app.is_busy() || app.object.is_terminating() => match self.index.controller_problem(app, self.now) {
+                Some(controller_problem) => Cause::new("argocd-stalled", Recovery::Never, controller_problem)
                     .guessed(true)
                     .fix("Bring the application controller back"),
                 None => Cause::new(
@@ -231,15 +238,15 @@ impl Case<'_> {
             _ => Cause::new(
                 "auto-sync-skipped",
                 Recovery::Never,
-                format!("it is not in sync, and auto-sync is skipped: {}", self.fleet.auto_sync_skip(app, self.now)?),
+                format!("it is not in sync, and auto-sync is skipped: {}", self.index.auto_sync_skip(app, self.now)?),
             )
             .fix(self.command("argocd sync")),
         })
     }
 
     fn notes(&self) -> Vec<String> {
-        let (fleet, app, now) = (self.fleet, self.app, self.now);
-        let overtaken = fleet.overtaken(app);
+        let (index, app, now) = (self.index, self.app, self.now);
+        let overtaken = index.overtaken(app);
         let is_running = matches!(app.activity, Activity::Running | Activity::Retrying);
         let notes = [
             (app.activity == Activity::Retrying)
@@ -255,30 +262,30 @@ impl Case<'_> {
                     format!("It runs {running}, and the source is at {other}, which is stuck behind it: {sync} --supersede")
                 }
             }),
-            app.started_at().filter(|_| is_running).map(|began| fleet.installation(app).outlook(began, now)),
-            hold::of(&app.object).map(|hold| {
+            app.started_at().filter(|_| is_running).map(|began| index.installation(app).outlook(began, now)),
+            pause::of(&app.object).map(|pause| {
                 format!(
                     "Auto-sync is {}{}.",
-                    hold.describe(now),
-                    if app.syncs_by_itself() { ", but something has turned it on again" } else { "" }
+                    pause.describe(now),
+                    if app.has_auto_sync() { ", but something has turned it on again" } else { "" }
                 )
             }),
-            fleet.undoer(app).map(|undoer| {
+            index.auto_sync_restorer(app).map(|auto_sync_restorer| {
                 format!(
                     "Auto-sync is off, but {} will undo that. To hold the whole chain: {}",
-                    mention(&undoer),
+                    mention(&auto_sync_restorer),
                     self.command("argocd hold")
                 )
             }),
-            fleet
+            index
                 .auto_sync_skip(app, now)
-                .filter(|_| !app.is_busy() && app.syncs_by_itself())
+                .filter(|_| !app.is_busy() && app.has_auto_sync())
                 .map(|why| format!("Auto-sync is skipped: {why}.")),
             (!overtaken.is_empty()).then(|| {
                 format!("It overtook {}: Argo CD does not enforce that dependency.", text::some_of(overtaken, 4))
             }),
-            fleet.stall(app, now).filter(|_| is_running).map(|stall| format!("Nothing may move, since {stall}.")),
-            app.elsewhere
+            index.controller_problem(app, now).filter(|_| is_running).map(|controller_problem| format!("Nothing may move, since {controller_problem}.")),
+            app.other_cluster
                 .as_ref()
                 .map(|cluster| format!("Its objects are in another cluster, {cluster}, and cannot be seen from here.")),
         ];

@@ -4,7 +4,7 @@ use croner::parser::{CronParser, Seconds};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Application, Fleet};
+use super::{Application, ApplicationIndex};
 use crate::model::JsonExt;
 use crate::model::text::glob_matches;
 
@@ -14,7 +14,7 @@ pub enum Trigger {
     Automatic,
 }
 
-impl Fleet {
+impl ApplicationIndex {
     /// The window that keeps such a sync from running now, in words.
     pub(super) fn closed_window(&self, app: &Application, trigger: Trigger, now: Timestamp) -> Option<String> {
         let windows = self.project(app).object()?.json().list("/spec/syncWindows");

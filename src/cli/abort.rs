@@ -10,7 +10,7 @@ use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::setup::Opened;
 use super::{consent, output, setup};
-use crate::argocd::Order;
+use crate::argocd::Request;
 use crate::diagnose::narrate;
 use crate::engine::Notice;
 use crate::model::lease::LIFETIME;
@@ -18,22 +18,25 @@ use crate::model::record::Record;
 use crate::model::{AppName, text};
 use crate::runner::{self, Found};
 
-pub async fn run(global: &Global, app: &AppName, yes: bool, patience: Duration) -> Result<Exit, Failure> {
+pub async fn run(global: &Global, app: &AppName, yes: bool, controller_timeout: Duration) -> Result<Exit, Failure> {
     setup::refuse_read_only(global, "an abort", "status or history")?;
     let Opened { session, context, .. } = setup::open_without_source(global, setup::settings(global)).await?;
     let found = match session.find(app).await.map_err(|problem| Exit::Failed.because(problem))? {
         Found::Ours(found) => found,
         Found::Theirs(name, application) => {
-            let (pilot, consent) =
-                (argocd::narrating(session.pilot(&name), patience), &ConsentArgs { yes, confirm: Vec::new() });
-            let done =
-                Errand { pilot, context: &context, consent, allows_mass_prune: false }.run(&Order::Terminate).await?;
-            let operation = done.operation.or(application.operation().filter(|_| done.was_moot));
+            let (client, consent) = (
+                argocd::narrating(session.client(&name), controller_timeout),
+                &ConsentArgs { yes, confirm: Vec::new() },
+            );
+            let done = Errand { client, context: &context, consent, allows_mass_prune: false }
+                .run(&Request::Terminate)
+                .await?;
+            let operation = done.operation.or(application.operation().filter(|_| done.had_nothing_to_do));
             match global.format() {
                 Format::Json => output::json(
-                    &json!({"app": name, "wasUnderWay": !done.was_moot, "operation": operation, "removed": []}),
+                    &json!({"app": name, "wasUnderWay": !done.had_nothing_to_do, "operation": operation, "removed": []}),
                 ),
-                Format::Text if done.was_moot => output::line(&format!("{}.", done.message)),
+                Format::Text if done.had_nothing_to_do => output::line(&format!("{}.", done.message)),
                 Format::Text => output::line(&format!("{name}: {}", done.message)),
             }
             return Ok(Exit::Done);
@@ -62,7 +65,7 @@ pub async fn run(global: &Global, app: &AppName, yes: bool, patience: Duration) 
     let aborted = session
         .abort_elsewhere(app, *found)
         .await
-        .map_err(|rebuff| Exit::from(&rebuff).because(rebuff.diagnostic(session.time())))?;
+        .map_err(|start_error| Exit::from(&start_error).because(start_error.diagnostic(session.time())))?;
 
     let mut removed = Vec::new();
     for notice in &aborted.notices {
@@ -85,7 +88,7 @@ pub async fn run(global: &Global, app: &AppName, yes: bool, patience: Duration) 
             let removed = removed.iter().map(|id| format!("removed: {id}"));
             message
                 .into_iter()
-                .chain(narrate::account_lines(operation))
+                .chain(narrate::step_result_lines(operation))
                 .chain(removed)
                 .for_each(|line| output::line(&format!("  {line}")));
         }

@@ -63,8 +63,8 @@ pub enum Command {
         #[arg(short, long)]
         yes: bool,
         /// For an Application: how long Argo CD gets to end it
-        #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1m")]
-        patience: Duration,
+        #[arg(long = "patience", value_name = "DURATION", value_parser = duration, default_value = "1m")]
+        controller_timeout: Duration,
     },
     /// Steer an Application that Argo CD runs
     #[command(subcommand)]

@@ -10,7 +10,7 @@ use crate::model::id::ObjectPattern;
 use crate::model::text::shell_word;
 use crate::model::{Catalog, Diagnostic, ObjectId, kinds, text};
 use crate::plan::{AppPlan, Purpose};
-use crate::safety::{Ask, Consent};
+use crate::safety::{Confirmation, Consent};
 
 pub fn can_ask(yes: bool) -> bool {
     !yes && stdin().is_terminal() && stderr().is_terminal()
@@ -31,26 +31,38 @@ pub fn is_wanted(yes: bool, question: &str) -> bool {
 }
 
 /// Gives everything that was agreed to, or what is missing with the flags that would supply it.
-pub fn gather(plans: &[Arc<AppPlan>], args: &RunArgs, catalog: &Catalog, context: &str) -> Result<Vec<Ask>, Failure> {
+pub fn gather(
+    plans: &[Arc<AppPlan>],
+    args: &RunArgs,
+    catalog: &Catalog,
+    context: &str,
+) -> Result<Vec<Confirmation>, Failure> {
     let apps = text::some_of(plans.iter().map(|plan| &plan.app.name), 10);
     let deletes = plans.iter().any(|plan| plan.purpose == Purpose::Delete);
     let question =
         if deletes { format!("Delete {apps} from {context}?") } else { format!("Sync {apps} to {context}?") };
-    let (allowed, asks): (Vec<Ask>, Vec<Ask>) =
-        plans.iter().flat_map(|plan| plan.asks()).partition(|ask| target(ask).is_none() && args.allow_mass_prune);
-    Ok([allowed, settle(asks, &args.consent, catalog, &question)?].concat())
+    let (allowed, confirmations): (Vec<Confirmation>, Vec<Confirmation>) = plans
+        .iter()
+        .flat_map(|plan| plan.confirmations())
+        .partition(|ask| target(ask).is_none() && args.allow_mass_prune);
+    Ok([allowed, settle(confirmations, &args.consent, catalog, &question)?].concat())
 }
 
-pub fn settle(mut asks: Vec<Ask>, args: &ConsentArgs, catalog: &Catalog, question: &str) -> Result<Vec<Ask>, Failure> {
+pub fn settle(
+    mut confirmations: Vec<Confirmation>,
+    args: &ConsentArgs,
+    catalog: &Catalog,
+    question: &str,
+) -> Result<Vec<Confirmation>, Failure> {
     // A Namespace's name covers what is listed inside it, so it is settled first.
-    asks.sort_by_key(|ask| target(ask).map(|id| id.kind != kinds::NAMESPACE));
-    let named: Vec<&ObjectId> = asks.iter().filter_map(target).collect();
+    confirmations.sort_by_key(|ask| target(ask).map(|id| id.kind != kinds::NAMESPACE));
+    let named: Vec<&ObjectId> = confirmations.iter().filter_map(target).collect();
     let means_only = |pattern: &ObjectPattern, id: &ObjectId| {
         named.iter().all(|other| pattern.matches(other, catalog) == (*other == id))
     };
 
     let (mut supposed, mut agreed, mut missing) = (Consent::default(), Vec::new(), Vec::new());
-    for ask in &asks {
+    for ask in &confirmations {
         let is_flagged = target(ask).is_some_and(|id| args.confirm.iter().any(|pattern| means_only(pattern, id)));
         if is_flagged {
             agreed.push(ask.clone());
@@ -64,7 +76,7 @@ pub fn settle(mut asks: Vec<Ask>, args: &ConsentArgs, catalog: &Catalog, questio
         ask_in_person(question, &missing)?;
         agreed.append(&mut missing);
     } else if !args.yes || !missing.is_empty() {
-        let flag = |ask: &Ask| match target(ask) {
+        let flag = |ask: &Confirmation| match target(ask) {
             None => "--allow-mass-prune".to_owned(),
             Some(id) => format!("--confirm {}", shell_word(&shortest_name(id, |pattern| means_only(pattern, id)))),
         };
@@ -92,10 +104,10 @@ pub fn by_name(id: &ObjectId, args: &ConsentArgs, catalog: &Catalog) -> Result<(
     Err(Exit::NeedsConsent.because(Diagnostic::new("this needs consent, and nothing was written").fix(fix)))
 }
 
-fn target(ask: &Ask) -> Option<&ObjectId> {
+fn target(ask: &Confirmation) -> Option<&ObjectId> {
     match ask {
-        Ask::Name(impact) => Some(impact.target().id()),
-        Ask::MassPrune(_) => None,
+        Confirmation::Name(impact) => Some(impact.target().id()),
+        Confirmation::MassPrune(_) => None,
     }
 }
 
@@ -106,10 +118,10 @@ fn shortest_name(id: &ObjectId, is_clear: impl Fn(&ObjectPattern) -> bool) -> St
     forms.into_iter().find(|form| form.parse().is_ok_and(|pattern| is_clear(&pattern))).unwrap_or(with_group)
 }
 
-pub fn explain(ask: &Ask) -> Vec<String> {
+pub fn explain(ask: &Confirmation) -> Vec<String> {
     match ask {
-        Ask::MassPrune(mass) => vec![mass.sentence()],
-        Ask::Name(impact) => {
+        Confirmation::MassPrune(mass) => vec![mass.sentence()],
+        Confirmation::Name(impact) => {
             let lines = impact.lines().into_iter().chain(impact.usage_line());
             [impact.sentence()].into_iter().chain(lines.map(|line| format!("  {line}"))).collect()
         }
@@ -131,8 +143,8 @@ fn declined() -> Failure {
     Exit::NeedsConsent.because(Diagnostic::new("that was not agreed to, and nothing was written"))
 }
 
-fn ask_in_person(question: &str, missing: &[Ask]) -> Result<(), Failure> {
-    let settles = |ask: &Ask| {
+fn ask_in_person(question: &str, missing: &[Confirmation]) -> Result<(), Failure> {
+    let settles = |ask: &Confirmation| {
         explain(ask).iter().for_each(|line| output::note(line));
         match target(ask) {
             None => agrees("Prune that many?"),

@@ -40,7 +40,7 @@ pub async fn run(global: &Global, args: DeleteArgs) -> Result<Exit, Failure> {
             .engine
             .operation(app)
             .is_some_and(|operation| operation.plan.steps.is_empty() && operation.plan.problems.is_empty());
-        is_empty && session.subjects.get(app).is_none_or(|subject| subject.record.is_none())
+        is_empty && session.apps.get(app).is_none_or(|app_state| app_state.record.is_none())
     };
     let (gone, present): (Vec<AppName>, Vec<AppName>) = named.into_iter().partition(is_gone);
     for app in &gone {

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::process::ExitCode;
 
-use crate::argocd::{Halt, HaltKind};
+use crate::argocd::{ActionError, ActionErrorKind};
 use crate::model::Diagnostic;
 use crate::model::operation::Outcome;
 use crate::plan::{Problem, ProblemKind};
-use crate::runner::Rebuff;
+use crate::runner::StartError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -36,13 +36,13 @@ impl From<Outcome> for Exit {
     }
 }
 
-impl From<&Rebuff> for Exit {
-    fn from(rebuff: &Rebuff) -> Self {
-        match rebuff {
-            Rebuff::Held(..) | Rebuff::Contended(_) => Self::Busy,
-            Rebuff::PlanChanged => Self::NeedsConsent,
-            Rebuff::Withdrawn => Self::Stopped,
-            Rebuff::Trouble(_) => Self::Failed,
+impl From<&StartError> for Exit {
+    fn from(start_error: &StartError) -> Self {
+        match start_error {
+            StartError::Held(..) | StartError::Contended(_) => Self::Busy,
+            StartError::PlanChanged => Self::NeedsConsent,
+            StartError::Withdrawn => Self::Stopped,
+            StartError::Trouble(_) => Self::Failed,
         }
     }
 }
@@ -80,16 +80,16 @@ impl Failure {
     }
 }
 
-impl From<Halt> for Failure {
-    fn from(halt: Halt) -> Self {
-        let exit = match halt.kind {
-            HaltKind::Moot => Exit::Done,
-            HaltKind::Failed => Exit::Failed,
-            HaltKind::Input => Exit::BadInput,
-            HaltKind::Consent | HaltKind::Changed => Exit::NeedsConsent,
-            HaltKind::Busy => Exit::Busy,
-            HaltKind::Stopped | HaltKind::Unanswered | HaltKind::Waiting => Exit::Stopped,
+impl From<ActionError> for Failure {
+    fn from(error: ActionError) -> Self {
+        let exit = match error.kind {
+            ActionErrorKind::NothingToDo => Exit::Done,
+            ActionErrorKind::Failed => Exit::Failed,
+            ActionErrorKind::Input => Exit::BadInput,
+            ActionErrorKind::Consent | ActionErrorKind::Changed => Exit::NeedsConsent,
+            ActionErrorKind::Busy => Exit::Busy,
+            ActionErrorKind::Stopped | ActionErrorKind::Unanswered | ActionErrorKind::Waiting => Exit::Stopped,
         };
-        exit.because(halt.problem)
+        exit.because(error.problem)
     }
 }

@@ -33,7 +33,7 @@ impl Drawing {
             return drawing;
         }
         let mut numbers: BTreeMap<&AppName, usize> = BTreeMap::new();
-        let inside = graph.apps().map(|plan| (&plan.app.name, &*plan.app.ties.project));
+        let inside = graph.apps().map(|plan| (&plan.app.name, &*plan.app.relations.project));
         for (app, project) in inside.chain(
             planned.problems.iter().map(|(app, _)| app).chain(graph.outside()).map(|app| (app, "not in this run")),
         ) {
@@ -43,12 +43,12 @@ impl Drawing {
             });
         }
         for plan in graph.apps() {
-            let ties = &plan.app.ties;
-            for (other, why) in ties
+            let relations = &plan.app.relations;
+            for (other, why) in relations
                 .needs
                 .iter()
                 .map(|need| (&need.app, need.reason.words()))
-                .chain(ties.parent.iter().map(|parent| (parent, "defines")))
+                .chain(relations.parent.iter().map(|parent| (parent, "defines")))
             {
                 let ends = numbers.get(other).zip(numbers.get(&plan.app.name));
                 drawing.edges.extend(ends.map(|(&from, &to)| {

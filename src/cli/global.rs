@@ -26,7 +26,7 @@ pub struct Global {
     #[arg(long, global = true)]
     pub read_only: bool,
     /// The most reads and writes of objects in flight
-    #[arg(long, global = true, value_name = "N", default_value_t = crate::cluster::USUAL_CONCURRENCY, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    #[arg(long, global = true, value_name = "N", default_value_t = crate::cluster::DEFAULT_CONCURRENCY, value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub concurrency: u16,
     /// Use the built-in simulated cluster, which starts empty
     #[arg(long, global = true)]

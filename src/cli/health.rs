@@ -14,7 +14,7 @@ use crate::model::{Diagnostic, GroupKind, JsonExt, Object};
 use crate::source::{self, Input};
 
 /// The command is of use without a cluster, so it does not wait long for one.
-const PATIENCE: Duration = Duration::from_secs(3);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub async fn run(global: &Global, file: PathBuf) -> Result<Exit, Failure> {
     let label = file.to_string_lossy().into();
@@ -44,7 +44,7 @@ async fn from_argo_cd(global: &Global, kind: &GroupKind) -> Option<Script> {
         output::warning("there is no usable kubeconfig, so the scripts in argocd-cm were not tried");
         return None;
     };
-    let found = tokio::time::timeout(PATIENCE, connection.cluster.script(kind)).await.ok().and_then(Result::ok);
+    let found = tokio::time::timeout(RETRY_TIMEOUT, connection.cluster.script(kind)).await.ok().and_then(Result::ok);
     found.unwrap_or_else(|| {
         output::warning(&format!(
             "cannot reach {}, so the scripts in its argocd-cm were not tried",

@@ -11,12 +11,12 @@ use super::setup::Opened;
 use super::{output, setup};
 use crate::model::Diagnostic;
 use crate::runner::Settings;
-use crate::ui::{self, Looks, Place, Ui, View};
+use crate::ui::{self, DisplaySettings, Place, Ui, View};
 use crate::{demo, learn};
 
 pub async fn run(global: &Global, args: UiArgs) -> Result<Exit, Failure> {
     setup::refuse_foreign_rules(global, &args.app)?;
-    let looks = looks(global)?;
+    let display = display(global)?;
     let settings = Settings {
         follow: true,
         is_direct: args.direct,
@@ -41,17 +41,17 @@ pub async fn run(global: &Global, args: UiArgs) -> Result<Exit, Failure> {
     };
     let usual = if session.defined_apps().len() > 1 { View::Graph } else { View::Waves };
     let place = Place { context, simulated: global.sim, home, is_focused: global.focus().is_some() };
-    let mut ui = Ui::new(session, place, looks);
+    let mut ui = Ui::new(session, place, display);
     ui.view = args.view.unwrap_or(usual);
     show(ui).await
 }
 
 pub async fn demo(global: &Global) -> Result<Exit, Failure> {
-    let looks = looks(global)?;
+    let display = display(global)?;
     tokio::time::pause();
     let session = demo::stage(global.read_only).await;
     tokio::time::resume();
-    show(Ui::new(session, Place::simulated("demo"), looks)).await
+    show(Ui::new(session, Place::simulated("demo"), display)).await
 }
 
 pub fn list_lessons(global: &Global) -> Result<Exit, Failure> {
@@ -72,19 +72,19 @@ pub fn list_lessons(global: &Global) -> Result<Exit, Failure> {
 
 pub async fn learn(global: &Global, wanted: Option<&str>) -> Result<Exit, Failure> {
     let (course, first) = learn::course(wanted).map_err(|problem| Exit::BadInput.because(problem))?;
-    show(Ui::for_lessons(course, first, looks(global)?).await).await
+    show(Ui::for_lessons(course, first, display(global)?).await).await
 }
 
-fn looks(global: &Global) -> Result<Looks, Failure> {
+fn display(global: &Global) -> Result<DisplaySettings, Failure> {
     let config = &global.configured;
-    let mut looks = Looks::new(global.ascii || config.ascii, config.mouse.unwrap_or(true));
+    let mut display = DisplaySettings::new(global.ascii || config.ascii, config.mouse.unwrap_or(true));
     if let Some(name) = global.theme.as_ref().or(config.theme.as_ref()) {
         let origin = config.theme_origin.clone().filter(|_| global.theme.is_none());
-        looks.choose(name).map_err(|problem| {
+        display.choose(name).map_err(|problem| {
             Exit::BadInput.because(Diagnostic { origin: problem.origin.clone().or(origin), ..problem })
         })?;
     }
-    Ok(looks)
+    Ok(display)
 }
 
 async fn show(ui: Ui) -> Result<Exit, Failure> {

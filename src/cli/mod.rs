@@ -113,7 +113,9 @@ async fn dispatch(cli: Cli) -> Result<Exit, Failure> {
         Some(Command::Diff(args)) => diff::run(global, args).await,
         Some(Command::Sync(args)) => sync::run(global, args).await,
         Some(Command::Delete(args)) => delete::run(global, args).await,
-        Some(Command::Abort { app, yes, patience }) => abort::run(global, &app, yes, patience).await,
+        Some(Command::Abort { app, yes, controller_timeout }) => {
+            abort::run(global, &app, yes, controller_timeout).await
+        }
         Some(Command::Argocd(verb)) => argocd::run(global, verb).await,
         Some(Command::History { app }) => history::run(global, &app).await,
         Some(Command::Status { app, repo_map }) => status::run(global, app, repo_map).await,

@@ -14,24 +14,24 @@ use crate::model::{Diagnostic, Object, ObjectId, kinds};
 use crate::safety::namespaces::Report;
 
 /// A namespace that was made a moment ago may be about to be filled.
-const USUAL_AGE: Duration = Duration::from_secs(3600);
+const DEFAULT_MINIMUM_AGE: Duration = Duration::from_secs(3600);
 
 pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure> {
     let opened = setup::open_without_source(global, setup::settings(global)).await?;
     let looked_at =
         if args.delete.is_empty() { [opened.home.clone()].into() } else { args.delete.iter().cloned().collect() };
-    let sightings = opened
+    let scan_report = opened
         .session
-        .sight(looked_at, args.delete.is_empty())
+        .lookup(looked_at, args.delete.is_empty())
         .await
         .map_err(|problem| Exit::Failed.because(problem))?;
-    if !sightings.inventory.has_listed(&kinds::NAMESPACE, "") {
+    if !scan_report.inventory.has_listed(&kinds::NAMESPACE, "") {
         return Err(
             Exit::Failed.because(Diagnostic::new("cannot see the namespaces").fix("ask for permission to list them"))
         );
     }
     if !args.delete.is_empty() {
-        let find = |name: &String| sightings.inventory.see(&ObjectId::of_namespace(name)).object().cloned();
+        let find = |name: &String| scan_report.inventory.lookup(&ObjectId::of_namespace(name)).object().cloned();
         args.delete
             .iter()
             .filter(|name| find(name).is_none())
@@ -44,7 +44,7 @@ pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure>
                 && present.contains(&report.namespace)
         };
         let in_use: Vec<&Object> =
-            sightings.namespaces.iter().filter(is_in_use).map(|report| &report.namespace).collect();
+            scan_report.namespaces.iter().filter(is_in_use).map(|report| &report.namespace).collect();
         let exit = removal::run(
             global,
             &opened,
@@ -64,7 +64,7 @@ pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure>
     }
 
     let (now, age) =
-        (opened.session.time(), args.older_than.or(args.leftover.then_some(USUAL_AGE)).unwrap_or_default());
+        (opened.session.time(), args.older_than.or(args.leftover.then_some(DEFAULT_MINIMUM_AGE)).unwrap_or_default());
     let is_wanted = |report: &&Report| {
         let namespace = &report.namespace;
         (!args.leftover || report.leftover.is_some())
@@ -76,8 +76,12 @@ pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure>
     };
     // -n picks one only when nothing else says which are meant.
     let focus = global.focus().filter(|_| args.selector.is_none() && args.pattern.is_none());
-    let reports: Vec<&Report> =
-        sightings.namespaces.iter().filter(is_wanted).filter(|report| report.namespace.id().is_within(focus)).collect();
+    let reports: Vec<&Report> = scan_report
+        .namespaces
+        .iter()
+        .filter(is_wanted)
+        .filter(|report| report.namespace.id().is_within(focus))
+        .collect();
     if global.format() == Format::Text {
         let row = |report: &&Report| {
             let (owner, age) = (
@@ -90,7 +94,7 @@ pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure>
                 age.unwrap_or_default(),
                 report.count(),
                 report.storage_words(),
-                report.standing(),
+                report.state_words(),
             ]
         };
         let none = if args.leftover {
@@ -110,7 +114,7 @@ pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure>
     output::findings(
         global.format(),
         reports.iter().map(item),
-        &sightings.inventory.unseen_in(focus.unwrap_or_default()),
+        &scan_report.inventory.unseen_in(focus.unwrap_or_default()),
     );
     if args.leftover && !reports.is_empty() {
         let command = command(global, &opened.context, &reports);

@@ -15,7 +15,7 @@ use crate::engine::Command;
 use crate::model::operation::Outcome;
 use crate::model::{AppName, Diagnostic};
 use crate::plan::{AppPlan, Problem, ProblemKind, Purpose};
-use crate::runner::{Rebuff, Session, Wish};
+use crate::runner::{ApprovedPlan, Session, StartError};
 #[cfg(not(test))]
 use crate::ui::Signals;
 
@@ -29,7 +29,7 @@ pub async fn run(
     apps: &[AppName],
     args: &RunArgs,
 ) -> Result<Exit, Failure> {
-    session.take_pulse();
+    session.run_heartbeat();
     let (mut lapses, mut left_out) = (Vec::new(), Vec::new());
     for _ in 0..if args.consent.yes { ROUNDS } else { 1 } {
         let plans;
@@ -38,16 +38,16 @@ pub async fn run(
         let signals = Signals::listen().map_err(|error| Exit::Failed.because(Diagnostic::new(error.to_string())))?;
         let commands: Vec<Command> =
             grants.into_iter().map(|ask| Command::Grant(Box::new(ask))).chain([Command::Run]).collect();
-        let wishes = plans.into_iter().map(|reviewed| Wish { reviewed, commands: commands.clone() }).collect();
-        session.release(wishes, args.supersede).map_err(|refusal| Exit::Failed.because(Diagnostic::new(refusal)))?;
+        let plans = plans.into_iter().map(|reviewed| ApprovedPlan { reviewed, commands: commands.clone() }).collect();
+        session.release(plans, args.supersede).map_err(|refusal| Exit::Failed.because(Diagnostic::new(refusal)))?;
         lapses = follow(session, apps, Progress::new(global, context, args.supersede), signals).await?;
-        if rebuff(session, apps) != Some(&Rebuff::PlanChanged) {
+        if start_error(session, apps) != Some(&StartError::PlanChanged) {
             break;
         }
         output::note("another operation ended just before this one, so the plan was made again");
     }
-    if let Some(rebuff) = rebuff(session, apps) {
-        return Err(Exit::from(rebuff).because(rebuff.diagnostic(session.time())));
+    if let Some(start_error) = start_error(session, apps) {
+        return Err(Exit::from(start_error).because(start_error.diagnostic(session.time())));
     }
     // What merely waited for a failure says nothing of how the run ended, and comes after its cause.
     let (blocked, failures): (Vec<_>, Vec<_>) =
@@ -71,8 +71,8 @@ pub async fn run(
     }
 }
 
-fn rebuff<'a>(session: &'a Session, apps: &[AppName]) -> Option<&'a Rebuff> {
-    apps.iter().find_map(|app| session.subjects.get(app)?.rebuff.as_ref())
+fn start_error<'a>(session: &'a Session, apps: &[AppName]) -> Option<&'a StartError> {
+    apps.iter().find_map(|app| session.apps.get(app)?.start_error.as_ref())
 }
 
 /// Gives the plans that can run, and why the others cannot.
@@ -103,7 +103,8 @@ fn show(
             Format::Json => output::note(&line),
         }
     }
-    let precedents = planned.plans.iter().filter_map(|plan| Some((&plan.app.name, session.precedent(plan)?)));
+    let precedents =
+        planned.plans.iter().filter_map(|plan| Some((&plan.app.name, session.previous_operation_note(plan)?)));
     precedents.for_each(|(app, note)| output::note(&format!("note: {app}: {note}")));
     let left_out = planned.problems().map(|problem| problem.diagnostic.clone()).collect();
     Ok((planned.plans, left_out))
@@ -119,9 +120,10 @@ async fn follow(
     let (mut lapses, mut is_stopping) = (Vec::new(), false);
     loop {
         for app in apps {
-            if let Some((_, asks)) = session.engine.operation(app).and_then(|operation| operation.blocked_on_consent())
+            if let Some((_, confirmations)) =
+                session.engine.operation(app).and_then(|operation| operation.blocked_on_consent())
             {
-                let new = asks.iter().flat_map(consent::explain).collect::<Vec<_>>().join("\n");
+                let new = confirmations.iter().flat_map(consent::explain).collect::<Vec<_>>().join("\n");
                 lapses.push(
                     Diagnostic::new(format!("more would be lost than was shown\n{new}"))
                         .fix("run it again to review that"),
@@ -150,8 +152,9 @@ fn failure(session: &Session, app: &AppName) -> Option<(Outcome, Failure)> {
     let operation = session.engine.operation(app)?;
     let (ending, entry) = (operation.ending()?, &operation.journal.entry);
     let headline = format!("{app}: {} {}", entry.action.noun(), narrate::ending_words(ending));
-    let lines: Vec<String> = [headline].into_iter().chain(narrate::account_lines(entry)).collect();
-    let problem = Diagnostic { fix: crate::diagnose::wait::dead_end(operation), ..Diagnostic::new(lines.join("\n")) };
+    let lines: Vec<String> = [headline].into_iter().chain(narrate::step_result_lines(entry)).collect();
+    let problem =
+        Diagnostic { fix: crate::diagnose::wait::blocked_reason(operation), ..Diagnostic::new(lines.join("\n")) };
     if ending.outcome == Outcome::Succeeded && !operation.spared().is_empty() {
         let problem = Diagnostic::new(format!(
             "{app}: {}; the rest of the {} is done",

@@ -17,8 +17,8 @@ pub async fn run(global: &Global, args: OrphansArgs) -> Result<Exit, Failure> {
     } else {
         setup::open(global, &args.paths, &args.app, settings).await?
     };
-    let (sightings, now) = (opened.sight(global).await?, opened.session.time());
-    let in_reach = sightings.verdicts.iter().filter(|verdict| verdict.object.id().is_within(global.focus()));
+    let (scan_report, now) = (opened.lookup(global).await?, opened.session.time());
+    let in_reach = scan_report.verdicts.iter().filter(|verdict| verdict.object.id().is_within(global.focus()));
     let (orphans, others): (Vec<&Verdict>, Vec<&Verdict>) = in_reach.partition(|verdict| verdict.class.is_orphan());
     if !args.delete.is_empty() {
         let pick = |pattern| {
@@ -29,7 +29,7 @@ pub async fn run(global: &Global, args: OrphansArgs) -> Result<Exit, Failure> {
                     .chain(&others)
                     .filter(|verdict| verdict.class.is_unclaimed())
                     .map(|verdict| &verdict.object),
-                &sightings.inventory.catalog,
+                &scan_report.inventory.catalog,
                 &opened.home,
                 "orphan",
             )
@@ -61,7 +61,7 @@ pub async fn run(global: &Global, args: OrphansArgs) -> Result<Exit, Failure> {
     output::findings(
         global.format(),
         shown().map(item),
-        &sightings.inventory.unseen_in(global.focus().unwrap_or_default()),
+        &scan_report.inventory.unseen_in(global.focus().unwrap_or_default()),
     );
     Ok(Exit::Done)
 }

@@ -46,7 +46,7 @@ pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
         planned
             .plans
             .iter()
-            .filter_map(|plan| Some((&plan.app.name, session.precedent(plan)?)))
+            .filter_map(|plan| Some((&plan.app.name, session.previous_operation_note(plan)?)))
             .for_each(|(app, note)| output::note(&format!("note: {app}: {note}")));
         (planned, context)
     };
@@ -72,7 +72,7 @@ pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
 }
 
 fn impact<'a>(plan: &'a AppPlan, item: &Item) -> Option<&'a DeletionImpact> {
-    plan.impacts.deletions.get(item.doomed()?.uid())
+    plan.impacts.deletions.get(item.to_delete()?.uid())
 }
 
 fn resource(plan: &AppPlan, item: &Item) -> Value {
@@ -124,8 +124,8 @@ fn document(planned: &Planned, graph: &Plan, warnings: &[String]) -> Value {
         }))
     });
     let apps = graph.apps().map(|plan| {
-        let ties = &plan.app.ties;
-        json!({"name": plan.app.name, "project": ties.project, "parent": ties.parent, "needs": ties.needs, "blockedBy": planned.blocker(plan)})
+        let relations = &plan.app.relations;
+        json!({"name": plan.app.name, "project": relations.project, "parent": relations.parent, "needs": relations.needs, "blockedBy": planned.blocker(plan)})
     });
     let broken = unplanned(planned, graph).into_iter().map(|(app, error)| json!({"name": app, "error": error}));
     json!({"steps": steps.collect::<Value>(), "apps": apps.chain(broken).collect::<Value>(), "warnings": warnings})
@@ -147,12 +147,12 @@ pub fn lines(planned: &Planned, graph: &Plan, context: &str) -> Vec<(Tone, Strin
     );
     let steps = || graph.apps().flat_map(|plan| plan.course());
     let apps = if planned.plans.len() > 1 { format!("{} apps, ", planned.plans.len()) } else { String::new() };
-    let tally = if steps().next().is_none() {
+    let change_counts = if steps().next().is_none() {
         "nothing to do".into()
     } else {
-        narrate::tally(steps().flat_map(|step| &step.items).map(Item::change))
+        narrate::change_counts(steps().flat_map(|step| &step.items).map(Item::change))
     };
-    lines.push((Tone::Plain, format!("{apps}{}: {tally}", text::count(steps().count(), "step"))));
+    lines.push((Tone::Plain, format!("{apps}{}: {change_counts}", text::count(steps().count(), "step"))));
     lines
 }
 
@@ -166,15 +166,18 @@ fn app_lines(planned: &Planned, plan: &AppPlan, context: &str) -> Vec<(Tone, Str
     };
     let mut lines = vec![(Tone::Plain, heading)];
     lines.extend(
-        app.ties.parent.iter().map(|parent| (Tone::Plain, format!("   in wave {} of {parent}", app.ties.wave))),
+        app.relations
+            .parent
+            .iter()
+            .map(|parent| (Tone::Plain, format!("   in wave {} of {parent}", app.relations.wave))),
     );
-    if !app.ties.needs.is_empty() {
+    if !app.relations.needs.is_empty() {
         lines.push((
             Tone::Plain,
             format!(
                 "   {} {}",
                 if is_delete { "before" } else { "after" },
-                text::some_of(app.ties.needs.iter().map(|need| &need.app), 12)
+                text::some_of(app.relations.needs.iter().map(|need| &need.app), 12)
             ),
         ));
     }

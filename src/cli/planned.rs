@@ -22,13 +22,13 @@ pub struct Planned {
 impl Planned {
     pub fn of(session: &Session, apps: &[AppName]) -> Self {
         let mut planned = Self { notes: session.source_notes(), ..Self::default() };
-        for (app, subject) in apps.iter().filter_map(|app| Some((app, session.subjects.get(app)?))) {
+        for (app, app_state) in apps.iter().filter_map(|app| Some((app, session.apps.get(app)?))) {
             match session.engine.operation(app) {
-                Some(operation) if subject.failure.is_none() => {
+                Some(operation) if app_state.failure.is_none() => {
                     planned.add(operation.plan.clone(), session.notes(&operation.plan))
                 }
-                _ if subject.failure.is_some() => planned.refuse(app, ProblemKind::Unseen, subject.failure.iter()),
-                _ => planned.refuse(app, ProblemKind::Input, subject.source_errors.iter()),
+                _ if app_state.failure.is_some() => planned.refuse(app, ProblemKind::Unseen, app_state.failure.iter()),
+                _ => planned.refuse(app, ProblemKind::Input, app_state.source_errors.iter()),
             }
         }
         let holds_back_prunes = session.settings.prune && planned.plans.iter().any(|plan| !plan.kept.is_empty());
@@ -47,12 +47,12 @@ impl Planned {
             linked.findings.iter().filter(|_| action == OperationKind::Sync).map(|finding| &finding.diagnostic);
         let notes = linked.warnings.iter().chain(linked.unread.iter().map(|(_, reason)| reason)).chain(findings);
         let mut planned = Self { notes: notes.cloned().collect(), ..Self::default() };
-        let neighbours = if action == OperationKind::Sync { linked.neighbours.clone() } else { Arc::default() };
+        let siblings = if action == OperationKind::Sync { linked.siblings.clone() } else { Arc::default() };
         for (name, entry) in &linked.apps {
             match entry
                 .content
                 .as_ref()
-                .map(|app| AppPlan::offline(app.clone(), &neighbours, action, only, state_namespace))
+                .map(|app| AppPlan::offline(app.clone(), &siblings, action, only, state_namespace))
             {
                 Ok(plan) => {
                     let notes = plan.notes();
@@ -103,7 +103,7 @@ impl Planned {
 
     /// The app with a problem that keeps this one from starting, if there is one.
     pub fn blocker<'a>(&'a self, plan: &'a AppPlan) -> Option<&'a AppName> {
-        let (mut pending, mut seen): (Vec<&AppName>, _) = (plan.app.ties.upstream().collect(), HashSet::new());
+        let (mut pending, mut seen): (Vec<&AppName>, _) = (plan.app.relations.upstream().collect(), HashSet::new());
         while let Some(app) = pending.pop().filter(|_| !self.problems.is_empty()) {
             if self.problems.iter().any(|(broken, problem)| broken == app && problem.kind != ProblemKind::Checkout) {
                 return Some(app);
@@ -112,7 +112,7 @@ impl Planned {
                 self.plans
                     .iter()
                     .filter(|other| other.app.name == *app && seen.insert(app))
-                    .flat_map(|other| other.app.ties.upstream()),
+                    .flat_map(|other| other.app.relations.upstream()),
             );
         }
         None

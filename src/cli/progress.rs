@@ -27,7 +27,7 @@ use crate::runner::Session;
 use crate::ui;
 
 pub struct Progress {
-    manner: Manner,
+    mode: OutputMode,
     /// How kubectl reaches the same cluster.
     kubectl: String,
     supersedes: bool,
@@ -35,7 +35,7 @@ pub struct Progress {
     told: HashSet<String>,
 }
 
-enum Manner {
+enum OutputMode {
     Json,
     Lines,
     /// Holds how many lines of status are on screen.
@@ -44,15 +44,17 @@ enum Manner {
 
 impl Progress {
     pub fn new(global: &Global, context: &str, supersedes: bool) -> Self {
-        let manner = match global.format() {
-            Format::Json => Manner::Json,
-            Format::Text if stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb") => Manner::Live(0),
-            Format::Text => Manner::Lines,
+        let mode = match global.format() {
+            Format::Json => OutputMode::Json,
+            Format::Text if stdout().is_terminal() && std::env::var("TERM").as_deref() != Ok("dumb") => {
+                OutputMode::Live(0)
+            }
+            Format::Text => OutputMode::Lines,
         };
         let file =
             global.kubeconfig.as_ref().map(|path| format!(" --kubeconfig {}", shell_word(&path.to_string_lossy())));
         Self {
-            manner,
+            mode,
             supersedes,
             kubectl: format!("{} --context {}", file.unwrap_or_default(), shell_word(context)),
             told: HashSet::new(),
@@ -61,14 +63,14 @@ impl Progress {
 
     /// When the clocks in a live status need drawing again.
     pub async fn tick(&self) {
-        match self.manner {
-            Manner::Live(_) => tokio::time::sleep(Duration::from_secs(1)).await,
+        match self.mode {
+            OutputMode::Live(_) => tokio::time::sleep(Duration::from_secs(1)).await,
             _ => std::future::pending().await,
         }
     }
 
     pub fn show(&mut self, session: &mut Session, apps: &[AppName]) {
-        if let Manner::Live(height @ 1..) = self.manner {
+        if let OutputMode::Live(height @ 1..) = self.mode {
             execute!(stdout(), MoveToPreviousLine(height), Clear(ClearType::FromCursorDown)).ok();
         }
         let mut events = session.take_events();
@@ -81,9 +83,9 @@ impl Progress {
             waits.iter().filter_map(|(operation, wait)| self.advice(session, operation, wait.stranded_pod.as_ref()?)),
         );
         for event in &events {
-            match (&self.manner, &event.notice) {
-                (Manner::Json, _) => output::json_line(&document(session, event)),
-                (Manner::Live(_), Notice::Item(_, ItemNotice::Waiting(_) | ItemNotice::Retrying { .. })) => {}
+            match (&self.mode, &event.notice) {
+                (OutputMode::Json, _) => output::json_line(&document(session, event)),
+                (OutputMode::Live(_), Notice::Item(_, ItemNotice::Waiting(_) | ItemNotice::Retrying { .. })) => {}
                 // The error that follows says it in full.
                 (_, Notice::Ended(ending)) if Exit::from(ending.outcome) != Exit::Done => {}
                 _ => print(event),
@@ -99,15 +101,15 @@ impl Progress {
                 ));
             }
         }
-        match &mut self.manner {
-            Manner::Json => {}
-            Manner::Lines => {
+        match &mut self.mode {
+            OutputMode::Json => {}
+            OutputMode::Lines => {
                 let causes = waits.into_iter().filter_map(|(_, wait)| wait.cause);
                 causes
                     .filter(|cause| self.told.insert(cause.clone()))
                     .for_each(|cause| output::line(&format!("    {cause}")));
             }
-            Manner::Live(height) => {
+            OutputMode::Live(height) => {
                 // A line that wrapped or scrolled away would not be cleared.
                 let (columns, rows) = terminal::size().unwrap_or((80, 24));
                 let status: Vec<String> = under_way()
@@ -166,12 +168,12 @@ fn document(session: &Session, event: &Event) -> Value {
         Notice::StepDone(_, took) => ("step-done", json!({"seconds": took.as_secs_f64()})),
         Notice::Warning(message) => ("warning", json!({"message": message})),
         Notice::Ended(ending) => {
-            let account = session
+            let step_results = session
                 .engine
                 .operation(&event.plan.app.name)
-                .map(|operation| narrate::account(&operation.journal.entry));
+                .map(|operation| narrate::step_results(&operation.journal.entry));
             let steps: Value =
-                account.into_iter().flatten().map(|(words, titles)| (words.replace(' ', "-"), titles)).collect();
+                step_results.into_iter().flatten().map(|(words, titles)| (words.replace(' ', "-"), titles)).collect();
             ("ended", json!({"outcome": ending.outcome, "message": ending.message, "steps": steps}))
         }
         Notice::Item(_, notice) => match notice {

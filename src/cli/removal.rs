@@ -10,12 +10,12 @@ use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::setup::{self, Opened};
 use super::{consent, output};
-use crate::cluster::Sight;
-use crate::cluster::inventory::World;
+use crate::cluster::Lookup;
+use crate::cluster::inventory::ClusterView;
 use crate::diagnose::why;
 use crate::model::{Diagnostic, Object, ObjectId, text};
 use crate::runner::Removal;
-use crate::safety::{Ask, Consent, DeletionImpact};
+use crate::safety::{Confirmation, Consent, DeletionImpact};
 
 pub async fn run(global: &Global, opened: &Opened, objects: Vec<Object>, args: &RemovalArgs) -> Result<Exit, Failure> {
     setup::refuse_read_only(global, "a deletion", "it without --delete")?;
@@ -67,7 +67,7 @@ async fn remove(
             impact.description().iter().for_each(|line| output::note(&format!("    {line}")));
         }
         let granted = consent::settle(
-            Ask::all(None, &impacts),
+            Confirmation::all(None, &impacts),
             &args.consent,
             &session.catalog(),
             &format!("Delete {} from {}?", text::count(impacts.len(), "object"), opened.context),
@@ -91,11 +91,11 @@ async fn conclude(opened: &Opened, object: &Object, removal: Removal, args: &Rem
     Err(match removal {
         Removal::Begun if session.until_gone(object, args.timeout).await => return Ok(()),
         Removal::Begun => {
-            let sightings =
-                session.sight([opened.home.clone()].into(), true).await.map_err(|problem| (Exit::Stopped, problem))?;
-            let live = match sightings.inventory.see(id) {
-                Sight::Present(live) if live.uid() == object.uid() => live,
-                Sight::Unseen(_) => {
+            let scan_report =
+                session.lookup([opened.home.clone()].into(), true).await.map_err(|problem| (Exit::Stopped, problem))?;
+            let live = match scan_report.inventory.lookup(id) {
+                Lookup::Present(live) if live.uid() == object.uid() => live,
+                Lookup::Unknown(_) => {
                     return Err((
                         Exit::Stopped,
                         Diagnostic::new(format!("{id} was deleted, but cannot be seen to be gone")),
@@ -103,8 +103,8 @@ async fn conclude(opened: &Opened, object: &Object, removal: Removal, args: &Rem
                 }
                 _ => return Ok(()),
             };
-            let explanation =
-                why::explain(World { store: None, inventory: &sightings.inventory }, live).lines(session.time());
+            let explanation = why::explain(ClusterView { store: None, inventory: &scan_report.inventory }, live)
+                .lines(session.time());
             let lines: String = explanation.into_iter().map(|(_, line)| format!("\n{line}")).collect();
             (Exit::Stopped, Diagnostic::new(format!("{id} is still there after {}{lines}", text::span(args.timeout))))
         }

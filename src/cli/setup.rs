@@ -8,13 +8,13 @@ use super::exit::{Exit, Failure};
 use super::global::Global;
 use crate::cluster::kube::{ConnectError, Login};
 use crate::cluster::scripted::Scripted;
-use crate::cluster::sim::{Manner, Sim};
-use crate::cluster::{Api, Cluster};
+use crate::cluster::sim::{Sim, SimMode};
+use crate::cluster::{Cluster, ClusterHandle};
 use crate::health::script::Scripts;
 use crate::model::app::Rules;
 use crate::model::{Destinations, Diagnostic, text};
 use crate::plan::link::{self, Linked, Selection};
-use crate::runner::{Session, Settings, Sightings};
+use crate::runner::{ScanReport, Session, Settings};
 use crate::source::{self, AskCluster, Capabilities, Input, Source};
 
 pub struct Connection {
@@ -82,7 +82,7 @@ fn simulator() -> Arc<dyn Cluster> {
     if let Some(cluster) = super::in_process::cluster() {
         return cluster;
     }
-    Arc::new(Sim::start(Manner::Rehearsal))
+    Arc::new(Sim::start(SimMode::Rehearsal))
 }
 
 pub async fn connect(global: &Global) -> Result<Connection, Failure> {
@@ -161,7 +161,8 @@ pub async fn open(global: &Global, paths: &[PathBuf], args: &AppArgs, settings: 
     let connection = connect(global).await.map_err(|failure| {
         source.load().map_or_else(|problems| Failure { exit: Exit::BadInput, problems }, |_| failure)
     })?;
-    source.capabilities = connection.server.is_some().then(|| capabilities(Api::new(connection.cluster.clone())));
+    source.capabilities =
+        connection.server.is_some().then(|| capabilities(ClusterHandle::new(connection.cluster.clone())));
     source.destinations = connection.destinations(global);
     let mut opened = connection.open(global, Settings { adopt: args.adopt, selection: selection(args), ..settings });
     opened.session.open_source(Source { namespace: opened.home.clone(), ..source });
@@ -180,7 +181,7 @@ pub async fn open_without_source(global: &Global, settings: Settings) -> Result<
 pub async fn open_attached(global: &Global, args: &AppArgs, settings: Settings) -> Result<Opened, Failure> {
     let connection = connect(global).await?;
     let (capabilities, destinations) =
-        (Some(capabilities(Api::new(connection.cluster.clone()))), connection.destinations(global));
+        (Some(capabilities(ClusterHandle::new(connection.cluster.clone()))), connection.destinations(global));
     let mut opened = connection.open(global, settings);
     opened.session.read_mapped_applications(Source {
         capabilities,
@@ -193,16 +194,16 @@ pub async fn open_attached(global: &Global, args: &AppArgs, settings: Settings) 
 
 impl Opened {
     /// One look at the namespace of `-n`, or at all of them.
-    pub async fn sight(&self, global: &Global) -> Result<Sightings, Failure> {
+    pub async fn lookup(&self, global: &Global) -> Result<ScanReport, Failure> {
         self.session
-            .sight([self.home.clone()].into(), global.focus().is_none())
+            .lookup([self.home.clone()].into(), global.focus().is_none())
             .await
             .map_err(|problem| Exit::Failed.because(problem))
     }
 }
 
 /// Asked once, so that a chart renders the same before and after this session installs a CRD.
-fn capabilities(api: Api) -> AskCluster {
+fn capabilities(api: ClusterHandle) -> AskCluster {
     let (runtime, known) = (tokio::runtime::Handle::current(), OnceLock::new());
     Arc::new(move || {
         let ask = async {
@@ -213,7 +214,7 @@ fn capabilities(api: Api) -> AskCluster {
                 .flat_map(|info| info.versions.iter().map(|version| (info.kind.api_version(version), &info.kind.kind)));
             let api_versions: std::collections::BTreeSet<String> =
                 served.flat_map(|(version, kind)| [format!("{version}/{kind}"), version]).collect();
-            crate::cluster::Answer::Ok(Capabilities {
+            crate::cluster::ApiResult::Ok(Capabilities {
                 version: api.cluster().version().await?,
                 api_versions: api_versions.into_iter().collect(),
             })

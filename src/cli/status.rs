@@ -9,13 +9,13 @@ use super::args::AppArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::{output, setup};
-use crate::argocd::{Application, Comparison, hold};
-use crate::diagnose::{narrate, standing};
+use crate::argocd::{Application, Comparison, pause};
+use crate::diagnose::{live_health, narrate};
 use crate::health::{Health, Status};
 use crate::model::record::Record;
 use crate::model::{AppName, Diagnostic, JsonExt, ObjectId};
 use crate::plan::{AppPlan, Phase, Task};
-use crate::runner::{Found, Session, Settings, Subject};
+use crate::runner::{AppState, Found, Session, Settings};
 
 struct Row<'a> {
     name: &'a AppName,
@@ -33,13 +33,13 @@ pub async fn run(global: &Global, app: Option<AppName>, repo_map: Vec<(String, P
     let app = match app {
         Some(app) => match session.find(&app).await.map_err(|problem| Exit::Failed.because(problem))? {
             Found::Theirs(name, _) => {
-                session.until_fleet().await;
+                session.until_applications_are_listed().await;
                 Some(name)
             }
             Found::Ours(_) => Some(app),
         },
         None => {
-            session.watch_fleet();
+            session.watch_applications();
             None
         }
     };
@@ -51,16 +51,16 @@ pub async fn run(global: &Global, app: Option<AppName>, repo_map: Vec<(String, P
     // --repo-map brings in every Application of that repository.
     let is_wanted = |name: &&AppName| app.as_ref().is_none_or(|app| app == *name);
     if app.is_some() || global.format() == Format::Json {
-        session.focus_on(session.subjects.keys().filter(is_wanted).cloned().collect());
+        session.focus_on(session.apps.keys().filter(is_wanted).cloned().collect());
     }
     session.until_planned().await;
     match session.app_list().transpose() {
-        Err(problem) if session.subjects.is_empty() => return Err(Exit::Failed.because(problem)),
+        Err(problem) if session.apps.is_empty() => return Err(Exit::Failed.because(problem)),
         listed => listed
             .err()
             .into_iter()
             .map(|problem| problem.to_string())
-            .chain(session.fleet.iter().filter_map(|fleet| fleet.blind_spot()))
+            .chain(session.index.iter().filter_map(|index| index.visibility_warning()))
             .filter(|_| app.is_none())
             .for_each(|gap| output::warning(&gap)),
     }
@@ -68,7 +68,7 @@ pub async fn run(global: &Global, app: Option<AppName>, repo_map: Vec<(String, P
         plan_of(&session, app).map_err(|problem| Exit::Failed.because(problem))?;
     }
 
-    let mut rows: Vec<Row<'_>> = session.subjects.keys().filter(is_wanted).map(|name| row(&session, name)).collect();
+    let mut rows: Vec<Row<'_>> = session.apps.keys().filter(is_wanted).map(|name| row(&session, name)).collect();
     rows.sort_by_key(|row| std::cmp::Reverse(row.severity()));
     match (global.format(), &app) {
         (Format::Json, _) => {
@@ -88,24 +88,24 @@ pub async fn run(global: &Global, app: Option<AppName>, repo_map: Vec<(String, P
 }
 
 fn plan_of(session: &Session, app: &AppName) -> Result<Arc<AppPlan>, Diagnostic> {
-    let failure = || session.subjects.get(app).and_then(|subject| subject.failure.clone());
+    let failure = || session.apps.get(app).and_then(|app_state| app_state.failure.clone());
     let plan = session.engine.operation(app).map(|operation| operation.plan.clone());
     plan.ok_or_else(|| failure().unwrap_or_else(|| Diagnostic::new(format!("no plan could be made for {app}"))))
 }
 
 fn row<'a>(session: &'a Session, name: &'a AppName) -> Row<'a> {
     let (record, attached) =
-        (session.subjects.get(name).and_then(Subject::history), session.attached(name).map(|app| &**app));
+        (session.apps.get(name).and_then(AppState::history), session.attached(name).map(|app| &**app));
     match plan_of(session, name) {
         Ok(plan) => {
             let mut unseen: Vec<Diagnostic> = plan.problems.iter().map(|problem| problem.diagnostic.clone()).collect();
-            unseen.extend(session.subjects.get(name).into_iter().flat_map(|subject| subject.source_errors.clone()));
-            unseen.extend(attached.and_then(|app| hold::check(&app.object).err()));
+            unseen.extend(session.apps.get(name).into_iter().flat_map(|app_state| app_state.source_errors.clone()));
+            unseen.extend(attached.and_then(|app| pause::check(&app.object).err()));
             // A parent may hold nothing but Applications.
             let has_no_objects = record.as_ref().is_some_and(|record| {
                 record.scopes.is_empty() && record.latest().is_some_and(|last| last.has_succeeded())
             });
-            let ours = || if has_no_objects { Status::Healthy } else { standing::app(&session.store, &plan) };
+            let ours = || if has_no_objects { Status::Healthy } else { live_health::app(&session.store, &plan) };
             Row {
                 name,
                 record,
@@ -145,8 +145,8 @@ fn document(session: &Session, row: &Row<'_>) -> Value {
         "source": row.record.as_ref().map(|record| &record.source),
         "namespace": row.record.as_ref().map(|record| &record.namespace),
         "health": row.health,
-        "project": row.record.as_ref().map(|record| &record.ties.project),
-        "needs": row.record.as_ref().map(|record| &record.ties.needs),
+        "project": row.record.as_ref().map(|record| &record.relations.project),
+        "needs": row.record.as_ref().map(|record| &record.relations.needs),
         "deleting": row.record.as_ref().is_some_and(|record| record.deleting),
         "operation": row.record.as_ref().and_then(Record::latest),
         "resources": resources,
@@ -165,7 +165,7 @@ fn sync_status(app: &Application, id: &ObjectId) -> Option<&'static str> {
 }
 
 fn health_of(session: &Session, row: &Row<'_>, id: &ObjectId, task: Option<&Task>) -> Health {
-    task.map_or_else(|| standing::object(session.store_of(row.name), id), |task| task.health.clone())
+    task.map_or_else(|| live_health::object(session.store_of(row.name), id), |task| task.health.clone())
 }
 
 fn attachment(app: &Application) -> Value {
@@ -177,9 +177,9 @@ fn attachment(app: &Application) -> Value {
         "outOfSync": (app.sync_status() != "Unknown").then_some(out_of_sync),
         "errors": app.errors(),
         "revisions": app.revisions(),
-        "autoSync": app.syncs_by_itself(),
-        "hold": hold::of(&app.object),
-        "cluster": app.elsewhere,
+        "autoSync": app.has_auto_sync(),
+        "hold": pause::of(&app.object),
+        "cluster": app.other_cluster,
     })
 }
 
@@ -195,8 +195,8 @@ impl Row<'_> {
     }
 
     fn mode(&self) -> String {
-        let held = |app: &Application| if hold::of(&app.object).is_some() { ", held" } else { "" };
-        self.attached.map_or("wavedeck".into(), |app| format!("Argo CD: {}{}", app.sync_status(), held(app)))
+        let paused = |app: &Application| if pause::of(&app.object).is_some() { ", held" } else { "" };
+        self.attached.map_or("wavedeck".into(), |app| format!("Argo CD: {}{}", app.sync_status(), paused(app)))
     }
 }
 
@@ -236,7 +236,7 @@ fn print_app(session: &Session, row: &Row<'_>) {
         let message = record.latest().map(|operation| &operation.message).filter(|message| !message.is_empty());
         message.into_iter().for_each(|message| output::line(&format!("  result: {message}")));
         let unfinished = record.latest().filter(|last| !last.has_succeeded());
-        unfinished.into_iter().flat_map(narrate::account_lines).for_each(|line| output::line(&format!("  {line}")));
+        unfinished.into_iter().flat_map(narrate::step_result_lines).for_each(|line| output::line(&format!("  {line}")));
     }
     row.plan
         .iter()

@@ -7,20 +7,20 @@ use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::why::choose;
 use super::{consent, output, setup};
-use crate::cluster::inventory::World;
+use crate::cluster::inventory::ClusterView;
 use crate::diagnose::terminating::{self, Entry};
 use crate::diagnose::why;
 use crate::model::{Diagnostic, text};
 
 pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure> {
     let opened = setup::open_without_source(global, setup::settings(global)).await?;
-    let (sightings, now) = (opened.sight(global).await?, opened.session.time());
+    let (scan_report, now) = (opened.lookup(global).await?, opened.session.time());
     let entries: Vec<&Entry> =
-        sightings.terminating.iter().filter(|entry| entry.object.id().is_within(global.focus())).collect();
+        scan_report.terminating.iter().filter(|entry| entry.object.id().is_within(global.focus())).collect();
     if let Some((finalizer, pattern)) = args.remove_finalizer.as_ref().zip(args.from.as_ref()) {
         setup::refuse_read_only(global, "removing a finalizer", "terminating alone")?;
         let terminating = entries.iter().map(|entry| &entry.object).filter(|object| object.is_terminating());
-        let object = choose(pattern, terminating, &sightings.inventory.catalog, &opened.home, "terminating object")?;
+        let object = choose(pattern, terminating, &scan_report.inventory.catalog, &opened.home, "terminating object")?;
         if object.finalizers().all(|name| name != finalizer) {
             let fix = if finalizer == "kubernetes" {
                 "clearing a namespace's own finalizer would strand its contents; ask wavedeck why what holds it"
@@ -35,30 +35,30 @@ pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure
             "Removing {finalizer} from {} on {}: {}",
             object.id(),
             opened.context,
-            terminating::leak(finalizer)
+            terminating::finalizer_risk(finalizer)
         ));
-        consent::by_name(object.id(), &args.consent, &sightings.inventory.catalog)?;
+        consent::by_name(object.id(), &args.consent, &scan_report.inventory.catalog)?;
         opened
             .session
-            .lift_finalizer(object, finalizer)
+            .remove_finalizer(object, finalizer)
             .await
             .map_err(|why| Exit::Failed.because(Diagnostic::new(format!("the finalizer was not removed: {why}"))))?;
         output::note("It has been removed.");
         return Ok(Exit::Done);
     }
 
-    let world = World { store: None, inventory: &sightings.inventory };
+    let view = ClusterView { store: None, inventory: &scan_report.inventory };
     let item = |entry: &&Entry| {
         let (object, finalizers) = (&entry.object, entry.object.finalizers().collect::<Vec<_>>());
-        let held_by: Vec<_> = why::deletion::holders(world, object).into_iter().map(|holder| holder.id()).collect();
-        let fields = json!({"uid": object.uid(), "since": object.deleted_at(), "finalizers": finalizers, "heldBy": held_by, "holds": entry.holds, "cause": why::explain(world, object).cause});
+        let held_by: Vec<_> = why::deletion::holders(view, object).into_iter().map(|holder| holder.id()).collect();
+        let fields = json!({"uid": object.uid(), "since": object.deleted_at(), "finalizers": finalizers, "heldBy": held_by, "holds": entry.holds, "cause": why::explain(view, object).cause});
         output::object(object.id(), fields)
     };
     if global.format() == Format::Text {
         let row = |entry: &&Entry| {
             let lead = if entry.depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(entry.depth - 1)) };
             let cause =
-                why::explain(world, &entry.object).cause.filter(|_| entry.depth == 0).map(|cause| cause.verdict());
+                why::explain(view, &entry.object).cause.filter(|_| entry.depth == 0).map(|cause| cause.verdict());
             let age = entry.object.deleted_at().map_or("not deleted".into(), |since| text::age(now, since));
             vec![
                 format!("{lead}{}", entry.object.id()),
@@ -76,7 +76,7 @@ pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure
     output::findings(
         global.format(),
         entries.iter().filter(|entry| entry.object.is_terminating()).map(item),
-        &sightings.inventory.unseen_in(global.focus().unwrap_or_default()),
+        &scan_report.inventory.unseen_in(global.focus().unwrap_or_default()),
     );
     Ok(Exit::Done)
 }

@@ -9,12 +9,12 @@ use super::global::{Format, Global};
 use super::output;
 use super::setup::{self, Opened};
 use crate::argocd;
-use crate::cluster::inventory::{Inventory, World};
+use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::diagnose::why::operation::{self, Situation};
 use crate::diagnose::why::{self, Explanation};
 use crate::model::id::ObjectPattern;
 use crate::model::{AppName, Catalog, Diagnostic, JsonExt, Object, kinds, text};
-use crate::runner::{self, Found, Occupancy, Session};
+use crate::runner::{self, Found, OperationStatus, Session};
 
 pub async fn run(global: &Global, target: &str) -> Result<Exit, Failure> {
     let bad = |rule: String| {
@@ -68,11 +68,11 @@ async fn of_object(global: &Global, opened: &mut Opened, pattern: &ObjectPattern
         catalog.kinds.values().any(|info| info.namespaced && pattern.is_of(&info.kind, catalog))
             && pattern.namespace().is_none()
     };
-    let mut inventory = opened.sight(global).await?.inventory;
+    let mut inventory = opened.lookup(global).await?.inventory;
     if global.focus().is_some() && !is_near(&inventory.catalog) {
         let namespaces = [&*opened.home].into_iter().chain(pattern.namespace()).map(str::to_owned).collect();
         inventory =
-            opened.session.sight(namespaces, true).await.map_err(|problem| Exit::Failed.because(problem))?.inventory;
+            opened.session.lookup(namespaces, true).await.map_err(|problem| Exit::Failed.because(problem))?.inventory;
     }
     let in_reach = inventory.all().filter(|object| {
         pattern.namespace().is_some()
@@ -91,8 +91,8 @@ async fn of_object(global: &Global, opened: &mut Opened, pattern: &ObjectPattern
         )?;
     if object.id().kind == kinds::APPLICATION && object.is_terminating() {
         // Its finalizers wait for its hooks and its objects.
-        let fleet = opened.session.until_fleet().await;
-        if let Some((name, _)) = fleet.apps.iter().find(|(_, app)| app.object.uid() == object.uid()) {
+        let index = opened.session.until_applications_are_listed().await;
+        if let Some((name, _)) = index.apps.iter().find(|(_, app)| app.object.uid() == object.uid()) {
             return of_theirs(&mut opened.session, name).await.map_err(|problem| Exit::Failed.because(problem));
         }
     }
@@ -103,8 +103,8 @@ async fn of_object(global: &Global, opened: &mut Opened, pattern: &ObjectPattern
     }));
     opened.session.gather_evidence(&mut inventory, std::slice::from_ref(&object)).await;
     Ok(why::explain(
-        World { store: None, inventory: &inventory },
-        inventory.see(object.id()).object().unwrap_or(&object),
+        ClusterView { store: None, inventory: &inventory },
+        inventory.lookup(object.id()).object().unwrap_or(&object),
     ))
 }
 
@@ -116,34 +116,34 @@ async fn of_app(session: &mut Session, app: &AppName) -> Result<Explanation, Dia
 }
 
 async fn of_theirs(session: &mut Session, name: &AppName) -> Result<Explanation, Diagnostic> {
-    let fleet = session.until_fleet().await;
-    let app = fleet.apps.get(name).ok_or_else(|| fleet.no_such_app(name))?;
+    let index = session.until_applications_are_listed().await;
+    let app = index.apps.get(name).ok_or_else(|| index.no_such_app(name))?;
     let mut inventory = Inventory::default();
-    if app.elsewhere.is_none() {
+    if app.other_cluster.is_none() {
         let (scopes, home) = (app.scopes(), app.destination().to_owned());
         let namespaces: BTreeSet<String> =
             scopes.iter().map(|scope| scope.namespace.clone()).chain([home]).filter(|name| !name.is_empty()).collect();
         inventory =
-            session.sight(namespaces.clone(), scopes.iter().any(|scope| scope.kind == kinds::CRD)).await?.inventory;
+            session.lookup(namespaces.clone(), scopes.iter().any(|scope| scope.kind == kinds::CRD)).await?.inventory;
         let is_its_own = |object: &&Object| app.names(object.id()) || object.app() == Some(&app.name);
         let objects: Vec<Object> = inventory.all().filter(is_its_own).cloned().collect();
         session.gather_evidence(&mut inventory, &objects).await;
         output::unseen(&namespaces.iter().flat_map(|namespace| inventory.unseen_in(namespace)).collect());
     }
-    let world = World { store: None, inventory: &inventory };
-    Ok(argocd::why::explain(&fleet, app, &argocd::board::plan(name, app, world, None), world, session.time()))
+    let view = ClusterView { store: None, inventory: &inventory };
+    Ok(argocd::why::explain(&index, app, &argocd::board::plan(name, app, view, None), view, session.time()))
 }
 
-async fn of_ours(session: &mut Session, app: &AppName, found: Occupancy) -> Result<Explanation, Diagnostic> {
+async fn of_ours(session: &mut Session, app: &AppName, found: OperationStatus) -> Result<Explanation, Diagnostic> {
     let record = found.record.ok_or_else(|| runner::no_such_app(app, &session.settings))?;
     session.add_recorded(app.clone());
     session.until_planned().await;
     session.until_records_are_listed().await;
     let failure = || {
         session
-            .subjects
+            .apps
             .get(app)
-            .and_then(|subject| subject.failure.clone())
+            .and_then(|app_state| app_state.failure.clone())
             .unwrap_or_else(|| runner::no_such_app(app, &session.settings))
     };
     let plan = &session.engine.operation(app).ok_or_else(failure)?.plan;
@@ -157,7 +157,7 @@ async fn of_ours(session: &mut Session, app: &AppName, found: Occupancy) -> Resu
         .filter(|name| !name.is_empty())
         .collect();
     let mut inventory = session
-        .sight(namespaces, objects.iter().any(|object| object.is_terminating() && object.id().namespace.is_empty()))
+        .lookup(namespaces, objects.iter().any(|object| object.is_terminating() && object.id().namespace.is_empty()))
         .await?
         .inventory;
     session.gather_evidence(&mut inventory, &objects).await;
@@ -165,5 +165,9 @@ async fn of_ours(session: &mut Session, app: &AppName, found: Occupancy) -> Resu
     let dependants = session.dependants(std::slice::from_ref(app)).unwrap_or_default();
     let situation =
         Situation { plan, operation: record.latest(), refusal: None, is_being_run: found.holder.is_some(), dependants };
-    Ok(operation::of_app(World { store: Some(&session.store), inventory: &inventory }, &situation, session.time()))
+    Ok(operation::of_app(
+        ClusterView { store: Some(&session.store), inventory: &inventory },
+        &situation,
+        session.time(),
+    ))
 }

@@ -9,16 +9,16 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep};
 
-use super::pulse::Pulse;
-use super::{Answer, Cause, Cluster, Collection, Detail, Listing};
+use super::heartbeat::Heartbeat;
+use super::{ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing};
 use crate::model::catalog::KindInfo;
-use crate::model::{Catalog, GroupKind, Object, ObjectId, Scope, kinds};
+use crate::model::{Catalog, GroupKind, Object, ObjectId, WatchScope, kinds};
 
 /// Requests in flight, over all apps.
-pub const USUAL_CONCURRENCY: u16 = 32;
+pub const DEFAULT_CONCURRENCY: u16 = 32;
 
 #[derive(Clone)]
-pub struct Api {
+pub struct ClusterHandle {
     cluster: Arc<dyn Cluster>,
     catalog: Arc<Mutex<Arc<Catalog>>>,
     /// The number of the last discovery that finished. Held during one, so that callers share it.
@@ -26,19 +26,19 @@ pub struct Api {
     begun: Arc<AtomicU64>,
     turns: Arc<Semaphore>,
     concurrency: usize,
-    pub(super) pulse: Arc<Pulse>,
+    pub(super) heartbeat: Arc<Heartbeat>,
 }
 
-impl Api {
+impl ClusterHandle {
     pub fn new(cluster: Arc<dyn Cluster>) -> Self {
         Self {
             cluster,
             catalog: Arc::default(),
             finished: Arc::default(),
             begun: Arc::default(),
-            pulse: Arc::default(),
-            turns: Arc::new(Semaphore::new(USUAL_CONCURRENCY.into())),
-            concurrency: USUAL_CONCURRENCY.into(),
+            heartbeat: Arc::default(),
+            turns: Arc::new(Semaphore::new(DEFAULT_CONCURRENCY.into())),
+            concurrency: DEFAULT_CONCURRENCY.into(),
         }
     }
 
@@ -56,14 +56,14 @@ impl Api {
         &*self.cluster
     }
 
-    /// Never returns. See [`Pulse::take`].
-    pub async fn take_pulse(&self, changed: impl Fn()) {
-        self.pulse.take(self.cluster(), changed).await;
+    /// Never returns. See [`Heartbeat::take`].
+    pub async fn run_heartbeat(&self, changed: impl Fn()) {
+        self.heartbeat.take(self.cluster(), changed).await;
     }
 
     /// How long ago the server last answered, if it has stopped.
-    pub fn silence(&self) -> Option<Duration> {
-        self.pulse.silence()
+    pub fn silent_for(&self) -> Option<Duration> {
+        self.heartbeat.silent_for()
     }
 
     pub fn now(&self) -> Timestamp {
@@ -75,7 +75,7 @@ impl Api {
     }
 
     /// Gives a catalog that was asked for after this call began.
-    pub async fn discover(&self) -> Answer<Arc<Catalog>> {
+    pub async fn discover(&self) -> ApiResult<Arc<Catalog>> {
         let begun_before = self.begun.load(SeqCst);
         let mut finished = self.finished.lock().await;
         if *finished <= begun_before {
@@ -88,22 +88,22 @@ impl Api {
     }
 
     /// A discovery that rides out an outage. The first is short, so that a mistyped server address is reported at once.
-    pub async fn reach(&self) -> Answer<Arc<Catalog>> {
-        let patience = Duration::from_secs(if self.catalog().kinds.is_empty() { 3 } else { 20 });
-        retrying(patience, || self.discover()).await
+    pub async fn reach(&self) -> ApiResult<Arc<Catalog>> {
+        let retry_timeout = Duration::from_secs(if self.catalog().kinds.is_empty() { 3 } else { 20 });
+        retrying(retry_timeout, || self.discover()).await
     }
 
     /// Looks again if the kind is unknown, since its definition may be new. No `version` means the preferred one.
-    pub async fn collection(&self, scope: &Scope, version: Option<&str>) -> Answer<Collection> {
+    pub async fn collection(&self, scope: &WatchScope, version: Option<&str>) -> ApiResult<Collection> {
         if let Some(collection) = locate(&self.catalog(), scope, version) {
             return Ok(collection);
         }
         let catalog = self.discover().await?;
         locate(&catalog, scope, version).ok_or_else(|| {
             if catalog.unavailable.contains(&*scope.kind.group) {
-                Cause::ServerError.error(format!("the API group {} is unavailable", scope.kind.group))
+                ApiErrorKind::ServerError.error(format!("the API group {} is unavailable", scope.kind.group))
             } else {
-                Cause::KindMissing.error(format!("the cluster does not serve the kind {}", scope.kind))
+                ApiErrorKind::KindMissing.error(format!("the cluster does not serve the kind {}", scope.kind))
             }
         })
     }
@@ -113,27 +113,27 @@ impl Api {
         if *kind == kinds::LEASE { None } else { self.turns.acquire().await.ok() }
     }
 
-    pub async fn get(&self, id: &ObjectId, version: Option<&str>) -> Answer<Option<Object>> {
+    pub async fn get(&self, id: &ObjectId, version: Option<&str>) -> ApiResult<Option<Object>> {
         let _turn = self.turn(&id.kind).await;
         let found = async { self.cluster.get(&self.collection(&id.scope(), version).await?, &id.name).await };
         match found.await {
             Ok(object) => Ok(Some(object)),
-            Err(error) if matches!(error.cause, Cause::NotFound | Cause::KindMissing) => Ok(None),
+            Err(error) if matches!(error.cause, ApiErrorKind::NotFound | ApiErrorKind::KindMissing) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    pub async fn list(&self, scope: &Scope, detail: Detail) -> Answer<Listing> {
+    pub async fn list(&self, scope: &WatchScope, detail: Detail) -> ApiResult<Listing> {
         self.list_at(&self.collection(scope, None).await?, detail).await
     }
 
-    pub async fn list_at(&self, collection: &Collection, detail: Detail) -> Answer<Listing> {
+    pub async fn list_at(&self, collection: &Collection, detail: Detail) -> ApiResult<Listing> {
         let _turn = self.turn(&collection.kind).await;
         self.cluster.list(collection, detail).await
     }
 }
 
-fn locate(catalog: &Catalog, scope: &Scope, version: Option<&str>) -> Option<Collection> {
+fn locate(catalog: &Catalog, scope: &WatchScope, version: Option<&str>) -> Option<Collection> {
     let guessed = catalog.assumes(&scope.kind).then(|| KindInfo::guess(&scope.kind));
     let info = catalog.get(&scope.kind).or(guessed.as_ref())?;
     let version = version.or(info.versions.first().map(String::as_str)).unwrap_or("v1");
@@ -155,18 +155,21 @@ impl Backoff {
     pub fn next(&mut self, asked: Option<Duration>) -> Duration {
         let wait = Duration::from_millis(100 << self.attempts.min(6)).min(Duration::from_secs(5));
         self.attempts += 1;
-        obeying(wait, asked)
+        at_least_retry_after(wait, asked)
     }
 }
 
 /// Our own wait, or the server's `Retry-After` if that is longer, up to a minute.
-pub fn obeying(wait: Duration, asked: Option<Duration>) -> Duration {
+pub fn at_least_retry_after(wait: Duration, asked: Option<Duration>) -> Duration {
     wait.max(asked.unwrap_or_default().min(Duration::from_secs(60)))
 }
 
-/// Repeats a call through an outage of up to `patience`.
-pub async fn retrying<T, Call: Future<Output = Answer<T>>>(patience: Duration, call: impl Fn() -> Call) -> Answer<T> {
-    let (give_up, mut backoff) = (Instant::now() + patience, Backoff::default());
+/// Repeats a call through an outage of up to `retry_timeout`.
+pub async fn retrying<T, Call: Future<Output = ApiResult<T>>>(
+    retry_timeout: Duration,
+    call: impl Fn() -> Call,
+) -> ApiResult<T> {
+    let (give_up, mut backoff) = (Instant::now() + retry_timeout, Backoff::default());
     loop {
         match call().await {
             Err(error) if error.cause.is_outage() && Instant::now() < give_up => {

@@ -7,24 +7,26 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 
 use super::kube::Login;
-use super::sim::{Manner, Sim};
+use super::sim::{Sim, SimMode};
 use super::*;
-use crate::health::{self, Status};
-use crate::model::{JsonExt, Scope, fields, kinds};
+use crate::health::Status;
+use crate::model::{JsonExt, WatchScope, fields, kinds};
 use crate::testing::objects::*;
-use crate::testing::{self};
+use crate::{health, testing};
 
 /// A cluster with a namespace of the test's own.
 struct Subject {
-    api: Api,
+    api: ClusterHandle,
     namespace: String,
 }
 
 impl Subject {
     async fn new(cluster: Arc<dyn Cluster>, test: &str) -> Self {
         let name = format!("c{}-{}", std::process::id(), test.replace('_', "-"));
-        let subject =
-            Self { api: Api::new(cluster), namespace: name[..name.len().min(50)].trim_end_matches('-').to_owned() };
+        let subject = Self {
+            api: ClusterHandle::new(cluster),
+            namespace: name[..name.len().min(50)].trim_end_matches('-').to_owned(),
+        };
         subject.apply(&namespace(&subject.namespace)).await.unwrap();
         subject.until(&account("default"), |account| account.is_some()).await;
         subject
@@ -36,26 +38,26 @@ impl Subject {
         if is_placed { manifest.clone() } else { manifest.clone().with("/metadata/namespace", self.namespace.as_str()) }
     }
 
-    async fn write(&self, manifest: &Value, write: impl FnOnce(Value) -> Write, mode: Mode) -> Answer<Object> {
+    async fn write(&self, manifest: &Value, write: impl FnOnce(Value) -> Write, mode: Mode) -> ApiResult<Object> {
         testing::write(&self.api, &self.placed(manifest), write(self.placed(manifest)), mode).await
     }
 
-    async fn apply(&self, manifest: &Value) -> Answer<Object> {
+    async fn apply(&self, manifest: &Value) -> ApiResult<Object> {
         self.write(manifest, Write::Apply, Mode::Commit).await
     }
 
-    async fn patch(&self, manifest: &Value, patch: Value) -> Answer<Object> {
+    async fn patch(&self, manifest: &Value, patch: Value) -> ApiResult<Object> {
         self.write(manifest, |_| Write::MergePatch(patch), Mode::Commit).await
     }
 
-    async fn delete_version(&self, object: &Object, propagation: Propagation) -> Answer<Object> {
+    async fn delete_version(&self, object: &Object, propagation: Propagation) -> ApiResult<Object> {
         let delete = Write::Delete { uid: object.uid().clone(), version: object.version().into(), propagation };
         self.write(object.json(), |_| delete, Mode::Commit).await
     }
 
     async fn delete(&self, manifest: &Value, propagation: Propagation) {
         while let Err(error) = self.delete_version(&self.get(manifest).await.unwrap(), propagation).await {
-            assert_eq!(error.cause, Cause::Conflict);
+            assert_eq!(error.cause, ApiErrorKind::Conflict);
         }
     }
 
@@ -78,7 +80,7 @@ impl Subject {
     }
 
     async fn pods(&self) -> Vec<Object> {
-        self.api.list(&Scope::new(kinds::POD, &self.namespace), Detail::Metadata).await.unwrap().objects
+        self.api.list(&WatchScope::new(kinds::POD, &self.namespace), Detail::Metadata).await.unwrap().objects
     }
 }
 
@@ -88,7 +90,7 @@ macro_rules! on_both {
             use super::*;
             $(#[tokio::test(start_paused = true)]
             async fn $test() {
-                super::$test(Subject::new(Arc::new(Sim::start(Manner::Strict)), stringify!($test)).await).await;
+                super::$test(Subject::new(Arc::new(Sim::start(SimMode::Strict)), stringify!($test)).await).await;
             })*
         }
         mod real {
@@ -166,35 +168,35 @@ async fn stale_writes_conflict(on: Subject) {
         on.write(old.json(), |body| Write::Replace(body, Validation::Strict), Mode::Commit).await,
         on.patch(&one, json!({"metadata": {"resourceVersion": old.version()}})).await,
     ];
-    assert_eq!(answers.map(|answer| answer.unwrap_err().cause), [Cause::Conflict; 4]);
+    assert_eq!(answers.map(|answer| answer.unwrap_err().cause), [ApiErrorKind::Conflict; 4]);
     on.delete_version(&new, Propagation::Background).await.unwrap();
-    assert_eq!(on.delete_version(&new, Propagation::Background).await.unwrap_err().cause, Cause::NotFound);
+    assert_eq!(on.delete_version(&new, Propagation::Background).await.unwrap_err().cause, ApiErrorKind::NotFound);
 }
 
 async fn a_pinned_apply_meets_only_the_object_that_it_is_meant_for(on: Subject) {
     let create = config_map("one").with("/metadata/resourceVersion", "1");
     let created = on.apply(&create).await.unwrap();
-    assert_eq!(on.apply(&create.with("/data/key", "new")).await.unwrap_err().cause, Cause::Conflict);
+    assert_eq!(on.apply(&create.with("/data/key", "new")).await.unwrap_err().cause, ApiErrorKind::Conflict);
     let update = config_map("one").with("/metadata/uid", &*created.uid().0).with("/data/key", "new");
     on.apply(&update).await.unwrap();
     on.delete(&update, Propagation::Background).await;
-    assert_eq!(on.apply(&update).await.unwrap_err().cause, Cause::Conflict);
+    assert_eq!(on.apply(&update).await.unwrap_err().cause, ApiErrorKind::Conflict);
     assert_eq!(on.get(&update).await, None);
 }
 
 async fn refusals_have_their_causes(on: Subject) {
     let cause = async |manifest: Value| on.write(&manifest, Write::Apply, Mode::DryRun).await.unwrap_err().cause;
-    assert_eq!(cause(config_map("one").with("/metadata/namespace", "nowhere")).await, Cause::NotFound);
-    assert_eq!(cause(widget("nowhere.example.com", "one")).await, Cause::KindMissing);
-    assert_eq!(cause(pod("one", "app").with("/spec/serviceAccountName", "nobody")).await, Cause::AccountMissing);
+    assert_eq!(cause(config_map("one").with("/metadata/namespace", "nowhere")).await, ApiErrorKind::NotFound);
+    assert_eq!(cause(widget("nowhere.example.com", "one")).await, ApiErrorKind::KindMissing);
+    assert_eq!(cause(pod("one", "app").with("/spec/serviceAccountName", "nobody")).await, ApiErrorKind::AccountMissing);
     on.apply(&job("once", "app:1")).await.unwrap();
     assert!(on.apply(&job("once", "app:2")).await.unwrap_err().is_immutable_field());
     let again = on.write(&job("once", "app:2"), |body| Write::Create(body, Validation::Strict), Mode::DryRun).await;
-    assert_eq!(again.unwrap_err().cause, Cause::AlreadyExists);
+    assert_eq!(again.unwrap_err().cause, ApiErrorKind::AlreadyExists);
 }
 
 async fn a_watch_follows_its_list(on: Subject) {
-    let (held, scope) = (secret("one", "x").held(), Scope::new(kinds::SECRET, &on.namespace));
+    let (held, scope) = (secret("one", "x").held(), WatchScope::new(kinds::SECRET, &on.namespace));
     let listing = on.api.list(&scope, Detail::Whole).await.unwrap();
     on.apply(&held).await.unwrap();
     let events = on
@@ -252,7 +254,7 @@ async fn a_namespace_waits_for_its_contents(on: Subject) {
     on.apply(&held).await.unwrap();
     on.delete(&home, Propagation::Background).await;
     on.until(&held, |held| held.is_some_and(Object::is_terminating)).await;
-    assert_eq!(on.apply(&config_map("late")).await.unwrap_err().cause, Cause::Denied);
+    assert_eq!(on.apply(&config_map("late")).await.unwrap_err().cause, ApiErrorKind::Denied);
     assert!(on.get(&home).await.unwrap().is_terminating());
     on.patch(&held, json!({"metadata": {"finalizers": null}})).await.unwrap();
     on.until(&home, |home| home.is_none()).await;
@@ -264,7 +266,7 @@ async fn a_crd_brings_and_takes_its_kind(on: Subject) {
     on.apply(&crd).await.unwrap();
     on.until_health(&crd, Status::Healthy).await;
     while let Err(error) = on.apply(&held).await {
-        assert!(error.cause.may_pass(), "{error}");
+        assert!(error.cause.is_transient(), "{error}");
     }
     assert!(
         on.api

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum ApiErrorKind {
     /// No answer came, so a write may or may not have happened.
     Unreachable,
     Throttled,
@@ -36,12 +36,12 @@ pub enum Cause {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct ApiError {
-    pub cause: Cause,
+    pub cause: ApiErrorKind,
     pub message: String,
     pub retry_after: Option<Duration>,
 }
 
-impl Cause {
+impl ApiErrorKind {
     pub fn error(self, message: impl Into<String>) -> ApiError {
         ApiError { cause: self, message: message.into(), retry_after: None }
     }
@@ -57,7 +57,7 @@ impl Cause {
     }
 
     /// The same write may succeed later.
-    pub fn may_pass(self) -> bool {
+    pub fn is_transient(self) -> bool {
         self.is_outage()
             || matches!(
                 self,
@@ -71,24 +71,26 @@ impl ApiError {
     pub fn from_status(code: u16, reason: &str, message: &str) -> Self {
         let says = |words: &str| message.contains(words);
         let cause = match code {
-            _ if says("admission webhook") && (says("denied the request") || says("dry run")) => Cause::Denied,
-            _ if says("ValidatingAdmissionPolicy") && says("denied request") => Cause::Denied,
-            _ if says("failed to create typed patch object") || says("strict decoding error") => Cause::Schema,
-            500.. if says("failed calling webhook") => Cause::WebhookDown,
-            401 => Cause::Unauthorized,
-            403 if says("error looking up service account") => Cause::AccountMissing,
-            403 if says("is forbidden: User ") && says(" cannot ") => Cause::Forbidden,
-            403 if says("status unknown for quota") => Cause::ServerError,
-            403 => Cause::Denied,
-            404 if says("could not find the requested resource") || says("404 page not found") => Cause::KindMissing,
-            404 => Cause::NotFound,
-            408 => Cause::Unreachable,
-            409 if reason == "AlreadyExists" => Cause::AlreadyExists,
-            409 => Cause::Conflict,
-            410 => Cause::Expired,
-            429 => Cause::Throttled,
-            500.. => Cause::ServerError,
-            _ => Cause::Invalid,
+            _ if says("admission webhook") && (says("denied the request") || says("dry run")) => ApiErrorKind::Denied,
+            _ if says("ValidatingAdmissionPolicy") && says("denied request") => ApiErrorKind::Denied,
+            _ if says("failed to create typed patch object") || says("strict decoding error") => ApiErrorKind::Schema,
+            500.. if says("failed calling webhook") => ApiErrorKind::WebhookDown,
+            401 => ApiErrorKind::Unauthorized,
+            403 if says("error looking up service account") => ApiErrorKind::AccountMissing,
+            403 if says("is forbidden: User ") && says(" cannot ") => ApiErrorKind::Forbidden,
+            403 if says("status unknown for quota") => ApiErrorKind::ServerError,
+            403 => ApiErrorKind::Denied,
+            404 if says("could not find the requested resource") || says("404 page not found") => {
+                ApiErrorKind::KindMissing
+            }
+            404 => ApiErrorKind::NotFound,
+            408 => ApiErrorKind::Unreachable,
+            409 if reason == "AlreadyExists" => ApiErrorKind::AlreadyExists,
+            409 => ApiErrorKind::Conflict,
+            410 => ApiErrorKind::Expired,
+            429 => ApiErrorKind::Throttled,
+            500.. => ApiErrorKind::ServerError,
+            _ => ApiErrorKind::Invalid,
         };
         match message.trim() {
             "" => cause.error(format!("the server answered {code}")),
@@ -97,7 +99,7 @@ impl ApiError {
     }
 
     /// The message without the server's preamble, its Go values and its dumps of whole objects.
-    pub fn gist(&self) -> String {
+    pub fn summary(&self) -> String {
         const LONGEST: usize = 600;
         let typed =
             self.message.strip_prefix("failed to create typed patch object").and_then(|rest| rest.split_once("): "));
@@ -124,7 +126,7 @@ impl ApiError {
     pub fn is_immutable_field(&self) -> bool {
         const SIGNS: [&str; 6] =
             ["immutable", "may not change", "cannot change", "updates to", "may not be changed", "can not be less"];
-        self.cause == Cause::Invalid && SIGNS.iter().any(|sign| self.message.contains(sign))
+        self.cause == ApiErrorKind::Invalid && SIGNS.iter().any(|sign| self.message.contains(sign))
     }
 }
 
@@ -134,7 +136,7 @@ mod tests {
 
     #[test]
     fn only_passing_errors_are_worth_a_retry() {
-        let passes = |code, message| ApiError::from_status(code, "", message).cause.may_pass();
+        let passes = |code, message| ApiError::from_status(code, "", message).cause.is_transient();
         assert!(passes(429, "slow down") && passes(503, "") && passes(500, "etcdserver: leader changed"));
         assert!(passes(500, r#"Internal error occurred: failed calling webhook "a.b": connection refused"#));
         assert!(!passes(500, r#"admission webhook "a.b" denied the request: no"#));

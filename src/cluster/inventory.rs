@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::{Answer, ApiError, Detail, Sight, Store};
+use super::{ApiError, ApiResult, Detail, Lookup, Store};
 use crate::model::record::Record;
 use crate::model::webhook::Webhook;
-use crate::model::{Catalog, Destinations, GroupKind, JsonExt, Object, ObjectId, Scope, Uid, kinds, tracking};
+use crate::model::{Catalog, Destinations, GroupKind, JsonExt, Object, ObjectId, Uid, WatchScope, kinds, tracking};
 
 /// Most objects hold only their metadata. See [`detail`].
 #[derive(Debug, Default)]
@@ -16,13 +16,13 @@ pub struct Inventory {
     pub destinations: Destinations,
     objects: BTreeMap<ObjectId, Object>,
     by_owner: HashMap<Uid, Vec<ObjectId>>,
-    listed: BTreeSet<Scope>,
+    listed: BTreeSet<WatchScope>,
     /// The part of `listed` whose objects are whole.
-    whole: BTreeSet<Scope>,
+    whole: BTreeSet<WatchScope>,
     /// What was asked for and not given.
-    pub unseen: BTreeSet<Scope>,
+    pub unseen: BTreeSet<WatchScope>,
     /// Why, where a list was refused or failed.
-    pub errors: BTreeMap<Scope, ApiError>,
+    pub errors: BTreeMap<WatchScope, ApiError>,
 }
 
 /// The kinds whose spec or status says what holds or uses what, or what is lost with a namespace.
@@ -50,12 +50,15 @@ pub fn detail(kind: &GroupKind) -> Detail {
 
 impl Inventory {
     pub fn new(catalog: Arc<Catalog>) -> Self {
-        let dead =
-            catalog.unavailable.iter().map(|group| GroupKind::new(group, "*")).filter(|kind| !kinds::is_chatter(kind));
-        Self { unseen: dead.map(|kind| Scope::new(kind, "")).collect(), catalog, ..Self::default() }
+        let dead = catalog
+            .unavailable
+            .iter()
+            .map(|group| GroupKind::new(group, "*"))
+            .filter(|kind| !kinds::is_ephemeral(kind));
+        Self { unseen: dead.map(|kind| WatchScope::new(kind, "")).collect(), catalog, ..Self::default() }
     }
 
-    pub fn add_listing(&mut self, scope: Scope, detail: Detail, listing: Answer<Vec<Object>>) {
+    pub fn add_listing(&mut self, scope: WatchScope, detail: Detail, listing: ApiResult<Vec<Object>>) {
         match listing {
             Ok(objects) => self.add(scope, detail, objects),
             Err(error) => {
@@ -66,7 +69,7 @@ impl Inventory {
     }
 
     /// An object that is already there is replaced.
-    pub fn add(&mut self, scope: Scope, detail: Detail, objects: impl IntoIterator<Item = Object>) {
+    pub fn add(&mut self, scope: WatchScope, detail: Detail, objects: impl IntoIterator<Item = Object>) {
         if detail == Detail::Whole {
             self.whole.insert(scope.clone());
         }
@@ -108,30 +111,31 @@ impl Inventory {
     }
 
     /// Whether more than the metadata of these objects is known.
-    pub fn has_whole(&self, scope: &Scope) -> bool {
+    pub fn has_whole(&self, scope: &WatchScope) -> bool {
         self.is_covered(&self.whole, &scope.kind, &scope.namespace)
     }
 
     /// A kind that is not served has no objects, so that counts as seen.
-    fn is_covered(&self, scopes: &BTreeSet<Scope>, kind: &GroupKind, namespace: &str) -> bool {
+    fn is_covered(&self, scopes: &BTreeSet<WatchScope>, kind: &GroupKind, namespace: &str) -> bool {
         let is_unserved = !self.catalog.kinds.is_empty()
             && self.catalog.get(kind).is_none()
             && !self.catalog.unavailable.contains(&*kind.group);
-        is_unserved || ["", namespace].iter().any(|namespace| scopes.contains(&Scope::new(kind.clone(), namespace)))
+        is_unserved
+            || ["", namespace].iter().any(|namespace| scopes.contains(&WatchScope::new(kind.clone(), namespace)))
     }
 
-    pub fn see(&self, id: &ObjectId) -> Sight<'_> {
+    pub fn lookup(&self, id: &ObjectId) -> Lookup<'_> {
         match self.objects.get(id) {
-            Some(object) => Sight::Present(object),
-            None if self.has_listed(&id.kind, &id.namespace) => Sight::Absent,
-            None => Sight::Unseen("it was not listed"),
+            Some(object) => Lookup::Present(object),
+            None if self.has_listed(&id.kind, &id.namespace) => Lookup::Absent,
+            None => Lookup::Unknown("it was not listed"),
         }
     }
 
     /// The kinds that this namespace may hold unseen. An empty one stands for the whole cluster.
     pub fn unseen_in(&self, namespace: &str) -> BTreeSet<String> {
         let is_namespaced = |kind: &GroupKind| self.catalog.get(kind).is_none_or(|info| info.namespaced);
-        let matters = |scope: &&Scope| {
+        let matters = |scope: &&WatchScope| {
             namespace.is_empty()
                 || (is_namespaced(&scope.kind)
                     && ["", namespace].contains(&&*scope.namespace)
@@ -162,25 +166,25 @@ impl Inventory {
 
 /// The watches of a session where they reach, and a scan beyond them.
 #[derive(Clone, Copy)]
-pub struct World<'a> {
+pub struct ClusterView<'a> {
     pub store: Option<&'a Store>,
     pub inventory: &'a Inventory,
 }
 
-impl<'a> World<'a> {
-    pub fn see(self, id: &ObjectId) -> Sight<'a> {
+impl<'a> ClusterView<'a> {
+    pub fn lookup(self, id: &ObjectId) -> Lookup<'a> {
         self.store
-            .map(|store| store.see(id))
-            .filter(|sight| !matches!(sight, Sight::Unseen(_)))
-            .unwrap_or_else(|| self.inventory.see(id))
+            .map(|store| store.lookup(id))
+            .filter(|lookup| !matches!(lookup, Lookup::Unknown(_)))
+            .unwrap_or_else(|| self.inventory.lookup(id))
     }
 
     pub fn is_absent(self, id: &ObjectId) -> bool {
-        matches!(self.see(id), Sight::Absent)
+        matches!(self.lookup(id), Lookup::Absent)
     }
 
     pub fn objects(self, kind: &GroupKind, namespace: &str) -> Vec<&'a Object> {
-        let scope = Scope::new(kind.clone(), namespace);
+        let scope = WatchScope::new(kind.clone(), namespace);
         match self.store.filter(|store| *store.visibility(&scope) == super::store::Visibility::Live) {
             Some(store) => store.objects(&scope).collect(),
             None => self.inventory.of_kind(kind, namespace).collect(),
@@ -194,6 +198,6 @@ impl<'a> World<'a> {
             .flat_map(|store| store.owned_by(owner.uid()))
             .chain(self.inventory.dependants(owner.uid()));
         let ids: BTreeSet<&ObjectId> = known.map(Object::id).collect();
-        ids.into_iter().filter_map(|id| self.see(id).object()).collect()
+        ids.into_iter().filter_map(|id| self.lookup(id).object()).collect()
     }
 }

@@ -2,9 +2,9 @@
 
 mod api;
 mod error;
+mod heartbeat;
 pub mod inventory;
 pub mod kube;
-mod pulse;
 pub mod scan;
 pub mod scripted;
 pub mod sim;
@@ -21,13 +21,13 @@ use futures::stream::BoxStream;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-pub use self::api::{Api, Backoff, USUAL_CONCURRENCY, obeying, retrying};
-pub use self::error::{ApiError, Cause};
-pub use self::store::{Sight, Store};
+pub use self::api::{Backoff, ClusterHandle, DEFAULT_CONCURRENCY, at_least_retry_after, retrying};
+pub use self::error::{ApiError, ApiErrorKind};
+pub use self::store::{Lookup, Store};
 use crate::model::options::Propagation;
 use crate::model::{Catalog, GroupKind, Object, ObjectId, Uid};
 
-pub type Answer<T> = Result<T, ApiError>;
+pub type ApiResult<T> = Result<T, ApiError>;
 
 /// One kind at one version, in one namespace or (when that is empty) in all.
 #[derive(Clone, Debug)]
@@ -86,15 +86,29 @@ pub enum Mode {
     Commit,
 }
 
+/// How much the connections to a server can carry at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConnectionLimits {
+    /// Requests that end by themselves. Those for leases and the heartbeat come on top.
+    pub requests: usize,
+    /// Open watches. Log streams come on top.
+    pub watches: usize,
+}
+
+impl ConnectionLimits {
+    /// Over HTTP/2.
+    pub const MULTIPLEXED: Self = Self { requests: 1024, watches: 1024 };
+}
+
 /// Back ends neither retry nor guard anything: one call is one request.
 #[async_trait]
 pub trait Cluster: Send + Sync {
-    async fn discover(&self) -> Answer<Catalog>;
+    async fn discover(&self) -> ApiResult<Catalog>;
 
     /// Such as `v1.34.3`.
-    async fn version(&self) -> Answer<String>;
+    async fn version(&self) -> ApiResult<String>;
 
-    async fn list(&self, collection: &Collection, detail: Detail) -> Answer<Listing>;
+    async fn list(&self, collection: &Collection, detail: Detail) -> ApiResult<Listing>;
 
     /// Changes after `version`. The stream may end at any time.
     async fn watch(
@@ -102,15 +116,25 @@ pub trait Cluster: Send + Sync {
         collection: &Collection,
         detail: Detail,
         version: &str,
-    ) -> Answer<BoxStream<'static, Answer<WatchEvent>>>;
+    ) -> ApiResult<BoxStream<'static, ApiResult<WatchEvent>>>;
 
-    async fn get(&self, collection: &Collection, name: &str) -> Answer<Object>;
+    async fn get(&self, collection: &Collection, name: &str) -> ApiResult<Object>;
 
     /// Gives the object as the write left it. For a delete that says nothing about whether it is gone.
-    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> Answer<Object>;
+    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> ApiResult<Object>;
 
     /// The last `lines` lines of a container's log, and then all that it writes until it ends.
-    async fn logs(&self, pod: &ObjectId, container: &str, lines: usize) -> Answer<BoxStream<'static, Answer<Vec<u8>>>>;
+    async fn logs(
+        &self,
+        pod: &ObjectId,
+        container: &str,
+        lines: usize,
+    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>>;
+
+    /// Known once the server has answered a request.
+    fn limits(&self) -> ConnectionLimits {
+        ConnectionLimits::MULTIPLEXED
+    }
 
     /// None where there is nothing to log in to.
     fn credentials(&self) -> Option<Arc<kube::Credentials>> {

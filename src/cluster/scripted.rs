@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::jiff::Timestamp;
 use tokio::sync::OnceCell;
 
-use super::{Answer, Cause, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
+use super::{ApiErrorKind, ApiResult, Cluster, Collection, ConnectionLimits, Detail, Listing, Mode, WatchEvent, Write};
 use crate::health::script::{Script, Scripts};
 use crate::model::{Catalog, GroupKind, Object, ObjectId, kinds};
 
@@ -28,7 +28,7 @@ impl Scripted {
     }
 
     /// An outage is an error, so that no wave passes for want of its check.
-    pub async fn script(&self, kind: &GroupKind) -> Answer<Option<Script>> {
+    pub async fn script(&self, kind: &GroupKind) -> ApiResult<Option<Script>> {
         let read = async |namespace: &String| {
             let collection = Collection {
                 kind: kinds::CONFIG_MAP,
@@ -43,36 +43,36 @@ impl Scripted {
         };
         let load = async || {
             let found = try_join_all(self.namespaces.iter().map(read)).await?.into_iter().flatten().next();
-            Answer::Ok(found.map(|config_map| Scripts::from_argocd_cm(config_map.json())).unwrap_or_default())
+            ApiResult::Ok(found.map(|config_map| Scripts::from_argocd_cm(config_map.json())).unwrap_or_default())
         };
         let argo_cd = self.argo_cd.get_or_try_init(load).await?;
         Ok(self.own.find(kind).or_else(|| argo_cd.find(kind)).cloned())
     }
 }
 
-async fn judged(script: Option<Script>, objects: Vec<Object>) -> Answer<Vec<Object>> {
+async fn judged(script: Option<Script>, objects: Vec<Object>) -> ApiResult<Vec<Object>> {
     let Some(script) = script else { return Ok(objects) };
     let judge = move || objects.iter().map(|object| object.with_health(Some(script.run(object)))).collect();
-    tokio::task::spawn_blocking(judge).await.map_err(|error| Cause::Withheld.error(error.to_string()))
+    tokio::task::spawn_blocking(judge).await.map_err(|error| ApiErrorKind::Withheld.error(error.to_string()))
 }
 
-async fn judged_one(script: Option<Script>, object: Object) -> Answer<Object> {
+async fn judged_one(script: Option<Script>, object: Object) -> ApiResult<Object> {
     Ok(judged(script, vec![object.clone()]).await?.pop().unwrap_or(object))
 }
 
 #[async_trait]
 impl Cluster for Scripted {
-    async fn discover(&self) -> Answer<Catalog> {
+    async fn discover(&self) -> ApiResult<Catalog> {
         // Asking for any kind's script loads them all, ahead of the first write.
         let any = kinds::POD;
         Ok(futures::try_join!(self.inner.discover(), self.script(&any))?.0)
     }
 
-    async fn version(&self) -> Answer<String> {
+    async fn version(&self) -> ApiResult<String> {
         self.inner.version().await
     }
 
-    async fn list(&self, collection: &Collection, detail: Detail) -> Answer<Listing> {
+    async fn list(&self, collection: &Collection, detail: Detail) -> ApiResult<Listing> {
         let script = self.script(&collection.kind).await?.filter(|_| detail == Detail::Whole);
         let listing = self.inner.list(collection, detail).await?;
         Ok(Listing { objects: judged(script, listing.objects).await?, ..listing })
@@ -83,7 +83,7 @@ impl Cluster for Scripted {
         collection: &Collection,
         detail: Detail,
         version: &str,
-    ) -> Answer<BoxStream<'static, Answer<WatchEvent>>> {
+    ) -> ApiResult<BoxStream<'static, ApiResult<WatchEvent>>> {
         let (script, events) = (
             self.script(&collection.kind).await?.filter(|_| detail == Detail::Whole),
             self.inner.watch(collection, detail, version).await?,
@@ -102,18 +102,27 @@ impl Cluster for Scripted {
         Ok(events.and_then(judge).boxed())
     }
 
-    async fn get(&self, collection: &Collection, name: &str) -> Answer<Object> {
+    async fn get(&self, collection: &Collection, name: &str) -> ApiResult<Object> {
         judged_one(self.script(&collection.kind).await?, self.inner.get(collection, name).await?).await
     }
 
     #[expect(clippy::disallowed_methods, reason = "it passes on what the gate has sent")]
-    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> Answer<Object> {
+    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> ApiResult<Object> {
         let script = self.script(&collection.kind).await?.filter(|_| mode == Mode::Commit);
         judged_one(script, self.inner.write(collection, name, write, mode).await?).await
     }
 
-    async fn logs(&self, pod: &ObjectId, container: &str, lines: usize) -> Answer<BoxStream<'static, Answer<Vec<u8>>>> {
+    async fn logs(
+        &self,
+        pod: &ObjectId,
+        container: &str,
+        lines: usize,
+    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
         self.inner.logs(pod, container, lines).await
+    }
+
+    fn limits(&self) -> ConnectionLimits {
+        self.inner.limits()
     }
 
     fn credentials(&self) -> Option<Arc<super::kube::Credentials>> {

@@ -4,17 +4,17 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
 use super::{ApiError, Listing, WatchEvent};
-use crate::model::{AppName, GroupKind, Object, ObjectId, Scope, Uid};
+use crate::model::{AppName, GroupKind, Object, ObjectId, Uid, WatchScope};
 
 /// "Cannot see" is its own answer, so that it is never taken for "gone".
 #[derive(Clone, Copy, Debug)]
-pub enum Sight<'a> {
+pub enum Lookup<'a> {
     Present(&'a Object),
     Absent,
-    Unseen(&'a str),
+    Unknown(&'a str),
 }
 
-impl<'a> Sight<'a> {
+impl<'a> Lookup<'a> {
     pub fn object(self) -> Option<&'a Object> {
         match self {
             Self::Present(object) => Some(object),
@@ -78,7 +78,7 @@ impl Store {
     }
 
     /// For a scope that is no longer watched.
-    pub fn forget(&mut self, scope: &Scope) {
+    pub fn forget(&mut self, scope: &WatchScope) {
         self.update(scope, Update::KindMissing);
         self.slices.get_mut(&scope.kind).map(|slices| slices.remove(&scope.namespace));
     }
@@ -95,18 +95,18 @@ impl Store {
         self.slice(&id.kind, &id.namespace)?.objects.get(&id.name)
     }
 
-    pub fn visibility(&self, scope: &Scope) -> &Visibility {
+    pub fn visibility(&self, scope: &WatchScope) -> &Visibility {
         self.slice(&scope.kind, &scope.namespace).map_or(&Visibility::Loading, |slice| &slice.visibility)
     }
 
-    pub fn see(&self, id: &ObjectId) -> Sight<'_> {
+    pub fn lookup(&self, id: &ObjectId) -> Lookup<'_> {
         let Some(slice) = self.slice(&id.kind, &id.namespace) else {
-            return Sight::Unseen(self.blindness.unwrap_or("not listed yet"));
+            return Lookup::Unknown(self.blindness.unwrap_or("not listed yet"));
         };
         match &slice.visibility {
-            Visibility::Live => slice.objects.get(&id.name).map_or(Sight::Absent, Sight::Present),
-            Visibility::Loading => Sight::Unseen("not listed yet"),
-            Visibility::Lost(reason) => Sight::Unseen(reason),
+            Visibility::Live => slice.objects.get(&id.name).map_or(Lookup::Absent, Lookup::Present),
+            Visibility::Loading => Lookup::Unknown("not listed yet"),
+            Visibility::Lost(reason) => Lookup::Unknown(reason),
         }
     }
 
@@ -116,17 +116,17 @@ impl Store {
         slice.zip(ordinal(object.version())).is_some_and(|(slice, version)| slice.reached >= version)
     }
 
-    pub fn objects(&self, scope: &Scope) -> impl Iterator<Item = &Object> + use<'_> {
+    pub fn objects(&self, scope: &WatchScope) -> impl Iterator<Item = &Object> + use<'_> {
         let slice = self.slice(&scope.kind, &scope.namespace).filter(|slice| slice.visibility == Visibility::Live);
         slice.into_iter().flat_map(|slice| slice.objects.values())
     }
 
     pub fn tracked_to(&self, app: &AppName) -> impl Iterator<Item = &Object> + use<'_> {
-        self.by_app.get(app).into_iter().flatten().filter_map(|id| self.see(id).object())
+        self.by_app.get(app).into_iter().flatten().filter_map(|id| self.lookup(id).object())
     }
 
     pub fn owned_by(&self, owner: &Uid) -> impl Iterator<Item = &Object> + use<'_> {
-        self.by_owner.get(owner).into_iter().flatten().filter_map(|id| self.see(id).object())
+        self.by_owner.get(owner).into_iter().flatten().filter_map(|id| self.lookup(id).object())
     }
 
     /// Takes in an object from a reply, which is often ahead of the watch. One that is behind it is dropped.
@@ -137,7 +137,7 @@ impl Store {
         }
     }
 
-    pub fn update(&mut self, scope: &Scope, update: Update) -> Vec<Change> {
+    pub fn update(&mut self, scope: &WatchScope, update: Update) -> Vec<Change> {
         let (version, arrived, left) = match update {
             Update::Lost(error) => {
                 self.slice_mut(&scope.kind, &scope.namespace).visibility = Visibility::Lost(error.message);
@@ -173,7 +173,7 @@ impl Store {
         changes
     }
 
-    fn all_but(&self, scope: &Scope, listed: &[Object]) -> Vec<ObjectId> {
+    fn all_but(&self, scope: &WatchScope, listed: &[Object]) -> Vec<ObjectId> {
         let listed: HashSet<&ObjectId> = listed.iter().map(Object::id).collect();
         let held = self.slice(&scope.kind, &scope.namespace).into_iter().flat_map(|slice| slice.objects.values());
         held.map(Object::id).filter(|id| !listed.contains(id)).cloned().collect()
@@ -229,19 +229,19 @@ mod tests {
         store.learn(&at(5));
         store.update(&scope, Update::Event(WatchEvent::Removed(at(3))));
         store.update(&scope, listed(4));
-        assert_eq!(store.see(&id).object(), Some(&at(5)));
+        assert_eq!(store.lookup(&id).object(), Some(&at(5)));
 
         store.update(&scope, Update::Event(WatchEvent::Removed(at(7))));
         store.learn(&at(6));
-        assert!(matches!(store.see(&id), Sight::Absent));
+        assert!(matches!(store.lookup(&id), Lookup::Absent));
     }
 
     #[test]
     fn a_lost_watch_is_not_an_empty_scope() {
         let (mut store, scope, id) = (Store::default(), at(0).id().scope(), at(0).id().clone());
-        assert!(matches!(store.see(&id), Sight::Unseen(_)));
+        assert!(matches!(store.lookup(&id), Lookup::Unknown(_)));
         store.update(&scope, listed(1));
-        store.update(&scope, Update::Lost(crate::cluster::Cause::Forbidden.error("forbidden")));
-        assert!(matches!(store.see(&id), Sight::Unseen("forbidden")));
+        store.update(&scope, Update::Lost(crate::cluster::ApiErrorKind::Forbidden.error("forbidden")));
+        assert!(matches!(store.lookup(&id), Lookup::Unknown("forbidden")));
     }
 }

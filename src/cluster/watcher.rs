@@ -8,18 +8,18 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
 use super::store::Update;
-use super::{Answer, Api, Backoff, Cause, Detail, WatchEvent, retrying};
-use crate::model::Scope;
+use super::{ApiErrorKind, ApiResult, Backoff, ClusterHandle, Detail, WatchEvent, retrying};
+use crate::model::WatchScope;
 
 /// How often to look for a kind that is missing or forbidden, unless woken sooner.
 const SLOW_RETRY: Duration = Duration::from_secs(30);
 /// A shorter outage while listing is not worth reporting.
-const LIST_PATIENCE: Duration = Duration::from_secs(5);
+const LIST_RETRY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Never returns. `wake` ends a wait early, for when the caller knows that the scope can be read.
 pub async fn follow(
-    api: Api,
-    scope: Scope,
+    api: ClusterHandle,
+    scope: WatchScope,
     detail: Detail,
     version: Option<String>,
     wake: &Notify,
@@ -31,7 +31,7 @@ pub async fn follow(
         let began = Instant::now();
         let Err(error) = tokio::select! {
             biased;
-            () = api.pulse.revival() => continue,
+            () = api.heartbeat.until_reconnected() => continue,
             ended = list_and_watch(&api, &scope, detail, version, &report) => ended,
         };
         if began.elapsed() > SLOW_RETRY {
@@ -39,7 +39,7 @@ pub async fn follow(
         }
         tracing::debug!(%scope, %error, "watch ended");
         let wait = match error.cause {
-            Cause::KindMissing | Cause::NotFound => {
+            ApiErrorKind::KindMissing | ApiErrorKind::NotFound => {
                 // Only discovery can tell a kind that is gone from a version that was retired.
                 match api.discover().await.map(|catalog| catalog.get(&scope.kind).cloned()) {
                     Ok(None) if !api.catalog().unavailable.contains(&*scope.kind.group) => {
@@ -57,8 +57,8 @@ pub async fn follow(
                 }
             }
             // The server is well, and has only forgotten the past.
-            Cause::Expired => backoff.next(None),
-            Cause::Forbidden => {
+            ApiErrorKind::Expired => backoff.next(None),
+            ApiErrorKind::Forbidden => {
                 report(Update::Lost(error.clone()));
                 SLOW_RETRY
             }
@@ -75,24 +75,24 @@ pub async fn follow(
 }
 
 async fn list_and_watch(
-    api: &Api,
-    scope: &Scope,
+    api: &ClusterHandle,
+    scope: &WatchScope,
     detail: Detail,
     version: Option<&str>,
     report: impl Fn(Update),
-) -> Answer<Infallible> {
-    let collection = retrying(LIST_PATIENCE, || api.collection(scope, version)).await?;
-    let listing = retrying(LIST_PATIENCE, || api.list_at(&collection, detail)).await?;
+) -> ApiResult<Infallible> {
+    let collection = retrying(LIST_RETRY_TIMEOUT, || api.collection(scope, version)).await?;
+    let listing = retrying(LIST_RETRY_TIMEOUT, || api.list_at(&collection, detail)).await?;
     let mut reached = listing.version.clone();
     report(Update::Listed(listing));
 
     let mut backoff = Backoff::default();
     // One refusal must not undo a list that has only just come.
-    let mut patience = LIST_PATIENCE;
+    let mut retry_timeout = LIST_RETRY_TIMEOUT;
     loop {
         let opened = Instant::now();
         let mut events =
-            retrying(std::mem::take(&mut patience), || api.cluster().watch(&collection, detail, &reached)).await?;
+            retrying(std::mem::take(&mut retry_timeout), || api.cluster().watch(&collection, detail, &reached)).await?;
         while let Some(event) = events.next().await {
             let event = event?;
             match &event {

@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep};
 
 use super::controller::Pass;
 use super::documents;
-use crate::cluster::{Answer, Api, Detail, Write};
-use crate::model::{Object, ObjectId, Scope, kinds};
+use crate::cluster::{ApiResult, ClusterHandle, Detail, Write};
+use crate::model::{Object, ObjectId, WatchScope, kinds};
 use crate::runner::stagehand;
 
 const INSTALLATION: &str = include_str!("argocd.yaml");
@@ -17,7 +17,7 @@ const WALLET: &str = include_str!("wallet.yaml");
 /// When each revision is pushed, in seconds.
 const PUSHES: [u64; 3] = [0, 20, 150];
 
-pub async fn install(api: Api) -> Answer<()> {
+pub async fn install(api: ClusterHandle) -> ApiResult<()> {
     for object in documents(INSTALLATION) {
         stagehand::apply(&api, &object).await?;
     }
@@ -36,14 +36,14 @@ pub async fn install(api: Api) -> Answer<()> {
     Ok(())
 }
 
-async fn reconcile(api: &Api, history: &[(String, Vec<Value>)]) -> Answer<()> {
+async fn reconcile(api: &ClusterHandle, history: &[(String, Vec<Value>)]) -> ApiResult<()> {
     let Some(application) = api.get(&ObjectId::new(kinds::APPLICATION, "argocd", "wallet"), None).await? else {
         return Ok(());
     };
     let mut live = Vec::new();
     for kind in [kinds::CONFIG_MAP, kinds::STATEFUL_SET, kinds::DEPLOYMENT] {
         live.extend(
-            api.list(&Scope::new(kind, "wallet"), Detail::Whole)
+            api.list(&WatchScope::new(kind, "wallet"), Detail::Whole)
                 .await?
                 .objects
                 .iter()
@@ -55,8 +55,8 @@ async fn reconcile(api: &Api, history: &[(String, Vec<Value>)]) -> Answer<()> {
     if let Some(patch) = writes.patch {
         stagehand::write(api, application.json(), Write::MergePatch(patch)).await?;
     }
-    for doomed in writes.deletes.into_iter().map(Object::new) {
-        stagehand::delete(api, &doomed).await?;
+    for to_delete in writes.deletes.into_iter().map(Object::new) {
+        stagehand::delete(api, &to_delete).await?;
     }
     for target in writes.applies {
         stagehand::apply(api, &target).await?;

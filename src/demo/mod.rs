@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::cluster::sim::{Manner, Sim};
-use crate::cluster::{Answer, Api};
+use crate::cluster::sim::{Sim, SimMode};
+use crate::cluster::{ApiResult, ClusterHandle};
 use crate::model::ObjectId;
 use crate::runner::stagehand::{self, play};
 use crate::runner::{Session, Settings};
@@ -32,9 +32,9 @@ const PREVIEW_17: &str = include_str!("preview-17.yaml");
 
 /// Call this on a paused clock: minutes pass in it.
 pub async fn stage(read_only: bool) -> Session {
-    let sim = Arc::new(Sim::start(Manner::Rehearsal));
+    let sim = Arc::new(Sim::start(SimMode::Rehearsal));
     // A simulator that refused a write would only make a tidier demo.
-    argocd::install(Api::new(sim.clone())).await.ok();
+    argocd::install(ClusterHandle::new(sim.clone())).await.ok();
     let mut earlier = Session::new(sim.clone(), Settings { operator: "pipeline@ci".into(), ..Settings::default() });
     earlier.open_source(platform(&[
         ("shop", &[SHOP, SHOP_RETIRED]),
@@ -45,7 +45,7 @@ pub async fn stage(read_only: bool) -> Session {
     play(&mut earlier, |_| true, Duration::from_secs(40)).await;
     drop(earlier);
 
-    litter(&Api::new(sim.clone())).await.ok();
+    litter(&ClusterHandle::new(sim.clone())).await.ok();
 
     let mut session =
         Session::new(sim, Settings { operator: "you@demo".into(), follow: true, prune: true, ..Settings::default() });
@@ -72,7 +72,7 @@ fn documents(text: &str) -> Vec<Value> {
 }
 
 /// What others have left in the cluster, for the incident views to find.
-async fn litter(api: &Api) -> Answer<()> {
+async fn litter(api: &ClusterHandle) -> ApiResult<()> {
     for stray in documents(STRAYS) {
         stagehand::apply(api, &stray).await?;
     }

@@ -2,10 +2,10 @@
 
 use super::why::{self, Recovery};
 use crate::cluster::Store;
-use crate::cluster::inventory::{Inventory, World};
+use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::health::{self, Status};
 use crate::model::text::shell_word;
-use crate::model::{JsonExt, Object, Scope, kinds};
+use crate::model::{JsonExt, Object, WatchScope, kinds};
 
 /// Deployment, ReplicaSet, Pod. The bound also ends a loop of owner references.
 const DEPTH: usize = 3;
@@ -55,7 +55,7 @@ pub fn stranded_pod<'a>(store: &'a Store, set: &Object) -> Option<&'a Object> {
 /// The root cause of an object's trouble in one line, as far as the watches show it.
 pub fn explain(store: &Store, object: &Object) -> Option<String> {
     let inventory = Inventory::default();
-    let cause = why::explain(World { store: Some(store), inventory: &inventory }, object).cause;
+    let cause = why::explain(ClusterView { store: Some(store), inventory: &inventory }, object).cause;
     cause.filter(|cause| cause.recovery != Recovery::Unknown).map(|cause| cause.verdict())
 }
 
@@ -68,14 +68,14 @@ pub fn stranded_advice(pod: &Object) -> String {
 }
 
 /// The scopes that only explain a wait in this one.
-pub fn supporting(scope: &Scope) -> Vec<Scope> {
+pub fn supporting(scope: &WatchScope) -> Vec<WatchScope> {
     match &scope.kind {
-        kind if *kind == kinds::CLAIM => vec![Scope::new(kinds::STORAGE_CLASS, "")],
+        kind if *kind == kinds::CLAIM => vec![WatchScope::new(kinds::STORAGE_CLASS, "")],
         kind if *kind == kinds::DEPLOYMENT => {
-            [kinds::REPLICA_SET, kinds::POD].map(|kind| Scope::new(kind, &scope.namespace)).into()
+            [kinds::REPLICA_SET, kinds::POD].map(|kind| WatchScope::new(kind, &scope.namespace)).into()
         }
         kind if kinds::is_workload(kind) || kinds::runs_to_completion(kind) => {
-            vec![Scope::new(kinds::POD, &scope.namespace)]
+            vec![WatchScope::new(kinds::POD, &scope.namespace)]
         }
         _ => Vec::new(),
     }

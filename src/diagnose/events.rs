@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::cause::descendants;
 use crate::cluster::Store;
-use crate::model::{JsonExt, Object, ObjectId, Scope, kinds};
+use crate::model::{JsonExt, Object, ObjectId, WatchScope, kinds};
 
 pub struct Notice<'a> {
     pub at: Option<Timestamp>,
@@ -14,8 +14,8 @@ pub struct Notice<'a> {
 }
 
 /// Events about cluster-scoped objects are filed in `default`.
-pub fn scope(id: &ObjectId) -> Scope {
-    Scope::new(kinds::EVENT, if id.namespace.is_empty() { "default" } else { &id.namespace })
+pub fn scope(id: &ObjectId) -> WatchScope {
+    WatchScope::new(kinds::EVENT, if id.namespace.is_empty() { "default" } else { &id.namespace })
 }
 
 /// About the object and what it owns, newest first.

@@ -2,8 +2,8 @@
 
 pub mod cause;
 pub mod events;
+pub mod live_health;
 pub mod narrate;
-pub mod standing;
 pub mod terminating;
 pub mod wait;
 pub mod why;

@@ -103,7 +103,7 @@ pub fn ending_words(ending: &Ending) -> String {
 }
 
 /// `3 to create, 1 to delete, 4 unchanged`.
-pub fn tally(changes: impl Iterator<Item = Change>) -> String {
+pub fn change_counts(changes: impl Iterator<Item = Change>) -> String {
     let mut counts = std::collections::BTreeMap::new();
     changes.for_each(|change| *counts.entry(change).or_insert(0) += 1);
     let parts: Vec<String> = counts.into_iter().map(|(change, count): (Change, usize)| change.counted(count)).collect();
@@ -142,7 +142,7 @@ pub fn origin(operation: &OperationRecord) -> String {
 }
 
 /// What was and was not done: `done: PreSync, Wave -1`, `stopped: Wave 0`, `not run: Wave 5`.
-pub fn account(operation: &OperationRecord) -> Vec<(&'static str, Vec<&str>)> {
+pub fn step_results(operation: &OperationRecord) -> Vec<(&'static str, Vec<&str>)> {
     let started = operation.steps.iter().filter(|step| operation.step(&step.title) == Some(step));
     let with = |result: Option<Verdict>| {
         (
@@ -162,12 +162,15 @@ pub fn account(operation: &OperationRecord) -> Vec<(&'static str, Vec<&str>)> {
         .collect()
 }
 
-pub fn account_lines(operation: &OperationRecord) -> Vec<String> {
-    account(operation).into_iter().map(|(words, titles)| format!("{words}: {}", text::some_of(titles, 8))).collect()
+pub fn step_result_lines(operation: &OperationRecord) -> Vec<String> {
+    step_results(operation)
+        .into_iter()
+        .map(|(words, titles)| format!("{words}: {}", text::some_of(titles, 8)))
+        .collect()
 }
 
 /// What a plan's reader should know of the operation before it, if that did not succeed.
-pub fn precedent(plan: &AppPlan, last: Option<&OperationRecord>, now: Timestamp) -> Option<String> {
+pub fn previous_operation_note(plan: &AppPlan, last: Option<&OperationRecord>, now: Timestamp) -> Option<String> {
     let last = Some(&plan.operation)
         .filter(|resumed| resumed.has_begun())
         .or(last)
@@ -177,8 +180,8 @@ pub fn precedent(plan: &AppPlan, last: Option<&OperationRecord>, now: Timestamp)
         0 => "this run starts anew".to_owned(),
         kept => format!("this run keeps the result of {}", text::count(kept, "hook")),
     };
-    let account: String = account_lines(last).iter().map(|line| format!("{line}; ")).collect();
-    Some(format!("the last {} ({account}{sequel})", operation(last, now)))
+    let step_results: String = step_result_lines(last).iter().map(|line| format!("{line}; ")).collect();
+    Some(format!("the last {} ({step_results}{sequel})", operation(last, now)))
 }
 
 /// `step 3/7`.

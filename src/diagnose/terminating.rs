@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::why::deletion;
-use crate::cluster::inventory::World;
+use crate::cluster::inventory::ClusterView;
 use crate::model::{Object, ObjectId, Uid, kinds};
 
 #[derive(Clone, Debug)]
@@ -16,11 +16,11 @@ pub struct Entry {
 }
 
 /// Oldest first. An object that holds another is listed below it, and once.
-pub fn tree(world: World<'_>) -> Vec<Entry> {
-    let mut all: Vec<&Object> = world.inventory.all().filter(|object| object.is_terminating()).collect();
+pub fn tree(view: ClusterView<'_>) -> Vec<Entry> {
+    let mut all: Vec<&Object> = view.inventory.all().filter(|object| object.is_terminating()).collect();
     all.sort_by_cached_key(|object| (object.deleted_at(), object.id().kind != kinds::NAMESPACE));
     let holders: HashSet<&Uid> =
-        all.iter().flat_map(|object| deletion::holders(world, object)).map(Object::uid).collect();
+        all.iter().flat_map(|object| deletion::holders(view, object)).map(Object::uid).collect();
     let (mut entries, mut listed) = (Vec::new(), HashSet::new());
     // Objects that hold each other in a ring are all holders, and come last.
     for &root in all.iter().filter(|object| !holders.contains(object.uid())).chain(&all) {
@@ -29,7 +29,7 @@ pub fn tree(world: World<'_>) -> Vec<Entry> {
             if listed.insert(object.uid()) {
                 entries.push(Entry { object: object.clone(), depth, holds: held.map(|held| held.id().clone()) });
                 pending.extend(
-                    deletion::holders(world, object).into_iter().rev().map(|holder| (holder, depth + 1, Some(object))),
+                    deletion::holders(view, object).into_iter().rev().map(|holder| (holder, depth + 1, Some(object))),
                 );
             }
         }
@@ -38,7 +38,7 @@ pub fn tree(world: World<'_>) -> Vec<Entry> {
 }
 
 /// What is left behind if this finalizer is removed before its work is done.
-pub fn leak(finalizer: &str) -> &'static str {
+pub fn finalizer_risk(finalizer: &str) -> &'static str {
     match finalizer {
         "kubernetes.io/pvc-protection" => {
             "The claim goes while a pod still uses it, and its volume may be erased under that pod."

@@ -25,14 +25,14 @@ pub fn current(operation: &Operation, store: &Store, now: Moment) -> Option<Wait
     }
     let blocker = run.blocker()?;
     let id = &step.items[blocker].id;
-    let live = store.see(id).object();
+    let live = store.lookup(id).object();
     Some(Wait {
         headline: format!("{} waits for {}: {}", step.title(), id.short(), reason(&run.items[blocker], now)),
         cause: live.and_then(|live| cause::explain(store, live)),
         stranded_pod: step
             .items
             .iter()
-            .find_map(|item| cause::stranded_pod(store, store.see(&item.id).object()?))
+            .find_map(|item| cause::stranded_pod(store, store.lookup(&item.id).object()?))
             .cloned(),
         others: run.items.iter().filter(|item| !item.is_done()).count().saturating_sub(1),
     })
@@ -51,13 +51,13 @@ pub fn reason(run: &ItemRun, now: Moment) -> String {
 }
 
 /// The way out, when running the failed step again could only read the same result.
-pub fn dead_end(operation: &Operation) -> Option<String> {
+pub fn blocked_reason(operation: &Operation) -> Option<String> {
     let runs = operation.steps.iter().flat_map(|step| &step.items);
     let (item, _) = operation
         .plan
         .items()
         .zip(runs)
-        .find(|(item, run)| run.was_unwell() && !item.is_hook() && kinds::runs_to_completion(&item.id.kind))?;
+        .find(|(item, run)| run.was_unhealthy() && !item.is_hook() && kinds::runs_to_completion(&item.id.kind))?;
     Some(format!(
         "{} does not run again by itself: delete it, make it a hook, or mark it Force=true,Replace=true",
         item.id.short()

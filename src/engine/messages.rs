@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Applied;
-use crate::cluster::Answer;
+use crate::cluster::ApiResult;
 use crate::model::operation::{OperationRecord, Outcome};
 use crate::model::{AppName, Diagnostic, Manifest, Moment, Object, ObjectId};
 use crate::plan::{AppPlan, Change};
-use crate::safety::{Approved, Ask, DeletePermit, Deletion, Impacts};
+use crate::safety::{Approved, Confirmation, DeletePermit, Deletion, Impacts};
 
 /// Stands for the health of an object that only had to be written.
 pub const UNAWAITED: &str = "not waited for";
@@ -16,12 +16,12 @@ pub const UNAWAITED: &str = "not waited for";
 #[derive(Clone, Debug)]
 pub enum Command {
     /// Lets this one step write.
-    Release(usize),
+    StartStep(usize),
     /// Releases each step as its turn comes.
     Run,
     /// The running step carries on, and the next one waits.
     Pause,
-    Grant(Box<Ask>),
+    Grant(Box<Confirmation>),
     /// Counts these items as done although they are not.
     StopWaiting {
         step: usize,
@@ -52,7 +52,7 @@ impl Ending {
 
 /// Ties a reply to the operation that asked, so that a late one cannot reach its successor.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Ticket {
+pub struct OperationKey {
     pub app: AppName,
     pub serial: u64,
 }
@@ -100,7 +100,7 @@ pub enum Call {
         permit: DeletePermit,
     },
     /// Lifts the finalizer that holds a hook for its result.
-    Release(Object),
+    RemoveHookFinalizer(Object),
 }
 
 #[derive(Debug)]
@@ -108,12 +108,12 @@ pub enum Reply {
     Opened(Result<(), Diagnostic>),
     Inspected {
         step: usize,
-        impacts: Answer<Impacts>,
+        impacts: ApiResult<Impacts>,
     },
-    Verified(Answer<Vec<(Applied, Option<Object>)>>),
+    Verified(ApiResult<Vec<(Applied, Option<Object>)>>),
     Sent {
         slot: Slot,
-        answer: Answer<Object>,
+        answer: ApiResult<Object>,
     },
     Saved(Result<(), Diagnostic>),
     /// With what became of the hooks, and anything that went wrong.

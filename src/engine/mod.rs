@@ -101,9 +101,8 @@ impl Engine {
         }
     }
 
-    pub fn observe(&mut self, ticket: &Ticket, reply: Reply, view: &View<'_>) {
-        if let Some(operation) = self.operations.get_mut(&ticket.app).filter(|operation| operation.ticket() == *ticket)
-        {
+    pub fn observe(&mut self, key: &OperationKey, reply: Reply, view: &View<'_>) {
+        if let Some(operation) = self.operations.get_mut(&key.app).filter(|operation| operation.key() == *key) {
             operation.observe(reply, view);
         }
     }
@@ -130,11 +129,11 @@ impl Engine {
         self.operations.values().filter_map(Operation::deadline).min()
     }
 
-    pub fn take_output(&mut self) -> (Vec<(Ticket, Effect)>, Vec<Event>) {
+    pub fn take_output(&mut self) -> (Vec<(OperationKey, Effect)>, Vec<Event>) {
         let (mut effects, mut events) = (Vec::new(), Vec::new());
         for operation in self.operations.values_mut() {
-            let (ticket, outbox) = (operation.ticket(), std::mem::take(&mut operation.outbox));
-            effects.extend(outbox.effects.into_iter().map(|effect| (ticket.clone(), effect)));
+            let (key, outbox) = (operation.key(), std::mem::take(&mut operation.outbox));
+            effects.extend(outbox.effects.into_iter().map(|effect| (key.clone(), effect)));
             events.extend(outbox.notices.into_iter().map(|(at, notice)| Event {
                 at,
                 plan: operation.plan.clone(),

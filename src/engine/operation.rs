@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::journal::Journal;
-use super::run::{HeldBack, Outlook};
+use super::run::{GraphState, HeldBack};
 use super::step::{Context, StepRun, StepState};
 use super::verify::{Applied, Regression};
-use super::{Command, Effect, Ending, ItemRun, ItemState, Notice, Outbox, Reply, Ticket, View};
+use super::{Command, Effect, Ending, ItemRun, ItemState, Notice, OperationKey, Outbox, Reply, View};
 use crate::model::operation::Outcome;
 use crate::model::{AppName, Moment, kinds, text};
 use crate::plan::{AppPlan, Item, KeptBecause, Phase, Purpose, Step};
-use crate::safety::{Ask, Consent, Impacts};
+use crate::safety::{Confirmation, Consent, Impacts};
 
 /// How long a stop waits for the answers to writes that are already on their way.
 const STOP_GRACE: Duration = Duration::from_millis(500);
@@ -105,8 +105,8 @@ impl Operation {
         }
     }
 
-    pub fn ticket(&self) -> Ticket {
-        Ticket { app: self.plan.app.name.clone(), serial: self.serial }
+    pub fn key(&self) -> OperationKey {
+        OperationKey { app: self.plan.app.name.clone(), serial: self.serial }
     }
 
     pub fn is_under_way(&self) -> bool {
@@ -148,14 +148,14 @@ impl Operation {
     }
 
     /// The step that a person would release next. Steps that change nothing need no release.
-    pub fn next_to_release(&self) -> Option<usize> {
-        let is_unreleased = |&index: &usize| {
+    pub fn next_to_approve(&self) -> Option<usize> {
+        let is_unapproved = |&index: &usize| {
             let run = &self.steps[index];
             matches!(run.state, StepState::Queued | StepState::Inspecting)
-                && !run.released
+                && !run.is_approved
                 && self.plan.steps[index].changes_anything()
         };
-        self.held_step().or_else(|| self.course().find(is_unreleased))
+        self.held_step().or_else(|| self.course().find(is_unapproved))
     }
 
     /// A step whose turn has come, and that waits for a person.
@@ -175,20 +175,21 @@ impl Operation {
     }
 
     /// The consent that this step still lacks.
-    pub fn asks(&self, step: usize) -> Vec<Ask> {
+    pub fn confirmations(&self, step: usize) -> Vec<Confirmation> {
         let found = self.steps.get(step).zip(self.plan.steps.get(step));
-        found.map(|(run, step)| run.asks(step, &self.plan, &self.impacts, &self.consent)).unwrap_or_default()
+        found.map(|(run, step)| run.confirmations(step, &self.plan, &self.impacts, &self.consent)).unwrap_or_default()
     }
 
     /// The step that cannot go on without more consent, and what it lacks.
-    pub fn blocked_on_consent(&self) -> Option<(usize, Vec<Ask>)> {
+    pub fn blocked_on_consent(&self) -> Option<(usize, Vec<Confirmation>)> {
         let step = self.held_step()?;
-        Some((step, self.asks(step))).filter(|(_, asks)| self.stage == Stage::Active && !asks.is_empty())
+        Some((step, self.confirmations(step)))
+            .filter(|(_, confirmations)| self.stage == Stage::Active && !confirmations.is_empty())
     }
 
     pub(super) fn command(&mut self, command: Command, view: &View<'_>) {
         match command {
-            Command::Release(step) => self.steps.get_mut(step).into_iter().for_each(|step| step.released = true),
+            Command::StartStep(step) => self.steps.get_mut(step).into_iter().for_each(|step| step.is_approved = true),
             Command::Run => self.pace = Pace::Run,
             Command::Pause => self.pace = Pace::Step,
             Command::Grant(ask) => self.consent.grant(*ask),
@@ -197,12 +198,12 @@ impl Operation {
             }
             Command::Note(what) if self.stage == Stage::Active => self.journal.decide(view.operator, &what, view.time),
             Command::Lose(why) => {
-                self.stop(Ending::new(Outcome::Interrupted, format!("{why}, {}", self.whereabouts())), view.now)
+                self.stop(Ending::new(Outcome::Interrupted, format!("{why}, {}", self.describe_position())), view.now)
             }
             Command::Stop { outcome, by } if matches!(self.stage, Stage::Opening | Stage::Active) => {
                 by.iter().for_each(|by| self.journal.decide(by, &format!("{} it", outcome.words()), view.time));
                 let by = by.map(|by| format!("by {by}, ")).unwrap_or_default();
-                self.stop(Ending::new(outcome, format!("{by}{}", self.whereabouts())), view.now);
+                self.stop(Ending::new(outcome, format!("{by}{}", self.describe_position())), view.now);
             }
             Command::StopWaiting { .. } | Command::Note(_) | Command::Stop { .. } => {}
         }
@@ -298,7 +299,7 @@ impl Operation {
     }
 
     /// Other lanes finish what they have begun first, and the object may recover meanwhile.
-    fn heed(&mut self, held_back: Option<&HeldBack>, view: &View<'_>) {
+    fn handle_regression(&mut self, held_back: Option<&HeldBack>, view: &View<'_>) {
         let unseen = self.unseen.take();
         let Some(HeldBack { app, object, regression, .. }) = held_back.filter(|_| self.failure.is_none()) else {
             return;
@@ -314,7 +315,8 @@ impl Operation {
             Regression::Found(_) if self.is_at_work() => {}
             Regression::Found(reason) if *app == self.plan.app.name => self.fail_done_item(object, reason, view),
             Regression::Found(reason) => {
-                let message = format!("{}, because of {} in the app {app}: {reason}", self.whereabouts(), object.id);
+                let message =
+                    format!("{}, because of {} in the app {app}: {reason}", self.describe_position(), object.id);
                 self.stop(Ending::new(Outcome::Blocked, message), view.now);
             }
         }
@@ -326,7 +328,7 @@ impl Operation {
             let applied: Vec<Applied> = (0..self.steps.len()).flat_map(|step| self.applied_in(step)).collect();
             // With nothing written, the watches have had all the time that they need.
             let has_written = self.plan.course().any(Step::changes_anything);
-            let is_there = |applied: &Applied| applied.loss(view.store.see(&applied.id).object(), self).is_none();
+            let is_there = |applied: &Applied| applied.loss(view.store.lookup(&applied.id).object(), self).is_none();
             if applied.is_empty() || (!has_written && applied.iter().all(is_there)) {
                 self.end_check = EndCheck::Passed;
             } else {
@@ -338,10 +340,10 @@ impl Operation {
     }
 
     /// True if that may have let another step start, or shown that one never will.
-    pub(super) fn advance(&mut self, outlook: &Outlook, view: &View<'_>) -> bool {
+    pub(super) fn advance(&mut self, outlook: &GraphState, view: &View<'_>) -> bool {
         let (now, before) = (view.now, self.milestones());
         if self.stage == Stage::Active && self.clock.running_since.is_some() && self.time_left(now).is_zero() {
-            let message = format!("the limit of {} passed {}", text::span(self.clock.limit), self.whereabouts());
+            let message = format!("the limit of {} passed {}", text::span(self.clock.limit), self.describe_position());
             self.stop(Ending::new(Outcome::TimedOut, message), now);
         }
         if self.stage == Stage::Active {
@@ -357,7 +359,7 @@ impl Operation {
                 self.outbox.notices.push((now, Notice::Awaiting(app, why)));
             }
             self.awaits.clone_from(&outlook.awaits);
-            self.heed(outlook.held_back.first(), view);
+            self.handle_regression(outlook.held_back.first(), view);
             // A wait for another app of the run ends with that app's own deadline.
             self.clock.set_running(
                 self.stage == Stage::Active && (self.is_at_work() || self.awaits.is_some() || self.unseen.is_some()),
@@ -385,15 +387,16 @@ impl Operation {
             settled,
             self.stage == Stage::Active,
             self.failure.is_some(),
-            self.plan.app.conduct.is_unawaited && self.has_written_all_it_can(),
+            self.plan.app.run_policy.is_unawaited && self.has_written_all_it_can(),
         )
     }
 
     /// Ends the operation if its steps say so.
-    fn review(&mut self, outlook: &Outlook, view: &View<'_>) {
+    fn review(&mut self, outlook: &GraphState, view: &View<'_>) {
         // Other lanes carry on, unless they would have to wait for a person first.
-        let is_over =
-            self.failure.is_some() || outlook.dead_end.is_some() || (self.pace == Pace::Step && !self.is_at_work());
+        let is_over = self.failure.is_some()
+            || outlook.blocked_reason.is_some()
+            || (self.pace == Pace::Step && !self.is_at_work());
         let failed = self.course().find(|&index| self.steps[index].state == StepState::Failed).filter(|_| is_over);
         if let Some((index, item)) = failed.and_then(|index| Some((index, self.steps[index].blocker()?))) {
             let (step, run) = (&self.plan.steps[index], &self.steps[index].items[item]);
@@ -408,8 +411,8 @@ impl Operation {
             }
             self.failure = Some(ending);
         }
-        if let Some(why) = outlook.dead_end.as_ref().filter(|_| self.failure.is_none()) {
-            self.stop(Ending::new(Outcome::Blocked, format!("{}, since {why}", self.whereabouts())), view.now);
+        if let Some(why) = outlook.blocked_reason.as_ref().filter(|_| self.failure.is_none()) {
+            self.stop(Ending::new(Outcome::Blocked, format!("{}, since {why}", self.describe_position())), view.now);
         } else if self.current_step().is_none() && (outlook.may_end || self.failure.is_some()) {
             let pauses_after = self.plan.pauses_after;
             let ending = match pauses_after {
@@ -464,7 +467,7 @@ impl Operation {
     }
 
     /// `in Wave 0, waiting for deploy/web: 0 of 1 ready`.
-    pub fn whereabouts(&self) -> String {
+    pub fn describe_position(&self) -> String {
         self.pending_failure().map_or_else(|| self.position(), |failure| format!("{}, and {failure}", self.position()))
     }
 

@@ -45,12 +45,12 @@ impl Blocker {
 
 /// What the graph allows one operation.
 #[derive(Default)]
-pub(super) struct Outlook {
+pub(super) struct GraphState {
     pub ready: Vec<usize>,
     /// Its dependencies and children are done.
     pub may_end: bool,
     /// Set when nothing that it has left can ever run.
-    pub dead_end: Option<Arc<str>>,
+    pub blocked_reason: Option<Arc<str>>,
     /// The app outside the run that it waits for, and why.
     pub awaits: Option<(AppName, String)>,
     /// The ready steps that may not start, since something before them has gone wrong since it was done.
@@ -111,7 +111,7 @@ impl Run {
         operation: &Operation,
         operations: &BTreeMap<AppName, Operation>,
         view: &View<'_>,
-    ) -> Outlook {
+    ) -> GraphState {
         let app = &operation.plan.app.name;
         let step = |index: usize| self.at(self.graph.number_of(&StepRef { app: app.clone(), index }));
         let end = self.at(self.graph.end_of(app));
@@ -139,11 +139,11 @@ impl Run {
             })
         };
         let starting = ready.iter().copied().filter(|&index| operation.is_about_to_start(index, view));
-        Outlook {
+        GraphState {
             held_back: starting.filter_map(held_back).collect(),
             ready,
             may_end: end == Some(&Progress::Passed),
-            dead_end: reasons.and_then(|reasons| reasons.first().copied().cloned()),
+            blocked_reason: reasons.and_then(|reasons| reasons.first().copied().cloned()),
             awaits,
         }
     }
@@ -186,7 +186,7 @@ fn own_progress(
             _ => dead("has ended"),
         },
         Node::Gate(_)
-            if plan.is_some_and(|plan| plan.app.conduct.is_unawaited)
+            if plan.is_some_and(|plan| plan.app.run_policy.is_unawaited)
                 && operation.is_some_and(Operation::has_written_all_it_can) =>
         {
             Progress::Passed

@@ -7,11 +7,11 @@ use std::time::Duration;
 use super::item::{self, Allowance};
 use super::journal::Journal;
 use super::{Effect, ItemRun, ItemState, Notice, Outbox, Pace, Slot, View};
-use crate::cluster::Answer;
+use crate::cluster::ApiResult;
 use crate::model::operation::Verdict;
 use crate::model::{Manifest, Moment, Object, Uid, text};
 use crate::plan::{AppPlan, Step, Work};
-use crate::safety::{Ask, Consent, Impacts, updates};
+use crate::safety::{Confirmation, Consent, Impacts, updates};
 
 /// A wait this long is pointed out. Some hooks wait an hour by design, so nothing more is done about it.
 pub const LONG_WAIT: Duration = Duration::from_secs(600);
@@ -32,7 +32,7 @@ pub enum StepState {
 
 pub struct StepRun {
     pub state: StepState,
-    pub released: bool,
+    pub is_approved: bool,
     pub started_at: Option<Moment>,
     pub items: Vec<ItemRun>,
     /// The first item of the batch whose deletions were inspected just now.
@@ -75,8 +75,8 @@ impl Context<'_> {
     }
 
     /// The object with this UID at the item's place, as it is now.
-    fn victim(&self, (item, uid): (usize, &Uid)) -> Option<&Object> {
-        self.view.store.see(&self.step.items[item].id).object().filter(|live| live.uid() == uid)
+    fn deletion_target(&self, (item, uid): (usize, &Uid)) -> Option<&Object> {
+        self.view.store.lookup(&self.step.items[item].id).object().filter(|live| live.uid() == uid)
     }
 }
 
@@ -85,7 +85,7 @@ impl StepRun {
         let items = step.items.iter().map(ItemRun::new).collect();
         Self {
             state: StepState::Queued,
-            released: false,
+            is_approved: false,
             started_at: None,
             items,
             cleared_batch: None,
@@ -114,8 +114,8 @@ impl StepRun {
         }
     }
 
-    fn victims(&self, among: Range<usize>) -> impl Iterator<Item = (usize, &Uid)> {
-        among.filter_map(|index| Some((index, self.items[index].pending_victim()?)))
+    fn pending_deletions(&self, among: Range<usize>) -> impl Iterator<Item = (usize, &Uid)> {
+        among.filter_map(|index| Some((index, self.items[index].pending_deletion()?)))
     }
 
     /// The applies that are still to be written, and that could make a controller delete something.
@@ -125,9 +125,9 @@ impl StepRun {
             let (Work::Apply(apply), true) = (&item.work, self.items[index].is_open() && !item.is_hook()) else {
                 return None;
             };
-            let live = store.see(&item.id).object();
+            let live = store.lookup(&item.id).object();
             let is_in_the_way =
-                |live: &Object| live.is_terminating() || self.items[index].victim.as_ref() == Some(live.uid());
+                |live: &Object| live.is_terminating() || self.items[index].deletion_target.as_ref() == Some(live.uid());
             let is_risky = updates::may_delete(&item.id, live, &apply.manifest.body)
                 && !live.is_some_and(is_in_the_way)
                 && !item::needs_no_write(item, store);
@@ -136,27 +136,33 @@ impl StepRun {
         among.filter_map(risky).collect()
     }
 
-    pub(super) fn asks(&self, step: &Step, plan: &AppPlan, impacts: &Impacts, consent: &Consent) -> Vec<Ask> {
-        let deleted = self.victims(0..self.items.len()).filter_map(|(_, uid)| impacts.deletions.get(uid));
+    pub(super) fn confirmations(
+        &self,
+        step: &Step,
+        plan: &AppPlan,
+        impacts: &Impacts,
+        consent: &Consent,
+    ) -> Vec<Confirmation> {
+        let deleted = self.pending_deletions(0..self.items.len()).filter_map(|(_, uid)| impacts.deletions.get(uid));
         let open = self.items.iter().zip(&step.items).filter(|(run, item)| run.is_open() && item.manifest().is_some());
         let updated = open.flat_map(|(_, item)| impacts.of_update(&item.id));
-        let mut asks = Ask::all(plan.mass_prune.filter(|_| step.prunes()), deleted.chain(updated));
-        asks.retain(|ask| consent.is_missing(ask));
-        asks
+        let mut confirmations = Confirmation::all(plan.mass_prune.filter(|_| step.prunes()), deleted.chain(updated));
+        confirmations.retain(|ask| consent.is_missing(ask));
+        confirmations
     }
 
     /// It was released, or needs no release.
     pub(super) fn is_cleared(&self, step: &Step, pace: Pace, view: &View<'_>) -> bool {
-        self.released || pace == Pace::Run || step.items.iter().all(|item| item::needs_no_write(item, view.store))
+        self.is_approved || pace == Pace::Run || step.items.iter().all(|item| item::needs_no_write(item, view.store))
     }
 
     fn may_go(&self, context: &Context<'_>) -> bool {
         self.is_cleared(context.step, context.pace, context.view)
-            && self.asks(context.step, context.plan, context.impacts, context.consent).is_empty()
+            && self.confirmations(context.step, context.plan, context.impacts, context.consent).is_empty()
     }
 
     fn may_destroy(&self, context: &Context<'_>) -> bool {
-        self.victims(0..self.items.len()).next().is_some()
+        self.pending_deletions(0..self.items.len()).next().is_some()
             || !self.risky_applies(0..self.items.len(), context).is_empty()
     }
 
@@ -181,20 +187,20 @@ impl StepRun {
     fn start(&mut self, context: &mut Context<'_>) {
         if self.started_at.is_none() {
             self.started_at = Some(context.view.now);
-            let released_by = (self.released || context.pace == Pace::Run).then_some(context.view.operator);
+            let released_by = (self.is_approved || context.pace == Pace::Run).then_some(context.view.operator);
             context.journal.step_started(context.step.title(), released_by, context.view.time);
             context.tell(Notice::StepStarted(context.index));
         }
-        (self.state, self.released) = (StepState::Running, true);
+        (self.state, self.is_approved) = (StepState::Running, true);
     }
 
     fn inspect(&mut self, context: &mut Context<'_>) {
-        let target = |victim: (usize, &Uid)| {
-            let item = &context.step.items[victim.0];
-            let object = context.victim(victim).or(item.doomed())?;
+        let target = |deletion_target: (usize, &Uid)| {
+            let item = &context.step.items[deletion_target.0];
+            let object = context.deletion_target(deletion_target).or(item.to_delete())?;
             Some(context.plan.deletion(context.step, item, object))
         };
-        let deletions = self.victims(0..self.items.len()).filter_map(target).collect();
+        let deletions = self.pending_deletions(0..self.items.len()).filter_map(target).collect();
         let applies = self.risky_applies(0..self.items.len(), context);
         context.outbox.effects.push(Effect::Inspect { step: context.index, deletions, applies });
         (self.state, self.wake_at) = (StepState::Inspecting, None);
@@ -217,7 +223,7 @@ impl StepRun {
         context.journal.step_failed_later(&context.step.title());
     }
 
-    pub(super) fn answered(&mut self, item: usize, answer: Answer<Object>, context: &mut Context<'_>) {
+    pub(super) fn answered(&mut self, item: usize, answer: ApiResult<Object>, context: &mut Context<'_>) {
         if let Some(run) = self.items.get_mut(item) {
             run.answered(answer, &mut context.item(item, Allowance::Nothing));
         }
@@ -253,7 +259,9 @@ impl StepRun {
         let is_cleared = self.cleared_batch == Some(batch.start);
         let is_current =
             |live: &Object| context.impacts.deletions.get(live.uid()).is_some_and(|impact| impact.holds_for(live));
-        let deletable = self.victims(batch.clone()).filter_map(|victim| context.victim(victim));
+        let deletable = self
+            .pending_deletions(batch.clone())
+            .filter_map(|deletion_target| context.deletion_target(deletion_target));
         deletable.filter(|live| !live.is_terminating()).any(|live| !(is_cleared && is_current(live)))
             || self.risky_applies(batch.clone(), context).iter().any(|(manifest, live)| {
                 let assessed = context.impacts.updates.get(&manifest.id);

@@ -2,8 +2,8 @@
 
 use super::item::storage_class;
 use super::{ItemState, Operation, Slot, StepState, View};
-use crate::cluster::Sight;
-use crate::health::gate::{self, Doubt, Verdict};
+use crate::cluster::Lookup;
+use crate::health::gate::{self, StaleStatus, Verdict};
 use crate::model::{Object, ObjectId, Uid};
 use crate::plan::{Apply, Work};
 
@@ -49,9 +49,9 @@ impl Operation {
 
     pub(super) fn regression_in(&self, step: usize, view: &View<'_>) -> Option<(Applied, Regression)> {
         self.applied_in(step).find_map(|applied| {
-            let live = match view.store.see(&applied.id) {
-                Sight::Unseen(why) => return Some((applied, Regression::CannotSee(why.to_owned()))),
-                sight => sight.object(),
+            let live = match view.store.lookup(&applied.id) {
+                Lookup::Unknown(why) => return Some((applied, Regression::CannotSee(why.to_owned()))),
+                lookup => lookup.object(),
             };
             let reason =
                 applied.loss(live, self).map(str::to_owned).or_else(|| self.decline(applied.slot, live?, view))?;
@@ -63,7 +63,7 @@ impl Operation {
     fn decline(&self, Slot { step, item }: Slot, live: &Object, view: &View<'_>) -> Option<String> {
         let was_awaited = matches!(self.plan.steps[step].items[item].work, Work::Apply(Apply { is_awaited: true, .. }))
             && self.steps[step].items[item].state == ItemState::Healthy;
-        match gate::judge(live, &Doubt::None, storage_class(live, view.store), view.now) {
+        match gate::judge(live, &StaleStatus::None, storage_class(live, view.store), view.now) {
             Verdict::Fail(reason) if was_awaited => {
                 Some(format!("it became Degraded after its step was done: {reason}"))
             }

@@ -23,7 +23,7 @@ pub enum Verdict {
 
 /// What must happen before a status that names no generation is believed.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Doubt {
+pub enum StaleStatus {
     None,
     /// The kubelet is sure to report new images.
     UntilContainersChange(Value),
@@ -34,7 +34,7 @@ pub enum Doubt {
     },
 }
 
-impl Doubt {
+impl StaleStatus {
     pub fn after_write(before: Option<&Object>, written: &Object, kind_has_status: bool, now: Moment) -> Self {
         let (json, kind) = (written.json(), &written.id().kind);
         let images = |pod: &Object| -> Vec<Value> {
@@ -61,7 +61,7 @@ fn is_live_pod(pod: &Value) -> bool {
 }
 
 /// `class` is the StorageClass of a claim, where it can be seen.
-pub fn judge(object: &Object, doubt: &Doubt, class: Option<&Object>, now: Moment) -> Verdict {
+pub fn judge(object: &Object, doubt: &StaleStatus, class: Option<&Object>, now: Moment) -> Verdict {
     let (json, kind) = (object.json(), &object.id().kind);
     let wait = |reason: &str, until| Verdict::Wait { reason: reason.to_owned(), until };
     if object.is_terminating() {
@@ -71,10 +71,10 @@ pub fn judge(object: &Object, doubt: &Doubt, class: Option<&Object>, now: Moment
         return Verdict::Pass("health is ignored".into());
     }
     match doubt {
-        Doubt::UntilContainersChange(old) if *old == json["status"]["containerStatuses"] => {
+        StaleStatus::UntilContainersChange(old) if *old == json["status"]["containerStatuses"] => {
             return wait("the kubelet has not reported the new image yet", None);
         }
-        Doubt::UntilStatusChanges { status, limit } if *status == json["status"] && now < *limit => {
+        StaleStatus::UntilStatusChanges { status, limit } if *status == json["status"] && now < *limit => {
             return wait("giving its controller time to react", Some(*limit));
         }
         _ => {}
@@ -112,7 +112,7 @@ pub fn judge_hook(hook: &Object, class: Option<&Object>) -> Verdict {
     let hook = Object::new(json).with_health(hook.scripted_health().cloned());
     match super::of(&hook) {
         unknown if unknown.status == Status::Unknown => Verdict::Fail(unknown.message),
-        _ => judge(&hook, &Doubt::None, class, Moment::ZERO),
+        _ => judge(&hook, &StaleStatus::None, class, Moment::ZERO),
     }
 }
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Status::*;
-use super::gate::{Doubt, Verdict, judge};
+use super::gate::{StaleStatus, Verdict, judge};
 use super::*;
 use crate::testing::objects::{Manifest, object, pod, widget};
 
@@ -157,13 +157,13 @@ fn a_status_that_names_no_generation_gets_two_seconds_to_change() {
     };
     let (ready, second) = (conditions(&[("Ready", "True", "")]), Duration::from_secs(1));
     let (before, written) = (at(1, ready.clone()), at(2, ready.clone()));
-    let doubt = Doubt::after_write(Some(&before), &written, true, Duration::ZERO);
+    let doubt = StaleStatus::after_write(Some(&before), &written, true, Duration::ZERO);
     assert!(
         matches!(judge(&written, &doubt, None, second), Verdict::Wait { until: Some(limit), .. } if limit == 2 * second)
     );
     assert!(matches!(judge(&written, &doubt, None, 2 * second), Verdict::Pass(_)));
     assert!(matches!(judge(&at(2, ready.with("/size", 2)), &doubt, None, second), Verdict::Pass(_)));
-    assert_eq!(Doubt::after_write(Some(&written), &written, true, second), Doubt::None);
+    assert_eq!(StaleStatus::after_write(Some(&written), &written, true, second), StaleStatus::None);
 }
 
 #[test]
@@ -173,15 +173,15 @@ fn a_pod_s_old_failure_does_not_fail_its_new_image() {
     let at = |image: &str| {
         Object::new(pod("p", image).with("/spec/restartPolicy", "Always").with("/status", failing.clone()))
     };
-    let doubt = Doubt::after_write(Some(&at("bad")), &at("good"), true, Duration::ZERO);
+    let doubt = StaleStatus::after_write(Some(&at("bad")), &at("good"), true, Duration::ZERO);
     assert!(matches!(judge(&at("good"), &doubt, None, Duration::MAX), Verdict::Wait { .. }));
-    assert!(matches!(judge(&at("bad"), &Doubt::None, None, Duration::ZERO), Verdict::Fail(_)));
+    assert!(matches!(judge(&at("bad"), &StaleStatus::None, None, Duration::ZERO), Verdict::Fail(_)));
 }
 
 #[test]
 fn a_resumed_job_holds_its_wave_until_it_completes() {
     let resumed = with("batch/v1", "Job", json!({}), conditions(&[("Suspended", "False", "JobResumed")]));
-    assert!(matches!(judge(&resumed, &Doubt::None, None, Duration::ZERO), Verdict::Wait { .. }));
+    assert!(matches!(judge(&resumed, &StaleStatus::None, None, Duration::ZERO), Verdict::Wait { .. }));
 }
 
 #[test]

@@ -21,12 +21,12 @@ fn is_stale(object: &Value) -> bool {
     status(object, "observedGeneration") < object.int("/metadata/generation").unwrap_or(0)
 }
 
-fn tally(have: i64, wanted: i64, state: &str) -> String {
+fn change_counts(have: i64, wanted: i64, state: &str) -> String {
     format!("{have} of {wanted} {state}")
 }
 
 fn ready(have: i64, wanted: i64) -> Health {
-    if have < wanted { Progressing } else { Healthy }.because(tally(have, wanted, "ready"))
+    if have < wanted { Progressing } else { Healthy }.because(change_counts(have, wanted, "ready"))
 }
 
 pub fn deployment(object: &Value) -> Health {
@@ -39,7 +39,7 @@ pub fn deployment(object: &Value) -> Health {
     } else if overdue.is_some() {
         Degraded.because("the rollout passed its progress deadline")
     } else if updated < wanted(object) {
-        Progressing.because(tally(updated, wanted(object), "updated"))
+        Progressing.because(change_counts(updated, wanted(object), "updated"))
     } else if status(object, "replicas") > updated {
         let old = status(object, "replicas").saturating_sub(updated);
         Progressing.because(format!("{updated} updated, {old} old still running"))
@@ -63,7 +63,7 @@ pub fn stateful_set(object: &Value) -> Health {
         _ => object.text("/status/updateRevision") != object.text("/status/currentRevision"),
     };
     if readiness.status == Healthy && rolling {
-        return Progressing.because(tally(updated, wanted(object), "updated"));
+        return Progressing.because(change_counts(updated, wanted(object), "updated"));
     }
     readiness
 }
@@ -75,7 +75,7 @@ pub fn daemon_set(object: &Value) -> Health {
     } else if object.text("/spec/updateStrategy/type") == "OnDelete" {
         Healthy.because("pods update when they are deleted")
     } else if updated < wanted {
-        Progressing.because(tally(updated, wanted, "updated"))
+        Progressing.because(change_counts(updated, wanted, "updated"))
     } else {
         ready(status(object, "numberAvailable"), wanted)
     }

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::check::Facts;
 use super::lesson::{Act, Lesson, Scene};
-use crate::cluster::Api;
-use crate::cluster::sim::{Manner, Sim};
+use crate::cluster::ClusterHandle;
+use crate::cluster::sim::{Sim, SimMode};
 use crate::config::yaml::Parsed;
 use crate::model::annotations::{self, SYNC_WAVE};
 use crate::model::id::ObjectPattern;
@@ -55,7 +55,7 @@ impl Stage {
     }
 
     async fn perform(lesson: Arc<Lesson>, scene: &Scene) -> (Self, Session) {
-        let (sim, manifests) = (Arc::new(Sim::start(Manner::Rehearsal)), lesson.manifests.clone());
+        let (sim, manifests) = (Arc::new(Sim::start(SimMode::Rehearsal)), lesson.manifests.clone());
         let mut stage = Self {
             lesson,
             sim: sim.clone(),
@@ -84,7 +84,7 @@ impl Stage {
                 Act::Created(name) => {
                     for object in stage.manifests.get(name).into_iter().flatten() {
                         // What the simulator refuses is plainly missing from the scene.
-                        stagehand::apply(&Api::new(sim.clone()), object).await.ok();
+                        stagehand::apply(&ClusterHandle::new(sim.clone()), object).await.ok();
                     }
                 }
                 Act::Open(name) => stage.open(name, &mut session),
@@ -139,7 +139,7 @@ impl Stage {
 
     pub fn judge(&mut self, scene: &Scene, session: &Session) -> Option<Judgement> {
         let begun = session
-            .subjects
+            .apps
             .keys()
             .filter_map(|app| session.engine.operation(app))
             .filter(|operation| operation.is_under_way() || operation.has_ended());
@@ -157,18 +157,18 @@ impl Stage {
         };
         let mistake = scene.mistakes.iter().position(|mistake| mistake.when.iter().all(|check| check.0.holds(&facts)));
         let unmet = scene.goal.iter().find(|goal| !goal.0.check.holds(&facts));
-        let is_at_rest = !self.operations.is_empty() && !session.subjects.keys().any(|app| session.is_busy(app));
+        let is_at_rest = !self.operations.is_empty() && !session.apps.keys().any(|app| session.is_busy(app));
         self.unmet = unmet.filter(|_| is_at_rest).map(|goal| goal.0.words.clone());
         if unmet.is_none() { Some(Judgement::Passed) } else { mistake.map(Judgement::Missed) }
     }
 
     fn delete_all_in_the_twin(&self, scene: &Scene) {
         let Some(twin) = self.twin.clone() else { return };
-        let doomed: Vec<Object> =
+        let to_delete: Vec<Object> =
             scene.compare.iter().filter_map(|pattern| self.compare(&pattern.0)[1].clone()).collect();
         tokio::spawn(async move {
-            let api = Api::new(twin);
-            futures::future::join_all(doomed.iter().map(|object| stagehand::delete(&api, object))).await;
+            let api = ClusterHandle::new(twin);
+            futures::future::join_all(to_delete.iter().map(|object| stagehand::delete(&api, object))).await;
         });
     }
 }

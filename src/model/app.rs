@@ -13,7 +13,7 @@ use super::annotations::{self, BadAnnotation};
 use super::hook::{self, Hook, Role};
 use super::id::split_api_version;
 use super::ignore::IgnoreRule;
-use super::ties::Ties;
+use super::relations::AppRelations;
 use super::{Diagnostic, GroupKind, JsonExt, Lane, ObjectId, Origin, SyncOptions, Wave, kinds};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -128,21 +128,21 @@ pub struct App {
     pub revision: String,
     pub manifests: Vec<Manifest>,
     pub warnings: Vec<Diagnostic>,
-    pub ties: Ties,
+    pub relations: AppRelations,
     pub timeout: Option<Duration>,
     /// Labels and annotations for the Namespace of `CreateNamespace`.
     pub namespace_metadata: Option<Value>,
     pub ignored: Vec<Arc<IgnoreRule>>,
     /// Set when it was read from a checkout that may differ from what its Application asks for.
     pub stray_checkout: Option<Diagnostic>,
-    pub conduct: Conduct,
+    pub run_policy: RunPolicy,
     /// The Application manifest that it was made from.
     pub definition: Option<Value>,
 }
 
 /// How this run treats an app, whatever its source says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Conduct {
+pub struct RunPolicy {
     pub rules: Rules,
     /// Others wait for it, so its prunes come after its PostSync.
     pub has_dependants: bool,
@@ -171,12 +171,12 @@ impl App {
             revision: format!("{:x}", checksum.finalize()),
             manifests,
             warnings: Vec::new(),
-            ties: Ties::default(),
+            relations: AppRelations::default(),
             timeout: None,
             namespace_metadata: None,
             ignored: Vec::new(),
             stray_checkout: None,
-            conduct: Conduct::default(),
+            run_policy: RunPolicy::default(),
             definition: None,
         }
     }

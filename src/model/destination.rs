@@ -41,7 +41,7 @@ impl Destinations {
     }
 
     /// Gives where it belongs, if that is not here.
-    pub fn elsewhere(&self, destination: &Destination) -> Result<Option<String>, Diagnostic> {
+    pub fn other_cluster(&self, destination: &Destination) -> Result<Option<String>, Diagnostic> {
         let target =
             if destination.server.is_empty() { &destination.name } else { &destination.server }.trim_end_matches('/');
         let is_home = IN_CLUSTER.contains(&target);

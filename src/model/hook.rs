@@ -151,7 +151,7 @@ impl Object {
     }
 
     /// The finalizers that would be left without those that hold a hook for its result. None if it has no such one.
-    pub fn finalizers_after_release(&self) -> Option<Vec<&str>> {
+    pub fn finalizers_without_hook_finalizer(&self) -> Option<Vec<&str>> {
         let (holding, rest): (Vec<&str>, Vec<&str>) =
             self.finalizers().partition(|name| [FINALIZER, ARGO_CD_FINALIZER].contains(name));
         (!holding.is_empty()).then_some(rest)

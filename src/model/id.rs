@@ -59,19 +59,19 @@ pub fn namespace_name(name: &str) -> Result<String, &'static str> {
 
 /// One kind in one namespace. An empty namespace means the whole cluster.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Scope {
+pub struct WatchScope {
     #[serde(flatten)]
     pub kind: GroupKind,
     pub namespace: String,
 }
 
-impl Scope {
+impl WatchScope {
     pub fn new(kind: GroupKind, namespace: &str) -> Self {
         Self { kind, namespace: namespace.to_owned() }
     }
 }
 
-impl fmt::Display for Scope {
+impl fmt::Display for WatchScope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.kind.fmt(f)?;
         if self.namespace.is_empty() { Ok(()) } else { write!(f, " in {}", self.namespace) }
@@ -96,8 +96,8 @@ impl ObjectId {
         Self::new(kinds::NAMESPACE, "", name)
     }
 
-    pub fn scope(&self) -> Scope {
-        Scope::new(self.kind.clone(), &self.namespace)
+    pub fn scope(&self) -> WatchScope {
+        WatchScope::new(self.kind.clone(), &self.namespace)
     }
 
     /// Whether it is in that namespace, or is that namespace. None stands for the whole cluster.

@@ -155,7 +155,7 @@ pub fn is_one_off(kind: &GroupKind, body: &serde_json::Value) -> bool {
 }
 
 /// Kinds that the cluster writes by itself all the time. Scans leave them out.
-pub fn is_chatter(kind: &GroupKind) -> bool {
+pub fn is_ephemeral(kind: &GroupKind) -> bool {
     matches!(
         kind.pair(),
         ("events.k8s.io" | "metrics.k8s.io", _)

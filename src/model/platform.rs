@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::annotations::{self, DEPENDS_ON_APP, DEPENDS_ON_PROJECT};
 use super::options::Protection;
-use super::ties::OrphanRule;
+use super::relations::OrphanRule;
 use super::{App, AppName, Diagnostic, Manifest, ObjectId, Origin, Wave};
 
 #[derive(Clone, Debug, Default)]
@@ -34,7 +34,7 @@ pub struct Member {
     pub declared: Declared,
     pub content: Result<App, Vec<Diagnostic>>,
     /// The kubeconfig context that it is bound for, if that is not the one in use.
-    pub elsewhere: Option<String>,
+    pub other_cluster: Option<String>,
 }
 
 /// The ordering annotations of an Application or AppProject.
@@ -64,7 +64,13 @@ impl Declared {
 
 impl Member {
     pub fn plain(app: App) -> Self {
-        Self { project: String::new(), parent: None, declared: Declared::default(), content: Ok(app), elsewhere: None }
+        Self {
+            project: String::new(),
+            parent: None,
+            declared: Declared::default(),
+            content: Ok(app),
+            other_cluster: None,
+        }
     }
 }
 

@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 
 use super::operation::{OperationKind, OperationRecord, Outcome};
 use super::options::{NamespaceFate, Protection};
-use super::ties::Ties;
-use super::{App, AppName, Diagnostic, JsonExt, Object, ObjectId, Scope, SyncOptions, Uid, kinds};
+use super::relations::AppRelations;
+use super::{App, AppName, Diagnostic, JsonExt, Object, ObjectId, SyncOptions, Uid, WatchScope, kinds};
 
 const FORMAT: i64 = 1;
 const DATA_KEY: &str = "record.json";
@@ -25,13 +25,13 @@ pub struct Record {
     pub source: String,
     pub namespace: String,
     /// Where the app may have objects. A scope is added before anything is written to it.
-    pub scopes: BTreeSet<Scope>,
+    pub scopes: BTreeSet<WatchScope>,
     #[serde(default)]
     pub created_namespaces: BTreeMap<String, Uid>,
     #[serde(default)]
     pub operation: Option<OperationRecord>,
-    #[serde(default, skip_serializing_if = "Ties::is_empty")]
-    pub ties: Ties,
+    #[serde(rename = "ties", default, skip_serializing_if = "AppRelations::is_empty")]
+    pub relations: AppRelations,
     /// A delete has begun, and has neither finished nor been aborted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deleting: bool,
@@ -81,7 +81,7 @@ impl Record {
             scopes: BTreeSet::new(),
             created_namespaces: BTreeMap::new(),
             operation: None,
-            ties: Ties::default(),
+            relations: AppRelations::default(),
             deleting: false,
             has_delete_hooks: false,
             delete: None,
@@ -154,7 +154,7 @@ impl Record {
                 ..SyncOptions::default()
             },
             revision: self.latest().map(|operation| operation.revision.clone()).unwrap_or_default(),
-            ties: self.ties.clone(),
+            relations: self.relations.clone(),
             ..App::new(self.app.clone(), self.source.clone(), &self.namespace, Vec::new())
         }
     }
@@ -194,8 +194,8 @@ impl Record {
     }
 
     /// What a plan depends on. Most writes during an operation leave it alone.
-    pub fn gist(&self) -> impl PartialEq + use<'_> {
-        (&self.source, &self.scopes, &self.ties, self.latest().map(|last| (&last.id, last.outcome, &last.hooks)))
+    pub fn summary(&self) -> impl PartialEq + use<'_> {
+        (&self.source, &self.scopes, &self.relations, self.latest().map(|last| (&last.id, last.outcome, &last.hooks)))
     }
 
     pub fn has_unfinished_work(&self) -> bool {

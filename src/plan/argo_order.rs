@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::targets::Targets;
-use super::{Action, Item, Kept, Phase, Step, Work, order};
+use super::{Item, Kept, Phase, Step, StepAction, Work, order};
 use crate::model::hook::HookPhase;
 use crate::model::options::Protection;
 use crate::model::{Lane, Manifest, Object, SyncOptions, Wave, annotations};
@@ -74,8 +74,8 @@ pub fn prune_slots(candidates: &[Candidate], applied: impl IntoIterator<Item = W
 }
 
 /// The prunes of a sync. What `kept` holds is in no step, but Argo CD counts it when it mirrors the waves.
-pub fn prunes(doomed: &[(Phase, &Object)], kept: &[Kept], targets: &Targets) -> Vec<Step> {
-    let objects = || doomed.iter().map(|(_, object)| *object);
+pub fn prunes(to_delete: &[(Phase, &Object)], kept: &[Kept], targets: &Targets) -> Vec<Step> {
+    let objects = || to_delete.iter().map(|(_, object)| *object);
     let all = objects().chain(kept.iter().map(|kept| &kept.object));
     let candidates: Vec<Candidate> = all.map(|object| Candidate::of(object, targets.app.options)).collect();
     let is_in_sync_phase =
@@ -94,9 +94,9 @@ pub fn prunes(doomed: &[(Phase, &Object)], kept: &[Kept], targets: &Targets) -> 
 }
 
 /// The cascade of an app's deletion, from the highest wave down.
-pub fn cascade(doomed: &[(Phase, &Object)]) -> Vec<Step> {
+pub fn cascade(to_delete: &[(Phase, &Object)]) -> Vec<Step> {
     let mut waves: BTreeMap<Wave, Vec<&Object>> = BTreeMap::new();
-    for (_, object) in doomed {
+    for (_, object) in to_delete {
         waves.entry(annotations::wave_in_argo_cd(object.json())).or_default().push(object);
     }
     waves.into_iter().rev().map(|(wave, objects)| step(Phase::Delete, wave, objects)).collect()
@@ -106,7 +106,7 @@ pub fn cascade(doomed: &[(Phase, &Object)]) -> Vec<Step> {
 fn step(phase: Phase, wave: Wave, mut objects: Vec<&Object>) -> Step {
     objects.sort_by_key(|object| (order::rank(&object.id().kind), object.id()));
     let items = objects.into_iter().map(|object| Item::new(object.id(), Work::Prune(object.clone()), 0)).collect();
-    Step { action: Action::Delete, phase, lane: Lane::default(), wave, pass: 0, after: Vec::new(), items }
+    Step { action: StepAction::Delete, phase, lane: Lane::default(), wave, pass: 0, after: Vec::new(), items }
 }
 
 #[cfg(test)]

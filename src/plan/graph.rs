@@ -8,8 +8,8 @@ use petgraph::algo::{astar, has_path_connecting, tarjan_scc};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, EdgeRef};
 
-use super::{Action, AppPlan, Phase, Purpose, Step};
-use crate::model::ties::Need;
+use super::{AppPlan, Phase, Purpose, Step, StepAction};
+use crate::model::relations::Need;
 use crate::model::{AppName, Diagnostic, Origin, Wave, kinds};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -143,23 +143,25 @@ impl Plan {
     }
 
     fn tie_sync(&mut self, plan: &AppPlan) {
-        let (name, ties) = (&plan.app.name, &plan.app.ties);
+        let (name, relations) = (&plan.app.name, &plan.app.relations);
         let Some(&Part { start, end, prunes: (_, pruned), .. }) = self.parts.get(name) else { return };
-        for need in &ties.needs {
+        for need in &relations.needs {
             let gate = self.gate_of(&need.app);
             self.join(gate, start, Edge::Need(need.clone()));
         }
         // Only prunes that follow PostSync can wait for a dependant without closing a cycle.
-        let upstream =
-            ties.upstream().filter_map(|app| self.parts.get(app)).filter(|part| part.plan.app.conduct.has_dependants);
+        let upstream = relations
+            .upstream()
+            .filter_map(|app| self.parts.get(app))
+            .filter(|part| part.plan.app.run_policy.has_dependants);
         for may_prune in upstream.map(|part| part.prunes.0).collect::<Vec<_>>() {
             self.join(pruned, may_prune, Edge::Reverse);
         }
-        if let Some(parent) = ties.parent.as_ref().filter(|parent| !self.parts.contains_key(parent)) {
+        if let Some(parent) = relations.parent.as_ref().filter(|parent| !self.parts.contains_key(parent)) {
             let parent = self.graph.add_node(Node::OutsideParent(parent.clone()));
             self.join(parent, start, Edge::Parent(None));
         }
-        for child in &ties.children {
+        for child in &relations.children {
             let (gate, edge) = (self.gate_of(&child.app), Edge::Parent(child.origin.clone()));
             let (earlier, later) = self.around(name, |step| against_child(step, child.wave));
             later.into_iter().chain([end]).for_each(|later| self.join(gate, later, edge.clone()));
@@ -170,16 +172,16 @@ impl Plan {
     }
 
     fn tie_delete(&mut self, plan: &AppPlan) {
-        let ties = &plan.app.ties;
-        let doomed = |app: &AppName| self.parts.get(app).filter(|part| part.plan.purpose == Purpose::Delete);
-        let Some(&Part { start, end, .. }) = doomed(&plan.app.name) else { return };
+        let relations = &plan.app.relations;
+        let to_delete = |app: &AppName| self.parts.get(app).filter(|part| part.plan.purpose == Purpose::Delete);
+        let Some(&Part { start, end, .. }) = to_delete(&plan.app.name) else { return };
         let mut edges: Vec<(NodeIndex, NodeIndex)> =
-            ties.needs.iter().filter_map(|need| Some((end, doomed(&need.app)?.start))).collect();
-        if let Some(parent) = ties.parent.as_ref().and_then(doomed) {
+            relations.needs.iter().filter_map(|need| Some((end, to_delete(&need.app)?.start))).collect();
+        if let Some(parent) = relations.parent.as_ref().and_then(to_delete) {
             let goes_first = |step: &Step| {
                 Some(
                     step.phase < Phase::Delete
-                        || (step.phase == Phase::Delete && step.lane.is_default() && step.wave > ties.wave),
+                        || (step.phase == Phase::Delete && step.lane.is_default() && step.wave > relations.wave),
                 )
             };
             let (earlier, later) = self.around(&parent.plan.app.name, goes_first);
@@ -208,14 +210,15 @@ impl Plan {
             .zip(&part.steps)
             .filter(|(step, _)| matches!(step.phase, Phase::PruneNamespaces | Phase::DeleteNamespaces))
         {
-            let doomed: Vec<&String> =
+            let to_delete: Vec<&String> =
                 step.items.iter().filter(|item| item.id.kind == kinds::NAMESPACE).map(|item| &item.id.name).collect();
             let others = self
                 .parts
                 .values()
                 .filter(|other| other.plan.app.name != plan.app.name)
                 .flat_map(|other| other.plan.course().zip(&other.steps));
-            let inside = others.filter(|(step, _)| step.items.iter().any(|item| doomed.contains(&&item.id.namespace)));
+            let inside =
+                others.filter(|(step, _)| step.items.iter().any(|item| to_delete.contains(&&item.id.namespace)));
             edges.extend(inside.map(|(_, &earlier)| (earlier, node)));
         }
         for (earlier, node) in edges {
@@ -344,7 +347,7 @@ impl Plan {
             {
                 match &self.graph[edge.source()] {
                     Node::Step(earlier) => drop(found.insert(earlier)),
-                    Node::Gate(app) if self.app(app).is_some_and(|plan| plan.app.conduct.is_unawaited) => {}
+                    Node::Gate(app) if self.app(app).is_some_and(|plan| plan.app.run_policy.is_unawaited) => {}
                     _ => pending.extend(seen.insert(edge.source()).then_some(edge.source())),
                 }
             }
@@ -360,7 +363,7 @@ impl Plan {
             for earlier in self.graph.neighbors_directed(node, Incoming).filter(|earlier| seen.insert(*earlier)) {
                 match &self.graph[earlier] {
                     Node::Gate(app)
-                        if *app != step.app && self.app(app).is_some_and(|plan| plan.app.conduct.is_unawaited) =>
+                        if *app != step.app && self.app(app).is_some_and(|plan| plan.app.run_policy.is_unawaited) =>
                     {
                         continue;
                     }
@@ -386,7 +389,7 @@ impl Plan {
 fn against_child(step: &Step, wave: Wave) -> Option<bool> {
     match step.phase {
         Phase::Sync if step.lane.is_shared() => Some(true),
-        Phase::Sync if step.action == Action::Apply && step.lane.is_default() && step.wave != wave => {
+        Phase::Sync if step.action == StepAction::Apply && step.lane.is_default() && step.wave != wave => {
             Some(step.wave < wave)
         }
         Phase::Sync => None,

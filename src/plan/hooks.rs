@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Action, Item, Phase, Step, Work};
+use super::{Item, Phase, Step, StepAction, Work};
 use crate::health;
 use crate::model::app::short_revision;
 use crate::model::hook::{self, Hook, HookPhase, Role};
@@ -70,5 +70,5 @@ pub fn cleanup<'a>(leftovers: impl Iterator<Item = &'a Object>) -> Vec<Step> {
         };
         ((Phase::Cleanup, Lane::default(), Wave(0)), item)
     };
-    Step::group(Action::Delete, leftovers.map(item))
+    Step::group(StepAction::Delete, leftovers.map(item))
 }

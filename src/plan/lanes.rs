@@ -6,7 +6,7 @@ use petgraph::algo::{astar, has_path_connecting, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 use serde_json::Value;
 
-use super::{Action, Step};
+use super::{Step, StepAction};
 use crate::model::annotations::{self, SYNC_WAVE_DEPENDS};
 use crate::model::{Diagnostic, Lane, Manifest, Object, Origin, text};
 
@@ -115,12 +115,12 @@ impl Lanes {
         for step in steps.iter_mut() {
             let comes_first = |other: &&Lane| match step.action {
                 _ if **other == step.lane => false,
-                Action::Apply => {
+                StepAction::Apply => {
                     other.is_shared()
                         || ends(other, &step.lane).is_some_and(|(from, to)| self.graph.contains_edge(from, to))
                 }
                 // A lane with nothing to delete must not let its two neighbours go at once.
-                Action::Delete => {
+                StepAction::Delete => {
                     step.lane.is_shared()
                         || ends(&step.lane, other)
                             .is_some_and(|(from, to)| has_path_connecting(&self.graph, from, to, None))
@@ -128,7 +128,7 @@ impl Lanes {
             };
             step.after = present.iter().filter(comes_first).cloned().collect();
         }
-        let sign = |step: &Step| if step.action == Action::Apply { 1 } else { -1 };
+        let sign = |step: &Step| if step.action == StepAction::Apply { 1 } else { -1 };
         steps.sort_by_cached_key(|step| {
             (step.phase, sign(step) * depth.get(&step.lane).unwrap_or(&0), !step.lane.is_default(), step.lane.clone())
         });

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::lint::{self, Finding};
-use super::neighbours::Neighbours;
-use super::ties::{self, Recorded};
+use super::relations::{self, Recorded};
+use super::siblings::SiblingApps;
 use super::{AppPlan, Plan};
-use crate::model::app::{Conduct, Rules};
+use crate::model::app::{Rules, RunPolicy};
 use crate::model::operation::OperationKind;
 use crate::model::platform::Platform;
-use crate::model::ties::{Reason, Ties};
+use crate::model::relations::{AppRelations, Reason};
 use crate::model::{App, AppName, Diagnostic, text};
 
 #[derive(Clone, Debug, Default)]
@@ -22,14 +22,14 @@ pub struct Selection {
 }
 
 pub struct Entry {
-    pub ties: Ties,
+    pub relations: AppRelations,
     pub content: Result<Arc<App>, Vec<Diagnostic>>,
 }
 
 #[derive(Default)]
 pub struct Linked {
     pub apps: BTreeMap<AppName, Entry>,
-    pub neighbours: Arc<Neighbours>,
+    pub siblings: Arc<SiblingApps>,
     pub findings: Vec<Finding>,
     /// About the source as a whole.
     pub warnings: Vec<Diagnostic>,
@@ -39,15 +39,15 @@ pub struct Linked {
 
 /// An error is one that leaves no app safe to run, such as a cycle.
 pub fn link(mut platform: Platform, recorded: Recorded<'_>, selection: &Selection) -> Result<Linked, Vec<Diagnostic>> {
-    let mut resolved = ties::resolve(&platform, recorded);
-    check_names(&platform, &resolved.ties, selection)?;
+    let mut resolved = relations::resolve(&platform, recorded);
+    check_names(&platform, &resolved.relations, selection)?;
     let mut warnings = std::mem::take(&mut platform.warnings);
     let is_chosen = |name: &AppName| {
         selection.only.is_empty() || platform.ancestors(name).chain([name]).any(|app| selection.only.contains(app))
     };
     let mut chosen = BTreeSet::new();
     for (name, member) in platform.members.iter().filter(|(name, _)| is_chosen(name)) {
-        match &member.elsewhere {
+        match &member.other_cluster {
             Some(context) => warnings.push(Diagnostic::new(format!("{name} is left out, since it is for {context}"))),
             None => drop(chosen.insert(name.clone())),
         }
@@ -57,44 +57,43 @@ pub fn link(mut platform: Platform, recorded: Recorded<'_>, selection: &Selectio
     warnings.extend(notices);
     let mut notes = lint::unenforced(&platform);
     if selection.rules == Rules::ArgoCd {
-        resolved
-            .ties
-            .values_mut()
-            .for_each(|ties| *ties = Ties { project: std::mem::take(&mut ties.project), ..Ties::default() });
+        resolved.relations.values_mut().for_each(|relations| {
+            *relations = AppRelations { project: std::mem::take(&mut relations.project), ..AppRelations::default() }
+        });
         (resolved.errors, notes) = Default::default();
     }
     resolved.errors.retain(|(app, _)| chosen.contains(app));
-    resolved.errors.extend(out_of_reach(&platform, &resolved.ties, recorded, &chosen, selection));
+    resolved.errors.extend(out_of_reach(&platform, &resolved.relations, recorded, &chosen, selection));
     if !resolved.errors.is_empty() {
         return Err(resolved.errors.into_iter().map(|(_, error)| error).collect());
     }
 
-    let in_run = || chosen.iter().filter_map(|name| Some((name, resolved.ties.get(name)?)));
+    let in_run = || chosen.iter().filter_map(|name| Some((name, resolved.relations.get(name)?)));
     let awaited: BTreeSet<AppName> = in_run()
-        .flat_map(|(_, ties)| ties.upstream().chain(ties.children.iter().map(|child| &child.app)))
+        .flat_map(|(_, relations)| relations.upstream().chain(relations.children.iter().map(|child| &child.app)))
         .cloned()
         .collect();
-    let (mut neighbours, mut apps) = (Neighbours::default(), BTreeMap::new());
-    neighbours.dropped = dropped;
+    let (mut siblings, mut apps) = (SiblingApps::default(), BTreeMap::new());
+    siblings.dropped = dropped;
     let broken = || platform.members.iter().filter_map(|(name, member)| Some((name, member.content.as_ref().err()?)));
-    neighbours.unrendered = broken().next().map(|(name, _)| name.clone());
+    siblings.unrendered = broken().next().map(|(name, _)| name.clone());
     let left_out = broken().filter(|(name, _)| !chosen.contains(name));
     let unread = left_out.flat_map(|(name, errors)| errors.iter().map(|error| (name.clone(), error.clone()))).collect();
     for definition in platform.definitions {
-        neighbours.add_definition(definition);
+        siblings.add_definition(definition);
     }
-    for (name, member) in platform.members.into_iter().filter(|(_, member)| member.elsewhere.is_none()) {
-        member.content.iter().for_each(|app| neighbours.add(app, chosen.contains(&name)));
-        let Some(ties) = resolved.ties.remove(&name).filter(|_| chosen.contains(&name)) else { continue };
-        let conduct = Conduct {
+    for (name, member) in platform.members.into_iter().filter(|(_, member)| member.other_cluster.is_none()) {
+        member.content.iter().for_each(|app| siblings.add(app, chosen.contains(&name)));
+        let Some(relations) = resolved.relations.remove(&name).filter(|_| chosen.contains(&name)) else { continue };
+        let run_policy = RunPolicy {
             rules: selection.rules,
             has_dependants: awaited.contains(&name),
             is_unawaited: selection.no_wait.contains(&name),
         };
-        let content = member.content.map(|app| Arc::new(App { ties: ties.clone(), conduct, ..app }));
-        apps.insert(name, Entry { ties, content });
+        let content = member.content.map(|app| Arc::new(App { relations: relations.clone(), run_policy, ..app }));
+        apps.insert(name, Entry { relations, content });
     }
-    let mut linked = Linked { apps, neighbours: Arc::new(neighbours), findings: Vec::new(), warnings, unread };
+    let mut linked = Linked { apps, siblings: Arc::new(siblings), findings: Vec::new(), warnings, unread };
     let graph = linked.outline();
     graph.cycle().map_or(Ok(()), |cycle| Err(vec![cycle]))?;
     let unknown = resolved.warnings.into_iter().filter(|(app, _)| chosen.contains(app));
@@ -111,11 +110,15 @@ impl Linked {
     /// The order of a first sync. An app that cannot be rendered still has its place in it.
     fn outline(&self) -> Plan {
         let plan = |(name, entry): (&AppName, &Entry)| {
-            let empty =
-                |_| Arc::new(App { ties: entry.ties.clone(), ..App::new(name.clone(), String::new(), "", Vec::new()) });
+            let empty = |_| {
+                Arc::new(App {
+                    relations: entry.relations.clone(),
+                    ..App::new(name.clone(), String::new(), "", Vec::new())
+                })
+            };
             Arc::new(AppPlan::offline(
                 entry.content.clone().unwrap_or_else(empty),
-                &self.neighbours,
+                &self.siblings,
                 OperationKind::Sync,
                 &[],
                 "",
@@ -127,10 +130,10 @@ impl Linked {
 
 fn check_names(
     platform: &Platform,
-    ties: &BTreeMap<AppName, Ties>,
+    relations: &BTreeMap<AppName, AppRelations>,
     selection: &Selection,
 ) -> Result<(), Vec<Diagnostic>> {
-    let is_needed = |name: &AppName| ties.values().any(|ties| ties.upstream().any(|app| app == name));
+    let is_needed = |name: &AppName| relations.values().any(|relations| relations.upstream().any(|app| app == name));
     let flagged = selection
         .only
         .iter()
@@ -151,20 +154,20 @@ fn check_names(
 /// Dependencies that this run leaves out and that cannot be found in this cluster.
 fn out_of_reach(
     platform: &Platform,
-    ties: &BTreeMap<AppName, Ties>,
+    relations: &BTreeMap<AppName, AppRelations>,
     recorded: Recorded<'_>,
     chosen: &BTreeSet<AppName>,
     selection: &Selection,
 ) -> Vec<(AppName, Diagnostic)> {
     let needs = chosen
         .iter()
-        .filter_map(|name| Some((name, ties.get(name)?)))
-        .flat_map(|(name, ties)| ties.needs.iter().map(move |need| (name, need)));
+        .filter_map(|name| Some((name, relations.get(name)?)))
+        .flat_map(|(name, relations)| relations.needs.iter().map(move |need| (name, need)));
     let missing = needs
         .filter(|(_, need)| !chosen.contains(&need.app) && !selection.no_wait.contains(&need.app))
         .filter_map(|(name, need)| {
             let word = text::shell_word(need.app.as_str());
-            let (place, fix) = match &platform.members.get(&need.app)?.elsewhere {
+            let (place, fix) = match &platform.members.get(&need.app)?.other_cluster {
                 Some(context) => {
                     (format!("is for {context}"), format!("sync it there first, then add --no-wait {word}"))
                 }
@@ -196,8 +199,8 @@ fn abandoned(platform: &Platform, recorded: Recorded<'_>, chosen: &BTreeSet<AppN
         return Vec::new();
     }
     let left = recorded.into_iter().flatten().filter(|(name, _)| !platform.members.contains_key(name));
-    let warning = |(name, ties): (&AppName, &Ties)| {
-        let parent = ties.parent.as_ref().filter(|parent| chosen.contains(parent))?;
+    let warning = |(name, relations): (&AppName, &AppRelations)| {
+        let parent = relations.parent.as_ref().filter(|parent| chosen.contains(parent))?;
         let fix = format!(
             "after this sync, remove what is left of it with wavedeck delete {}",
             text::shell_word(name.as_str())

@@ -7,14 +7,14 @@ mod hooks;
 mod lanes;
 pub mod link;
 pub mod lint;
-pub mod neighbours;
 pub mod order;
 pub mod preview;
 pub mod prune;
+pub mod relations;
+pub mod siblings;
 mod step;
 pub mod targets;
 mod teardown;
-pub mod ties;
 
 #[cfg(test)]
 mod tests;
@@ -24,16 +24,16 @@ use std::sync::Arc;
 
 pub use self::graph::{Node, Plan, StepRef};
 use self::lanes::Lanes;
-use self::neighbours::Neighbours;
 use self::preview::Preview;
-pub use self::step::{Action, Apply, Change, Item, Phase, Progress, Step, Task, Work};
+use self::siblings::SiblingApps;
+pub use self::step::{Apply, Change, Item, Phase, Progress, Step, StepAction, Task, Work};
 use self::targets::Targets;
-use crate::model::app::{Conduct, Rules};
+use crate::model::app::{Rules, RunPolicy};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::{OperationKind, OperationRecord};
 use crate::model::options::NamespaceFate;
 use crate::model::{App, Catalog, Diagnostic, Object, ObjectId, Uid, Wave, kinds};
-use crate::safety::{Ask, Deletion, DeletionImpact, Extent, Impacts, MassPrune, Occasion};
+use crate::safety::{Confirmation, DeleteContext, Deletion, DeletionImpact, Extent, Impacts, MassPrune};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -153,7 +153,7 @@ impl AppPlan {
         let first_prune = pruned.steps.first().map(|step| step.phase);
         let judge = preview::Judge::new(targets, &placed, &live.previews, catalog, first_prune);
         let items = placed.iter().filter_map(|place| Some((place.position(), judge.item(place, &mut plan.problems)?)));
-        plan.steps = Step::group(Action::Apply, items.collect::<Vec<_>>());
+        plan.steps = Step::group(StepAction::Apply, items.collect::<Vec<_>>());
         targets.lanes.arrange(&mut plan.steps);
         plan.warnings.extend(pruned.warning);
         plan.steps.extend(pruned.steps);
@@ -167,10 +167,12 @@ impl AppPlan {
 
     /// Sorts the phases, and says which steps are not waited for.
     fn follow_conduct(&mut self) {
-        let Conduct { rules, has_dependants, is_unawaited } = self.app.conduct;
+        let RunPolicy { rules, has_dependants, is_unawaited } = self.app.run_policy;
         // Stable, so each phase keeps its own order of lanes and waves.
         self.steps.sort_by_key(|step| match step.phase {
-            Phase::Sync if rules == Rules::ArgoCd => (Phase::Sync, step.wave, step.pass, step.action == Action::Apply),
+            Phase::Sync if rules == Rules::ArgoCd => {
+                (Phase::Sync, step.wave, step.pass, step.action == StepAction::Apply)
+            }
             Phase::Prune | Phase::PruneLast if has_dependants => {
                 (Phase::PostSync, Wave(1), 0, step.phase == Phase::PruneLast)
             }
@@ -203,7 +205,7 @@ impl AppPlan {
     /// The order alone, with no cluster to ask. A delete takes every manifest to be live.
     pub fn offline(
         app: Arc<App>,
-        neighbours: &Arc<Neighbours>,
+        siblings: &Arc<SiblingApps>,
         action: OperationKind,
         only: &[ObjectPattern],
         state_namespace: &str,
@@ -212,7 +214,7 @@ impl AppPlan {
         let resolve = |action| {
             Targets::resolve(
                 app.clone(),
-                neighbours.clone(),
+                siblings.clone(),
                 &catalog,
                 only,
                 OperationRecord::new("xxxxxx", action, &app.revision),
@@ -299,7 +301,7 @@ impl AppPlan {
         let items = objects
             .into_iter()
             .map(|object| (position(object), Item::new(object.id(), Work::Observe(object.clone()), 0)));
-        let mut steps = Step::group(Action::Apply, items);
+        let mut steps = Step::group(StepAction::Apply, items);
         Lanes::live(tracked).unwrap_or_default().arrange(&mut steps);
         Self { steps, ..Self::empty(app, Purpose::Observe, operation) }
     }
@@ -315,21 +317,23 @@ impl AppPlan {
 
     /// The deletion of `live` by this item of this step.
     pub fn deletion(&self, step: &Step, item: &Item, live: &Object) -> Deletion {
-        let (options, occasion) = match &item.work {
+        let (options, context) = match &item.work {
             Work::Apply(_) if matches!(step.phase, Phase::PreDelete | Phase::PostDelete) && live.hook().is_none() => {
-                (live.options().or(self.app.options), Occasion::DeleteHook)
+                (live.options().or(self.app.options), DeleteContext::DeleteHook)
             }
-            Work::Apply(apply) => (apply.manifest.options.or(live.options()), Occasion::Replacement),
-            _ if step.phase == Phase::Cleanup => (live.options().or(self.app.options), Occasion::Replacement),
-            _ if step.prunes() => (live.options().or(self.app.options), Occasion::Prune(self.app.conduct.rules)),
-            _ => (live.options().or(self.app.options), Occasion::AppDeletion),
+            Work::Apply(apply) => (apply.manifest.options.or(live.options()), DeleteContext::Replacement),
+            _ if step.phase == Phase::Cleanup => (live.options().or(self.app.options), DeleteContext::Replacement),
+            _ if step.prunes() => {
+                (live.options().or(self.app.options), DeleteContext::Prune(self.app.run_policy.rules))
+            }
+            _ => (live.options().or(self.app.options), DeleteContext::AppDeletion),
         };
-        Deletion { object: live.clone(), options, occasion }
+        Deletion { object: live.clone(), options, context }
     }
 
     pub fn deletions(&self) -> Vec<Deletion> {
         let items = self.steps.iter().flat_map(|step| step.items.iter().map(move |item| (step, item)));
-        items.filter_map(|(step, item)| Some(self.deletion(step, item, item.doomed()?))).collect()
+        items.filter_map(|(step, item)| Some(self.deletion(step, item, item.to_delete()?))).collect()
     }
 
     /// All that the plan destroys, in the order it comes up.
@@ -338,19 +342,19 @@ impl AppPlan {
     }
 
     /// Everything that running the whole plan will ask for.
-    pub fn asks(&self) -> Vec<Ask> {
-        Ask::all(self.mass_prune, self.destroyed())
+    pub fn confirmations(&self) -> Vec<Confirmation> {
+        Confirmation::all(self.mass_prune, self.destroyed())
     }
 
     /// Whether a person who agreed to `reviewed` has agreed to this: it deletes nothing more, other than hooks, and
     /// takes over nothing more.
     pub fn is_within(&self, reviewed: &Self) -> bool {
-        let shown: HashSet<&Uid> = reviewed.items().filter_map(Item::doomed).map(Object::uid).collect();
+        let shown: HashSet<&Uid> = reviewed.items().filter_map(Item::to_delete).map(Object::uid).collect();
         let written: HashSet<&Uid> = reviewed.items().filter_map(Item::overwritten).map(Object::uid).collect();
-        let mut doomed = self.items().filter_map(Item::doomed);
+        let mut to_delete = self.items().filter_map(Item::to_delete);
         let mut overwritten = self.items().filter(|item| item.is_part_of_the_app()).filter_map(Item::overwritten);
         (self.purpose, &self.app.revision) == (reviewed.purpose, &reviewed.app.revision)
-            && doomed.all(|doomed| shown.contains(doomed.uid()) || doomed.hook().is_some())
+            && to_delete.all(|to_delete| shown.contains(to_delete.uid()) || to_delete.hook().is_some())
             && overwritten.all(|live| live.app() == Some(&self.app.name) || written.contains(live.uid()))
     }
 
@@ -362,7 +366,7 @@ impl AppPlan {
                 .iter()
                 .enumerate()
                 .flat_map(|(index, step)| step.items.iter().map(move |item| (index, item)));
-            items.map(|(index, item)| (index, &item.id, item.change(), item.doomed().map(Object::uid)))
+            items.map(|(index, item)| (index, &item.id, item.change(), item.to_delete().map(Object::uid)))
         }
         self.purpose == other.purpose && self.app.revision == other.app.revision && work(self).eq(work(other))
     }

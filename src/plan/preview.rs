@@ -6,7 +6,7 @@ use super::order::{self, Place};
 use super::step::TAKES_OVER_UNTRACKED;
 use super::targets::Targets;
 use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks};
-use crate::cluster::{ApiError, Cause};
+use crate::cluster::{ApiError, ApiErrorKind};
 use crate::model::object::defined_kind;
 use crate::model::{Catalog, Diagnostic, Manifest, Object, ObjectId, fields, hook, ignore, json, kinds, resets, text};
 
@@ -159,7 +159,7 @@ impl<'a> Judge<'a> {
                     notes.push(format!("checked in its step: {reason}"));
                 }
                 None => {
-                    if error.cause == Cause::Forbidden
+                    if error.cause == ApiErrorKind::Forbidden
                         && staying.is_some_and(|live| json::contains(live.json(), &manifest.body))
                     {
                         apply.change = Change::Unchanged;
@@ -173,12 +173,12 @@ impl<'a> Judge<'a> {
 
     /// An object changes apps only when the source shows that the other app has let go of it.
     fn handover(&self, manifest: &Manifest, live: Option<&Object>) -> Result<Option<String>, Diagnostic> {
-        let (id, us, neighbours) = (&manifest.id, &self.targets.app.name, &self.targets.neighbours);
+        let (id, us, siblings) = (&manifest.id, &self.targets.app.name, &self.targets.siblings);
         let fix = "take it out of one app's source; to move it here, sync both apps together or remove its argocd.argoproj.io/tracking-id annotation";
-        match (live.and_then(Object::app), neighbours.declarers(id).find(|other| *other < us)) {
+        match (live.and_then(Object::app), siblings.declarers(id).find(|other| *other < us)) {
             _ if manifest.is_bare_namespace() => Ok(None),
             (Some(owner), _) if owner == us => Ok(None),
-            (Some(owner), _) if !neighbours.has_given_up(owner, id) => {
+            (Some(owner), _) if !siblings.has_given_up(owner, id) => {
                 Err(manifest.diagnostic(format!("{id} belongs to the app {owner}")).fix(fix))
             }
             (_, Some(other)) if manifest.is_tracked() => Err(manifest
@@ -194,22 +194,26 @@ impl<'a> Judge<'a> {
         if let Some(provider) = earlier.find(|provider| explains(&provider.manifest, manifest, error)) {
             return Some(format!("needs {}", provider.manifest.id.short()));
         }
-        let mut foreign = self.targets.neighbours.providers.iter().filter(|(app, _)| *app != self.targets.app.name);
+        let mut foreign = self.targets.siblings.providers.iter().filter(|(app, _)| *app != self.targets.app.name);
         if let Some((app, provider)) = foreign.find(|(_, provider)| explains(provider, manifest, error)) {
             return Some(format!("needs {} from the app {app}", provider.id.short()));
         }
         let reason = match error.cause {
-            Cause::KindMissing if manifest.options.skip_missing_kind == Some(true) => "its kind is not installed yet",
-            Cause::WebhookDown => "a webhook does not answer yet",
-            Cause::AccountMissing if error.message.contains("\"default\"") => "the default account does not exist yet",
-            Cause::Denied if error.message.contains("does not support dry run") => "a webhook takes no dry run",
-            Cause::Denied | Cause::Invalid
+            ApiErrorKind::KindMissing if manifest.options.skip_missing_kind == Some(true) => {
+                "its kind is not installed yet"
+            }
+            ApiErrorKind::WebhookDown => "a webhook does not answer yet",
+            ApiErrorKind::AccountMissing if error.message.contains("\"default\"") => {
+                "the default account does not exist yet"
+            }
+            ApiErrorKind::Denied if error.message.contains("does not support dry run") => "a webhook takes no dry run",
+            ApiErrorKind::Denied | ApiErrorKind::Invalid
                 if self.first_prune.is_some_and(|phase| phase < place.phase) && is_a_clash(error) =>
             {
                 "a prune comes first"
             }
             // The dry run still held the fields that the takeover drops, and those may be what clashed.
-            Cause::Invalid
+            ApiErrorKind::Invalid
                 if live.is_some_and(fields::has_predecessor)
                     && manifest.hook().is_none()
                     && !error.is_immutable_field() =>
@@ -224,7 +228,7 @@ impl<'a> Judge<'a> {
 
 /// A refusal that another object's presence may cause, rather than the manifest alone.
 fn is_a_clash(error: &ApiError) -> bool {
-    error.cause == Cause::Denied || error.message.contains("already")
+    error.cause == ApiErrorKind::Denied || error.message.contains("already")
 }
 
 pub(super) fn is_provider(manifest: &Manifest) -> bool {
@@ -251,15 +255,15 @@ fn explains(provider: &Manifest, user: &Manifest, error: &ApiError) -> bool {
         _ if provider.id == user.id || !is_near => false,
         _ if provider.id.kind == kinds::CRD => defined_kind(&provider.body) == user.id.kind,
         "APIService" => provider.body["spec"]["group"] == *user.id.kind.group,
-        _ if error.cause == Cause::Schema => false,
+        _ if error.cause == ApiErrorKind::Schema => false,
         "Namespace" => {
             provider.id.name == user.id.namespace
-                && (error.cause == Cause::NotFound || says("PodSecurity") || says("being terminated"))
+                && (error.cause == ApiErrorKind::NotFound || says("PodSecurity") || says("being terminated"))
         }
         "ResourceQuota" => says("quota"),
         "LimitRange" => says("usage per") || says("must specify"),
         _ => {
-            matches!(error.cause, Cause::AccountMissing | Cause::NotFound | Cause::Denied)
+            matches!(error.cause, ApiErrorKind::AccountMissing | ApiErrorKind::NotFound | ApiErrorKind::Denied)
                 && (says(&format!("\"{}\"", provider.id.name)) || says(&format!("name {} ", provider.id.name)))
         }
     }
@@ -268,36 +272,40 @@ fn explains(provider: &Manifest, user: &Manifest, error: &ApiError) -> bool {
 fn refusal(manifest: &Manifest, error: &ApiError) -> Problem {
     let id = &manifest.id;
     let (kind, fix) = match error.cause {
-        Cause::Forbidden => (ProblemKind::Permission, "ask for that permission, or use another --context".to_owned()),
-        Cause::Unauthorized => (ProblemKind::Unseen, "log in again".into()),
+        ApiErrorKind::Forbidden => {
+            (ProblemKind::Permission, "ask for that permission, or use another --context".to_owned())
+        }
+        ApiErrorKind::Unauthorized => (ProblemKind::Unseen, "log in again".into()),
         cause if cause.is_outage() => (ProblemKind::Unseen, "try again when the API server is well".into()),
-        Cause::NotFound if error.message.starts_with("namespaces ") => (
+        ApiErrorKind::NotFound if error.message.starts_with("namespaces ") => (
             ProblemKind::Input,
             format!(
                 "add the Namespace {} to the source; for the destination, --sync-option CreateNamespace=true also works",
                 id.namespace
             ),
         ),
-        Cause::Schema if error.message.contains("expected string") => {
+        ApiErrorKind::Schema if error.message.contains("expected string") => {
             (ProblemKind::Input, "put that value in quotes".into())
         }
-        Cause::Schema if error.message.contains("duplicate entries") => {
+        ApiErrorKind::Schema if error.message.contains("duplicate entries") => {
             (ProblemKind::Input, "remove one of the two entries".into())
         }
-        Cause::Schema if error.message.contains("not declared") || error.message.contains("unknown field") => {
+        ApiErrorKind::Schema if error.message.contains("not declared") || error.message.contains("unknown field") => {
             (ProblemKind::Input, "correct that field, or set the sync option Validate=false to drop it".into())
         }
-        Cause::Schema => (ProblemKind::Input, "give that field a value of the type that it expects".into()),
-        Cause::Invalid if error.message.contains("already allocated") => (
+        ApiErrorKind::Schema => (ProblemKind::Input, "give that field a value of the type that it expects".into()),
+        ApiErrorKind::Invalid if error.message.contains("already allocated") => (
             ProblemKind::Input,
             "choose another; if an object that this sync prunes holds it, prune with PruneFirst=true".into(),
         ),
-        Cause::AccountMissing => (ProblemKind::Input, "add the ServiceAccount to this wave or an earlier one".into()),
+        ApiErrorKind::AccountMissing => {
+            (ProblemKind::Input, "add the ServiceAccount to this wave or an earlier one".into())
+        }
         _ if error.is_immutable_field() => (
             ProblemKind::Input,
             "undo that change, or set the sync option Force=true to delete and recreate the object".into(),
         ),
         _ => (ProblemKind::Input, "change the manifest to satisfy the server".into()),
     };
-    kind.with(manifest.diagnostic(format!("the dry run of {id} was refused: {}", error.gist())).fix(fix))
+    kind.with(manifest.diagnostic(format!("the dry run of {id} was refused: {}", error.summary())).fix(fix))
 }

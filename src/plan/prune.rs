@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::lanes::Lanes;
 use super::targets::Targets;
-use super::{Action, Item, Kept, KeptBecause, Live, Phase, Pruning, Step, Work, argo_order, order};
+use super::{Item, Kept, KeptBecause, Live, Phase, Pruning, Step, StepAction, Work, argo_order, order};
 use crate::model::annotations::CREATED_BY;
 use crate::model::app::Rules;
 use crate::model::hook::{self, Role};
@@ -13,7 +13,7 @@ use crate::model::object::defined_kind;
 use crate::model::operation::OperationKind;
 use crate::model::{Diagnostic, GroupKind, Lane, Object, ObjectId, SyncOptions, Uid, Wave, kinds};
 use crate::safety::namespaces::Protected;
-use crate::safety::{MassPrune, Occasion, policy};
+use crate::safety::{DeleteContext, MassPrune, policy};
 
 #[derive(Default)]
 pub struct Pruned {
@@ -30,13 +30,13 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
     // One object can be served by two API groups, so its id is not enough.
     let declared_uids: HashSet<&Uid> =
         live.previews.values().filter_map(|p| p.live.as_ref()).map(Object::uid).collect();
-    let is_argo_cd = targets.app.conduct.rules == Rules::ArgoCd;
+    let is_argo_cd = targets.app.run_policy.rules == Rules::ArgoCd;
     let managed: Vec<&Object> = live
         .tracked
         .iter()
         .filter(|object| is_managed(object) && !(is_argo_cd && object.id().kind == kinds::CRD))
         // Argo CD tracks a child Application to its parent, and we read it as an app instead of applying it.
-        .filter(|object| !targets.neighbours.defines(object.id()))
+        .filter(|object| !targets.siblings.defines(object.id()))
         .collect();
     let options = |object: &Object| object.options().or(targets.app.options);
     let keep = |object: &Object, reason| Kept { object: object.clone(), reason };
@@ -46,7 +46,7 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
         if targets.declared.contains(object.id()) || declared_uids.contains(object.uid()) {
             continue;
         }
-        match policy::reason_to_stay(object, options(object), Occasion::Prune(targets.app.conduct.rules)) {
+        match policy::reason_to_stay(object, options(object), DeleteContext::Prune(targets.app.run_policy.rules)) {
             Some(why) => {
                 kept.push(keep(object, KeptBecause::Protected(why)));
                 staying.push(object.id());
@@ -55,27 +55,27 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
         }
     }
     staying.sort();
-    let mut doomed = Vec::new();
+    let mut to_delete = Vec::new();
     for object in unmarked {
-        let heir = targets.neighbours.declarers(object.id()).next().map(|heir| format!("it moves to the app {heir}"));
+        let heir = targets.siblings.declarers(object.id()).next().map(|heir| format!("it moves to the app {heir}"));
         match heir.or_else(|| protection(object, &staying, targets, pruning)) {
             Some(why) => kept.push(keep(object, KeptBecause::Protected(why))),
-            None if let Some(app) = targets.neighbours.unrendered.as_ref() => {
+            None if let Some(app) = targets.siblings.unrendered.as_ref() => {
                 let why = format!("the app {app} cannot be rendered, and the object may have moved there");
                 kept.push(keep(object, KeptBecause::Protected(why)));
             }
-            None if pruning.enabled => doomed.push((phase(object, options(object)), object)),
+            None if pruning.enabled => to_delete.push((phase(object, options(object)), object)),
             None => kept.push(keep(object, KeptBecause::PruneIsOff)),
         }
     }
 
-    let (pruned, tracked) = (doomed.len(), managed.len());
+    let (pruned, tracked) = (to_delete.len(), managed.len());
     let source_is_empty = targets.manifests.iter().all(|manifest| manifest.hook().is_some())
-        && !targets.neighbours.has_definitions(&targets.app.name);
+        && !targets.siblings.has_definitions(&targets.app.name);
     let arranged = if is_argo_cd {
-        Pruned { steps: argo_order::prunes(&doomed, &kept, targets), ..Pruned::default() }
+        Pruned { steps: argo_order::prunes(&to_delete, &kept, targets), ..Pruned::default() }
     } else {
-        arrange(doomed, targets, &live.tracked)
+        arrange(to_delete, targets, &live.tracked)
     };
     Pruned { kept, mass: MassPrune::of(pruned, tracked, source_is_empty), ..arranged }
 }
@@ -87,16 +87,16 @@ fn is_managed(object: &Object) -> bool {
 
 pub fn protection(object: &Object, staying: &[&ObjectId], targets: &Targets, pruning: &Pruning<'_>) -> Option<String> {
     let id = object.id();
-    let (neighbours, us) = (&targets.neighbours, &targets.app.name);
+    let (siblings, us) = (&targets.siblings, &targets.app.name);
     let (user, app) = if id.kind == kinds::NAMESPACE {
         let built_in = Protected { state_namespace: pruning.state_namespace, patterns: &[] };
         if let Some(reason) = built_in.reason(&id.name) {
             return Some(reason.into());
         }
-        (staying.iter().find(|user| user.namespace == id.name), neighbours.user_of_namespace(&id.name, us))
+        (staying.iter().find(|user| user.namespace == id.name), siblings.user_of_namespace(&id.name, us))
     } else if id.kind == kinds::CRD {
         let defined = defined_kind(object.json());
-        (staying.iter().find(|user| user.kind == defined), neighbours.user_of_kind(&defined, us))
+        (staying.iter().find(|user| user.kind == defined), siblings.user_of_kind(&defined, us))
     } else {
         (None, None)
     };
@@ -129,21 +129,21 @@ pub fn tier(kind: &GroupKind) -> usize {
 }
 
 /// Puts deletions in order: each lane backwards, and the lanes in reverse.
-pub fn arrange(doomed: Vec<(Phase, &Object)>, targets: &Targets, tracked: &[Object]) -> Pruned {
-    if targets.app.conduct.rules == Rules::ArgoCd {
-        return Pruned { steps: argo_order::cascade(&doomed), ..Pruned::default() };
+pub fn arrange(to_delete: Vec<(Phase, &Object)>, targets: &Targets, tracked: &[Object]) -> Pruned {
+    if targets.app.run_policy.rules == Rules::ArgoCd {
+        return Pruned { steps: argo_order::cascade(&to_delete), ..Pruned::default() };
     }
-    let lanes = if doomed.is_empty() { Ok(Lanes::default()) } else { Lanes::live(tracked) };
+    let lanes = if to_delete.is_empty() { Ok(Lanes::default()) } else { Lanes::live(tracked) };
     let place = |(phase, object): (Phase, &Object)| {
         (phase, if lanes.is_ok() { object.lane() } else { Lane::default() }, Reverse(object.wave()))
     };
-    let mut doomed: Vec<_> = doomed.into_iter().map(|doomed| (place(doomed), doomed.1)).collect();
+    let mut to_delete: Vec<_> = to_delete.into_iter().map(|to_delete| (place(to_delete), to_delete.1)).collect();
     // A CRD would take its objects with it out of their order, so it waits for the last of them.
-    for index in 0..doomed.len() {
-        if doomed[index].1.id().kind == kinds::CRD {
-            let defined = defined_kind(doomed[index].1.json());
+    for index in 0..to_delete.len() {
+        if to_delete[index].1.id().kind == kinds::CRD {
+            let defined = defined_kind(to_delete[index].1.json());
             let places = || {
-                doomed
+                to_delete
                     .iter()
                     .enumerate()
                     .filter(|(at, (_, object))| *at == index || object.id().kind == defined)
@@ -151,17 +151,17 @@ pub fn arrange(doomed: Vec<(Phase, &Object)>, targets: &Targets, tracked: &[Obje
             };
             let Some(last) = places().max().cloned() else { continue };
             let is_shared = places().any(|(phase, lane, _)| *phase == last.0 && *lane != last.1);
-            doomed[index].0 = if is_shared { (last.0, Lane::shared(), Reverse(Wave(0))) } else { last };
+            to_delete[index].0 = if is_shared { (last.0, Lane::shared(), Reverse(Wave(0))) } else { last };
         }
     }
-    doomed.sort_by_cached_key(|(place, object)| {
+    to_delete.sort_by_cached_key(|(place, object)| {
         let id = object.id();
         (place.clone(), tier(&id.kind), Reverse(order::rank(&id.kind)), &id.name, id)
     });
-    let items = doomed.into_iter().map(|((phase, lane, Reverse(wave)), object)| {
+    let items = to_delete.into_iter().map(|((phase, lane, Reverse(wave)), object)| {
         ((phase, lane, wave), Item::new(object.id(), Work::Prune(object.clone()), tier(&object.id().kind)))
     });
-    let mut steps = Step::group(Action::Delete, items);
+    let mut steps = Step::group(StepAction::Delete, items);
     lanes.as_ref().unwrap_or(&Lanes::default()).arrange(&mut steps);
     Pruned { steps, warning: lanes.err(), ..Pruned::default() }
 }

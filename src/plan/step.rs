@@ -53,14 +53,14 @@ impl From<HookPhase> for Phase {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
+pub enum StepAction {
     Apply,
     Delete,
 }
 
 #[derive(Clone, Debug)]
 pub struct Step {
-    pub action: Action,
+    pub action: StepAction,
     pub phase: Phase,
     pub lane: Lane,
     pub wave: Wave,
@@ -171,7 +171,7 @@ pub(super) type Position = (Phase, Lane, Wave);
 
 impl Step {
     /// Makes a step of each run of items with one position.
-    pub(super) fn group(action: Action, items: impl IntoIterator<Item = (Position, Item)>) -> Vec<Self> {
+    pub(super) fn group(action: StepAction, items: impl IntoIterator<Item = (Position, Item)>) -> Vec<Self> {
         let mut steps: Vec<Self> = Vec::new();
         for ((phase, lane, wave), item) in items {
             match steps.last_mut().filter(|step| (step.phase, &step.lane, step.wave) == (phase, &lane, wave)) {
@@ -184,7 +184,7 @@ impl Step {
 
     /// Under Argo CD's rules, prunes are part of the Sync phase.
     pub fn prunes(&self) -> bool {
-        self.phase.prunes() || (self.phase, self.action) == (Phase::Sync, Action::Delete)
+        self.phase.prunes() || (self.phase, self.action) == (Phase::Sync, StepAction::Delete)
     }
 
     /// No two steps of a plan share one.
@@ -227,7 +227,7 @@ impl Item {
     }
 
     /// The object that this item deletes, for good or to make it again.
-    pub fn doomed(&self) -> Option<&Object> {
+    pub fn to_delete(&self) -> Option<&Object> {
         match &self.work {
             Work::Prune(object) | Work::Apply(Apply { change: Change::Recreate, live: Some(object), .. }) => {
                 Some(object)
@@ -246,7 +246,7 @@ impl Item {
 
     /// What this item deletes, or makes a controller delete.
     pub fn destroyed<'a>(&self, impacts: &'a Impacts) -> impl Iterator<Item = &'a DeletionImpact> + use<'a> {
-        let deleted = self.doomed().and_then(|doomed| impacts.deletions.get(doomed.uid()));
+        let deleted = self.to_delete().and_then(|to_delete| impacts.deletions.get(to_delete.uid()));
         deleted.into_iter().chain(if self.manifest().is_some() { impacts.of_update(&self.id) } else { &[] })
     }
 
@@ -260,7 +260,7 @@ impl Item {
     pub fn destruction(&self, impacts: &Impacts) -> Vec<String> {
         let mut lines = Vec::new();
         for impact in self.destroyed(impacts) {
-            if self.doomed().is_none_or(|doomed| doomed.uid() != impact.target().uid()) {
+            if self.to_delete().is_none_or(|to_delete| to_delete.uid() != impact.target().uid()) {
                 lines.push(impact.sentence());
             }
             lines.extend(impact.description());
@@ -305,7 +305,7 @@ impl Item {
     pub fn is_a_difference(&self) -> bool {
         self.change() != Change::Unchanged
             && !self.is_hook()
-            && self.doomed().is_none_or(|doomed| doomed.hook().is_none())
+            && self.to_delete().is_none_or(|to_delete| to_delete.hook().is_none())
     }
 
     pub fn timeout(&self) -> Option<Duration> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::lanes::Lanes;
-use super::neighbours::Neighbours;
+use super::siblings::SiblingApps;
 use super::{Problem, ProblemKind, config, hooks};
 use crate::model::annotations::{TRACKING_ID, TrackingId};
 use crate::model::app::Rules;
@@ -15,13 +15,13 @@ use crate::model::hook::{HookPhase, Role};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::{OperationKind, OperationRecord, Verdict};
 use crate::model::{
-    App, Catalog, Diagnostic, GroupKind, JsonExt, Lane, Manifest, ObjectId, Scope, Wave, annotations, kinds, text,
+    App, Catalog, Diagnostic, GroupKind, JsonExt, Lane, Manifest, ObjectId, WatchScope, Wave, annotations, kinds, text,
 };
 
 #[derive(Clone, Debug)]
 pub struct Targets {
     pub app: Arc<App>,
-    pub neighbours: Arc<Neighbours>,
+    pub siblings: Arc<SiblingApps>,
     pub lanes: Lanes,
     /// The operation that the hooks are made for: a new one, or one that is resumed.
     pub operation: OperationRecord,
@@ -44,7 +44,7 @@ impl Targets {
     /// For a delete, the manifests are only its hooks.
     pub fn resolve(
         app: Arc<App>,
-        neighbours: Arc<Neighbours>,
+        siblings: Arc<SiblingApps>,
         catalog: &Catalog,
         only: &[ObjectPattern],
         operation: OperationRecord,
@@ -68,7 +68,7 @@ impl Targets {
         for written in &app.manifests {
             let info = defined
                 .get(&written.id.kind)
-                .or(neighbours.kinds.get(&written.id.kind))
+                .or(siblings.kinds.get(&written.id.kind))
                 .or_else(|| catalog.get(&written.id.kind));
             let mut manifest = placed(written, info.is_none_or(|info| info.namespaced), &app);
             // Hooks that share a generateName are different hooks.
@@ -113,7 +113,7 @@ impl Targets {
         });
         Self {
             namespace: namespace.map(Arc::new),
-            neighbours,
+            siblings,
             lanes,
             manifests: sent.map(|manifest| Arc::new(tracked(manifest, &app))).collect(),
             is_subset: !only.is_empty(),
@@ -138,7 +138,7 @@ impl Targets {
     }
 
     /// Each scope that a manifest is in, with the version to read it at.
-    pub fn scopes(&self) -> BTreeMap<Scope, String> {
+    pub fn scopes(&self) -> BTreeMap<WatchScope, String> {
         self.manifests.iter().map(|manifest| (manifest.id.scope(), manifest.version().to_owned())).collect()
     }
 }
@@ -153,7 +153,7 @@ pub fn placed(written: &Manifest, namespaced: bool, app: &App) -> Manifest {
         manifest.body.put(&["metadata", "namespace"], app.namespace.as_str());
     }
     manifest.ignored = app.ignored.iter().filter(|rule| rule.matches(&manifest.id)).cloned().collect();
-    if app.conduct.rules == Rules::ArgoCd {
+    if app.run_policy.rules == Rules::ArgoCd {
         let is_for_delete = manifest.hook().is_some_and(|hook| hook.phases.iter().all(|phase| phase.is_for_delete()));
         (manifest.lane, manifest.wave) =
             (Lane::default(), if is_for_delete { Wave(0) } else { annotations::wave_in_argo_cd(&manifest.body) });

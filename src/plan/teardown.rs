@@ -5,7 +5,7 @@ use super::targets::Targets;
 use super::{Kept, KeptBecause, Live, Phase, Pruning, hooks};
 use crate::model::options::NamespaceFate;
 use crate::model::{Object, ObjectId, kinds};
-use crate::safety::{Occasion, policy};
+use crate::safety::{DeleteContext, policy};
 
 pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
     let tracked = &live.tracked;
@@ -24,20 +24,20 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
         .iter()
         .filter(|_| targets.app.options.namespace_fate().is_some_and(|fate| fate != NamespaceFate::Keep));
     for object in tracked.iter().filter(is_ours).chain(created) {
-        match policy::reason_to_stay(object, object.options().or(targets.app.options), Occasion::AppDeletion) {
+        match policy::reason_to_stay(object, object.options().or(targets.app.options), DeleteContext::AppDeletion) {
             Some(why) => pruned.kept.push(kept(object, why)),
             None => going.push(object),
         }
     }
     let staying: Vec<ObjectId> = pruned.kept.iter().map(|kept| kept.object.id().clone()).collect();
     let staying: Vec<&ObjectId> = staying.iter().collect();
-    let mut doomed = Vec::new();
+    let mut to_delete = Vec::new();
     for object in going {
         let phase = if object.id().kind == kinds::NAMESPACE { Phase::DeleteNamespaces } else { Phase::Delete };
         match prune::protection(object, &staying, targets, pruning) {
             Some(why) => pruned.kept.push(Kept { object: object.clone(), reason: KeptBecause::Spared(why) }),
-            None => doomed.push((phase, object)),
+            None => to_delete.push((phase, object)),
         }
     }
-    Pruned { kept: pruned.kept, ..prune::arrange(doomed, targets, tracked) }
+    Pruned { kept: pruned.kept, ..prune::arrange(to_delete, targets, tracked) }
 }

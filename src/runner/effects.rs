@@ -8,23 +8,23 @@ use futures::future::try_join_all;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::lease::Hold;
-use super::locate::Located;
+use super::lease::LeaseGuard;
+use super::locate::PlanInputs;
 use super::mailbox::{Mailbox, Message};
-use super::{PATIENCE, Settings, hazards, records, tidy, writes};
+use super::{RETRY_TIMEOUT, Settings, hazards, records, tidy, writes};
 use crate::cluster::store::Visibility;
-use crate::cluster::{Answer, Cause, Detail, Store, retrying};
-use crate::engine::{Applied, Call, Effect, Notice, Reply, Ticket};
+use crate::cluster::{ApiErrorKind, ApiResult, Detail, Store, retrying};
+use crate::engine::{Applied, Call, Effect, Notice, OperationKey, Reply};
 use crate::model::operation::{OperationRecord, Outcome};
 use crate::model::record::Record;
-use crate::model::{Diagnostic, Manifest, Object, ObjectId, Scope, kinds};
+use crate::model::{Diagnostic, Manifest, Object, ObjectId, WatchScope, kinds};
 use crate::plan::{AppPlan, Item, KeptBecause, Phase, Purpose};
 use crate::safety::{Approved, Gate};
 
 /// As long as an object's write is retried.
-const SAVE_PATIENCE: Duration = Duration::from_secs(300);
+const SAVE_TIMEOUT: Duration = Duration::from_secs(300);
 /// An operation must end even when its result cannot be recorded.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// These keep the record small. The source, where it is at hand, shows them all.
 const UNPRUNED_KEPT: usize = 500;
@@ -37,46 +37,43 @@ pub struct Executor {
 }
 
 struct Shared {
-    ticket: Ticket,
-    hold: Hold,
+    key: OperationKey,
+    guard: LeaseGuard,
     mailbox: Mailbox,
     settings: Arc<Settings>,
     plan: Arc<AppPlan>,
-    located: Arc<Located>,
-    scopes: BTreeSet<Scope>,
+    inputs: Arc<PlanInputs>,
+    scopes: BTreeSet<WatchScope>,
 }
 
 /// What the store showed when the operation ended.
 #[derive(Default)]
-struct Remains {
-    emptied: BTreeSet<Scope>,
-    with_hooks: BTreeSet<Scope>,
+struct FinalState {
+    emptied: BTreeSet<WatchScope>,
+    with_hooks: BTreeSet<WatchScope>,
 }
 
 impl Executor {
     pub fn new(
-        ticket: Ticket,
-        hold: Hold,
+        key: OperationKey,
+        guard: LeaseGuard,
         mailbox: Mailbox,
         settings: Arc<Settings>,
         plan: Arc<AppPlan>,
-        located: Arc<Located>,
+        inputs: Arc<PlanInputs>,
     ) -> Self {
         let planned = plan.items().filter(|item| item.manifest().is_none_or(Manifest::is_tracked));
-        let scopes = located.scopes.keys().cloned().chain(planned.map(|item| item.id.scope())).collect();
-        Self {
-            shared: Arc::new(Shared { ticket, hold, mailbox, settings, plan, located, scopes }),
-            tasks: JoinSet::new(),
-        }
+        let scopes = inputs.scopes.keys().cloned().chain(planned.map(|item| item.id.scope())).collect();
+        Self { shared: Arc::new(Shared { key, guard, mailbox, settings, plan, inputs, scopes }), tasks: JoinSet::new() }
     }
 
     pub fn claim(&self) -> &str {
-        self.shared.hold.claim()
+        self.shared.guard.claim()
     }
 
     pub fn run(&mut self, effect: Effect, store: &Store) {
         while self.tasks.try_join_next().is_some() {}
-        let (shared, mut remains) = (self.shared.clone(), Remains::default());
+        let (shared, mut remains) = (self.shared.clone(), FinalState::default());
         if matches!(effect, Effect::Close(_)) {
             self.tasks.abort_all();
             remains = shared.remains(store);
@@ -85,7 +82,7 @@ impl Executor {
             let reply = match effect {
                 Effect::Open(entry) => Reply::Opened(shared.open(entry).await),
                 Effect::Save(entry) => {
-                    Reply::Saved(shared.update_record(SAVE_PATIENCE, |record| record.note(entry.clone())).await)
+                    Reply::Saved(shared.update_record(SAVE_TIMEOUT, |record| record.note(entry.clone())).await)
                 }
                 Effect::Inspect { step, deletions, applies } => {
                     let assessor =
@@ -96,38 +93,38 @@ impl Executor {
                 Effect::Send { slot, call } => Reply::Sent { slot, answer: shared.send(call).await },
                 Effect::Close(entry) => Reply::Closed(shared.close(entry, &remains).await),
             };
-            shared.mailbox.post(Message::Answered(shared.ticket.clone(), reply));
+            shared.mailbox.post(Message::Answered(shared.key.clone(), reply));
         });
     }
 }
 
 impl Shared {
     fn gate(&self) -> &Gate {
-        &self.hold.gate
+        &self.guard.gate
     }
 
-    async fn update_record(&self, patience: Duration, change: impl Fn(&mut Record)) -> Result<(), Diagnostic> {
+    async fn update_record(&self, retry_timeout: Duration, change: impl Fn(&mut Record)) -> Result<(), Diagnostic> {
         let app = &self.plan.app;
         let claimed = |record: &mut Record| {
             (record.source, record.namespace) = (app.source.clone(), app.namespace.clone());
             record.scopes.extend(self.scopes.iter().cloned());
             change(record);
         };
-        records::update(self.gate(), &self.settings.state_namespace, &app.name, patience, claimed).await
+        records::update(self.gate(), &self.settings.state_namespace, &app.name, retry_timeout, claimed).await
     }
 
     /// The record never points at delete hooks that are not there.
     async fn open(&self, entry: OperationRecord) -> Result<(), Diagnostic> {
         let (app, state_namespace) = (&self.plan.app, &self.settings.state_namespace);
         let whole =
-            self.located.targets.as_ref().filter(|targets| self.plan.purpose == Purpose::Sync && !targets.is_subset);
+            self.inputs.targets.as_ref().filter(|targets| self.plan.purpose == Purpose::Sync && !targets.is_subset);
         let hooks = whole.map(|targets| &targets.delete_hooks);
         if let Some(hooks) = hooks.filter(|hooks| !hooks.is_empty()) {
             records::keep_delete_hooks(self.gate(), state_namespace, &app.name, hooks).await?;
         }
         let begin = |record: &mut Record| {
             record.note(entry.clone());
-            record.ties.clone_from(&app.ties);
+            record.relations.clone_from(&app.relations);
             if let Some(hooks) = hooks {
                 record.objects.clear();
                 (record.has_delete_hooks, record.delete) = (!hooks.is_empty(), app.options.delete);
@@ -150,14 +147,14 @@ impl Shared {
                 .flat_map(|step| &step.items);
             record
                 .cleared_namespaces
-                .extend(namespaces.filter_map(Item::doomed).map(|namespace| namespace.uid().clone()));
+                .extend(namespaces.filter_map(Item::to_delete).map(|namespace| namespace.uid().clone()));
         };
-        self.update_record(PATIENCE, begin).await?;
+        self.update_record(RETRY_TIMEOUT, begin).await?;
         if hooks.is_some_and(Vec::is_empty) { self.drop_delete_hooks().await } else { Ok(()) }
     }
 
     async fn drop_delete_hooks(&self) -> Result<(), Diagnostic> {
-        if self.located.record.as_ref().is_some_and(|record| record.has_delete_hooks) {
+        if self.inputs.record.as_ref().is_some_and(|record| record.has_delete_hooks) {
             records::remove(self.gate(), &records::hooks_id(&self.plan.app.name, &self.settings.state_namespace))
                 .await?;
         }
@@ -165,12 +162,12 @@ impl Shared {
     }
 
     /// A kill in between must not cost a resumed run its running hooks, nor leave those that a success removes.
-    async fn close(&self, entry: OperationRecord, remains: &Remains) -> Vec<Notice> {
+    async fn close(&self, entry: OperationRecord, remains: &FinalState) -> Vec<Notice> {
         let succeeded = entry.outcome == Some(Outcome::Succeeded);
         let is_gone = succeeded && self.plan.purpose == Purpose::Delete;
         let tidy = async || {
             let tidied = timeout(
-                CLOSE_PATIENCE,
+                CLOSE_TIMEOUT,
                 tidy::hooks(self.gate(), &self.settings, &self.plan.app.name, &entry, &remains.with_hooks),
             )
             .await;
@@ -193,9 +190,9 @@ impl Shared {
                 }
                 record.scopes.retain(|scope| !succeeded || !remains.emptied.contains(scope));
             };
-            self.update_record(CLOSE_PATIENCE, finish).await
+            self.update_record(CLOSE_TIMEOUT, finish).await
         };
-        match timeout(CLOSE_PATIENCE, record)
+        match timeout(CLOSE_TIMEOUT, record)
             .await
             .unwrap_or_else(|_| Err(Diagnostic::new("the API server did not answer")))
         {
@@ -203,7 +200,7 @@ impl Shared {
             Ok(()) if succeeded || entry.outcome.is_some_and(Outcome::can_resume) => {}
             Ok(()) => notices.extend(tidy().await),
         }
-        self.hold.release(is_gone).await;
+        self.guard.release(is_gone).await;
         notices
     }
 
@@ -219,26 +216,28 @@ impl Shared {
         ids
     }
 
-    fn remains(&self, store: &Store) -> Remains {
+    fn remains(&self, store: &Store) -> FinalState {
         let tracked = || store.tracked_to(&self.plan.app.name);
         let applied = self.plan.items().filter(|item| item.manifest().is_some()).map(|item| &item.id);
-        let used: BTreeSet<Scope> = tracked().map(Object::id).chain(applied).map(ObjectId::scope).collect();
-        let is_emptied = |scope: &&Scope| !used.contains(scope) && *store.visibility(scope) == Visibility::Live;
+        let used: BTreeSet<WatchScope> = tracked().map(Object::id).chain(applied).map(ObjectId::scope).collect();
+        let is_emptied = |scope: &&WatchScope| !used.contains(scope) && *store.visibility(scope) == Visibility::Live;
         let hooks = self.plan.items().filter(|item| item.is_hook()).map(|item| &item.id);
         let with_hooks = hooks.chain(tracked().filter(|object| object.hook().is_some()).map(Object::id));
-        Remains {
+        FinalState {
             emptied: self.scopes.iter().filter(is_emptied).cloned().collect(),
             with_hooks: with_hooks.map(ObjectId::scope).collect(),
         }
     }
 
-    async fn look_up(&self, applied: Vec<Applied>) -> Answer<Vec<(Applied, Option<Object>)>> {
+    async fn look_up(&self, applied: Vec<Applied>) -> ApiResult<Vec<(Applied, Option<Object>)>> {
         let list =
-            async |scope: Scope| match retrying(PATIENCE, || self.gate().api.list(&scope, Detail::Metadata)).await {
-                Err(error) if error.cause == Cause::KindMissing => Ok(Vec::new()),
+            async |scope: WatchScope| match retrying(RETRY_TIMEOUT, || self.gate().api.list(&scope, Detail::Metadata))
+                .await
+            {
+                Err(error) if error.cause == ApiErrorKind::KindMissing => Ok(Vec::new()),
                 listing => listing.map(|listing| listing.objects),
             };
-        let scopes: BTreeSet<Scope> = applied.iter().map(|applied| applied.id.scope()).collect();
+        let scopes: BTreeSet<WatchScope> = applied.iter().map(|applied| applied.id.scope()).collect();
         let listed = try_join_all(scopes.into_iter().map(list).collect::<Vec<_>>()).await?;
         let live: HashMap<&ObjectId, &Object> = listed.iter().flatten().map(|object| (object.id(), object)).collect();
         let with_live = |applied: Applied| {
@@ -248,19 +247,21 @@ impl Shared {
         Ok(applied.into_iter().map(with_live).collect())
     }
 
-    async fn send(&self, call: Call) -> Answer<Object> {
+    async fn send(&self, call: Call) -> ApiResult<Object> {
         let (id, answer) = match &call {
             Call::Check { manifest, live } => {
-                (&manifest.id, writes::rehearse(self.gate(), manifest, live.as_ref()).await)
+                (&manifest.id, writes::dry_run_apply(self.gate(), manifest, live.as_ref()).await)
             }
             Call::Apply { manifest, live, approved } => {
                 (&manifest.id, self.apply(manifest, live.as_ref(), approved.clone()).await)
             }
             Call::Delete { object, permit } => (object.id(), self.gate().delete(permit, object).await),
-            Call::Release(hook) => (hook.id(), writes::release(self.gate(), hook).await),
+            Call::RemoveHookFinalizer(hook) => (hook.id(), writes::remove_hook_finalizer(self.gate(), hook).await),
         };
         // The next try must not be built on the version that just lost.
-        if answer.as_ref().is_err_and(|error| matches!(error.cause, Cause::Conflict | Cause::AlreadyExists))
+        if answer
+            .as_ref()
+            .is_err_and(|error| matches!(error.cause, ApiErrorKind::Conflict | ApiErrorKind::AlreadyExists))
             && let Ok(Some(current)) = self.gate().api.get(id, None).await
         {
             self.mailbox.post(Message::Learned(current));
@@ -268,7 +269,7 @@ impl Shared {
         answer
     }
 
-    async fn apply(&self, manifest: &Manifest, live: Option<&Object>, approved: Approved) -> Answer<Object> {
+    async fn apply(&self, manifest: &Manifest, live: Option<&Object>, approved: Approved) -> ApiResult<Object> {
         let written = writes::apply(self.gate(), manifest, live, approved).await?;
         self.mailbox.post(Message::Learned(written.clone()));
         if manifest.id.kind == kinds::NAMESPACE && live.is_none() {
@@ -276,7 +277,7 @@ impl Shared {
                 drop(record.created_namespaces.insert(manifest.id.name.clone(), written.uid().clone()))
             };
             // Without the note the namespace counts as someone else's, which is the safe side.
-            self.update_record(PATIENCE, note)
+            self.update_record(RETRY_TIMEOUT, note)
                 .await
                 .unwrap_or_else(|problem| tracing::warn!(%problem, "a created namespace was not recorded"));
         }

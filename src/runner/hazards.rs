@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::{PATIENCE, writes};
-use crate::cluster::{Answer, retrying};
+use super::{RETRY_TIMEOUT, writes};
+use crate::cluster::{ApiResult, retrying};
 use crate::model::{Manifest, Object};
 use crate::safety::updates::{self, Update};
 use crate::safety::{Assessor, Deletion, Gate, Impacts};
@@ -15,7 +15,7 @@ pub async fn assess(
     assessor: Assessor<'_>,
     deletions: &[Deletion],
     applies: &[(Arc<Manifest>, Option<Object>)],
-) -> Answer<Impacts> {
+) -> ApiResult<Impacts> {
     let gate = Gate::for_dry_runs(assessor.api.clone());
     let outcomes: Vec<_> = applies.iter().map(|(manifest, live)| outcome(&gate, manifest, live.as_ref())).collect();
     let updates = try_join_all(outcomes).await?;
@@ -26,8 +26,8 @@ pub async fn assess(
     })
 }
 
-pub async fn outcome(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> Answer<Update> {
-    let after = match retrying(PATIENCE, || writes::rehearse(gate, manifest, live)).await {
+pub async fn outcome(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> ApiResult<Update> {
+    let after = match retrying(RETRY_TIMEOUT, || writes::dry_run_apply(gate, manifest, live)).await {
         Ok(result) => result,
         Err(error) if error.cause.is_outage() => return Err(error),
         // An earlier step may yet make the write acceptable.

@@ -7,14 +7,14 @@ use futures::future::join_all;
 use tokio::sync::OnceCell;
 
 use super::{Settings, argocd, records, writes};
-use crate::argocd::Fleet;
-use crate::cluster::scan::{self, Reach};
-use crate::cluster::{Api, ApiError, Cause};
+use crate::argocd::ApplicationIndex;
+use crate::cluster::scan::{self, ScanTargets};
+use crate::cluster::{ApiError, ApiErrorKind, ClusterHandle};
 use crate::diagnose::{cause, narrate};
 use crate::model::operation::{OperationKind, OperationRecord};
 use crate::model::record::Record;
-use crate::model::{App, AppName, Catalog, Diagnostic, Manifest, Object, Scope, kinds, text};
-use crate::plan::neighbours::Neighbours;
+use crate::model::{App, AppName, Catalog, Diagnostic, Manifest, Object, WatchScope, kinds, text};
+use crate::plan::siblings::SiblingApps;
 use crate::plan::targets::Targets;
 use crate::plan::{Problem, ProblemKind};
 use crate::safety::{Gate, policy};
@@ -33,10 +33,10 @@ pub enum Goal {
 pub struct Search {
     pub name: AppName,
     pub source: Option<Arc<App>>,
-    pub neighbours: Arc<Neighbours>,
-    pub strays: Arc<StrayScan>,
+    pub siblings: Arc<SiblingApps>,
+    pub tracked_scan: Arc<TrackedObjectScan>,
     /// Listed once, for all the surveys that begin together.
-    pub fleet: Arc<OnceCell<Fleet>>,
+    pub index: Arc<OnceCell<ApplicationIndex>>,
     pub goal: Goal,
     /// This app, and those that are deleted with it.
     pub going: Vec<AppName>,
@@ -46,13 +46,13 @@ pub struct Search {
 
 /// One scan of the cluster, for all the apps without a record whose surveys begin together.
 #[derive(Default)]
-pub struct StrayScan {
+pub struct TrackedObjectScan {
     /// Where to look for a user who may not list everywhere.
     namespaces: BTreeSet<String>,
     found: OnceCell<Vec<Object>>,
 }
 
-impl StrayScan {
+impl TrackedObjectScan {
     pub fn over<'a>(apps: impl Iterator<Item = &'a Arc<App>>) -> Self {
         let named =
             apps.flat_map(|app| app.manifests.iter().map(|manifest| &manifest.id.namespace).chain([&app.namespace]));
@@ -62,11 +62,11 @@ impl StrayScan {
         }
     }
 
-    async fn tracked_to(&self, api: &Api, app: &AppName) -> Result<Vec<Object>, Diagnostic> {
+    async fn tracked_to(&self, api: &ClusterHandle, app: &AppName) -> Result<Vec<Object>, Diagnostic> {
         let scan = async || {
             let inventory = scan::scan(
                 api,
-                &Reach {
+                &ScanTargets {
                     namespaces: self.namespaces.clone(),
                     everywhere: true,
                     cluster_kinds: true,
@@ -82,59 +82,63 @@ impl StrayScan {
 }
 
 #[derive(Debug)]
-pub struct Located {
+pub struct PlanInputs {
     pub app: Arc<App>,
     /// None for an app that is only looked at.
     pub targets: Option<Targets>,
     pub record: Option<Record>,
     /// Every scope that must be watched, with the version that its manifests use.
-    pub scopes: BTreeMap<Scope, Option<String>>,
+    pub scopes: BTreeMap<WatchScope, Option<String>>,
     /// Set when the objects tracked to this name may be someone else's.
     pub doubt: Option<Diagnostic>,
     /// Set when Argo CD may write the same objects.
-    pub contention: Option<Diagnostic>,
+    pub conflict: Option<Diagnostic>,
     pub going: Vec<AppName>,
     /// Argo CD's Applications that deploy to this cluster.
     pub applications: Vec<Object>,
 }
 
-pub async fn locate(api: &Api, settings: &Settings, search: Search) -> Result<Located, Diagnostic> {
+pub async fn locate(api: &ClusterHandle, settings: &Settings, search: Search) -> Result<PlanInputs, Diagnostic> {
     let catalog = api.reach().await.map_err(|error| unreadable(&error))?;
     let record = records::read(api, &settings.state_namespace, &search.name).await?;
     let app = match (&search.source, &record) {
-        _ if search.goal == Goal::Delete => Arc::new(doomed_app(api, settings, &search, record.as_ref()).await?),
+        _ if search.goal == Goal::Delete => Arc::new(app_to_delete(api, settings, &search, record.as_ref()).await?),
         (Some(app), _) => app.clone(),
         (None, Some(record)) => Arc::new(record.to_app()),
         (None, None) => return Err(no_such_app(&search.name, settings)),
     };
     let is_observed = search.source.is_none() && search.goal != Goal::Delete;
     let mut targets = (!is_observed).then(|| resolve(&app, &catalog, settings, &search, record.as_ref()));
-    let mut contention = None;
+    let mut conflict = None;
     let mut applications = Vec::new();
     let mut skips_namespaces = false;
     if let Some(targets) = &mut targets {
         skips_namespaces = skip_unwritable_namespaces(api, targets).await;
-        let fleet = search.fleet.get_or_init(|| argocd::glance(api, settings)).await;
-        contention = fleet.objection_to_direct(&app.name, &app.namespace);
-        targets.problems.extend(contention.clone().map(|problem| ProblemKind::Busy.with(problem)));
-        applications.extend(fleet.apps.values().filter(|app| app.elsewhere.is_none()).map(|app| app.object.clone()));
-        targets.warnings.extend(fleet.blind_spot().filter(|_| contention.is_none()).map(Diagnostic::new));
+        let index = search.index.get_or_init(|| argocd::list_applications(api, settings)).await;
+        conflict = index.direct_sync_conflict(&app.name, &app.namespace);
+        targets.problems.extend(conflict.clone().map(|problem| ProblemKind::Busy.with(problem)));
+        applications
+            .extend(index.apps.values().filter(|app| app.other_cluster.is_none()).map(|app| app.object.clone()));
+        targets.warnings.extend(index.visibility_warning().filter(|_| conflict.is_none()).map(Diagnostic::new));
     }
 
-    let (scopes, doubt): (BTreeSet<Scope>, _) = match (&record, &targets) {
+    let (scopes, doubt): (BTreeSet<WatchScope>, _) = match (&record, &targets) {
         (Some(record), _) => (record.scopes.clone(), records::check_identity(record, &app).err()),
-        (None, Some(targets)) => unrecorded(&search.strays.tracked_to(api, &search.name).await?, targets, settings),
+        (None, Some(targets)) => {
+            unrecorded(&search.tracked_scan.tracked_to(api, &search.name).await?, targets, settings)
+        }
         (None, None) => Default::default(),
     };
-    let mut scopes: BTreeMap<Scope, Option<String>> =
+    let mut scopes: BTreeMap<WatchScope, Option<String>> =
         scopes.into_iter().map(|scope| (rescoped(scope, &catalog), None)).collect();
     scopes.retain(|scope, _| !skips_namespaces || scope.kind != kinds::NAMESPACE);
     let has_namespaces = record.as_ref().is_some_and(|record| !record.created_namespaces.is_empty())
         && app.options.namespace_fate().is_some();
-    scopes.extend((search.goal == Goal::Delete && has_namespaces).then(|| (Scope::new(kinds::NAMESPACE, ""), None)));
+    scopes
+        .extend((search.goal == Goal::Delete && has_namespaces).then(|| (WatchScope::new(kinds::NAMESPACE, ""), None)));
     scopes.extend(targets.iter().flat_map(Targets::scopes).map(|(scope, version)| (scope, Some(version))));
-    Ok(Located {
-        contention,
+    Ok(PlanInputs {
+        conflict,
         going: search.going,
         applications,
         app,
@@ -146,11 +150,12 @@ pub async fn locate(api: &Api, settings: &Settings, search: Search) -> Result<Lo
 }
 
 /// A Role reaches no Namespace, not even its own. True if any was left out.
-async fn skip_unwritable_namespaces(api: &Api, targets: &mut Targets) -> bool {
+async fn skip_unwritable_namespaces(api: &ClusterHandle, targets: &mut Targets) -> bool {
     let gate = Gate::for_dry_runs(api.clone());
     let is_barred = async |manifest: &Arc<Manifest>| {
-        let is_forbidden =
-            writes::rehearse(&gate, manifest, None).await.is_err_and(|error| error.cause == Cause::Forbidden);
+        let is_forbidden = writes::dry_run_apply(&gate, manifest, None)
+            .await
+            .is_err_and(|error| error.cause == ApiErrorKind::Forbidden);
         (is_forbidden && !matches!(api.get(&manifest.id, None).await, Ok(None))).then(|| manifest.clone())
     };
     let probes: Vec<_> =
@@ -171,19 +176,23 @@ pub fn no_such_app(name: &AppName, settings: &Settings) -> Diagnostic {
 }
 
 pub fn unreadable(error: &ApiError) -> Diagnostic {
-    let fix = if error.cause == Cause::Unauthorized { "log in again" } else { "check the context and your connection" };
+    let fix = if error.cause == ApiErrorKind::Unauthorized {
+        "log in again"
+    } else {
+        "check the context and your connection"
+    };
     Diagnostic::new(format!("cannot see the cluster: {error}")).fix(fix)
 }
 
 /// A delete goes by what was last synced, whatever the source says now.
-async fn doomed_app(
-    api: &Api,
+async fn app_to_delete(
+    api: &ClusterHandle,
     settings: &Settings,
     search: &Search,
     record: Option<&Record>,
 ) -> Result<App, Diagnostic> {
     let mut app = record.cloned().unwrap_or_else(|| Record::new(search.name.clone())).to_app();
-    (app.options, app.conduct.rules) = (settings.delete_options.or(app.options), settings.selection.rules);
+    (app.options, app.run_policy.rules) = (settings.delete_options.or(app.options), settings.selection.rules);
     if record.is_some_and(|record| record.has_delete_hooks) && !settings.skip_hooks {
         app.manifests = records::delete_hooks(api, &settings.state_namespace, &search.name).await?;
     }
@@ -209,9 +218,9 @@ fn resolve(
     let mut operation = resumed.cloned().unwrap_or_else(|| OperationRecord::new(&search.new_id, action, &app.revision));
     // It does remove those that were running.
     operation.hooks.retain(|_, hook| hook.result.is_some() || whole == last);
-    let neighbours = if action == OperationKind::Sync { search.neighbours.clone() } else { Arc::default() };
+    let siblings = if action == OperationKind::Sync { search.siblings.clone() } else { Arc::default() };
     let operation = OperationRecord { is_partial: !only.is_empty(), ..operation };
-    let mut targets = Targets::resolve(app.clone(), neighbours, catalog, only, operation);
+    let mut targets = Targets::resolve(app.clone(), siblings, catalog, only, operation);
 
     // What a PreDelete hook worked on may be gone by the time a failed delete is run again.
     let carries_on = search.goal == Goal::Retry || (action == OperationKind::Delete && is_deleting);
@@ -232,19 +241,23 @@ fn being_deleted(app: &AppName, delete: &OperationRecord) -> Problem {
 }
 
 /// A kind that was recorded before it was installed may have turned out to be cluster-scoped.
-fn rescoped(scope: Scope, catalog: &Catalog) -> Scope {
-    if catalog.get(&scope.kind).is_some_and(|info| !info.namespaced) { Scope::new(scope.kind, "") } else { scope }
+fn rescoped(scope: WatchScope, catalog: &Catalog) -> WatchScope {
+    if catalog.get(&scope.kind).is_some_and(|info| !info.namespaced) { WatchScope::new(scope.kind, "") } else { scope }
 }
 
 /// What a finished delete leaves behind raises no doubt, as long as this operation would not delete it.
-pub fn unrecorded(strays: &[Object], targets: &Targets, settings: &Settings) -> (BTreeSet<Scope>, Option<Diagnostic>) {
+pub fn unrecorded(
+    tracked_scan: &[Object],
+    targets: &Targets,
+    settings: &Settings,
+) -> (BTreeSet<WatchScope>, Option<Diagnostic>) {
     let is_delete = targets.operation.action == OperationKind::Delete;
     let is_a_remnant = |object: &Object| {
         let was_kept = object.id().kind == kinds::NAMESPACE
             || policy::reason_to_outlive_app(object, object.options().or(targets.app.options)).is_some();
         object.hook().is_some() || (was_kept && (is_delete || targets.declared.contains(object.id())))
     };
-    let doubtful: Vec<&Object> = strays.iter().filter(|object| !is_a_remnant(object)).collect();
+    let doubtful: Vec<&Object> = tracked_scan.iter().filter(|object| !is_a_remnant(object)).collect();
     let doubt = doubtful.first().map(|example| {
         let (app, count) = (&targets.app.name, text::count(doubtful.len(), "object"));
         let message = format!(
@@ -259,12 +272,12 @@ pub fn unrecorded(strays: &[Object], targets: &Targets, settings: &Settings) -> 
         })
     });
     let is_gone = is_delete && doubt.is_none();
-    (strays.iter().filter(|_| !is_gone).map(|object| object.id().scope()).collect(), doubt)
+    (tracked_scan.iter().filter(|_| !is_gone).map(|object| object.id().scope()).collect(), doubt)
 }
 
-impl Located {
+impl PlanInputs {
     /// Scopes that only explain a wait, so the plan does not wait for them.
-    pub fn supporting_scopes(&self) -> BTreeSet<Scope> {
+    pub fn supporting_scopes(&self) -> BTreeSet<WatchScope> {
         self.scopes.keys().flat_map(cause::supporting).collect()
     }
 }

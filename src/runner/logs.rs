@@ -11,7 +11,7 @@ use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
 use super::mailbox::{Mailbox, Message};
-use crate::cluster::{Answer, Api, Backoff};
+use crate::cluster::{ApiResult, Backoff, ClusterHandle};
 use crate::model::{JsonExt, Object, ObjectId, Uid};
 
 pub const LINES_KEPT: usize = 2000;
@@ -85,7 +85,7 @@ fn lock(buffer: &Mutex<Buffer>) -> MutexGuard<'_, Buffer> {
 }
 
 pub struct Logs {
-    api: Api,
+    api: ClusterHandle,
     mailbox: Mailbox,
     /// Oldest first.
     streams: Vec<Stream>,
@@ -94,7 +94,7 @@ pub struct Logs {
 }
 
 impl Logs {
-    pub(super) fn new(api: Api, mailbox: Mailbox) -> Self {
+    pub(super) fn new(api: ClusterHandle, mailbox: Mailbox) -> Self {
         Self { api, mailbox, streams: Vec::new(), has_news: Arc::default() }
     }
 
@@ -158,7 +158,7 @@ impl Logs {
 }
 
 struct Reader {
-    api: Api,
+    api: ClusterHandle,
     mailbox: Mailbox,
     has_news: Arc<AtomicBool>,
     buffer: Arc<Mutex<Buffer>>,
@@ -168,7 +168,7 @@ impl Reader {
     fn edit(&self, change: impl FnOnce(&mut Buffer)) {
         change(&mut lock(&self.buffer));
         if !self.has_news.swap(true, SeqCst) {
-            self.mailbox.post(Message::Stirred);
+            self.mailbox.post(Message::Redraw);
         }
     }
 
@@ -184,7 +184,7 @@ impl Reader {
         self.edit(|buffer| buffer.flow = Flow::Ended);
     }
 
-    async fn read(&self, pod: &ObjectId, container: &str) -> Answer<()> {
+    async fn read(&self, pod: &ObjectId, container: &str) -> ApiResult<()> {
         let mut chunks = self.api.cluster().logs(pod, container, LINES_KEPT).await?;
         self.edit(|buffer| *buffer = Buffer::default());
         while let Some(chunk) = chunks.next().await.transpose()? {

@@ -5,37 +5,37 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-use super::Sightings;
-use super::lease::{Hold, News, Rebuff};
-use super::locate::Located;
-use crate::argocd::Fleet;
+use super::ScanReport;
+use super::lease::{LeaseEvent, LeaseGuard, StartError};
+use super::locate::PlanInputs;
+use crate::argocd::ApplicationIndex;
 use crate::cluster::store::Update;
-use crate::engine::{Reply, Ticket};
+use crate::engine::{OperationKey, Reply};
 use crate::model::record::Record;
-use crate::model::{AppName, Diagnostic, Object, Scope};
+use crate::model::{AppName, Diagnostic, Object, WatchScope};
 use crate::plan::link::Linked;
 use crate::plan::{AppPlan, Problem};
 
 pub enum Message {
-    Seen(Arc<Scope>, Update),
+    Seen(Arc<WatchScope>, Update),
     /// An object from a reply, which may be ahead of its watch.
     Learned(Object),
-    Answered(Ticket, Reply),
+    Answered(OperationKey, Reply),
     Edited,
     /// With the paths in which an edit can change it.
     Read(Result<(Linked, Vec<PathBuf>), Vec<Problem>>),
     /// The number tells the latest survey from those that it replaced.
-    Located(AppName, u64, Result<Box<Located>, Diagnostic>),
+    PlanInputs(AppName, u64, Result<Box<PlanInputs>, Diagnostic>),
     Planned(AppName, u64, Box<AppPlan>),
-    Lease(AppName, News),
+    Lease(AppName, LeaseEvent),
     /// The leases of the bid with this number, each with the app's record as it was once the lease was ours.
-    Claimed(u64, Result<Vec<(AppName, Hold, Option<Record>)>, Rebuff>),
+    Claimed(u64, Result<Vec<(AppName, LeaseGuard, Option<Record>)>, StartError>),
     /// That bid has given its leases back.
     Withdrawn(u64),
-    Sighted(Result<Arc<Sightings>, String>),
-    Fleet(Arc<Fleet>),
+    Sighted(Result<Arc<ScanReport>, String>),
+    ApplicationIndex(Arc<ApplicationIndex>),
     /// Something to draw has changed: a log has new lines, or the server has fallen silent.
-    Stirred,
+    Redraw,
 }
 
 #[derive(Clone)]

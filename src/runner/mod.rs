@@ -1,7 +1,9 @@
 //! Drives the engine against a cluster: runs its effects, feeds it the watches, and keeps the record.
 
 mod abort;
+mod app_state;
 pub mod argocd;
+mod cache;
 mod effects;
 mod hazards;
 mod lease;
@@ -12,9 +14,7 @@ mod mailbox;
 mod records;
 mod removal;
 mod session;
-mod shelves;
 pub mod stagehand;
-mod subject;
 mod survey;
 mod takeovers;
 mod tidy;
@@ -30,14 +30,14 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-pub use self::abort::Occupancy;
-pub use self::lease::Rebuff;
+pub use self::abort::OperationStatus;
+pub use self::app_state::AppState;
+pub use self::lease::StartError;
 pub use self::locate::{Goal, no_such_app};
-pub use self::lookout::Sightings;
+pub use self::lookout::ScanReport;
 pub use self::removal::Removal;
-pub use self::session::{Found, Session, Wish};
-pub use self::subject::Subject;
-use crate::cluster::{Api, USUAL_CONCURRENCY};
+pub use self::session::{ApprovedPlan, Found, Session};
+use crate::cluster::{ClusterHandle, DEFAULT_CONCURRENCY};
 use crate::model::id::ObjectPattern;
 use crate::model::{AppName, Destinations, SyncOptions, Wave};
 use crate::plan::link::Selection;
@@ -45,7 +45,7 @@ use crate::safety::Assessor;
 use crate::safety::namespaces::Protected;
 
 /// How long reads and record writes are retried through an outage.
-const PATIENCE: Duration = Duration::from_secs(20);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -85,7 +85,7 @@ impl Settings {
         Protected { state_namespace: &self.state_namespace, patterns: &self.protected_namespaces }
     }
 
-    fn assessor<'a>(&'a self, api: &'a Api, going: &'a [AppName]) -> Assessor<'a> {
+    fn assessor<'a>(&'a self, api: &'a ClusterHandle, going: &'a [AppName]) -> Assessor<'a> {
         Assessor { api, protected: self.protected(), destinations: &self.destinations, going }
     }
 
@@ -110,7 +110,7 @@ impl Default for Settings {
             is_direct: false,
             steps_without_hooks: false,
             read_only: false,
-            concurrency: USUAL_CONCURRENCY,
+            concurrency: DEFAULT_CONCURRENCY,
             prune: false,
             adopt: false,
             only: Vec::new(),
@@ -126,7 +126,7 @@ impl Default for Settings {
 }
 
 /// For an operation, or for one taking of a lease.
-fn unique_id(api: &Api, settings: &Settings) -> String {
+fn unique_id(api: &ClusterHandle, settings: &Settings) -> String {
     static MADE: AtomicU64 = AtomicU64::new(0);
     let seed = format!("{} {} {} {}", settings.operator, std::process::id(), api.now(), MADE.fetch_add(1, Relaxed));
     format!("{:.12x}", Sha256::digest(seed))

@@ -7,11 +7,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::{PATIENCE, writes};
-use crate::cluster::{Answer, Api, ApiError, Cause, Detail, Mode, Validation, retrying};
+use super::{RETRY_TIMEOUT, writes};
+use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Detail, Mode, Validation, retrying};
 use crate::model::record::{self, Record};
-use crate::model::ties::Ties;
-use crate::model::{App, AppName, Diagnostic, JsonExt, Manifest, Object, ObjectId, Scope, kinds};
+use crate::model::relations::AppRelations;
+use crate::model::{App, AppName, Diagnostic, JsonExt, Manifest, Object, ObjectId, WatchScope, kinds};
 use crate::safety::{DeletePermit, Edit, Gate};
 
 /// Tries through conflicts with other writers of the same record.
@@ -20,27 +20,27 @@ const HOOKS_KEY: &str = "hooks.json";
 pub const STATE_NAMESPACE_FIX: &str =
     "pass --state-namespace with a namespace whose ConfigMaps and Leases you may read and write";
 
-pub async fn read(api: &Api, state_namespace: &str, app: &AppName) -> Result<Option<Record>, Diagnostic> {
+pub async fn read(api: &ClusterHandle, state_namespace: &str, app: &AppName) -> Result<Option<Record>, Diagnostic> {
     fetch(api, &Record::id(app, state_namespace)).await?.as_ref().map(Record::read).transpose()
 }
 
 /// Every app that is recorded, with its ties.
-pub async fn all(api: &Api, state_namespace: &str) -> Result<BTreeMap<AppName, Ties>, Diagnostic> {
-    let scope = Scope::new(kinds::CONFIG_MAP, state_namespace);
-    let listing = retrying(PATIENCE, || api.list(&scope, Detail::Whole)).await;
+pub async fn all(api: &ClusterHandle, state_namespace: &str) -> Result<BTreeMap<AppName, AppRelations>, Diagnostic> {
+    let scope = WatchScope::new(kinds::CONFIG_MAP, state_namespace);
+    let listing = retrying(RETRY_TIMEOUT, || api.list(&scope, Detail::Whole)).await;
     let listing =
         listing.map_err(|error| trouble("list", &ObjectId::new(scope.kind.clone(), state_namespace, ""), &error))?;
     // A record that cannot be read stops its own app, which reports it.
     let stored = listing.objects.iter().filter(|config_map| Record::is_stored_in(config_map));
     Ok(stored
-        .map(|stored| (Record::app_of(stored), Record::read(stored).map(|record| record.ties).unwrap_or_default()))
+        .map(|stored| (Record::app_of(stored), Record::read(stored).map(|record| record.relations).unwrap_or_default()))
         .collect())
 }
 
 /// The ties in the records that can be read.
-pub fn ties_in<'a>(config_maps: impl Iterator<Item = &'a Object>) -> BTreeMap<AppName, Ties> {
+pub fn relations_in<'a>(config_maps: impl Iterator<Item = &'a Object>) -> BTreeMap<AppName, AppRelations> {
     let records = config_maps.filter(|config_map| Record::is_stored_in(config_map));
-    records.filter_map(|stored| Some((Record::app_of(stored), Record::read(stored).ok()?.ties))).collect()
+    records.filter_map(|stored| Some((Record::app_of(stored), Record::read(stored).ok()?.relations))).collect()
 }
 
 /// Fails for a record that cannot be read and may name one of these apps, since its app may depend on that one.
@@ -56,16 +56,16 @@ pub fn check_readable<'a>(
     config_maps.filter(may_depend).try_for_each(|stored| Record::read(stored).map(drop))
 }
 
-pub async fn fetch(api: &Api, id: &ObjectId) -> Result<Option<Object>, Diagnostic> {
-    retrying(PATIENCE, || api.get(id, Some("v1"))).await.map_err(|error| trouble("read", id, &error))
+pub async fn fetch(api: &ClusterHandle, id: &ObjectId) -> Result<Option<Object>, Diagnostic> {
+    retrying(RETRY_TIMEOUT, || api.get(id, Some("v1"))).await.map_err(|error| trouble("read", id, &error))
 }
 
 /// Writes `body` only if the object is still as `stored`. Makes the state namespace if that is missing.
-pub async fn swap(gate: &Gate, id: &ObjectId, stored: Option<&Object>, mut body: Value) -> Answer<Object> {
+pub async fn swap(gate: &Gate, id: &ObjectId, stored: Option<&Object>, mut body: Value) -> ApiResult<Object> {
     let Some(stored) = stored else {
         let create = Edit::Create(body, Validation::Strict);
         return match gate.write(id, "v1", &create, Mode::Commit).await {
-            Err(error) if error.cause == Cause::NotFound => {
+            Err(error) if error.cause == ApiErrorKind::NotFound => {
                 create_namespace(gate, &id.namespace).await?;
                 gate.write(id, "v1", &create, Mode::Commit).await
             }
@@ -80,7 +80,7 @@ pub async fn swap(gate: &Gate, id: &ObjectId, stored: Option<&Object>, mut body:
 
 /// Someone else wrote the object first, so it must be read again.
 pub fn is_a_race(error: &ApiError) -> bool {
-    matches!(error.cause, Cause::Conflict | Cause::AlreadyExists | Cause::NotFound)
+    matches!(error.cause, ApiErrorKind::Conflict | ApiErrorKind::AlreadyExists | ApiErrorKind::NotFound)
 }
 
 /// `change` may run more than once, each time on the record as it then is.
@@ -88,18 +88,19 @@ pub async fn update(
     gate: &Gate,
     state_namespace: &str,
     app: &AppName,
-    patience: Duration,
+    retry_timeout: Duration,
     change: impl Fn(&mut Record),
 ) -> Result<(), Diagnostic> {
     let id = Record::id(app, state_namespace);
     let mut attempts = 0;
     loop {
-        let stored =
-            retrying(patience, || gate.api.get(&id, Some("v1"))).await.map_err(|error| trouble("read", &id, &error))?;
+        let stored = retrying(retry_timeout, || gate.api.get(&id, Some("v1")))
+            .await
+            .map_err(|error| trouble("read", &id, &error))?;
         let mut record = stored.as_ref().map(Record::read).transpose()?.unwrap_or_else(|| Record::new(app.clone()));
         change(&mut record);
         attempts += 1;
-        match retrying(patience, || swap(gate, &id, stored.as_ref(), record.to_config_map(&id))).await {
+        match retrying(retry_timeout, || swap(gate, &id, stored.as_ref(), record.to_config_map(&id))).await {
             Err(error) if is_a_race(&error) && attempts < ATTEMPTS => {}
             answer => return answer.map(drop).map_err(|error| trouble("write", &id, &error)),
         }
@@ -129,13 +130,17 @@ pub async fn keep_delete_hooks(
     let mut body = record::state_object(&id, app);
     body.put(&["data", HOOKS_KEY], BASE64_STANDARD.encode(json!(hooks).to_string()));
     let write = Edit::Apply(body);
-    retrying(PATIENCE, || gate.write(&id, "v1", &write, Mode::Commit))
+    retrying(RETRY_TIMEOUT, || gate.write(&id, "v1", &write, Mode::Commit))
         .await
         .map(drop)
         .map_err(|error| trouble("write", &id, &error))
 }
 
-pub async fn delete_hooks(api: &Api, state_namespace: &str, app: &AppName) -> Result<Vec<Manifest>, Diagnostic> {
+pub async fn delete_hooks(
+    api: &ClusterHandle,
+    state_namespace: &str,
+    app: &AppName,
+) -> Result<Vec<Manifest>, Diagnostic> {
     let id = hooks_id(app, state_namespace);
     let parse = |secret: Object| {
         let text = BASE64_STANDARD.decode(secret.json()["data"][HOOKS_KEY].as_str()?).ok()?;
@@ -149,11 +154,11 @@ pub async fn delete_hooks(api: &Api, state_namespace: &str, app: &AppName) -> Re
     fetch(api, &id).await?.and_then(parse).ok_or_else(lost)
 }
 
-async fn create_namespace(gate: &Gate, name: &str) -> Answer<()> {
+async fn create_namespace(gate: &Gate, name: &str) -> ApiResult<()> {
     let write =
         Edit::Create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}), Validation::Strict);
     match gate.write(&ObjectId::of_namespace(name), "v1", &write, Mode::Commit).await {
-        Err(error) if error.cause != Cause::AlreadyExists => Err(error),
+        Err(error) if error.cause != ApiErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
     }
 }
@@ -167,7 +172,7 @@ pub fn trouble(verb: &str, id: &ObjectId, error: &ApiError) -> Diagnostic {
         _ => ("record", STATE_NAMESPACE_FIX),
     };
     let problem = Diagnostic::new(format!("cannot {verb} the app's {what} in the namespace {}: {error}", id.namespace));
-    if matches!(error.cause, Cause::Forbidden | Cause::Denied) { problem.fix(fix) } else { problem }
+    if matches!(error.cause, ApiErrorKind::Forbidden | ApiErrorKind::Denied) { problem.fix(fix) } else { problem }
 }
 
 /// A name is not an identity: the record may be that of another source or destination.

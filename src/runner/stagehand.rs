@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Session, Wish};
-use crate::cluster::{Answer, Api, Mode, Write};
+use super::{ApprovedPlan, Session};
+use crate::cluster::{ApiResult, ClusterHandle, Mode, Write};
 use crate::engine::Command;
 use crate::model::options::Propagation;
 use crate::model::{AppName, Object};
@@ -18,8 +18,8 @@ pub async fn play(session: &mut Session, is_run: impl Fn(&AppName) -> bool, dura
         .into_iter()
         .filter(is_run)
         .filter_map(|app| Some(session.engine.operation(&app)?.plan.clone()));
-    let wishes = plans.map(|reviewed| Wish { reviewed, commands: vec![Command::Run] }).collect();
-    session.release(wishes, false).ok();
+    let plans = plans.map(|reviewed| ApprovedPlan { reviewed, commands: vec![Command::Run] }).collect();
+    session.release(plans, false).ok();
     let turns = async {
         loop {
             session.turn().await;
@@ -30,16 +30,16 @@ pub async fn play(session: &mut Session, is_run: impl Fn(&AppName) -> bool, dura
 
 /// To the object that `about` names, past the gate, as someone else would.
 #[expect(clippy::disallowed_methods, reason = "it plays someone else, on the simulator only")]
-pub async fn write(api: &Api, about: &Value, write: Write) -> Answer<Object> {
+pub async fn write(api: &ClusterHandle, about: &Value, write: Write) -> ApiResult<Object> {
     let id = Object::new(about.clone()).id().clone();
     api.cluster().write(&api.collection(&id.scope(), None).await?, &id.name, &write, Mode::Commit).await
 }
 
-pub async fn apply(api: &Api, object: &Value) -> Answer<Object> {
+pub async fn apply(api: &ClusterHandle, object: &Value) -> ApiResult<Object> {
     write(api, object, Write::Apply(object.clone())).await
 }
 
-pub async fn delete(api: &Api, object: &Object) -> Answer<Object> {
+pub async fn delete(api: &ClusterHandle, object: &Object) -> ApiResult<Object> {
     write(
         api,
         object.json(),

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 
-use super::locate::{Located, unreadable, unrecorded};
-use super::{PATIENCE, Settings, hazards, takeovers, writes};
+use super::locate::{PlanInputs, unreadable, unrecorded};
+use super::{RETRY_TIMEOUT, Settings, hazards, takeovers, writes};
 use crate::cluster::store::Visibility;
-use crate::cluster::{Api, Cause, Sight, Store, retrying};
+use crate::cluster::{ApiErrorKind, ClusterHandle, Lookup, Store, retrying};
 use crate::model::operation::{OperationKind, OperationRecord};
-use crate::model::{Diagnostic, JsonExt, Manifest, Object, ObjectId, Scope, kinds};
+use crate::model::{Diagnostic, JsonExt, Manifest, Object, ObjectId, WatchScope, kinds};
 use crate::plan::preview::{DryRun, Preview};
 use crate::plan::{AppPlan, Apply, Change, Item, Live, Problem, ProblemKind, Pruning, Purpose, Work};
 use crate::safety::{DeletionImpact, Gate, updates};
@@ -24,13 +24,13 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn take(located: &Located, store: &Store) -> Self {
-        let manifests = located.targets.iter().flat_map(|targets| &targets.manifests);
-        let live = manifests.filter_map(|manifest| match store.see(&manifest.id) {
-            Sight::Unseen(_) => None,
-            sight => Some((manifest.id.clone(), sight.object().cloned())),
+    pub fn take(inputs: &PlanInputs, store: &Store) -> Self {
+        let manifests = inputs.targets.iter().flat_map(|targets| &targets.manifests);
+        let live = manifests.filter_map(|manifest| match store.lookup(&manifest.id) {
+            Lookup::Unknown(_) => None,
+            lookup => Some((manifest.id.clone(), lookup.object().cloned())),
         });
-        let unseen = located.scopes.keys().filter_map(|scope| match store.visibility(scope) {
+        let unseen = inputs.scopes.keys().filter_map(|scope| match store.visibility(scope) {
             Visibility::Lost(why) => {
                 let problem = Diagnostic::new(format!("cannot see {scope}: {why}"));
                 Some(
@@ -40,16 +40,19 @@ impl Snapshot {
             }
             _ => None,
         });
-        let created = located.record.iter().flat_map(|record| &record.created_namespaces);
+        let created = inputs.record.iter().flat_map(|record| &record.created_namespaces);
         let created = created.filter_map(|(name, uid)| {
-            store.see(&ObjectId::of_namespace(name)).object().filter(|live| live.uid() == uid && live.app().is_none())
+            store
+                .lookup(&ObjectId::of_namespace(name))
+                .object()
+                .filter(|live| live.uid() == uid && live.app().is_none())
         });
         Self {
             created: created.cloned().collect(),
             live: live.collect(),
             tracked: store
-                .tracked_to(&located.app.name)
-                .filter(|object| located.scopes.contains_key(&object.id().scope()))
+                .tracked_to(&inputs.app.name)
+                .filter(|object| inputs.scopes.contains_key(&object.id().scope()))
                 .cloned()
                 .collect(),
             unseen: unseen.collect(),
@@ -59,17 +62,17 @@ impl Snapshot {
 
 /// `earlier` saves the dry runs whose manifest and live object are still the same.
 pub async fn plan(
-    api: &Api,
+    api: &ClusterHandle,
     settings: &Settings,
-    located: &Located,
+    inputs: &PlanInputs,
     snapshot: Snapshot,
     earlier: Option<&AppPlan>,
 ) -> AppPlan {
-    let Some(targets) = &located.targets else {
-        let operation = OperationRecord::new("", OperationKind::Sync, &located.app.revision);
+    let Some(targets) = &inputs.targets else {
+        let operation = OperationRecord::new("", OperationKind::Sync, &inputs.app.revision);
         return AppPlan {
             problems: snapshot.unseen,
-            ..AppPlan::observed(located.app.clone(), operation, &snapshot.tracked)
+            ..AppPlan::observed(inputs.app.clone(), operation, &snapshot.tracked)
         };
     };
     let gate = Gate::for_dry_runs(api.clone());
@@ -87,12 +90,12 @@ pub async fn plan(
 
     let mut targets = std::borrow::Cow::Borrowed(targets);
     if let Some(namespace) = targets.namespace.clone() {
-        match retrying(PATIENCE, || api.get(&namespace.id, None)).await {
+        match retrying(RETRY_TIMEOUT, || api.get(&namespace.id, None)).await {
             Ok(live) if live.is_none() || !namespace.is_bare_namespace() => {
                 previews.extend([preview(&gate, &namespace, live, None).await])
             }
             Ok(live) => drop(previews.insert(namespace.id.clone(), Preview { live, answer: DryRun::AsNew })),
-            Err(error) if error.cause != Cause::Forbidden => {
+            Err(error) if error.cause != ApiErrorKind::Forbidden => {
                 targets.to_mut().problems.push(ProblemKind::Unseen.with(unreadable(&error)))
             }
             Err(error) => {
@@ -103,9 +106,9 @@ pub async fn plan(
     }
 
     // The scan for objects without a record may have missed a kind that the watches show.
-    let is_unrecorded = located.record.is_none() && !settings.adopt;
+    let is_unrecorded = inputs.record.is_none() && !settings.adopt;
     let doubt =
-        located.doubt.clone().or_else(|| unrecorded(&snapshot.tracked, &targets, settings).1.filter(|_| is_unrecorded));
+        inputs.doubt.clone().or_else(|| unrecorded(&snapshot.tracked, &targets, settings).1.filter(|_| is_unrecorded));
     let crds: Vec<Object> = snapshot.tracked.iter().filter(|object| object.id().kind == kinds::CRD).cloned().collect();
     // Objects whose owner is in doubt are not even shown as prunable.
     let live = Live {
@@ -127,7 +130,7 @@ pub async fn plan(
     let strangers = plan
         .items()
         .filter(|item| item.is_hook() && !settings.adopt)
-        .filter_map(|item| item.manifest().zip(item.doomed()));
+        .filter_map(|item| item.manifest().zip(item.to_delete()));
     let refusal = |(hook, live): (&Manifest, &Object)| {
         let problem = hook.diagnostic(format!(
             "this hook would delete {}, which is neither a hook nor tracked to this app",
@@ -140,14 +143,14 @@ pub async fn plan(
     plan.problems.extend(refusals.into_iter().chain(snapshot.unseen));
     plan.problems.extend(doubt.map(|doubt| ProblemKind::Identity.with(doubt)));
 
-    takeovers::check(api, settings, located, &mut plan).await;
-    assess(&gate, settings, located, &crds, &mut plan).await;
+    takeovers::check(api, settings, inputs, &mut plan).await;
+    assess(&gate, settings, inputs, &crds, &mut plan).await;
     plan
 }
 
 /// Adds what the plan destroys, and takes out or refuses what must not be destroyed.
-async fn assess(gate: &Gate, settings: &Settings, located: &Located, crds: &[Object], plan: &mut AppPlan) {
-    let (assessor, deletions) = (settings.assessor(&gate.api, &located.going), plan.deletions());
+async fn assess(gate: &Gate, settings: &Settings, inputs: &PlanInputs, crds: &[Object], plan: &mut AppPlan) {
+    let (assessor, deletions) = (settings.assessor(&gate.api, &inputs.going), plan.deletions());
     let risky = |item: &Item| {
         let (Work::Apply(apply), Change::Create | Change::Update, false) = (&item.work, item.change(), item.is_hook())
         else {
@@ -162,7 +165,7 @@ async fn assess(gate: &Gate, settings: &Settings, located: &Located, crds: &[Obj
         Ok(impacts) => plan.impacts = impacts,
         Err(error) => plan.problems.push(ProblemKind::Unseen.with(unreadable(&error))),
     }
-    plan.spare(&located.record.as_ref().map(|record| record.cleared_namespaces.clone()).unwrap_or_default());
+    plan.spare(&inputs.record.as_ref().map(|record| record.cleared_namespaces.clone()).unwrap_or_default());
     plan.refuse_forbidden_writes();
     let removed = plan.items().filter(|item| item.change() == Change::Delete);
     let removed: Vec<&DeletionImpact> = removed.flat_map(|item| item.destroyed(&plan.impacts)).collect();
@@ -170,12 +173,15 @@ async fn assess(gate: &Gate, settings: &Settings, located: &Located, crds: &[Obj
 }
 
 /// One dry run for each scope, so that a missing permission is named before the first wave.
-async fn undeletable<'a>(gate: &Gate, doomed: impl Iterator<Item = &'a Object>) -> Vec<Problem> {
-    let samples: BTreeMap<Scope, &Object> =
-        doomed.filter(|live| !live.is_terminating()).map(|live| (live.id().scope(), live)).collect();
+async fn undeletable<'a>(gate: &Gate, to_delete: impl Iterator<Item = &'a Object>) -> Vec<Problem> {
+    let samples: BTreeMap<WatchScope, &Object> =
+        to_delete.filter(|live| !live.is_terminating()).map(|live| (live.id().scope(), live)).collect();
     let probes: Vec<_> = samples.into_values().map(|live| gate.probe_delete(live)).collect();
-    let refusals =
-        join_all(probes).await.into_iter().filter_map(Result::err).filter(|error| error.cause == Cause::Forbidden);
+    let refusals = join_all(probes)
+        .await
+        .into_iter()
+        .filter_map(Result::err)
+        .filter(|error| error.cause == ApiErrorKind::Forbidden);
     refusals
         .map(|error| ProblemKind::Permission.with(Diagnostic::new(error.message).fix("ask for that permission")))
         .collect()
@@ -194,11 +200,11 @@ async fn preview(gate: &Gate, manifest: &Manifest, live: Option<Object>, known: 
         let live = fresh.or_else(|| live.clone());
         Ok(Preview { answer: writes::dry_run(gate, manifest, live.as_ref()).await?, live })
     };
-    let mut outcome = retrying(PATIENCE, || attempt(false)).await;
+    let mut outcome = retrying(RETRY_TIMEOUT, || attempt(false)).await;
     for _ in 0..3 {
-        if matches!(&outcome, Ok(Preview { answer: DryRun::Refused(error), .. }) if matches!(error.cause, Cause::Conflict | Cause::AlreadyExists))
+        if matches!(&outcome, Ok(Preview { answer: DryRun::Refused(error), .. }) if matches!(error.cause, ApiErrorKind::Conflict | ApiErrorKind::AlreadyExists))
         {
-            outcome = retrying(PATIENCE, || attempt(true)).await;
+            outcome = retrying(RETRY_TIMEOUT, || attempt(true)).await;
         }
     }
     let preview = outcome.unwrap_or_else(|error| Preview { live, answer: DryRun::Refused(error) });

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::Settings;
-use super::locate::Located;
-use crate::cluster::Api;
+use super::locate::PlanInputs;
+use crate::cluster::ClusterHandle;
 use crate::model::{Diagnostic, Object, ObjectId, text};
 use crate::plan::{AppPlan, Change, ProblemKind};
 use crate::safety::managers::{ArgoCdClaims, Manager};
 
 /// Without `--adopt` each such tool is a problem. With it, the plan says how to make that tool let go.
-pub async fn check(api: &Api, settings: &Settings, located: &Located, plan: &mut AppPlan) {
+pub async fn check(api: &ClusterHandle, settings: &Settings, inputs: &PlanInputs, plan: &mut AppPlan) {
     let written = plan.items().filter(|item| item.change() != Change::Unchanged);
     let written: HashMap<ObjectId, Object> =
         written.filter_map(|item| Some((item.id.clone(), item.overwritten()?.clone()))).collect();
     let claims = if written.values().any(ArgoCdClaims::may_claim) {
-        ArgoCdClaims::read(api, &located.applications).await
+        ArgoCdClaims::read(api, &inputs.applications).await
     } else {
         ArgoCdClaims::default()
     };

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use futures::future::join_all;
 
-use super::{PATIENCE, Settings, writes};
-use crate::cluster::{Answer, Cause, Detail, retrying};
+use super::{RETRY_TIMEOUT, Settings, writes};
+use crate::cluster::{ApiErrorKind, ApiResult, Detail, retrying};
 use crate::engine::Notice;
 use crate::health::gate::is_unfinished;
 use crate::model::operation::{OperationRecord, Outcome};
-use crate::model::{AppName, Object, Scope};
-use crate::safety::{Consent, Deletion, DeletionImpact, Gate, Occasion, Refusal};
+use crate::model::{AppName, Object, WatchScope};
+use crate::safety::{Consent, DeleteContext, Deletion, DeletionImpact, Gate, Refusal};
 
 /// Lists afresh, since a hook whose create was cut short may be in no watch yet.
 pub async fn hooks(
@@ -18,29 +18,31 @@ pub async fn hooks(
     settings: &Settings,
     app: &AppName,
     operation: &OperationRecord,
-    scopes: &BTreeSet<Scope>,
+    scopes: &BTreeSet<WatchScope>,
 ) -> Vec<Notice> {
     let warning = |what: String| Notice::Warning(format!("{what}; the next operation will see to it"));
     let (mut notices, mut hooks) = (Vec::new(), Vec::new());
-    for listing in join_all(scopes.iter().map(|scope| retrying(PATIENCE, || gate.api.list(scope, Detail::Whole)))).await
+    for listing in
+        join_all(scopes.iter().map(|scope| retrying(RETRY_TIMEOUT, || gate.api.list(scope, Detail::Whole)))).await
     {
         match listing {
             Ok(listing) => hooks.extend(listing.objects.into_iter().filter(|object| is_hook_of(object, app))),
-            Err(error) if error.cause == Cause::KindMissing => {}
+            Err(error) if error.cause == ApiErrorKind::KindMissing => {}
             Err(error) => notices.push(warning(format!("cannot see whether a hook is left: {error}"))),
         }
     }
-    let doomed: Vec<_> = hooks
+    let to_delete: Vec<_> = hooks
         .iter()
         .filter(|hook| goes(hook, operation))
-        .map(|hook| Deletion::of(hook, Occasion::Replacement))
+        .map(|hook| Deletion::of(hook, DeleteContext::Replacement))
         .collect();
-    match settings.assessor(&gate.api, std::slice::from_ref(app)).deletions(&doomed).await {
+    match settings.assessor(&gate.api, std::slice::from_ref(app)).deletions(&to_delete).await {
         Ok(impacts) => notices.extend(join_all(impacts.iter().map(|impact| remove(gate, impact))).await),
         Err(error) => notices.push(warning(format!("no hook was removed: {error}"))),
     }
-    let held = hooks.iter().filter(|hook| hook.finalizers_after_release().is_some());
-    let failures = join_all(held.map(async |hook| Some((hook.id(), release(gate, hook).await.err()?)))).await;
+    let held = hooks.iter().filter(|hook| hook.finalizers_without_hook_finalizer().is_some());
+    let failures =
+        join_all(held.map(async |hook| Some((hook.id(), remove_hook_finalizer(gate, hook).await.err()?)))).await;
     notices.extend(
         failures.into_iter().flatten().map(|(id, error)| warning(format!("{id} keeps its finalizer: {error}"))),
     );
@@ -78,12 +80,12 @@ async fn remove(gate: &Gate, impact: &DeletionImpact) -> Notice {
     }
 }
 
-async fn release(gate: &Gate, hook: &Object) -> Answer<()> {
-    writes::insist(
+async fn remove_hook_finalizer(gate: &Gate, hook: &Object) -> ApiResult<()> {
+    writes::write_through_conflicts(
         gate,
         hook,
-        |current| current.finalizers_after_release().is_some(),
-        |current| async move { writes::release(gate, &current).await },
+        |current| current.finalizers_without_hook_finalizer().is_some(),
+        |current| async move { writes::remove_hook_finalizer(gate, &current).await },
     )
     .await
 }

@@ -7,19 +7,19 @@ use tokio::sync::Notify;
 use tokio::task::{AbortHandle, JoinSet};
 
 use super::mailbox::{Mailbox, Message};
-use crate::cluster::{Api, Detail, watcher};
-use crate::model::Scope;
+use crate::cluster::{ClusterHandle, Detail, watcher};
+use crate::model::WatchScope;
 
 pub struct Watches {
-    api: Api,
+    api: ClusterHandle,
     mailbox: Mailbox,
-    running: HashMap<Scope, Watch>,
+    running: HashMap<WatchScope, Watch>,
     tasks: JoinSet<()>,
 }
 
 struct Watch {
     /// Its messages carry this very allocation, which tells them from those of a watch that it replaced.
-    scope: Arc<Scope>,
+    scope: Arc<WatchScope>,
     version: Option<String>,
     has_reported: bool,
     /// It runs only for as long as someone looks at it.
@@ -29,11 +29,11 @@ struct Watch {
 }
 
 impl Watches {
-    pub fn new(api: Api, mailbox: Mailbox) -> Self {
+    pub fn new(api: ClusterHandle, mailbox: Mailbox) -> Self {
         Self { api, mailbox, running: HashMap::new(), tasks: JoinSet::new() }
     }
 
-    pub fn ensure(&mut self, scope: &Scope, version: Option<String>) {
+    pub fn ensure(&mut self, scope: &WatchScope, version: Option<String>) {
         if let Some(watch) = self.running.get_mut(scope) {
             return watch.is_lent = false;
         }
@@ -42,14 +42,16 @@ impl Watches {
         let (wake, watched, at_version) = (waker.clone(), scope.clone(), version.clone());
         let task = self.tasks.spawn(async move {
             let report = |update| mailbox.post(Message::Seen(watched.clone(), update));
-            watcher::follow(api, Scope::clone(&watched), Detail::Whole, at_version, &wake, report).await;
+            watcher::follow(api, WatchScope::clone(&watched), Detail::Whole, at_version, &wake, report).await;
         });
-        self.running
-            .insert(Scope::clone(&scope), Watch { scope, version, has_reported: false, is_lent: false, waker, task });
+        self.running.insert(
+            WatchScope::clone(&scope),
+            Watch { scope, version, has_reported: false, is_lent: false, waker, task },
+        );
     }
 
     /// Runs these for now. Ends the others that were only lent, and gives their scopes.
-    pub fn lend(&mut self, scopes: &BTreeSet<Scope>) -> Vec<Scope> {
+    pub fn lend(&mut self, scopes: &BTreeSet<WatchScope>) -> Vec<WatchScope> {
         while self.tasks.try_join_next().is_some() {}
         for scope in scopes.iter().filter(|scope| !self.running.contains_key(scope)).collect::<Vec<_>>() {
             self.ensure(scope, None);
@@ -60,7 +62,7 @@ impl Watches {
     }
 
     /// For when a watch that lags could hide what another operator has just done.
-    pub fn list_again(&mut self, scope: &Scope) {
+    pub fn list_again(&mut self, scope: &WatchScope) {
         while self.tasks.try_join_next().is_some() {}
         if let Some(watch) = self.running.remove(scope) {
             watch.task.abort();
@@ -69,17 +71,17 @@ impl Watches {
     }
 
     /// False for a message from a watch that has been replaced.
-    pub fn accept(&mut self, scope: &Arc<Scope>) -> bool {
+    pub fn accept(&mut self, scope: &Arc<WatchScope>) -> bool {
         let watch = self.running.get_mut(&**scope).filter(|watch| Arc::ptr_eq(&watch.scope, scope));
         watch.map(|watch| watch.has_reported = true).is_some()
     }
 
-    pub fn has_reported(&self, scope: &Scope) -> bool {
+    pub fn has_reported(&self, scope: &WatchScope) -> bool {
         self.running.get(scope).is_some_and(|watch| watch.has_reported)
     }
 
     /// Has a watch that is waiting to retry do so now.
-    pub fn wake(&self, scope: &Scope) {
+    pub fn wake(&self, scope: &WatchScope) {
         self.running.get(scope).into_iter().for_each(|watch| watch.waker.notify_one());
     }
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::PATIENCE;
-use crate::cluster::{Answer, ApiError, Cause, Mode, Validation, retrying};
+use super::RETRY_TIMEOUT;
+use crate::cluster::{ApiError, ApiErrorKind, ApiResult, Mode, Validation, retrying};
 use crate::model::id::split_api_version;
 use crate::model::{JsonExt, Manifest, Object, annotations, fields, ignore, kinds};
 use crate::plan::preview::DryRun;
@@ -15,15 +15,15 @@ const ATTEMPTS: usize = 10;
 const VERSION_OF_NO_OBJECT: &str = "1";
 
 /// Writes to `live` and to no other object of its name. With none, it only creates.
-pub async fn apply(gate: &Gate, manifest: &Manifest, live: Option<&Object>, approved: Approved) -> Answer<Object> {
+pub async fn apply(gate: &Gate, manifest: &Manifest, live: Option<&Object>, approved: Approved) -> ApiResult<Object> {
     apply_in(&gate.with_approval(approved), manifest, live, Mode::Commit).await
 }
 
-pub async fn rehearse(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> Answer<Object> {
+pub async fn dry_run_apply(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> ApiResult<Object> {
     apply_in(gate, manifest, live, Mode::DryRun).await
 }
 
-async fn apply_in(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mode) -> Answer<Object> {
+async fn apply_in(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mode) -> ApiResult<Object> {
     let respected = live.filter(|_| manifest.options.respect_ignored == Some(true) && !manifest.ignored.is_empty());
     let respected = respected
         .map(|live| Manifest { body: ignore::respected(&manifest.ignored, &manifest.body, live), ..manifest.clone() });
@@ -31,9 +31,9 @@ async fn apply_in(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode:
         // The object went or was replaced since our last look, so the next try must look again.
         Err(error)
             if live.is_some()
-                && (error.cause == Cause::NotFound || error.message.contains("metadata.uid: Invalid value")) =>
+                && (error.cause == ApiErrorKind::NotFound || error.message.contains("metadata.uid: Invalid value")) =>
         {
-            Err(Cause::Conflict.error(error.message))
+            Err(ApiErrorKind::Conflict.error(error.message))
         }
         answer => answer,
     };
@@ -43,7 +43,7 @@ async fn apply_in(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode:
     })
 }
 
-async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mode) -> Answer<Object> {
+async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mode) -> ApiResult<Object> {
     let write = async |write: Edit| gate.write(&manifest.id, manifest.version(), &write, mode).await;
     let whole = || match live {
         Some(live) => Edit::Replace(replacement(manifest, live), validation(manifest)),
@@ -84,7 +84,7 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
     let mut result = loop {
         match write(Edit::Apply(body.clone())).await {
             // An apply cannot be told to ignore unknown fields, so we drop those that it names.
-            Err(error) if error.cause == Cause::Schema && validation(manifest) == Validation::Ignore => {
+            Err(error) if error.cause == ApiErrorKind::Schema && validation(manifest) == Validation::Ignore => {
                 match fields::without_undeclared(&body, &error.message) {
                     Some(known) => body = known,
                     None => return write(whole()).await,
@@ -93,7 +93,7 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
             // Most conflicts are with a status update. The second try names no version, so a busy object cannot starve it.
             // What a risky write deletes was worked out for one version, so that one is not tried again.
             Err(error)
-                if error.cause == Cause::Conflict
+                if error.cause == ApiErrorKind::Conflict
                     && !is_risky
                     && let Some(seen) = live.take() =>
             {
@@ -171,13 +171,15 @@ fn replacement(manifest: &Manifest, live: &Object) -> Value {
 }
 
 /// Errors that say nothing about the manifest stay errors, so that the caller can retry them.
-pub async fn dry_run(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> Answer<DryRun> {
+pub async fn dry_run(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> ApiResult<DryRun> {
     let refused = |error: ApiError| if error.cause.is_outage() { Err(error) } else { Ok(DryRun::Refused(error)) };
     let as_new = async || {
         let create = Edit::Create(manifest.body.clone(), validation(manifest));
         match gate.write(&manifest.id, manifest.version(), &create, Mode::DryRun).await {
             // The name is checked last, so this means that all else is valid. A clash may be with the old object.
-            Err(error) if error.cause != Cause::AlreadyExists && !error.message.contains("already allocated") => {
+            Err(error)
+                if error.cause != ApiErrorKind::AlreadyExists && !error.message.contains("already allocated") =>
+            {
                 refused(error)
             }
             _ => Ok(DryRun::AsNew),
@@ -195,9 +197,9 @@ pub async fn dry_run(gate: &Gate, manifest: &Manifest, live: Option<&Object>) ->
     {
         return Ok(DryRun::Accepted(live.clone()));
     }
-    match rehearse(gate, manifest, live).await {
+    match dry_run_apply(gate, manifest, live).await {
         Ok(result) => Ok(DryRun::Accepted(result)),
-        Err(error) if forced && error.cause == Cause::Invalid => as_new().await,
+        Err(error) if forced && error.cause == ApiErrorKind::Invalid => as_new().await,
         Err(error) => refused(error),
     }
 }
@@ -210,37 +212,37 @@ async fn after_takeover(gate: &Gate, manifest: &Manifest, result: &Object) -> Ob
 }
 
 /// Lifts the finalizers that hold a hook for its result.
-pub async fn release(gate: &Gate, hook: &Object) -> Answer<Object> {
-    let metadata = json!({"resourceVersion": hook.version(), "finalizers": hook.finalizers_after_release()});
+pub async fn remove_hook_finalizer(gate: &Gate, hook: &Object) -> ApiResult<Object> {
+    let metadata = json!({"resourceVersion": hook.version(), "finalizers": hook.finalizers_without_hook_finalizer()});
     let version = split_api_version(hook.json().text("/apiVersion")).1;
     gate.write(hook.id(), version, &Edit::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
 }
 
 /// Repeats a write through conflicts, for as long as that very object exists and `is_due` holds for it.
-pub async fn insist<Sent: Future<Output = Answer<Object>>>(
+pub async fn write_through_conflicts<Sent: Future<Output = ApiResult<Object>>>(
     gate: &Gate,
     object: &Object,
     is_due: impl Fn(&Object) -> bool,
     write: impl Fn(Object) -> Sent,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let mut current = Some(object.clone());
     for _ in 0..ATTEMPTS {
         let Some(due) = current.filter(|current| current.uid() == object.uid() && is_due(current)) else {
             return Ok(());
         };
-        match retrying(PATIENCE, || write(due.clone())).await {
-            Err(error) if error.cause == Cause::Conflict => {
-                current = retrying(PATIENCE, || gate.api.get(object.id(), None)).await?
+        match retrying(RETRY_TIMEOUT, || write(due.clone())).await {
+            Err(error) if error.cause == ApiErrorKind::Conflict => {
+                current = retrying(RETRY_TIMEOUT, || gate.api.get(object.id(), None)).await?
             }
-            Err(error) if error.cause != Cause::NotFound => return Err(error),
+            Err(error) if error.cause != ApiErrorKind::NotFound => return Err(error),
             _ => return Ok(()),
         }
     }
-    Err(Cause::Conflict.error("it keeps changing"))
+    Err(ApiErrorKind::Conflict.error("it keeps changing"))
 }
 
 /// Deletes the permit's object through conflicts, unless it has changed so that the permit no longer covers it.
-pub async fn delete(gate: &Gate, permit: &DeletePermit, object: &Object) -> Answer<()> {
+pub async fn delete(gate: &Gate, permit: &DeletePermit, object: &Object) -> ApiResult<()> {
     delete_while(gate, permit, object, |_| true).await
 }
 
@@ -249,7 +251,7 @@ pub async fn delete_while(
     permit: &DeletePermit,
     object: &Object,
     is_due: impl Fn(&Object) -> bool,
-) -> Answer<()> {
+) -> ApiResult<()> {
     let is_due = |current: &Object| !current.is_terminating() && is_due(current);
-    insist(gate, object, is_due, |current| async move { gate.delete(permit, &current).await }).await
+    write_through_conflicts(gate, object, is_due, |current| async move { gate.delete(permit, &current).await }).await
 }

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::assess::{Assessor, Deletion};
 use super::impact::{CascadedObject, DeletionImpact, Extent};
-use super::policy::{self, DeletePolicy, Occasion};
-use crate::cluster::scan::{self, LIST_PATIENCE};
-use crate::cluster::{Answer, Cause, Detail, retrying};
+use super::policy::{self, DeleteContext, DeletePolicy};
+use crate::cluster::scan::{self, LIST_RETRY_TIMEOUT};
+use crate::cluster::{ApiErrorKind, ApiResult, Detail, retrying};
 use crate::model::app::Rules;
-use crate::model::{JsonExt, Object, ObjectId, Scope, kinds, tracking};
+use crate::model::{JsonExt, Object, ObjectId, WatchScope, kinds, tracking};
 use crate::source::application_set::listed_names;
 
 pub(super) fn may_delete(before: &Object, after: &Value) -> bool {
@@ -37,7 +37,7 @@ fn is_alike(one: &Value, other: &Value) -> bool {
     one == other || [one, other].iter().all(|value| value.is_null() || *value == "")
 }
 
-fn prunes_by_itself(application: &Value) -> bool {
+fn has_auto_prune(application: &Value) -> bool {
     let automated = &application["spec"]["syncPolicy"]["automated"];
     automated["prune"] == true && automated["enabled"] != false
 }
@@ -53,25 +53,25 @@ fn places(application: &Value) -> (BTreeSet<[&str; 3]>, &str) {
 /// The objects that may hold data, and that auto-sync may prune because of this update.
 fn objects_at_stake(application: &Object, after: &Value) -> Vec<ObjectId> {
     let before = application.json();
-    if application.id().kind != kinds::APPLICATION || !prunes_by_itself(after) {
+    if application.id().kind != kinds::APPLICATION || !has_auto_prune(after) {
         return Vec::new();
     }
     let ((old_sources, old_namespace), (new_sources, new_namespace)) = (places(before), places(after));
     let moves = !old_sources.is_subset(&new_sources) || old_namespace != new_namespace;
-    let is_at_stake = |resource: &&Value| moves || (resource.flag("/requiresPruning") && !prunes_by_itself(before));
+    let is_at_stake = |resource: &&Value| moves || (resource.flag("/requiresPruning") && !has_auto_prune(before));
     let listed = before.list("/status/resources").iter().filter(is_at_stake).map(tracking::listed_id);
     listed.filter(|id| policy::may_hold_data(&id.kind)).collect()
 }
 
 impl Assessor<'_> {
-    pub(super) async fn argocd_update(self, before: &Object, after: &Value) -> Answer<Vec<DeletionImpact>> {
+    pub(super) async fn argocd_update(self, before: &Object, after: &Value) -> ApiResult<Vec<DeletionImpact>> {
         if !may_drop_applications(before, after) {
             return Ok(Vec::from_iter(self.auto_prune(before, after).await?));
         }
-        let scope = Scope::new(kinds::APPLICATION, &before.id().namespace);
+        let scope = WatchScope::new(kinds::APPLICATION, &before.id().namespace);
         let (names, applications) = match (listed_names(after), scan::list(self.api, &scope, Detail::Whole).await) {
             (Some(names), Ok(applications)) => (names, applications),
-            (_, Err(error)) if error.cause != Cause::Forbidden => return Err(error),
+            (_, Err(error)) if error.cause != ApiErrorKind::Forbidden => return Err(error),
             _ => {
                 let reason = "its generators change, and Argo CD deletes each Application that they no longer make";
                 return Ok(Vec::from_iter(self.partial_teardown(before, reason.into()).await?));
@@ -81,13 +81,13 @@ impl Assessor<'_> {
             application.owners().any(|owner| owner == *before.uid()) && !names.contains(&application.id().name)
         };
         let dropped = applications.iter().filter(is_dropped);
-        let deletions: Vec<Deletion> = dropped.map(|live| Deletion::of(live, Occasion::ArgoCdRequest)).collect();
+        let deletions: Vec<Deletion> = dropped.map(|live| Deletion::of(live, DeleteContext::ArgoCdRequest)).collect();
         let mut impacts = self.deletions(&deletions).await?;
         impacts.retain(|impact| impact.policy != DeletePolicy::Allowed);
         Ok(impacts)
     }
 
-    async fn auto_prune(self, application: &Object, after: &Value) -> Answer<Option<DeletionImpact>> {
+    async fn auto_prune(self, application: &Object, after: &Value) -> ApiResult<Option<DeletionImpact>> {
         let is_here = self.destinations.foreign(&application.json()["spec"]["destination"]).is_none();
         let (mut deletions, mut impacts) = (Vec::new(), Vec::new());
         for id in objects_at_stake(application, after) {
@@ -95,13 +95,15 @@ impl Assessor<'_> {
                 impacts.push(self.deletion_out_of_sight(&id, false));
                 continue;
             }
-            match retrying(LIST_PATIENCE, || self.api.get(&id, None)).await {
-                Ok(live) => deletions.extend(live.map(|live| Deletion::of(&live, Occasion::Prune(Rules::ArgoCd)))),
-                Err(error) if error.cause == Cause::Forbidden => impacts.push(self.deletion_out_of_sight(&id, false)),
+            match retrying(LIST_RETRY_TIMEOUT, || self.api.get(&id, None)).await {
+                Ok(live) => deletions.extend(live.map(|live| Deletion::of(&live, DeleteContext::Prune(Rules::ArgoCd)))),
+                Err(error) if error.cause == ApiErrorKind::Forbidden => {
+                    impacts.push(self.deletion_out_of_sight(&id, false))
+                }
                 Err(error) => return Err(error),
             }
         }
-        deletions.retain(|it| policy::reason_to_stay(&it.object, it.options, it.occasion).is_none());
+        deletions.retain(|it| policy::reason_to_stay(&it.object, it.options, it.context).is_none());
         let going = [self.going, &tracking::possible_app_names(application.id())].concat();
         impacts.extend(Assessor { going: &going, ..self }.deletions(&deletions).await?);
         impacts.retain(|impact| impact.policy != DeletePolicy::Allowed);

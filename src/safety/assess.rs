@@ -7,11 +7,11 @@ use super::deployers;
 use super::impact::{DeletionImpact, Users, home};
 use super::namespaces::{self, Protected};
 use super::owners::{InSource, Owners};
-use super::policy::{self, DeletePolicy, Occasion};
+use super::policy::{self, DeleteContext, DeletePolicy};
 use super::usage::{self, Usage};
 use crate::cluster::inventory::Inventory;
-use crate::cluster::scan::{self, Reach};
-use crate::cluster::{Answer, Api, ApiError};
+use crate::cluster::scan::{self, ScanTargets};
+use crate::cluster::{ApiError, ApiResult, ClusterHandle};
 use crate::model::options::Propagation;
 use crate::model::{AppName, Destinations, GroupKind, JsonExt, Object, ObjectId, SyncOptions, Uid, kinds, tracking};
 
@@ -20,13 +20,13 @@ pub struct Deletion {
     pub object: Object,
     /// The object's own, over those of its app.
     pub options: SyncOptions,
-    pub occasion: Occasion,
+    pub context: DeleteContext,
 }
 
 impl Deletion {
     /// For an object that no app's options bear on.
-    pub fn of(object: &Object, occasion: Occasion) -> Self {
-        Self { object: object.clone(), options: object.options(), occasion }
+    pub fn of(object: &Object, context: DeleteContext) -> Self {
+        Self { object: object.clone(), options: object.options(), context }
     }
 
     /// A hook's pods must never outlive it, so its options are not heeded.
@@ -37,7 +37,7 @@ impl Deletion {
 
 #[derive(Clone, Copy)]
 pub struct Assessor<'a> {
-    pub api: &'a Api,
+    pub api: &'a ClusterHandle,
     pub protected: Protected<'a>,
     pub destinations: &'a Destinations,
     /// The apps on whose behalf the writes are made. Their objects do not keep a namespace.
@@ -46,7 +46,7 @@ pub struct Assessor<'a> {
 
 impl<'a> Assessor<'a> {
     /// One impact for each deletion, in the same order.
-    pub async fn deletions(self, deletions: &[Deletion]) -> Answer<Vec<DeletionImpact>> {
+    pub async fn deletions(self, deletions: &[Deletion]) -> ApiResult<Vec<DeletionImpact>> {
         if deletions.is_empty() {
             return Ok(Vec::new());
         }
@@ -68,7 +68,7 @@ impl<'a> Assessor<'a> {
             {
                 impact.policy = DeletePolicy::Forbidden(reason);
             }
-            if deletion.occasion == Occasion::Manual
+            if deletion.context == DeleteContext::Manual
                 && let Some(reason) = reason_to_think_twice(&impact, &owners.usage)
             {
                 impact.require_name(reason);
@@ -96,7 +96,7 @@ impl<'a> Assessor<'a> {
         let names = applications.flat_map(tracking::possible_app_names);
         let going: Vec<AppName> = names.chain(self.going.iter().cloned()).collect();
         ids().filter(|id| id.kind == kinds::NAMESPACE).find_map(|id| {
-            let namespace = owners.inventory.see(id).object()?;
+            let namespace = owners.inventory.lookup(id).object()?;
             let reason = namespaces::report(owners, namespace, self.protected, &going).forbidden_reason?;
             Some(format!("deleting it deletes {id}, and {reason}"))
         })
@@ -110,12 +110,12 @@ impl<'a> Assessor<'a> {
     }
 
     /// Scans again where a cascade turns out to lead beyond what was scanned.
-    async fn inventory_for(self, deletions: &[Deletion]) -> Answer<Inventory> {
+    async fn inventory_for(self, deletions: &[Deletion]) -> ApiResult<Inventory> {
         let is_thorough = deletions.iter().any(|deletion| {
             let is_used = usage::can_be_used(&deletion.object.id().kind);
-            deletion.occasion == Occasion::Manual && is_used
+            deletion.context == DeleteContext::Manual && is_used
         });
-        let mut reach = Reach { is_thorough, ..Reach::default() };
+        let mut reach = ScanTargets { is_thorough, ..ScanTargets::default() };
         for deletion in deletions {
             widen(&mut reach, &deletion.object);
         }
@@ -129,16 +129,16 @@ impl<'a> Assessor<'a> {
                 widen(&mut reach, deployer);
                 continue;
             }
-            let doomed = deletions.iter().map(|deletion| &deletion.object).chain(reached);
+            let to_delete = deletions.iter().map(|deletion| &deletion.object).chain(reached);
             let evidence =
                 |id: &ObjectId| [usage::evidence_for(id), usage::further_evidence_for(id, &inventory)].concat();
-            let wanted: BTreeSet<_> = doomed.flat_map(|object| evidence(object.id())).collect();
-            scan::deepen(self.api, &mut inventory, wanted).await;
+            let wanted: BTreeSet<_> = to_delete.flat_map(|object| evidence(object.id())).collect();
+            scan::fetch_whole(self.api, &mut inventory, wanted).await;
             return Ok(inventory);
         }
     }
 
-    pub(super) async fn scan(self, reach: &Reach) -> Answer<Inventory> {
+    pub(super) async fn scan(self, reach: &ScanTargets) -> ApiResult<Inventory> {
         let inventory = if reach.is_thorough {
             scan::thorough(self.api, self.protected.state_namespace, self.destinations, reach.clone()).await?
         } else {
@@ -164,8 +164,8 @@ fn hides_part_of_a_cascade(inventory: &Inventory, kind: &GroupKind) -> bool {
 }
 
 /// A namespaced object can own only its neighbours. A cluster-scoped one can own anything.
-fn widen(reach: &mut Reach, doomed: &Object) {
-    let (id, deploys) = (doomed.id(), deployers::of(doomed).is_some());
+fn widen(reach: &mut ScanTargets, to_delete: &Object) {
+    let (id, deploys) = (to_delete.id(), deployers::of(to_delete).is_some());
     let is_global = id.namespace.is_empty() || deploys;
     reach.cluster_kinds |= is_global;
     reach.is_thorough |= id.kind == kinds::NAMESPACE || deploys;
@@ -178,7 +178,7 @@ fn widen(reach: &mut Reach, doomed: &Object) {
 /// The pods that go with the target are in its cascade, and are not named twice.
 pub(super) fn users(impact: &DeletionImpact, inventory: &Inventory, usage: &Usage<'_>) -> Users {
     let going: HashSet<&Uid> = impact.cascade.iter().map(|object| &object.uid).collect();
-    let cascade = impact.cascade.iter().filter_map(|object| inventory.see(&object.id).object());
+    let cascade = impact.cascade.iter().filter_map(|object| inventory.lookup(&object.id).object());
     let mut pods = BTreeSet::new();
     for object in [&impact.target].into_iter().chain(cascade) {
         let Some(users) = usage.running_pods(object) else { return Users::Unknown };

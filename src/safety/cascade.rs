@@ -10,7 +10,7 @@ use super::policy::{self, DeletePolicy};
 use crate::cluster::inventory::Inventory;
 use crate::model::object::defined_kind;
 use crate::model::options::Propagation;
-use crate::model::{AppName, GroupKind, JsonExt, Object, ObjectId, Scope, kinds};
+use crate::model::{AppName, GroupKind, JsonExt, Object, ObjectId, WatchScope, kinds};
 
 pub(super) struct Cascade<'a> {
     pub inventory: &'a Inventory,
@@ -27,7 +27,7 @@ impl<'a> Cascade<'a> {
         cascade.sort_by(|a, b| (!a.needs_name, &a.id).cmp(&(!b.needs_name, &b.id)));
         let is_far_reaching = reached.iter().copied().chain([target]).any(|object| deployers::of(object).is_some());
         let hidden = self.inventory.unseen_in(if is_far_reaching { "" } else { home(target.id()) });
-        let unseen: Vec<&Scope> =
+        let unseen: Vec<&WatchScope> =
             self.inventory.unseen.iter().filter(|scope| hidden.contains(&scope.kind.to_string())).collect();
         let policy = self.policy(deletion, &reached, &cascade, &unseen);
         DeletionImpact {
@@ -76,10 +76,10 @@ impl<'a> Cascade<'a> {
         deletion: &Deletion,
         reached: &[&Object],
         cascade: &[CascadedObject],
-        unseen: &[&Scope],
+        unseen: &[&WatchScope],
     ) -> DeletePolicy {
-        let Deletion { object: target, options, occasion } = deletion;
-        if let Some(reason) = policy::reason_to_stay(target, *options, *occasion) {
+        let Deletion { object: target, options, context } = deletion;
+        if let Some(reason) = policy::reason_to_stay(target, *options, *context) {
             return DeletePolicy::Forbidden(reason);
         }
         let seen =
@@ -127,7 +127,7 @@ impl<'a> Cascade<'a> {
     }
 
     /// Whether claims, or the objects that own some, are out of sight below a kind that is known to make them.
-    fn may_hide_claims(&self, target: &Object, unseen: &[&Scope]) -> bool {
+    fn may_hide_claims(&self, target: &Object, unseen: &[&WatchScope]) -> bool {
         let is_unseen = |kind: &GroupKind| unseen.iter().any(|scope| scope.kind == *kind);
         let claims = self.inventory.of_kind(&kinds::CLAIM, "");
         let mut owners = claims.flat_map(|claim| claim.json().list("/metadata/ownerReferences"));

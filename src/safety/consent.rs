@@ -34,13 +34,13 @@ impl MassPrune {
 
 /// A question beyond the plain yes.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ask {
+pub enum Confirmation {
     MassPrune(MassPrune),
     /// The target's name must be given, after this has been shown.
     Name(Box<DeletionImpact>),
 }
 
-impl Ask {
+impl Confirmation {
     /// The questions for these writes, in their order.
     pub fn all<'a>(mass: Option<MassPrune>, impacts: impl IntoIterator<Item = &'a DeletionImpact>) -> Vec<Self> {
         let named = impacts.into_iter().filter(|impact| impact.confirm_reason().is_some());
@@ -99,27 +99,27 @@ impl Consent {
     }
 
     #[must_use]
-    pub fn with(mut self, granted: impl IntoIterator<Item = Ask>) -> Self {
+    pub fn with(mut self, granted: impl IntoIterator<Item = Confirmation>) -> Self {
         for ask in granted {
             self.grant(ask);
         }
         self
     }
 
-    pub fn grant(&mut self, ask: Ask) {
+    pub fn grant(&mut self, ask: Confirmation) {
         match ask {
-            Ask::MassPrune(_) => self.mass_prune = true,
-            Ask::Name(impact) => {
+            Confirmation::MassPrune(_) => self.mass_prune = true,
+            Confirmation::Name(impact) => {
                 self.extend_to(&impact);
                 self.named.push(*impact);
             }
         }
     }
 
-    pub fn is_missing(&self, ask: &Ask) -> bool {
+    pub fn is_missing(&self, ask: &Confirmation) -> bool {
         match ask {
-            Ask::MassPrune(_) => !self.mass_prune,
-            Ask::Name(impact) => self.lacks_name(impact),
+            Confirmation::MassPrune(_) => !self.mass_prune,
+            Confirmation::Name(impact) => self.lacks_name(impact),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
-use crate::cluster::{Answer, Cause};
+use crate::cluster::{ApiErrorKind, ApiResult};
 use crate::model::lease::WRITE_WINDOW;
 
 /// A moment by two clocks: the monotonic one stands still while the machine sleeps, and the wall's can be set back.
@@ -36,11 +36,11 @@ impl Fence {
     }
 
     /// A late renewal counts as an outage: if the next one succeeds, nobody has taken over.
-    pub fn check(&self, now: Timestamp) -> Answer<()> {
+    pub fn check(&self, now: Timestamp) -> ApiResult<()> {
         match *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
-            None => Err(Cause::Withheld.error("the app's lease is no longer ours")),
+            None => Err(ApiErrorKind::Withheld.error("the app's lease is no longer ours")),
             Some(Stamp(at, time)) if at.elapsed().max(now.duration_since(time).unsigned_abs()) > WRITE_WINDOW => {
-                Err(Cause::Unreachable.error("held back until the app's lease is renewed"))
+                Err(ApiErrorKind::Unreachable.error("held back until the app's lease is renewed"))
             }
             Some(_) => Ok(()),
         }
@@ -61,6 +61,6 @@ mod tests {
         assert!(fence.check(then).is_err(), "the wall clock was set back");
         fence.close();
         fence.renew(Stamp::new(then));
-        assert_eq!(fence.check(then).unwrap_err().cause, Cause::Withheld);
+        assert_eq!(fence.check(then).unwrap_err().cause, ApiErrorKind::Withheld);
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::consent::{Approved, DeletePermit};
 use super::fence::Fence;
-use crate::cluster::{Answer, Api, ApiError, Cause, Mode, Validation, Write};
+use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Mode, Validation, Write};
 use crate::model::id::split_api_version;
 use crate::model::options::Propagation;
 use crate::model::record::Record;
@@ -48,7 +48,7 @@ impl Edit {
 
 #[derive(Clone)]
 pub struct Gate {
-    pub api: Api,
+    pub api: ClusterHandle,
     read_only: bool,
     /// Without this, only harmless edits pass.
     approval: Option<Arc<Approved>>,
@@ -57,11 +57,11 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn new(api: Api, read_only: bool) -> Self {
+    pub fn new(api: ClusterHandle, read_only: bool) -> Self {
         Self { api, read_only, approval: None, fence: None }
     }
 
-    pub fn for_dry_runs(api: Api) -> Self {
+    pub fn for_dry_runs(api: ClusterHandle) -> Self {
         Self::new(api, true)
     }
 
@@ -80,10 +80,10 @@ impl Gate {
         self.approval.as_deref()
     }
 
-    pub async fn write(&self, id: &ObjectId, version: &str, edit: &Edit, mode: Mode) -> Answer<Object> {
+    pub async fn write(&self, id: &ObjectId, version: &str, edit: &Edit, mode: Mode) -> ApiResult<Object> {
         let is_approved = self.approval().is_some_and(|approval| approval.covers(id));
         if mode == Mode::Commit && !is_approved && !edit.is_harmless(id) {
-            return Err(Cause::Withheld.error(format!("nobody approved this write to {id}")));
+            return Err(ApiErrorKind::Withheld.error(format!("nobody approved this write to {id}")));
         }
         self.send(id, version, &edit.to_write(), mode).await.map_err(|error| match edit {
             Edit::Apply(body) | Edit::Create(body, _) | Edit::Replace(body, _) => scrubbed(error, body),
@@ -92,25 +92,25 @@ impl Gate {
     }
 
     /// Deletes exactly this version of the object.
-    pub async fn delete(&self, permit: &DeletePermit, current: &Object) -> Answer<Object> {
+    pub async fn delete(&self, permit: &DeletePermit, current: &Object) -> ApiResult<Object> {
         if !permit.covers(current) {
-            return Err(Cause::Withheld.error("it has changed since its deletion was agreed to"));
+            return Err(ApiErrorKind::Withheld.error("it has changed since its deletion was agreed to"));
         }
         self.send_delete(current, permit.propagation(), Mode::Commit).await
     }
 
     /// A dry run, which tells whether this user may delete the object.
-    pub async fn probe_delete(&self, object: &Object) -> Answer<Object> {
+    pub async fn probe_delete(&self, object: &Object) -> ApiResult<Object> {
         self.send_delete(object, Propagation::Background, Mode::DryRun).await
     }
 
-    async fn send_delete(&self, object: &Object, propagation: Propagation, mode: Mode) -> Answer<Object> {
+    async fn send_delete(&self, object: &Object, propagation: Propagation, mode: Mode) -> ApiResult<Object> {
         let write = Write::Delete { uid: object.uid().clone(), version: object.version().to_owned(), propagation };
         let version = split_api_version(object.json().text("/apiVersion")).1;
         self.send(object.id(), version, &write, mode).await.map_err(|error| scrubbed(error, object.json()))
     }
 
-    async fn send(&self, id: &ObjectId, version: &str, write: &Write, mode: Mode) -> Answer<Object> {
+    async fn send(&self, id: &ObjectId, version: &str, write: &Write, mode: Mode) -> ApiResult<Object> {
         let collection = self.api.collection(&id.scope(), Some(version)).await?;
         let _turn = self.api.turn(&id.kind).await;
         if mode == Mode::Commit {
@@ -120,12 +120,12 @@ impl Gate {
         self.api.cluster().write(&collection, &id.name, write, mode).await
     }
 
-    fn admit(&self, write: &Write) -> Answer<()> {
+    fn admit(&self, write: &Write) -> ApiResult<()> {
         if self.read_only {
-            return Err(Cause::Withheld.error("this session is read-only"));
+            return Err(ApiErrorKind::Withheld.error("this session is read-only"));
         }
-        if matches!(write, Write::Delete { .. }) && self.api.silence().is_some() {
-            return Err(Cause::Unreachable.error("held back until the API server answers again"));
+        if matches!(write, Write::Delete { .. }) && self.api.silent_for().is_some() {
+            return Err(ApiErrorKind::Unreachable.error("held back until the API server answers again"));
         }
         self.fence.as_ref().map_or(Ok(()), |fence| fence.check(self.api.now()))
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
-use crate::cluster::{Api, retrying, scan};
+use crate::cluster::{ClusterHandle, retrying, scan};
 use crate::model::fields::{self, FLUX_KUSTOMIZATION, FLUX_RELEASE, HELM_RELEASE, Marker};
 use crate::model::text::shell_word;
 use crate::model::tracking::{self, Tracking};
@@ -79,12 +79,12 @@ pub struct ArgoCdClaims {
 
 impl ArgoCdClaims {
     /// `applications` are those that deploy to this cluster.
-    pub async fn read(api: &Api, applications: &[Object]) -> Self {
+    pub async fn read(api: &ClusterHandle, applications: &[Object]) -> Self {
         let mut settings = HashMap::new();
         for home in applications.iter().map(tracking::home).collect::<BTreeSet<_>>() {
             let id = ObjectId::new(kinds::CONFIG_MAP, home, tracking::SETTINGS);
             // Without the settings, both the annotation and the usual label count as a claim.
-            let stored = retrying(scan::LIST_PATIENCE, || api.get(&id, None)).await.unwrap_or_default();
+            let stored = retrying(scan::LIST_RETRY_TIMEOUT, || api.get(&id, None)).await.unwrap_or_default();
             settings.insert(home, Tracking::of(stored.as_ref()));
         }
         let mut claims = Self::default();
@@ -105,7 +105,7 @@ impl ArgoCdClaims {
     }
 
     pub fn manager(&self, object: &Object) -> Option<Manager> {
-        let claimant = || {
+        let application_managing = || {
             let mut apps = self.tracking.iter();
             let labelled = apps.find(|(app, tracking)| tracking.labelled(object).as_ref() == Some(app));
             let labelled = labelled.map(|(app, _)| app.clone());
@@ -116,7 +116,7 @@ impl ArgoCdClaims {
             let remote = || Tracking::of(None).labelled(object).filter(|_| fields::was_written_by_argo_cd(object));
             labelled.or_else(|| self.listed.get(object.id()).cloned()).or_else(remote)
         };
-        helm_or_flux(object).or_else(|| Some(Manager::ArgoCd { app: claimant()? }))
+        helm_or_flux(object).or_else(|| Some(Manager::ArgoCd { app: application_managing()? }))
     }
 }
 

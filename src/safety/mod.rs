@@ -21,9 +21,9 @@ pub mod updates;
 mod usage;
 
 pub use self::assess::{Assessor, Deletion};
-pub use self::consent::{Approved, Ask, Consent, DeletePermit, MassPrune, Refusal};
+pub use self::consent::{Approved, Confirmation, Consent, DeletePermit, MassPrune, Refusal};
 pub use self::fence::{Fence, Stamp};
 pub use self::gate::{Edit, Gate, scrubbed};
 pub use self::impact::{DeletionImpact, Extent, Impacts, Users};
 pub use self::owners::{InSource, Owners};
-pub use self::policy::Occasion;
+pub use self::policy::DeleteContext;

@@ -70,7 +70,7 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
         .chain(owners.app_of(namespace))
         .chain(owners.unseen_tenants(name).cloned());
     let tenants: BTreeSet<AppName> = tenants.filter(|app| !going.contains(app) && owners.may_exist(app)).collect();
-    let strays = |test: fn(Class) -> bool| {
+    let tracked_scan = |test: fn(Class) -> bool| {
         inside
             .iter()
             .filter(|verdict| test(verdict.class) && !is_going(verdict))
@@ -78,7 +78,7 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
             .collect::<Vec<_>>()
     };
     let (orphans, managed, unseen) =
-        (strays(Class::is_unclaimed), strays(|class| class == Class::Managed), inventory.unseen_in(name));
+        (tracked_scan(Class::is_unclaimed), tracked_scan(|class| class == Class::Managed), inventory.unseen_in(name));
 
     let forbidden_reason = match () {
         () if let Some(reason) = protected.reason(name) => Some(reason.into()),
@@ -139,7 +139,7 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
 }
 
 /// Those that are left over come first.
-pub fn survey(owners: &Owners<'_>, protected: Protected<'_>) -> Vec<Report> {
+pub fn classify_all(owners: &Owners<'_>, protected: Protected<'_>) -> Vec<Report> {
     let mut reports: Vec<Report> = owners
         .inventory
         .of_kind(&kinds::NAMESPACE, "")
@@ -171,7 +171,7 @@ fn consequences(inventory: &Inventory, namespace: &str) -> Vec<String> {
         let fate = match claim.json().text("/spec/volumeName") {
             "" => "not bound",
             name => match inventory
-                .see(&ObjectId::new(kinds::VOLUME, "", name))
+                .lookup(&ObjectId::new(kinds::VOLUME, "", name))
                 .object()
                 .map(|volume| volume.json().text("/spec/persistentVolumeReclaimPolicy"))
             {
@@ -229,7 +229,7 @@ impl Report {
     }
 
     /// What matters most about it, in a few words.
-    pub fn standing(&self) -> String {
+    pub fn state_words(&self) -> String {
         match &self.leftover {
             _ if self.namespace.is_terminating() => "terminating".into(),
             Some(why) => format!("leftover: {why}"),

@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::managers::{self, Manager};
 use super::owners::{InSource, Owners};
 use super::usage;
-use crate::cluster::Sight;
+use crate::cluster::Lookup;
 use crate::model::record::Record;
 use crate::model::text::glob_matches;
-use crate::model::{AppName, GroupKind, JsonExt, Object, ObjectId, Scope, kinds};
+use crate::model::{AppName, GroupKind, JsonExt, Object, ObjectId, WatchScope, kinds};
 
 /// Beyond this many namespaces, one list of the whole cluster is cheaper.
 const MANY_NAMESPACES: usize = 32;
@@ -148,10 +148,10 @@ impl<'a> Owners<'a> {
             let kind = GroupKind::from_api_version(owner.text("/apiVersion"), owner.text("/kind"));
             let is_namespaced = self.inventory.catalog.get(&kind).is_none_or(|info| info.namespaced);
             let id = ObjectId::new(kind, if is_namespaced { &object.id().namespace } else { "" }, owner.text("/name"));
-            match self.inventory.see(&id) {
-                Sight::Present(live) => (live.uid().0 == owner.text("/uid")).then(|| id.short()),
-                Sight::Unseen(_) => Some(id.short()),
-                Sight::Absent => None,
+            match self.inventory.lookup(&id) {
+                Lookup::Present(live) => (live.uid().0 == owner.text("/uid")).then(|| id.short()),
+                Lookup::Unknown(_) => Some(id.short()),
+                Lookup::Absent => None,
             }
         })
     }
@@ -179,20 +179,20 @@ impl<'a> Owners<'a> {
     }
 
     /// What must still be listed in full to tell whether these orphans are in use.
-    pub fn missing_evidence(&self, verdicts: &[Verdict]) -> BTreeSet<Scope> {
+    pub fn missing_evidence(&self, verdicts: &[Verdict]) -> BTreeSet<WatchScope> {
         let orphans = verdicts.iter().filter(|verdict| verdict.class.is_orphan());
         let wanted = orphans.flat_map(|verdict| usage::evidence_for(verdict.object.id()));
-        let mut missing: BTreeSet<Scope> = wanted.filter(|scope| !self.inventory.has_whole(scope)).collect();
+        let mut missing: BTreeSet<WatchScope> = wanted.filter(|scope| !self.inventory.has_whole(scope)).collect();
         let is_many = missing.iter().filter(|scope| scope.kind == kinds::POD).count() > MANY_NAMESPACES;
         if is_many && self.inventory.has_listed(&kinds::POD, "") {
             missing.retain(|scope| scope.kind != kinds::POD);
-            missing.insert(Scope::new(kinds::POD, ""));
+            missing.insert(WatchScope::new(kinds::POD, ""));
         }
         missing
     }
 
     /// Every object, the orphans first and class by class.
-    pub fn survey(&self) -> Vec<Verdict> {
+    pub fn classify_all(&self) -> Vec<Verdict> {
         let mut verdicts: Vec<Verdict> = self.inventory.all().map(|object| self.judge(object)).collect();
         verdicts.sort_by(|a, b| (a.class, &a.object.id().namespace).cmp(&(b.class, &b.object.id().namespace)));
         verdicts
@@ -236,7 +236,7 @@ mod tests {
                 .annotated(crate::model::annotations::TRACKING_ID, "hub-app:/ConfigMap:shop/one");
             let object = Object::new(body.with("/metadata/managedFields", json!([{"manager": manager}]))).slimmed();
             let mut inventory = Inventory::new(Arc::new(Catalog::builtin()));
-            inventory.add(Scope::new(kinds::CONFIG_MAP, ""), Detail::Whole, [object.clone()]);
+            inventory.add(WatchScope::new(kinds::CONFIG_MAP, ""), Detail::Whole, [object.clone()]);
             assert_eq!(Owners::new(&inventory, &|_, _| InSource::NotRead, "state").judge(&object).class, class);
         }
     }

@@ -7,9 +7,9 @@ use super::usage::Usage;
 use crate::cluster::inventory::Inventory;
 use crate::model::annotations::CREATED_BY;
 use crate::model::record::Record;
-use crate::model::ties::OrphanRule;
+use crate::model::relations::OrphanRule;
 use crate::model::tracking::{self, Tracking};
-use crate::model::{AppName, JsonExt, Object, ObjectId, Scope, Uid, fields, kinds};
+use crate::model::{AppName, JsonExt, Object, ObjectId, Uid, WatchScope, fields, kinds};
 
 /// Whether an object is still in the source of the app that tracks it, or in that of another app.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub struct Owners<'a> {
     argo_cd_apps: BTreeMap<AppName, Tracking>,
     installations: Vec<Tracking>,
     /// Where the records and the Applications say that each app has objects.
-    places: Vec<(AppName, Scope)>,
+    places: Vec<(AppName, WatchScope)>,
     /// The apps that wavedeck made a namespace for, and so knows the end of.
     once_ours: BTreeSet<AppName>,
     recorded: BTreeSet<AppName>,
@@ -83,7 +83,9 @@ impl<'a> Owners<'a> {
         };
         for record in inventory.records() {
             owners.created.extend(record.created_namespaces.into_values().map(|uid| (uid, record.app.clone())));
-            owners.ignored.extend(record.ties.ignored_orphans.into_iter().map(|rule| (record.namespace.clone(), rule)));
+            owners
+                .ignored
+                .extend(record.relations.ignored_orphans.into_iter().map(|rule| (record.namespace.clone(), rule)));
             owners.unpruned.extend(record.unpruned);
             owners.places.extend(record.scopes.into_iter().map(|scope| (record.app.clone(), scope)));
             owners.apps.insert(record.app, record.namespace);
@@ -120,7 +122,7 @@ impl<'a> Owners<'a> {
     fn add_application(&mut self, application: &Object) {
         let (json, home) = (application.json(), tracking::home(application));
         let is_here = self.inventory.destinations.foreign(&json["spec"]["destination"]).is_none();
-        let settings = self.inventory.see(&ObjectId::new(kinds::CONFIG_MAP, home, tracking::SETTINGS)).object();
+        let settings = self.inventory.lookup(&ObjectId::new(kinds::CONFIG_MAP, home, tracking::SETTINGS)).object();
         // Until the controller has said where it runs, either name may be the one in use.
         let unsure = json.text("/status/controllerNamespace").is_empty().then_some("");
         for name in [home].into_iter().chain(unsure).map(|home| tracking::app_name(application.id(), home)) {
@@ -136,7 +138,7 @@ impl<'a> Owners<'a> {
             let id = tracking::listed_id(resource);
             self.places.push((name.clone(), id.scope()));
             if has_compared && resource.flag("/requiresPruning") && !resource.flag("/hook") {
-                self.unpruned.extend(self.inventory.see(&id).object().map(|live| live.uid().clone()));
+                self.unpruned.extend(self.inventory.lookup(&id).object().map(|live| live.uid().clone()));
             } else {
                 self.listed_by.insert(id, name.clone());
             }

@@ -16,7 +16,7 @@ pub enum DeletePolicy {
 
 /// Why an object is to be deleted. Each occasion honours other marks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Occasion {
+pub enum DeleteContext {
     Prune(Rules),
     AppDeletion,
     /// A recreate, or the removal of a hook.
@@ -42,13 +42,16 @@ pub(super) fn is_marked_to_stay(object: &Object) -> bool {
 }
 
 /// Why this occasion leaves the object alone. `options` are its own, over those of its app.
-pub fn reason_to_stay(object: &Object, options: SyncOptions, occasion: Occasion) -> Option<String> {
-    let mark = match occasion {
-        Occasion::Prune(_) if options.prune == Some(Protection::Keep) => Some("it is marked Prune=false"),
-        Occasion::Prune(Rules::Wavedeck) => has_helm_keep_policy(object).then_some(HELM_KEEP),
-        Occasion::AppDeletion => reason_to_outlive_app(object, options),
-        Occasion::DeleteHook => return reason_to_outlive_app(object, options).map(str::to_owned),
-        Occasion::Prune(Rules::ArgoCd) | Occasion::Replacement | Occasion::Manual | Occasion::ArgoCdRequest => {
+pub fn reason_to_stay(object: &Object, options: SyncOptions, context: DeleteContext) -> Option<String> {
+    let mark = match context {
+        DeleteContext::Prune(_) if options.prune == Some(Protection::Keep) => Some("it is marked Prune=false"),
+        DeleteContext::Prune(Rules::Wavedeck) => has_helm_keep_policy(object).then_some(HELM_KEEP),
+        DeleteContext::AppDeletion => reason_to_outlive_app(object, options),
+        DeleteContext::DeleteHook => return reason_to_outlive_app(object, options).map(str::to_owned),
+        DeleteContext::Prune(Rules::ArgoCd)
+        | DeleteContext::Replacement
+        | DeleteContext::Manual
+        | DeleteContext::ArgoCdRequest => {
             return None;
         }
     };

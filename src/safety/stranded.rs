@@ -8,7 +8,7 @@ use super::assess::Assessor;
 use super::impact::DeletionImpact;
 use crate::cluster::{Detail, scan};
 use crate::model::object::defined_kind;
-use crate::model::{Diagnostic, Object, Scope, Uid, kinds, text};
+use crate::model::{Diagnostic, Object, Uid, WatchScope, kinds, text};
 
 const NAMED: usize = 20;
 
@@ -32,7 +32,7 @@ impl Assessor<'_> {
 
     async fn stranded_of(self, crd: &Object, going: &HashSet<&Uid>) -> Option<Diagnostic> {
         let kind = defined_kind(crd.json());
-        let message = match scan::list(self.api, &Scope::new(kind.clone(), ""), Detail::Metadata).await {
+        let message = match scan::list(self.api, &WatchScope::new(kind.clone(), ""), Detail::Metadata).await {
             Err(error) => {
                 format!("cannot see whether objects of the kind {kind} still need this app's operator: {error}")
             }

@@ -10,12 +10,12 @@ use super::argocd_updates;
 use super::assess::{Assessor, Deletion, users};
 use super::deployers::{self, Deployer};
 use super::impact::{DeletionImpact, Extent};
-use super::policy::{DeletePolicy, Occasion};
+use super::policy::{DeleteContext, DeletePolicy};
 use super::usage::Usage;
 use crate::cluster::inventory::Inventory;
-use crate::cluster::scan::{self, Reach};
-use crate::cluster::{Answer, Cause, Sight, retrying};
-use crate::model::{GroupKind, JsonExt, Object, ObjectId, Scope, json, kinds};
+use crate::cluster::scan::{self, ScanTargets};
+use crate::cluster::{ApiErrorKind, ApiResult, Lookup, retrying};
+use crate::model::{GroupKind, JsonExt, Object, ObjectId, WatchScope, json, kinds};
 
 const AUTOSCALER: GroupKind = GroupKind::fixed("autoscaling", "HorizontalPodAutoscaler");
 
@@ -166,11 +166,11 @@ fn claims_of<'a>(set: &Object, inventory: &'a Inventory) -> Vec<(i64, &'a Object
 
 impl Assessor<'_> {
     /// One impact for each update, in the same order.
-    pub async fn updates(self, updates: &[Update]) -> Answer<Vec<UpdateImpact>> {
+    pub async fn updates(self, updates: &[Update]) -> ApiResult<Vec<UpdateImpact>> {
         try_join_all(updates.iter().map(|update| self.update(update)).collect::<Vec<_>>()).await
     }
 
-    async fn update(self, update: &Update) -> Answer<UpdateImpact> {
+    async fn update(self, update: &Update) -> ApiResult<UpdateImpact> {
         let (before, after) = match update {
             Update::Known { before, after } => (before.as_ref(), after),
             Update::Unknown { before } => {
@@ -185,7 +185,7 @@ impl Assessor<'_> {
         }
         if let Some(before) = before {
             if let Some(reason) = self.reason_to_vanish(before, after).await? {
-                for mut impact in self.deletions(&[Deletion::of(before, Occasion::Replacement)]).await? {
+                for mut impact in self.deletions(&[Deletion::of(before, DeleteContext::Replacement)]).await? {
                     if impact.forbidden_reason().is_none() {
                         impact.policy = DeletePolicy::NeedsName(reason.clone());
                     }
@@ -200,16 +200,16 @@ impl Assessor<'_> {
         Ok(UpdateImpact { before: before.cloned(), deletes })
     }
 
-    async fn around(self, set: &Object) -> Answer<Inventory> {
-        let reach = Reach { namespaces: BTreeSet::from([set.id().namespace.clone()]), ..Reach::default() };
+    async fn around(self, set: &Object) -> ApiResult<Inventory> {
+        let reach = ScanTargets { namespaces: BTreeSet::from([set.id().namespace.clone()]), ..ScanTargets::default() };
         let mut inventory = self.scan(&reach).await?;
-        let pods = Scope::new(kinds::POD, &set.id().namespace);
-        scan::deepen(self.api, &mut inventory, [pods]).await;
+        let pods = WatchScope::new(kinds::POD, &set.id().namespace);
+        scan::fetch_whole(self.api, &mut inventory, [pods]).await;
         Ok(inventory)
     }
 
     /// The controller deletes the claims of each pod that is left outside the new range of ordinals.
-    async fn scaling(self, before: Option<&Object>, after: &Object) -> Answer<Vec<DeletionImpact>> {
+    async fn scaling(self, before: Option<&Object>, after: &Object) -> ApiResult<Vec<DeletionImpact>> {
         if !deletes_when_scaled(after.json()) {
             return Ok(Vec::new());
         }
@@ -223,13 +223,13 @@ impl Assessor<'_> {
         }
         let has_pod = |ordinal: i64| {
             let pod = ObjectId::new(kinds::POD, &id.namespace, &format!("{}-{ordinal}", id.name));
-            old.contains(&ordinal) || !matches!(inventory.see(&pod), Sight::Absent)
+            old.contains(&ordinal) || !matches!(inventory.lookup(&pod), Lookup::Absent)
         };
         let (cascade, usage) = (self.cascade(&inventory), Usage::new(&inventory));
         let mut impacts = Vec::new();
         for (ordinal, claim) in claims_of(after, &inventory) {
             if !new.contains(&ordinal) && has_pod(ordinal) {
-                let mut impact = cascade.impact(&Deletion::of(claim, Occasion::Replacement));
+                let mut impact = cascade.impact(&Deletion::of(claim, DeleteContext::Replacement));
                 impact.used_by = users(&impact, &inventory, &usage);
                 impact.policy = DeletePolicy::NeedsName(reason.clone());
                 impacts.push(impact);
@@ -239,7 +239,7 @@ impl Assessor<'_> {
     }
 
     /// An autoscaler cuts a count that is above its maximum at once.
-    async fn autoscaling(self, autoscaler: &Object) -> Answer<Vec<DeletionImpact>> {
+    async fn autoscaling(self, autoscaler: &Object) -> ApiResult<Vec<DeletionImpact>> {
         let target = &autoscaler.json()["spec"]["scaleTargetRef"];
         let Some(most) = autoscaler.json().int("/spec/maxReplicas").filter(|_| target["kind"] == "StatefulSet") else {
             return Ok(Vec::new());
@@ -248,7 +248,7 @@ impl Assessor<'_> {
         let set = match self.read(&id).await {
             Ok(Some(set)) if set.json().int("/spec/replicas").is_some_and(|count| count > most) => set,
             Ok(_) => return Ok(Vec::new()),
-            Err(error) if error.cause == Cause::Forbidden => return Ok(Vec::from_iter(out_of_sight(&id))),
+            Err(error) if error.cause == ApiErrorKind::Forbidden => return Ok(Vec::from_iter(out_of_sight(&id))),
             Err(error) => return Err(error),
         };
         let mut scaled = set.json().clone();
@@ -256,7 +256,7 @@ impl Assessor<'_> {
         self.scaling(Some(&set), &Object::new(scaled)).await
     }
 
-    async fn unknown_update(self, before: &Object) -> Answer<Vec<DeletionImpact>> {
+    async fn unknown_update(self, before: &Object) -> ApiResult<Vec<DeletionImpact>> {
         if before.id().kind == kinds::APPLICATION_SET {
             let reason = "its manifest cannot be seen, and Argo CD deletes each Application that it no longer makes";
             return Ok(Vec::from_iter(self.partial_teardown(before, reason.into()).await?));
@@ -282,7 +282,7 @@ impl Assessor<'_> {
     }
 
     /// Why the update makes a controller delete the very object that is updated.
-    async fn reason_to_vanish(self, before: &Object, after: &Object) -> Answer<Option<String>> {
+    async fn reason_to_vanish(self, before: &Object, after: &Object) -> ApiResult<Option<String>> {
         if reclaims(before, after.json()) {
             return Ok(Some("it is Released, so its new reclaim policy erases it at once".into()));
         }
@@ -293,7 +293,7 @@ impl Assessor<'_> {
             let kind = GroupKind::from_api_version(owner.text("/apiVersion"), owner.text("/kind"));
             match self.read(&ObjectId::new(kind, &after.id().namespace, owner.text("/name"))).await {
                 Ok(Some(live)) if live.uid().0 == owner.text("/uid") && !live.is_terminating() => return Ok(None),
-                Err(error) if error.cause != Cause::Forbidden => return Err(error),
+                Err(error) if error.cause != ApiErrorKind::Forbidden => return Err(error),
                 _ => {}
             }
         }
@@ -301,9 +301,9 @@ impl Assessor<'_> {
     }
 
     /// Of all that deleting the object would destroy, only what needs a name is worth a question.
-    pub(super) async fn partial_teardown(self, before: &Object, reason: String) -> Answer<Option<DeletionImpact>> {
+    pub(super) async fn partial_teardown(self, before: &Object, reason: String) -> ApiResult<Option<DeletionImpact>> {
         let deletion =
-            Deletion { object: before.clone(), options: Default::default(), occasion: Occasion::Replacement };
+            Deletion { object: before.clone(), options: Default::default(), context: DeleteContext::Replacement };
         let Some(mut impact) = self.deletions(&[deletion]).await?.pop() else { return Ok(None) };
         impact.cascade.retain(|object| object.needs_name);
         if impact.cascade.is_empty() && !impact.unseen.contains(&kinds::CLAIM.to_string()) {
@@ -315,7 +315,7 @@ impl Assessor<'_> {
         Ok(Some(DeletionImpact { extent: Extent::CascadeOnly, ..impact }))
     }
 
-    async fn read(self, id: &ObjectId) -> Answer<Option<Object>> {
-        retrying(scan::LIST_PATIENCE, || self.api.get(id, None)).await
+    async fn read(self, id: &ObjectId) -> ApiResult<Option<Object>> {
+        retrying(scan::LIST_RETRY_TIMEOUT, || self.api.get(id, None)).await
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::inventory::Inventory;
 use crate::model::selector::Selector;
-use crate::model::{GroupKind, JsonExt, Object, ObjectId, Scope, kinds, pod_spec};
+use crate::model::{GroupKind, JsonExt, Object, ObjectId, WatchScope, kinds, pod_spec};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ROLE: GroupKind = GroupKind::fixed(RBAC, "Role");
@@ -54,7 +54,7 @@ pub fn can_be_used(kind: &GroupKind) -> bool {
 }
 
 /// What must be listed in full to tell which pods use this object.
-pub fn evidence_for(id: &ObjectId) -> Vec<Scope> {
+pub fn evidence_for(id: &ObjectId) -> Vec<WatchScope> {
     if !can_be_used(&id.kind) {
         return Vec::new();
     }
@@ -65,13 +65,13 @@ pub fn evidence_for(id: &ObjectId) -> Vec<Scope> {
         needed.push(kinds::ROLE_BINDING);
         needed.extend((id.kind == CLUSTER_ROLE).then_some(kinds::CLUSTER_ROLE_BINDING));
     }
-    needed.into_iter().map(|kind| Scope::new(kind, &id.namespace)).collect()
+    needed.into_iter().map(|kind| WatchScope::new(kind, &id.namespace)).collect()
 }
 
 /// What may show more pods that use this object. Few users may list volumes, so its absence is no unknown.
-pub fn further_evidence_for(id: &ObjectId, inventory: &Inventory) -> Vec<Scope> {
+pub fn further_evidence_for(id: &ObjectId, inventory: &Inventory) -> Vec<WatchScope> {
     if id.kind == kinds::SECRET && inventory.of_kind(&kinds::CLAIM, &id.namespace).next().is_some() {
-        vec![Scope::new(kinds::VOLUME, ""), Scope::new(kinds::CLAIM, &id.namespace)]
+        vec![WatchScope::new(kinds::VOLUME, ""), WatchScope::new(kinds::CLAIM, &id.namespace)]
     } else {
         Vec::new()
     }
@@ -158,7 +158,7 @@ impl<'a> Usage<'a> {
     /// A kind that could use this object, and that cannot be seen.
     pub fn unseen_user_kind(&self, id: &ObjectId) -> Option<GroupKind> {
         let templates = TEMPLATED.into_iter().filter(|_| can_be_used(&id.kind));
-        let mut scopes = evidence_for(id).into_iter().chain(templates.map(|kind| Scope::new(kind, &id.namespace)));
+        let mut scopes = evidence_for(id).into_iter().chain(templates.map(|kind| WatchScope::new(kind, &id.namespace)));
         scopes.find(|scope| !self.inventory.has_whole(scope)).map(|scope| scope.kind)
     }
 }

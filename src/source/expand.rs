@@ -224,7 +224,7 @@ impl Expansion<'_> {
     fn render(&self, name: &AppName, definition: &Manifest) -> Outcome {
         let one = |error| vec![error];
         let application = Application::read(name.clone(), definition).map_err(one)?;
-        let elsewhere = self.source.destinations.elsewhere(&application.destination).map_err(one)?;
+        let other_cluster = self.source.destinations.other_cluster(&application.destination).map_err(one)?;
         let namespace = Some(&application.destination.namespace)
             .filter(|namespace| !namespace.is_empty())
             .unwrap_or(&self.source.namespace);
@@ -243,15 +243,15 @@ impl Expansion<'_> {
             stray_checkout: rendered.objection,
             ..App::new(name.clone(), rendered.places.join(", "), namespace, found.manifests)
         };
-        Ok((app, elsewhere, rendered.paths))
+        Ok((app, other_cluster, rendered.paths))
     }
 
     fn take_in(&mut self, name: &AppName, definition: &Manifest, outcome: Outcome) {
-        let (content, elsewhere) = match outcome {
-            Ok((mut app, elsewhere, paths)) => {
+        let (content, other_cluster) = match outcome {
+            Ok((mut app, other_cluster, paths)) => {
                 self.platform.paths.extend(paths);
                 self.define(&mut app.manifests, Some(name));
-                (Ok(app), elsewhere)
+                (Ok(app), other_cluster)
             }
             Err(errors) => (Err(errors.into_iter().map(|error| attributed(definition, error)).collect()), None),
         };
@@ -259,14 +259,14 @@ impl Expansion<'_> {
         if let Some(member) =
             self.platform.members.get_mut(name).filter(|member| member.content.as_ref().is_err_and(Vec::is_empty))
         {
-            (member.content, member.elsewhere) = (content, elsewhere);
+            (member.content, member.other_cluster) = (content, other_cluster);
         }
     }
 }
 
 fn member(definition: &Manifest, parent: Option<AppName>, content: Result<App, Vec<Diagnostic>>) -> Member {
     let project = application::project_of(definition).to_owned();
-    Member { project, parent, declared: Declared::of(definition), content, elsewhere: None }
+    Member { project, parent, declared: Declared::of(definition), content, other_cluster: None }
 }
 
 /// An error with no place of its own is reported at the definition.

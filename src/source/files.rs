@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::application::Directory;
-use super::gaps::{self, Cause, Gap};
+use super::gaps::{self, FailureCause, Gap};
 use super::repos::{self, Checkout};
 use super::{Input, decode, listing};
 use crate::model::Diagnostic;
@@ -155,7 +155,7 @@ impl Walk<'_> {
         if self.takes_file(&gap.path) || (gap.may_be_folder && self.enters(&gap.path)) {
             return Err(gap.diagnostic(self.checkout()));
         }
-        if gap.cause == Cause::DanglingLink {
+        if gap.cause == FailureCause::DanglingLink {
             self.warnings.push(Diagnostic::at(&self.label(&gap.path), 0, "skipped: it is a link to nothing"));
         }
         Ok(())

@@ -15,12 +15,12 @@ const LONGEST_LINK: u64 = 4096;
 #[derive(Clone, Debug)]
 pub struct Gap {
     pub path: PathBuf,
-    pub cause: Cause,
+    pub cause: FailureCause,
     pub may_be_folder: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Cause {
+pub enum FailureCause {
     Submodule,
     Sparse,
     DanglingLink,
@@ -30,38 +30,40 @@ pub enum Cause {
 }
 
 impl Gap {
-    fn new(path: &Path, cause: Cause) -> Self {
-        let is_link = matches!(cause, Cause::DanglingLink | Cause::LinkAsText);
+    fn new(path: &Path, cause: FailureCause) -> Self {
+        let is_link = matches!(cause, FailureCause::DanglingLink | FailureCause::LinkAsText);
         let is_document = DOCUMENT_EXTENSIONS.iter().any(|known| path.extension().is_some_and(|own| own == *known));
         Self { path: path.to_owned(), cause, may_be_folder: !(is_link && is_document) }
     }
 
     pub fn unreadable(path: &Path, why: impl ToString) -> Self {
-        Self::new(path, Cause::Unreadable(why.to_string()))
+        Self::new(path, FailureCause::Unreadable(why.to_string()))
     }
 
     pub fn diagnostic(&self, checkout: Option<&Checkout>) -> Diagnostic {
         let (message, fix) = match (&self.cause, checkout) {
-            (Cause::Submodule, Some(Checkout { place: Place::Cache, name, .. })) => (
+            (FailureCause::Submodule, Some(Checkout { place: Place::Cache, name, .. })) => (
                 "this is a git submodule, and wavedeck does not fetch those".into(),
                 format!("run git clone --recurse-submodules, and add --repo-map {}=DIR", shell_word(name)),
             ),
-            (Cause::Submodule, _) => (
+            (FailureCause::Submodule, _) => (
                 "this is a git submodule that has not been fetched".into(),
                 "run git submodule update --init --recursive".into(),
             ),
-            (Cause::Sparse, _) => (
+            (FailureCause::Sparse, _) => (
                 "git has this, but it is left out of this sparse checkout".into(),
                 "add its folder with git sparse-checkout add, or run git sparse-checkout disable".into(),
             ),
-            (Cause::DanglingLink, _) => {
+            (FailureCause::DanglingLink, _) => {
                 ("this is a link to nothing".into(), "restore what it points to, or remove the link".into())
             }
-            (Cause::LinkAsText, _) => (
+            (FailureCause::LinkAsText, _) => (
                 "this is a link that git checked out as a text file".into(),
                 "run git config core.symlinks true, delete the file, and check it out again".into(),
             ),
-            (Cause::Unreadable(why), _) => (format!("cannot be read: {why}"), "check it and its permissions".into()),
+            (FailureCause::Unreadable(why), _) => {
+                (format!("cannot be read: {why}"), "check it and its permissions".into())
+            }
         };
         Diagnostic::at(&repos::label(checkout, &self.path), 0, message).fix(fix)
     }
@@ -75,20 +77,25 @@ fn is_exported(checkout: Option<&Checkout>) -> bool {
 pub fn on_disk(path: &Path, checkout: Option<&Checkout>) -> Option<Gap> {
     let about = match fs::metadata(path) {
         Ok(about) => about,
-        Err(error) if is_missing(&error) && path.is_symlink() => return Some(Gap::new(path, Cause::DanglingLink)),
+        Err(error) if is_missing(&error) && path.is_symlink() => {
+            return Some(Gap::new(path, FailureCause::DanglingLink));
+        }
         Err(error) => return Some(Gap::unreadable(path, error)),
     };
     if about.is_dir() {
         return match is_empty(path) {
             Err(error) => Some(Gap::unreadable(path, error)),
             // Git tracks no empty folder, so in our own export each one is a submodule.
-            Ok(true) if is_exported(checkout) || is_in_gitmodules(path) => Some(Gap::new(path, Cause::Submodule)),
+            Ok(true) if is_exported(checkout) || is_in_gitmodules(path) => {
+                Some(Gap::new(path, FailureCause::Submodule))
+            }
             Ok(_) => None,
         };
     }
     // A copy of a checkout has no index to ask.
     let target = path.extension().is_none().then(|| link_text(path)).flatten()?;
-    (target.starts_with("../") && path.with_file_name(target).is_dir()).then(|| Gap::new(path, Cause::LinkAsText))
+    (target.starts_with("../") && path.with_file_name(target).is_dir())
+        .then(|| Gap::new(path, FailureCause::LinkAsText))
 }
 
 /// What git's index has at or below this folder, and the working tree lacks.
@@ -115,13 +122,13 @@ pub fn in_index(folder: &Path, checkout: Option<&Checkout>) -> Vec<Gap> {
         let path = if inside.as_os_str().is_empty() { folder.to_owned() } else { folder.join(inside) };
         match entry.kind {
             kind if entry.is_skipped && path.symlink_metadata().is_err() => {
-                gaps.push(Gap { path, cause: Cause::Sparse, may_be_folder: kind != EntryKind::File });
+                gaps.push(Gap { path, cause: FailureCause::Sparse, may_be_folder: kind != EntryKind::File });
             }
             EntryKind::Submodule if !path.join(".git").exists() || is_empty(&path).unwrap_or(true) => {
-                gaps.push(Gap::new(&path, Cause::Submodule));
+                gaps.push(Gap::new(&path, FailureCause::Submodule));
             }
             EntryKind::Link if !path.is_symlink() => gaps.extend(link_text(&path).map(|target| {
-                let gap = Gap::new(&path, Cause::LinkAsText);
+                let gap = Gap::new(&path, FailureCause::LinkAsText);
                 Gap { may_be_folder: gap.may_be_folder && !path.with_file_name(target).is_file(), ..gap }
             })),
             _ => {}

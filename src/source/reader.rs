@@ -44,21 +44,21 @@ fn read_file(file: &File, budget: &mut AliasBudget, found: &mut Found) -> Result
         found.warnings.push(skipped("it is marked +argocd:skip-file-rendering"));
         return Ok(());
     }
-    let (mut any_manifest, mut strays) = (false, Vec::new());
+    let (mut any_manifest, mut tracked_scan) = (false, Vec::new());
     let (mut warnings, mut damage) = (Vec::new(), None);
     yaml::documents(&file.label, &text, budget, &mut warnings, &mut |document| {
         if manifest::resembles_one(document) {
             any_manifest = true;
             manifest::read(&file.label, document, found);
         } else {
-            strays.push(document.line);
+            tracked_scan.push(document.line);
             damage = damage.take().or_else(|| lost_content(&file.label, document));
         }
     })?;
     if let Some(problem) = damage.filter(|_| !any_manifest) {
         return Err(problem);
     }
-    match strays.first() {
+    match tracked_scan.first() {
         None if !any_manifest => found.warnings.push(empty(&file.label)),
         None => found.warnings.append(&mut warnings),
         Some(_) if file.in_folder && !any_manifest => found.warnings.push(skipped("it holds no Kubernetes object")),

@@ -6,7 +6,7 @@ use tui_input::{Input, InputRequest};
 
 use super::cursor::Cursor;
 use super::dialog::{Dialog, Question};
-use super::keys::{self, Action, View};
+use super::keys::{self, KeyAction, View};
 use super::pager::{Page, Pager, Scroll};
 use super::state::{Life, Ui};
 use crate::engine::{Command, Pace};
@@ -20,9 +20,9 @@ impl Ui {
         let action = keys::action(key);
         if self.dialog.is_some() {
             self.press_in_dialog(key, action);
-        } else if self.command.is_some() && action != Some(Action::Interrupt) {
+        } else if self.command.is_some() && action != Some(KeyAction::Interrupt) {
             self.type_command(key);
-        } else if self.typing.is_some() && action != Some(Action::Interrupt) {
+        } else if self.typing.is_some() && action != Some(KeyAction::Interrupt) {
             self.type_key(key);
         } else if !self.press_in_lesson(key, action)
             && let Some(action) = action
@@ -88,21 +88,21 @@ impl Ui {
     }
 
     /// False for an action that depends on the view.
-    fn act_anywhere(&mut self, action: Action) -> bool {
+    fn act_anywhere(&mut self, action: KeyAction) -> bool {
         match action {
-            Action::Command => self.command = Some(Input::default()),
-            Action::Theme => self.next_theme(),
-            Action::Copy => self.copy(),
-            Action::Login if self.session.needs_login() => self.wants_login = true,
-            Action::Login => self.say("No login is needed."),
+            KeyAction::Command => self.command = Some(Input::default()),
+            KeyAction::Theme => self.next_theme(),
+            KeyAction::Copy => self.copy(),
+            KeyAction::Login if self.session.needs_login() => self.wants_login = true,
+            KeyAction::Login => self.say("No login is needed."),
             action if action.is_for_lessons() => self.say("That key is for wavedeck learn."),
             _ => return false,
         }
         true
     }
 
-    pub(super) fn act(&mut self, action: Action) {
-        if self.act_anywhere(action) || (!self.view.is_a_table() && self.steer(action)) {
+    pub(super) fn act(&mut self, action: KeyAction) {
+        if self.act_anywhere(action) || (!self.view.is_a_table() && self.patch_application(action)) {
             return;
         }
         let is_done = match self.view {
@@ -117,72 +117,74 @@ impl Ui {
             return;
         }
         match action {
-            Action::Mark | Action::MarkAll | Action::Reveal | Action::Everywhere => {
+            KeyAction::Mark | KeyAction::MarkAll | KeyAction::Reveal | KeyAction::Everywhere => {
                 self.say("That key is for the views 3, 4 and 5.")
             }
-            Action::StepWave | Action::Fold | Action::FoldAll => {
+            KeyAction::StepWave | KeyAction::Fold | KeyAction::FoldAll => {
                 self.say("That key is for the graph. Press 2 to see it.")
             }
-            Action::Hold | Action::Approve | Action::Handover => self.say("No app is selected."),
-            Action::Command
-            | Action::Theme
-            | Action::Copy
-            | Action::Login
-            | Action::StepBack
-            | Action::PauseClock
-            | Action::Faster
-            | Action::Slower
-            | Action::Edit
-            | Action::Shift(_)
-            | Action::ScrollGuide(_) => {}
-            Action::Step => self.offer(false),
-            Action::Run => self.offer(true),
-            Action::Pause => self.pause(),
-            Action::Abort => self.open(Self::abort_question),
-            Action::StopWaiting => self.open(Self::stop_waiting_question),
-            Action::Fix => self.open(Self::fix_question),
-            Action::Retry => self.aim(Goal::Retry),
-            Action::Delete => self.aim(Goal::Delete),
-            Action::Logs => self.open_for_selected(Page::Logs),
-            Action::Show(view) => {
+            KeyAction::PauseAutoSync | KeyAction::Approve | KeyAction::Handover => self.say("No app is selected."),
+            KeyAction::Command
+            | KeyAction::Theme
+            | KeyAction::Copy
+            | KeyAction::Login
+            | KeyAction::StepBack
+            | KeyAction::PauseClock
+            | KeyAction::Faster
+            | KeyAction::Slower
+            | KeyAction::Edit
+            | KeyAction::Shift(_)
+            | KeyAction::ScrollGuide(_) => {}
+            KeyAction::Step => self.offer(false),
+            KeyAction::Run => self.offer(true),
+            KeyAction::Pause => self.pause(),
+            KeyAction::Abort => self.open(Self::abort_question),
+            KeyAction::StopWaiting => self.open(Self::stop_waiting_question),
+            KeyAction::Fix => self.open(Self::fix_question),
+            KeyAction::Retry => self.aim(Goal::Retry),
+            KeyAction::Delete => self.aim(Goal::Delete),
+            KeyAction::Logs => self.open_for_selected(Page::Logs),
+            KeyAction::Show(view) => {
                 (self.view, self.pager, self.timeline, self.filter) = (view, None, Scroll::default(), String::new());
                 self.table.marks.clear();
                 self.table.at = 0;
             }
-            Action::Blocker => {
+            KeyAction::Blocker => {
                 (self.cursor, self.pager, self.view) = (Cursor::Following, None, View::Waves);
                 self.app = self.app.as_ref().map(|app| self.root_cause(app));
                 self.filter.clear();
             }
-            Action::Details => self.open_for_selected(Page::Details),
-            Action::Diff => self.open_for_selected(Page::Diff),
-            Action::Yaml => self.open_for_selected(Page::Yaml),
-            Action::Why => self.toggle(Page::Why),
-            Action::Help => self.toggle(Page::Help),
-            Action::Filter => {
+            KeyAction::Details => self.open_for_selected(Page::Details),
+            KeyAction::Diff => self.open_for_selected(Page::Diff),
+            KeyAction::Yaml => self.open_for_selected(Page::Yaml),
+            KeyAction::Why => self.toggle(Page::Why),
+            KeyAction::Help => self.toggle(Page::Help),
+            KeyAction::Filter => {
                 self.typing = Some(Input::new(if self.pager.is_some() { String::new() } else { self.filter.clone() }))
             }
-            Action::NextMatch => self.find(true, 1),
-            Action::PreviousMatch => self.find(false, 1),
-            Action::Refresh => self.app.clone().iter().for_each(|app| self.session.refresh(app)),
-            Action::Back | Action::Quit if self.pager.is_some() => self.pager = None,
-            Action::Back | Action::Quit if !self.filter.is_empty() => self.filter.clear(),
-            Action::Back | Action::Quit if self.shows_a_delete_plan() => {
-                let doomed = self
+            KeyAction::NextMatch => self.find(true, 1),
+            KeyAction::PreviousMatch => self.find(false, 1),
+            KeyAction::Refresh => self.app.clone().iter().for_each(|app| self.session.refresh(app)),
+            KeyAction::Back | KeyAction::Quit if self.pager.is_some() => self.pager = None,
+            KeyAction::Back | KeyAction::Quit if !self.filter.is_empty() => self.filter.clear(),
+            KeyAction::Back | KeyAction::Quit if self.shows_a_delete_plan() => {
+                let to_delete = self
                     .session
-                    .subjects
+                    .apps
                     .iter()
-                    .filter(|(_, subject)| subject.goal == Goal::Delete)
+                    .filter(|(_, app_state)| app_state.goal == Goal::Delete)
                     .map(|(app, _)| app.clone());
-                doomed.collect::<Vec<_>>().iter().for_each(|app| self.session.aim(app, Goal::Sync));
+                to_delete.collect::<Vec<_>>().iter().for_each(|app| self.session.aim(app, Goal::Sync));
             }
-            Action::Back | Action::Quit if !matches!(self.view, View::Waves | View::Graph) => self.view = View::Waves,
-            Action::Back if self.session.subjects.len() > 1 => self.view = View::Graph,
-            Action::Back => {}
-            Action::Quit | Action::Interrupt => self.ask_to_quit(),
-            Action::NextApp => self.change_app(1),
-            Action::PreviousApp => self.change_app(self.session.subjects.len().saturating_sub(1)),
-            Action::Move(motion) => match &mut self.pager {
+            KeyAction::Back | KeyAction::Quit if !matches!(self.view, View::Waves | View::Graph) => {
+                self.view = View::Waves
+            }
+            KeyAction::Back if self.session.apps.len() > 1 => self.view = View::Graph,
+            KeyAction::Back => {}
+            KeyAction::Quit | KeyAction::Interrupt => self.ask_to_quit(),
+            KeyAction::NextApp => self.change_app(1),
+            KeyAction::PreviousApp => self.change_app(self.session.apps.len().saturating_sub(1)),
+            KeyAction::Move(motion) => match &mut self.pager {
                 Some(pager) => pager.scroll.apply(motion),
                 None if self.view == View::Timeline => self.timeline.apply(motion),
                 None => {

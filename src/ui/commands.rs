@@ -6,7 +6,7 @@ use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::cursor::Cursor;
-use super::keys::{Action, View};
+use super::keys::{KeyAction, View};
 use super::state::Ui;
 use super::theme;
 use crate::model::id::namespace_name;
@@ -35,7 +35,7 @@ impl Ui {
         let typed = self.command.as_ref().map_or("", Input::value).trim_start();
         let lines: Vec<String> = match typed.split_once(' ') {
             None => view_names().chain(COMMANDS.map(|(name, _)| name.to_owned())).collect(),
-            Some(("app", _)) => self.session.subjects.keys().map(|app| format!("app {app}")).collect(),
+            Some(("app", _)) => self.session.apps.keys().map(|app| format!("app {app}")).collect(),
             Some(("theme", _)) => theme::names().into_iter().map(|name| format!("theme {name}")).collect(),
             Some(_) => Vec::new(),
         };
@@ -73,28 +73,28 @@ impl Ui {
                 .fix(near.map_or("Tab completes a name".into(), |near| format!("did you mean {near}")))
         };
         match (word, argument) {
-            _ if let Ok(view) = View::from_str(word, true) => self.act(Action::Show(view)),
-            ("app", name) if self.session.subjects.contains_key(&AppName::from_cluster(name)) => {
-                self.act(Action::Show(View::Waves));
+            _ if let Ok(view) = View::from_str(word, true) => self.act(KeyAction::Show(view)),
+            ("app", name) if self.session.apps.contains_key(&AppName::from_cluster(name)) => {
+                self.act(KeyAction::Show(View::Waves));
                 (self.app, self.cursor) = (Some(AppName::from_cluster(name)), Cursor::Following);
             }
             ("app", name) => {
-                return Err(unknown("app", name, self.session.subjects.keys().map(AppName::to_string).collect()));
+                return Err(unknown("app", name, self.session.apps.keys().map(AppName::to_string).collect()));
             }
-            ("ns", "") => self.act(Action::Show(View::Namespaces)),
+            ("ns", "") => self.act(KeyAction::Show(View::Namespaces)),
             ("ns", "all") => self.place.is_focused = false,
             ("ns", name) => {
                 (self.place.home, self.place.is_focused) = (namespace_name(name).map_err(Diagnostic::new)?, true)
             }
             ("theme", "") => self.next_theme(),
-            ("theme", name) => self.looks.choose(name)?,
-            ("ascii", _) => self.looks.is_ascii = !self.looks.is_ascii,
-            ("mouse", _) => self.looks.takes_mouse = !self.looks.takes_mouse,
+            ("theme", name) => self.display.choose(name)?,
+            ("ascii", _) => self.display.is_ascii = !self.display.is_ascii,
+            ("mouse", _) => self.display.takes_mouse = !self.display.takes_mouse,
             ("lesson", wanted) => {
                 self.guide.as_mut().ok_or_else(|| Diagnostic::new("lessons are in wavedeck learn"))?.go_to(wanted)?
             }
-            ("login", _) => self.act(Action::Login),
-            ("help", _) => self.act(Action::Help),
+            ("login", _) => self.act(KeyAction::Login),
+            ("help", _) => self.act(KeyAction::Help),
             ("quit" | "q!", _) => self.ask_to_quit(),
             _ => {
                 return Err(unknown(
@@ -110,9 +110,9 @@ impl Ui {
     /// A theme that cannot be read is passed over, and named.
     pub(super) fn next_theme(&mut self) {
         let (names, mut passed) = (theme::names(), String::new());
-        let next = names.iter().position(|name| *name == self.looks.theme.name).map_or(0, |at| at + 1);
+        let next = names.iter().position(|name| *name == self.display.theme.name).map_or(0, |at| at + 1);
         for name in names.iter().cycle().skip(next).take(names.len()) {
-            match self.looks.choose(name) {
+            match self.display.choose(name) {
                 Ok(()) => return self.say(format!("Theme: {name}.{passed}")),
                 Err(problem) => passed = format!(" Passed over {problem}."),
             }

@@ -62,7 +62,7 @@ pub fn blocker(operation: &Operation) -> Option<Slot> {
     {
         return Some(slot);
     }
-    let waiting_for_us = operation.next_to_release().filter(|_| !operation.is_under_way() && !operation.has_ended());
+    let waiting_for_us = operation.next_to_approve().filter(|_| !operation.is_under_way() && !operation.has_ended());
     let step = waiting_for_us.or(operation.current_step()).or(operation.plan.course().count().checked_sub(1))?;
     let run = &operation.steps[step];
     let changed = operation.plan.steps[step].items.iter().position(|item| item.change() != Change::Unchanged);

@@ -10,16 +10,16 @@ use tui_input::backend::crossterm::EventHandler;
 use super::cursor::Cursor;
 use super::errands::ALREADY_OVER;
 use super::graph::Batch;
-use super::keys::{Action, Key, Motion};
+use super::keys::{Key, KeyAction, Motion};
 use super::pager::Scroll;
 use super::state::{Life, Ui};
-use crate::argocd::{Order, Proposal};
+use crate::argocd::{Proposal, Request};
 use crate::engine::{Command, Operation};
 use crate::model::operation::Outcome;
 use crate::model::{AppName, Object, kinds};
 use crate::plan::AppPlan;
-use crate::runner::Wish;
-use crate::safety::{Ask, Consent, DeletionImpact};
+use crate::runner::ApprovedPlan;
+use crate::safety::{Confirmation, Consent, DeletionImpact};
 
 /// A release in the making. It holds the plan that was shown, so a newer one is never released in its place.
 #[derive(Clone)]
@@ -32,12 +32,12 @@ pub struct Intent {
     /// It begins the app's deletion, which takes the app's name.
     pub begins_deletion: bool,
     /// Kept back until the last dialog, so that cancelling any of them takes all of it back.
-    pub granted: Vec<Ask>,
+    pub granted: Vec<Confirmation>,
 }
 
 pub enum Question {
     Review(Intent),
-    Consent(Intent, Box<Ask>),
+    Consent(Intent, Box<Confirmation>),
     /// `successor` is offered in place of the aborted operation.
     Abort {
         app: AppName,
@@ -46,17 +46,17 @@ pub enum Question {
     },
     Batch(Batch),
     /// For Argo CD. `named` is the consent being asked for, after the order as a whole has been agreed to.
-    Order {
+    Request {
         proposal: Box<Proposal>,
-        named: Option<Box<Ask>>,
-        granted: Vec<Ask>,
+        named: Option<Box<Confirmation>>,
+        granted: Vec<Confirmation>,
     },
     /// Orphans or namespaces, each bound to its UID. `kept` are those that a guard refuses.
     Remove {
         impacts: Vec<DeletionImpact>,
         kept: Vec<DeletionImpact>,
     },
-    Lift {
+    RemoveFinalizer {
         object: Object,
         finalizer: String,
     },
@@ -114,12 +114,12 @@ impl Dialog {
                 [app] => Some(app.to_string()),
                 apps => Some(format!("delete {} apps", apps.len())),
             },
-            Question::Order { proposal, named: None, .. } if matches!(proposal.order, Order::Delete(_)) => {
+            Question::Request { proposal, named: None, .. } if matches!(proposal.request, Request::Delete(_)) => {
                 Some(proposal.app.to_string())
             }
             Question::Consent(intent, ask) => Some(word_for(ask, &intent.plan.app.name)),
-            Question::Order { proposal, named: Some(ask), .. } => Some(word_for(ask, &proposal.app)),
-            Question::Lift { object, .. } => Some(object.id().name.clone()),
+            Question::Request { proposal, named: Some(ask), .. } => Some(word_for(ask, &proposal.app)),
+            Question::RemoveFinalizer { object, .. } => Some(object.id().name.clone()),
             Question::Remove { impacts, .. } if impacts.iter().any(|impact| impact.confirm_reason().is_some()) => {
                 Some(match &impacts[..] {
                     [one] => one.target().id().name.clone(),
@@ -140,10 +140,10 @@ impl Dialog {
     }
 }
 
-fn word_for(ask: &Ask, app: &AppName) -> String {
+fn word_for(ask: &Confirmation, app: &AppName) -> String {
     match ask {
-        Ask::Name(impact) => impact.target().id().name.clone(),
-        Ask::MassPrune(_) => app.to_string(),
+        Confirmation::Name(impact) => impact.target().id().name.clone(),
+        Confirmation::MassPrune(_) => app.to_string(),
     }
 }
 
@@ -152,24 +152,26 @@ impl Question {
     pub fn offers_successor(&self) -> bool {
         match self {
             Self::Abort { successor, .. } => successor.as_ref().is_some_and(|intent| !intent.begins_deletion),
-            Self::Order { proposal, named: None, .. } => matches!(proposal.order, Order::Sync { supersedes: true, .. }),
+            Self::Request { proposal, named: None, .. } => {
+                matches!(proposal.request, Request::Sync { supersedes: true, .. })
+            }
             _ => false,
         }
     }
 }
 
 impl Ui {
-    pub(super) fn press_in_dialog(&mut self, event: KeyEvent, action: Option<Action>) {
+    pub(super) fn press_in_dialog(&mut self, event: KeyEvent, action: Option<KeyAction>) {
         let Some(mut dialog) = self.dialog.take() else { return };
         let takes_name = dialog.name().is_some();
         let is_text =
             takes_name && !matches!(event.code, KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown);
         let mut confirms = false;
         match (Key::of(event), action) {
-            (_, Some(Action::Interrupt)) if matches!(dialog.question, Question::Quit) => {
+            (_, Some(KeyAction::Interrupt)) if matches!(dialog.question, Question::Quit) => {
                 return self.life = Life::Leaving;
             }
-            (_, Some(Action::Back | Action::Interrupt)) => return,
+            (_, Some(KeyAction::Back | KeyAction::Interrupt)) => return,
             (Some(Key::Plain(KeyCode::Enter)), _) if takes_name => match dialog.typed.value() {
                 "" if dialog.was_read.get() => return,
                 "" => dialog.scroll.apply(Motion::PageDown),
@@ -185,10 +187,10 @@ impl Ui {
             (Some(Key::Plain(KeyCode::Char('o'))), _) if dialog.was_legible.get() => {
                 if let Question::Abort { app, target, successor: Some(_) } = &dialog.question {
                     return self.abort(app, target);
-                } else if let Question::Order { proposal, .. } = &dialog.question
+                } else if let Question::Request { proposal, .. } = &dialog.question
                     && dialog.question.offers_successor()
                 {
-                    return self.draw_up(proposal.app.clone(), Order::Terminate);
+                    return self.draw_up(proposal.app.clone(), Request::Terminate);
                 }
             }
             (Some(Key::Plain(KeyCode::Enter | KeyCode::Char('y'))), _) if !dialog.was_read.get() => {
@@ -198,7 +200,7 @@ impl Ui {
             (Some(Key::Plain(KeyCode::Tab | KeyCode::BackTab | KeyCode::Left | KeyCode::Right)), _) => {
                 dialog.focus = if dialog.focus == Button::Cancel { Button::Confirm } else { Button::Cancel };
             }
-            (_, Some(Action::Move(motion))) => dialog.scroll.apply(motion),
+            (_, Some(KeyAction::Move(motion))) => dialog.scroll.apply(motion),
             _ => {}
         }
         if !(confirms && dialog.was_legible.get()) {
@@ -214,8 +216,8 @@ impl Ui {
                 self.pursue(intent)
             }
             Question::Remove { impacts, .. } => self.remove(&impacts),
-            Question::Lift { object, finalizer } => self.lift(&object, &finalizer),
-            Question::Order { proposal, named, granted } => {
+            Question::RemoveFinalizer { object, finalizer } => self.remove_finalizer(&object, &finalizer),
+            Question::Request { proposal, named, granted } => {
                 self.pursue_order(proposal, granted.into_iter().chain(named.map(|ask| *ask)).collect())
             }
             Question::Batch(batch) => self.release_batch(&batch),
@@ -244,7 +246,7 @@ impl Ui {
     pub fn plan_for(&self, intent: &Intent) -> Option<&Arc<AppPlan>> {
         let next = || {
             self.session
-                .subjects
+                .apps
                 .get(&intent.plan.app.name)?
                 .next_plan()
                 .filter(|plan| intent.supersedes && plan.is_within(&intent.plan))
@@ -268,15 +270,16 @@ impl Ui {
             return self.say(format!("Nothing was released: {why}."));
         }
         let given = Consent::default().with(intent.granted.clone());
-        let asks = self.operation_for(&intent).map(|operation| operation.asks(intent.step)).unwrap_or_default();
-        if let Some(ask) = asks.into_iter().find(|ask| given.is_missing(ask)) {
+        let confirmations =
+            self.operation_for(&intent).map(|operation| operation.confirmations(intent.step)).unwrap_or_default();
+        if let Some(ask) = confirmations.into_iter().find(|ask| given.is_missing(ask)) {
             self.dialog = Some(Dialog::new(Question::Consent(intent, Box::new(ask))));
             return;
         }
         let grants = intent.granted.into_iter().map(|ask| Command::Grant(Box::new(ask)));
-        let release = if intent.run_on { Command::Run } else { Command::Release(intent.step) };
+        let release = if intent.run_on { Command::Run } else { Command::StartStep(intent.step) };
         let commands = [Command::Pause].into_iter().chain(grants).chain([release]).collect();
-        match self.session.release(vec![Wish { reviewed, commands }], intent.supersedes) {
+        match self.session.release(vec![ApprovedPlan { reviewed, commands }], intent.supersedes) {
             Ok(()) => (self.cursor, self.pager) = (Cursor::Following, None),
             Err(why) => self.say(format!("Nothing was released: {why}.")),
         }

@@ -8,7 +8,7 @@ use crate::model::lease::LIFETIME;
 use crate::model::operation::Outcome;
 use crate::model::{AppName, Diagnostic, Object, text};
 use crate::runner::Removal;
-use crate::safety::{Ask, Consent, DeletionImpact};
+use crate::safety::{Confirmation, Consent, DeletionImpact};
 
 pub const ALREADY_OVER: &str = "That operation ended while the dialog was open, so nothing was done.";
 
@@ -76,7 +76,7 @@ impl Ui {
     /// The dialog has shown all of these, and has asked for a typed word if any needs its name.
     pub(super) fn remove(&mut self, shown: &[DeletionImpact]) {
         let objects: Vec<Object> = shown.iter().map(|impact| impact.target().clone()).collect();
-        let removed = self.session.remove(objects.clone(), Consent::to(shown).with(Ask::all(None, shown)));
+        let removed = self.session.remove(objects.clone(), Consent::to(shown).with(Confirmation::all(None, shown)));
         self.table.marks.clear();
         self.follow_removal(objects, removed);
     }
@@ -94,8 +94,8 @@ impl Ui {
         });
     }
 
-    pub(super) fn lift(&mut self, object: &Object, finalizer: &str) {
-        let (lifted, name) = (self.session.lift_finalizer(object, finalizer), object.id().short());
+    pub(super) fn remove_finalizer(&mut self, object: &Object, finalizer: &str) {
+        let (lifted, name) = (self.session.remove_finalizer(object, finalizer), object.id().short());
         self.errands.spawn(async move {
             Report::Said(lifted.await.map_or_else(
                 |why| format!("The finalizer stays: {why}."),
@@ -119,15 +119,18 @@ impl Ui {
         } else if self.session.is_busy(app) {
             self.session.stop(std::slice::from_ref(app), Outcome::Aborted);
         } else {
-            let (aborted, app, now) =
-                (self.session.abort_elsewhere(app, self.session.occupancy(app)), app.clone(), self.session.time());
+            let (aborted, app, now) = (
+                self.session.abort_elsewhere(app, self.session.operation_status(app)),
+                app.clone(),
+                self.session.time(),
+            );
             self.say(format!(
                 "Aborting the operation on {app}. If its holder is dead, that takes {}.",
                 text::span(LIFETIME)
             ));
             self.errands.spawn(async move {
                 Report::Said(aborted.await.map_or_else(
-                    |rebuff| format!("Not aborted: {}.", rebuff.diagnostic(now).headline()),
+                    |start_error| format!("Not aborted: {}.", start_error.diagnostic(now).headline()),
                     |_| format!("The operation on {app} has ended."),
                 ))
             });

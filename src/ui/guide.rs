@@ -5,11 +5,11 @@ use std::sync::Arc;
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::cursor::Cursor;
-use super::keys::{Action, Motion, View};
-use super::looks::Looks;
+use super::display::DisplaySettings;
+use super::keys::{KeyAction, Motion, View};
 use super::pager::Scroll;
 use super::state::{Life, Place, Ui};
-use crate::cluster::sim::{Manner, Sim};
+use crate::cluster::sim::{Sim, SimMode};
 use crate::learn::{self, Judgement, Lesson, Scene, Stage};
 use crate::model::Diagnostic;
 use crate::runner::{Session, Settings};
@@ -18,7 +18,7 @@ use crate::runner::{Session, Settings};
 const SPEEDS: [u32; 6] = [25, 50, 100, 200, 400, 1600];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Beat {
+pub enum LessonPhase {
     Predicting,
     /// With the choice that was made, counted from 1.
     Acting(usize),
@@ -31,7 +31,7 @@ pub struct Guide {
     pub course: Vec<Arc<Lesson>>,
     /// The lesson and its scene.
     pub at: (usize, usize),
-    pub beat: Beat,
+    pub phase: LessonPhase,
     /// None while the scene has yet to be set.
     pub stage: Option<Stage>,
     pub scroll: Scroll,
@@ -54,7 +54,7 @@ impl Guide {
     }
 
     pub fn covers_the_board(&self) -> bool {
-        self.beat == Beat::Predicting && self.scene().predict.covered
+        self.phase == LessonPhase::Predicting && self.scene().predict.covered
     }
 
     pub fn go_to(&mut self, lesson: &str) -> Result<(), Diagnostic> {
@@ -63,17 +63,17 @@ impl Guide {
 
     fn begin(&mut self, at: (usize, usize)) {
         (self.at, self.stage, self.is_paused) = (at, None, false);
-        self.enter(Beat::Predicting);
+        self.enter(LessonPhase::Predicting);
     }
 
-    fn enter(&mut self, beat: Beat) {
-        (self.beat, self.scroll) = (beat, Scroll::default());
+    fn enter(&mut self, phase: LessonPhase) {
+        (self.phase, self.scroll) = (phase, Scroll::default());
     }
 
     /// To the start of this scene, or from there to the one before.
     fn step_back(&mut self) {
         self.begin(match self.at {
-            _ if self.beat != Beat::Predicting => self.at,
+            _ if self.phase != LessonPhase::Predicting => self.at,
             (0, 0) => self.at,
             (lesson, 0) => (lesson - 1, self.course[lesson - 1].scenes.len() - 1),
             (lesson, scene) => (lesson, scene - 1),
@@ -82,13 +82,13 @@ impl Guide {
 }
 
 impl Ui {
-    pub async fn for_lessons(course: Vec<Arc<Lesson>>, first: usize, looks: Looks) -> Self {
-        let blank = Session::new(Arc::new(Sim::start(Manner::Rehearsal)), Settings::default());
-        let mut ui = Self::new(blank, Place::simulated("lesson"), looks);
+    pub async fn for_lessons(course: Vec<Arc<Lesson>>, first: usize, display: DisplaySettings) -> Self {
+        let blank = Session::new(Arc::new(Sim::start(SimMode::Rehearsal)), Settings::default());
+        let mut ui = Self::new(blank, Place::simulated("lesson"), display);
         ui.guide = Some(Guide {
             course,
             at: (first, 0),
-            beat: Beat::Predicting,
+            phase: LessonPhase::Predicting,
             stage: None,
             scroll: Scroll::default(),
             is_paused: false,
@@ -107,7 +107,7 @@ impl Ui {
         let Some(mut guide) = self.guide.take() else { return };
         let (stage, session) = Stage::set(guide.lesson().clone(), guide.scene()).await;
         guide.stage = Some(stage);
-        *self = Self::new(session, Place::simulated("lesson"), self.looks.clone());
+        *self = Self::new(session, Place::simulated("lesson"), self.display.clone());
         self.view = match self.session.defined_apps().len() {
             0 => View::Namespaces,
             1 => View::Waves,
@@ -117,66 +117,78 @@ impl Ui {
     }
 
     pub(super) fn judge_learner(&mut self) {
-        if let Some(guide @ Guide { beat: Beat::Acting(_), .. }) = &mut self.guide
-            && let (Beat::Acting(choice), lesson) = (guide.beat, guide.lesson().clone())
+        if let Some(guide @ Guide { phase: LessonPhase::Acting(_), .. }) = &mut self.guide
+            && let (LessonPhase::Acting(choice), lesson) = (guide.phase, guide.lesson().clone())
             && let Some(judgement) =
                 guide.stage.as_mut().and_then(|stage| stage.judge(&lesson.scenes[guide.at.1], &self.session))
         {
-            guide.enter(Beat::Judged(choice, judgement));
+            guide.enter(LessonPhase::Judged(choice, judgement));
         }
     }
 
     /// False for a key that means the same outside a lesson.
-    pub(super) fn press_in_lesson(&mut self, key: KeyEvent, action: Option<Action>) -> bool {
+    pub(super) fn press_in_lesson(&mut self, key: KeyEvent, action: Option<KeyAction>) -> bool {
         let selected = self.selected().filter(|_| self.view == View::Waves).map(|(slot, item)| (slot, item.id.clone()));
         let phase =
             selected.as_ref().zip(self.operation()).map(|((slot, _), operation)| operation.plan.steps[slot.step].phase);
         let Some(guide) = &mut self.guide else { return false };
         let (digit, (lesson, scene)) = (if let KeyCode::Char(c) = key.code { c.to_digit(10) } else { None }, guide.at);
-        match (guide.beat, action) {
-            (_, Some(Action::StepBack)) => guide.step_back(),
-            (_, Some(Action::PauseClock)) => guide.is_paused = !guide.is_paused,
-            (_, Some(Action::Faster)) => {
+        match (guide.phase, action) {
+            (_, Some(KeyAction::StepBack)) => guide.step_back(),
+            (_, Some(KeyAction::PauseClock)) => guide.is_paused = !guide.is_paused,
+            (_, Some(KeyAction::Faster)) => {
                 (guide.speed, guide.is_paused) = ((guide.speed + 1).min(SPEEDS.len() - 1), false)
             }
-            (_, Some(Action::Slower)) => guide.speed = guide.speed.saturating_sub(1),
-            (_, Some(Action::ScrollGuide(motion))) => guide.scroll.apply(motion),
-            (Beat::Predicting, _)
+            (_, Some(KeyAction::Slower)) => guide.speed = guide.speed.saturating_sub(1),
+            (_, Some(KeyAction::ScrollGuide(motion))) => guide.scroll.apply(motion),
+            (LessonPhase::Predicting, _)
                 if let Some(choice) = digit
                     .map(|digit| digit as usize)
                     .filter(|choice| (1..=guide.scene().predict.choices.len()).contains(choice)) =>
             {
-                guide.enter(Beat::Acting(choice))
+                guide.enter(LessonPhase::Acting(choice))
             }
             (
-                Beat::Predicting,
-                Some(Action::Quit | Action::Interrupt | Action::Back | Action::Help | Action::Command | Action::Theme),
+                LessonPhase::Predicting,
+                Some(
+                    KeyAction::Quit
+                    | KeyAction::Interrupt
+                    | KeyAction::Back
+                    | KeyAction::Help
+                    | KeyAction::Command
+                    | KeyAction::Theme,
+                ),
             ) => return false,
-            (Beat::Predicting, Some(Action::Move(_) | Action::Why | Action::Yaml | Action::Details))
-                if !guide.covers_the_board() =>
-            {
+            (
+                LessonPhase::Predicting,
+                Some(KeyAction::Move(_) | KeyAction::Why | KeyAction::Yaml | KeyAction::Details),
+            ) if !guide.covers_the_board() => {
                 return false;
             }
-            (Beat::Predicting, _) => self.say("Predict first: press the number of your answer."),
-            (_, Some(Action::NextMatch)) if self.pager.as_ref().is_some_and(|pager| !pager.search.is_empty()) => {
+            (LessonPhase::Predicting, _) => self.say("Predict first: press the number of your answer."),
+            (_, Some(KeyAction::NextMatch)) if self.pager.as_ref().is_some_and(|pager| !pager.search.is_empty()) => {
                 return false;
             }
-            (Beat::Judged(_, Judgement::Passed), Some(Action::NextMatch))
+            (LessonPhase::Judged(_, Judgement::Passed), Some(KeyAction::NextMatch))
                 if scene + 1 < guide.lesson().scenes.len() =>
             {
                 guide.begin((lesson, scene + 1))
             }
-            (Beat::Judged(_, Judgement::Passed), Some(Action::NextMatch)) => guide.enter(Beat::Closing),
-            (Beat::Closing, Some(Action::NextMatch)) if lesson + 1 < guide.course.len() => guide.begin((lesson + 1, 0)),
-            (Beat::Closing, Some(Action::NextMatch)) => self.life = Life::Leaving,
-            (_, Some(Action::NextMatch)) => {
+            (LessonPhase::Judged(_, Judgement::Passed), Some(KeyAction::NextMatch)) => {
+                guide.enter(LessonPhase::Closing)
+            }
+            (LessonPhase::Closing, Some(KeyAction::NextMatch)) if lesson + 1 < guide.course.len() => {
+                guide.begin((lesson + 1, 0))
+            }
+            (LessonPhase::Closing, Some(KeyAction::NextMatch)) => self.life = Life::Leaving,
+            (_, Some(KeyAction::NextMatch)) => {
                 self.say("Finish this task first. u starts it again, and :lesson N goes to another lesson.")
             }
-            (_, Some(Action::Edit)) => match guide.scene().edit.clone().zip(guide.stage.as_mut()) {
+            (_, Some(KeyAction::Edit)) => match guide.scene().edit.clone().zip(guide.stage.as_mut()) {
                 Some((source, stage)) => stage.open(&source, &mut self.session),
                 None => self.say("This scene has no edit to make."),
             },
-            (_, Some(Action::Shift(motion))) => {
+            (_, Some(KeyAction::Shift(motion))) => {
                 let by = if motion == Motion::Left { -1 } else { 1 };
                 let moved = selected
                     .zip(guide.stage.as_mut())

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::dialog::{Dialog, Question};
-use super::keys::{Action, View};
+use super::keys::{KeyAction, View};
 use super::pager::{Page, Pager};
 use super::state::Ui;
 use crate::model::{Object, Uid};
-use crate::runner::Sightings;
+use crate::runner::ScanReport;
 
 const PAGE: usize = 15;
 
@@ -30,7 +30,7 @@ pub struct Table {
     /// How many objects are terminating, and how many are orphans, in the namespaces that are listed.
     pub counts: Option<(usize, usize)>,
     /// What the rows point into, and how they were chosen from it.
-    basis: Option<(Arc<Sightings>, Choice)>,
+    basis: Option<(Arc<ScanReport>, Choice)>,
 }
 
 /// The view, the filter, and whether it reveals and is focused.
@@ -43,16 +43,16 @@ impl View {
 }
 
 impl Table {
-    pub fn sightings(&self) -> Option<&Sightings> {
-        self.basis.as_ref().map(|(sightings, _)| &**sightings)
+    pub fn scan_report(&self) -> Option<&ScanReport> {
+        self.basis.as_ref().map(|(scan_report, _)| &**scan_report)
     }
 
     pub fn object(&self, row: Row) -> Option<&Object> {
-        let (sightings, (view, ..)) = self.basis.as_ref()?;
+        let (scan_report, (view, ..)) = self.basis.as_ref()?;
         match view {
-            View::Terminating => sightings.terminating.get(row.entry).map(|entry| &entry.object),
-            View::Orphans => sightings.verdicts.get(row.entry).map(|verdict| &verdict.object),
-            _ => sightings.namespaces.get(row.entry).map(|report| &report.namespace),
+            View::Terminating => scan_report.terminating.get(row.entry).map(|entry| &entry.object),
+            View::Orphans => scan_report.verdicts.get(row.entry).map(|verdict| &verdict.object),
+            _ => scan_report.namespaces.get(row.entry).map(|report| &report.namespace),
         }
     }
 
@@ -72,22 +72,22 @@ impl Ui {
         if self.view.is_a_table() || explains {
             self.session.post_lookout(&self.place.home);
         }
-        let subject = if self.view.is_a_table() {
+        let app_state = if self.view.is_a_table() {
             self.table.selected().map(|(_, object)| object.clone())
         } else {
-            self.selected().and_then(|(_, item)| self.store().see(&item.id).object().cloned())
+            self.selected().and_then(|(_, item)| self.store().lookup(&item.id).object().cloned())
         };
-        subject
+        app_state
             .iter()
             .filter(|_| self.pager.is_some() && (explains || self.view.is_a_table()))
             .for_each(|object| self.session.watch_evidence(object));
-        let Some(sightings) = self.sightings().cloned() else { return };
+        let Some(scan_report) = self.scan_report().cloned() else { return };
         let choice = (self.view, self.live_filter().trim().to_lowercase(), self.table.reveals, self.place.is_focused);
         if self
             .table
             .basis
             .as_ref()
-            .is_some_and(|(old, old_choice)| Arc::ptr_eq(old, &sightings) && *old_choice == choice)
+            .is_some_and(|(old, old_choice)| Arc::ptr_eq(old, &scan_report) && *old_choice == choice)
         {
             return;
         }
@@ -95,18 +95,18 @@ impl Ui {
         let cursor =
             self.table.selected().filter(|_| is_same_view).map(|(row, object)| (object.uid().clone(), row.finalizer));
         let focus = self.focus();
-        let terminating = sightings
+        let terminating = scan_report
             .terminating
             .iter()
             .filter(|entry| entry.object.is_terminating() && entry.object.id().is_within(focus))
             .count();
-        let orphans = sightings
+        let orphans = scan_report
             .verdicts
             .iter()
             .filter(|verdict| verdict.class.is_orphan() && verdict.object.id().is_within(focus))
             .count();
-        self.table.rows = self.rows(&sightings, &choice.1);
-        (self.table.counts, self.table.basis) = (Some((terminating, orphans)), Some((sightings, choice)));
+        self.table.rows = self.rows(&scan_report, &choice.1);
+        (self.table.counts, self.table.basis) = (Some((terminating, orphans)), Some((scan_report, choice)));
         let table = &self.table;
         let same = cursor.and_then(|(uid, finalizer)| {
             table.rows.iter().position(|row| {
@@ -116,7 +116,7 @@ impl Ui {
         self.table.at = same.unwrap_or(table.at).min(table.rows.len().saturating_sub(1));
     }
 
-    fn rows(&self, sightings: &Sightings, filter: &str) -> Vec<Row> {
+    fn rows(&self, scan_report: &ScanReport, filter: &str) -> Vec<Row> {
         let (inverted, needle) = filter.strip_prefix('!').map_or((false, filter), |needle| (true, needle));
         let passes = |object: &Object, words: &str| {
             needle.is_empty()
@@ -126,7 +126,7 @@ impl Ui {
         let row = |entry: usize| Row { entry, finalizer: None };
         match self.view {
             View::Terminating => {
-                let shown = sightings
+                let shown = scan_report
                     .terminating
                     .iter()
                     .enumerate()
@@ -140,7 +140,7 @@ impl Ui {
                     .collect()
             }
             View::Orphans => {
-                let shown = sightings.verdicts.iter().enumerate().filter(|(_, verdict)| {
+                let shown = scan_report.verdicts.iter().enumerate().filter(|(_, verdict)| {
                     (self.table.reveals || verdict.class.is_orphan()) && verdict.object.id().is_within(self.focus())
                 });
                 shown
@@ -148,11 +148,11 @@ impl Ui {
                     .map(|(index, _)| row(index))
                     .collect()
             }
-            View::Namespaces => sightings
+            View::Namespaces => scan_report
                 .namespaces
                 .iter()
                 .enumerate()
-                .filter(|(_, report)| passes(&report.namespace, &report.standing()))
+                .filter(|(_, report)| passes(&report.namespace, &report.state_words()))
                 .map(|(index, _)| row(index))
                 .collect(),
             _ => Vec::new(),
@@ -160,47 +160,51 @@ impl Ui {
     }
 
     /// False for an action that means the same here as in every view.
-    pub(super) fn act_on_table(&mut self, action: Action) -> bool {
+    pub(super) fn act_on_table(&mut self, action: KeyAction) -> bool {
         let selected = self.table.selected().map(|(row, object)| (row, object.clone()));
         match (action, selected) {
-            (Action::Move(motion), _) => {
+            (KeyAction::Move(motion), _) => {
                 self.table.at = motion.along(self.table.at, self.table.rows.len().saturating_sub(1), PAGE)
             }
-            (Action::Reveal, _) => self.table.reveals = !self.table.reveals,
-            (Action::Everywhere, _) => self.place.is_focused = !self.place.is_focused,
-            (Action::Why | Action::Details, Some((_, object))) => {
+            (KeyAction::Reveal, _) => self.table.reveals = !self.table.reveals,
+            (KeyAction::Everywhere, _) => self.place.is_focused = !self.place.is_focused,
+            (KeyAction::Why | KeyAction::Details, Some((_, object))) => {
                 self.pager = Some(Pager::new(Page::Chain(object.id().clone())))
             }
-            (Action::Yaml, Some((_, object))) => self.pager = Some(Pager::new(Page::Yaml(object.id().clone()))),
-            (Action::Mark, Some((row, object))) if self.is_deletable(row) => {
+            (KeyAction::Yaml, Some((_, object))) => self.pager = Some(Pager::new(Page::Yaml(object.id().clone()))),
+            (KeyAction::Mark, Some((row, object))) if self.is_deletable(row) => {
                 if !self.table.marks.remove(object.uid()) {
                     self.table.marks.insert(object.uid().clone());
                 }
                 self.table.at = (self.table.at + 1).min(self.table.rows.len() - 1);
             }
-            (Action::MarkAll, _) if self.view == View::Namespaces => {
+            (KeyAction::MarkAll, _) if self.view == View::Namespaces => {
                 let reports =
-                    self.table.rows.iter().filter_map(|row| self.table.sightings()?.namespaces.get(row.entry));
+                    self.table.rows.iter().filter_map(|row| self.table.scan_report()?.namespaces.get(row.entry));
                 let leftovers: HashSet<Uid> = reports
                     .filter(|report| report.leftover.is_some())
                     .map(|report| report.namespace.uid().clone())
                     .collect();
                 self.table.marks = if self.table.marks == leftovers { HashSet::new() } else { leftovers };
             }
-            (Action::Delete | Action::Fix, _) if self.session.settings.read_only => {
+            (KeyAction::Delete | KeyAction::Fix, _) if self.session.settings.read_only => {
                 self.say("This session is read-only.")
             }
-            (Action::Delete | Action::Fix, _) if self.session.staleness().is_some() => self.say(super::errands::STALE),
-            (Action::Delete, selected) => self.delete_marked(selected),
-            (Action::Fix, Some((row, object))) if self.view == View::Terminating => self.offer_lift(row, object),
+            (KeyAction::Delete | KeyAction::Fix, _) if self.session.staleness().is_some() => {
+                self.say(super::errands::STALE)
+            }
+            (KeyAction::Delete, selected) => self.delete_marked(selected),
+            (KeyAction::Fix, Some((row, object))) if self.view == View::Terminating => {
+                self.offer_finalizer_removal(row, object)
+            }
             (
-                Action::Show(_)
-                | Action::Filter
-                | Action::Help
-                | Action::Back
-                | Action::Quit
-                | Action::Interrupt
-                | Action::Refresh,
+                KeyAction::Show(_)
+                | KeyAction::Filter
+                | KeyAction::Help
+                | KeyAction::Back
+                | KeyAction::Quit
+                | KeyAction::Interrupt
+                | KeyAction::Refresh,
                 _,
             ) => return false,
             _ => self.say("That key does nothing on this row."),
@@ -211,8 +215,8 @@ impl Ui {
     fn is_deletable(&self, row: Row) -> bool {
         let is_an_orphan = || {
             self.table
-                .sightings()
-                .and_then(|sightings| sightings.verdicts.get(row.entry))
+                .scan_report()
+                .and_then(|scan_report| scan_report.verdicts.get(row.entry))
                 .is_some_and(|verdict| verdict.class.is_unclaimed())
         };
         self.view == View::Namespaces || (self.view == View::Orphans && is_an_orphan())
@@ -234,11 +238,12 @@ impl Ui {
         }
     }
 
-    fn offer_lift(&mut self, row: Row, object: Object) {
+    fn offer_finalizer_removal(&mut self, row: Row, object: Object) {
         let finalizers: Vec<&str> = object.finalizers().filter(|_| object.is_terminating()).collect();
         match row.finalizer.or((finalizers.len() == 1).then_some(0)).and_then(|index| finalizers.get(index)) {
             Some(finalizer) => {
-                self.dialog = Some(Dialog::new(Question::Lift { finalizer: (*finalizer).to_owned(), object }))
+                self.dialog =
+                    Some(Dialog::new(Question::RemoveFinalizer { finalizer: (*finalizer).to_owned(), object }))
             }
             None if finalizers.is_empty() => self.say("It has no finalizer to remove. Press w to see what holds it."),
             None => self.say("Move to the finalizer that you mean."),

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum KeyAction {
     Mark,
     MarkAll,
     Reveal,
@@ -18,7 +18,7 @@ pub enum Action {
     StopWaiting,
     Retry,
     Delete,
-    Hold,
+    PauseAutoSync,
     Approve,
     Handover,
     Fix,
@@ -84,7 +84,7 @@ pub enum Key {
 
 pub struct Binding {
     pub keys: &'static [Key],
-    pub action: Action,
+    pub action: KeyAction,
     /// For the footer.
     pub label: &'static str,
     pub help: &'static str,
@@ -94,57 +94,57 @@ const fn key(c: char) -> Key {
     Key::Plain(KeyCode::Char(c))
 }
 
-const fn bind(keys: &'static [Key], action: Action, label: &'static str, help: &'static str) -> Binding {
+const fn bind(keys: &'static [Key], action: KeyAction, label: &'static str, help: &'static str) -> Binding {
     Binding { keys, action, label, help }
 }
 
 const fn motion(keys: &'static [Key], motion: Motion, help: &'static str) -> Binding {
-    bind(keys, Action::Move(motion), "move", help)
+    bind(keys, KeyAction::Move(motion), "move", help)
 }
 
 use Key::{Control, Plain};
 
 pub const BINDINGS: &[Binding] = &[
-    bind(&[key('s')], Action::Step, "step", "review the next step, or in the graph the selected app; y releases it"),
-    bind(&[key('S')], Action::StepWave, "wave", "in the graph: review the next wave of apps"),
-    bind(&[key('r')], Action::Run, "run", "review the rest, then run until something needs consent"),
-    bind(&[key('p')], Action::Pause, "pause", "let this step finish, and hold the next"),
+    bind(&[key('s')], KeyAction::Step, "step", "review the next step, or in the graph the selected app; y releases it"),
+    bind(&[key('S')], KeyAction::StepWave, "wave", "in the graph: review the next wave of apps"),
+    bind(&[key('r')], KeyAction::Run, "run", "review the rest, then run until something needs consent"),
+    bind(&[key('p')], KeyAction::Pause, "pause", "let this step finish, and hold the next"),
     bind(
         &[key('a')],
-        Action::Abort,
+        KeyAction::Abort,
         "abort",
         "end the operation, whoever runs it; or end it and sync a newer revision",
     ),
-    bind(&[key('x')], Action::StopWaiting, "stop waiting", "count what this step waits for as done"),
-    bind(&[key('R')], Action::Retry, "retry", "run on from a failed step, keeping the finished hooks"),
-    bind(&[key('f')], Action::Fix, "fix", "delete a pod left on an old revision, or remove the selected finalizer"),
-    bind(&[Control('d')], Action::Delete, "delete", "delete the app, orphans or namespaces, after a review"),
-    bind(&[key('h')], Action::Hold, "hold", "Argo CD: hold the app's auto-sync, or release that hold"),
-    bind(&[key('o')], Action::Approve, "approve", "Argo CD: approve the prunes or the deletion that wait for you"),
-    bind(&[key('H')], Action::Handover, "hand over", "give an app that wavedeck has synced to Argo CD"),
-    bind(&[key('b')], Action::Blocker, "blocker", "jump to what the app waits for, and follow it"),
-    bind(&[key('w')], Action::Why, "why", "the wait, errors and warnings in full"),
-    bind(&[Plain(KeyCode::Enter)], Action::Details, "details", "the object's state and events"),
-    bind(&[key('d')], Action::Diff, "diff", "what the plan changes in the object"),
-    bind(&[key('y')], Action::Yaml, "yaml", "the live object, or its manifest if there is none"),
-    bind(&[key('l')], Action::Logs, "logs", "follow the logs of a pod, workload or hook"),
-    bind(&[key('1')], Action::Show(View::Waves), "waves", "the wave board"),
-    bind(&[key('2')], Action::Show(View::Graph), "graph", "the apps and what each waits for"),
-    bind(&[key('3')], Action::Show(View::Terminating), "terminating", "what is being deleted, and what holds it"),
-    bind(&[key('4')], Action::Show(View::Orphans), "orphans", "objects that no app answers for"),
-    bind(&[key('5')], Action::Show(View::Namespaces), "namespaces", "owners, contents, storage and leftovers"),
-    bind(&[key('6')], Action::Show(View::Timeline), "timeline", "the app's operations over time"),
-    bind(&[key(' ')], Action::Mark, "mark", "mark an orphan or a namespace"),
-    bind(&[key('*')], Action::MarkAll, "leftovers", "mark every leftover namespace that is listed"),
-    bind(&[key('v')], Action::Reveal, "reveal", "also list what is no orphan, with the reason"),
-    bind(&[key('A')], Action::Everywhere, "all ns", "list every namespace, or only your own"),
-    bind(&[key('z')], Action::Fold, "fold", "in the graph: fold or unfold the selected project"),
-    bind(&[key('Z')], Action::FoldAll, "fold all", "in the graph: fold or unfold every project"),
-    bind(&[key('/')], Action::Filter, "filter", "filter the board (! inverts), or find in text"),
-    bind(&[key('n')], Action::NextMatch, "next", "next match in text"),
-    bind(&[key('N')], Action::PreviousMatch, "previous", "previous match in text"),
-    bind(&[Plain(KeyCode::Tab), key(']')], Action::NextApp, "app", "next app"),
-    bind(&[Plain(KeyCode::BackTab), key('[')], Action::PreviousApp, "app", "previous app"),
+    bind(&[key('x')], KeyAction::StopWaiting, "stop waiting", "count what this step waits for as done"),
+    bind(&[key('R')], KeyAction::Retry, "retry", "run on from a failed step, keeping the finished hooks"),
+    bind(&[key('f')], KeyAction::Fix, "fix", "delete a pod left on an old revision, or remove the selected finalizer"),
+    bind(&[Control('d')], KeyAction::Delete, "delete", "delete the app, orphans or namespaces, after a review"),
+    bind(&[key('h')], KeyAction::PauseAutoSync, "hold", "Argo CD: hold the app's auto-sync, or release that hold"),
+    bind(&[key('o')], KeyAction::Approve, "approve", "Argo CD: approve the prunes or the deletion that wait for you"),
+    bind(&[key('H')], KeyAction::Handover, "hand over", "give an app that wavedeck has synced to Argo CD"),
+    bind(&[key('b')], KeyAction::Blocker, "blocker", "jump to what the app waits for, and follow it"),
+    bind(&[key('w')], KeyAction::Why, "why", "the wait, errors and warnings in full"),
+    bind(&[Plain(KeyCode::Enter)], KeyAction::Details, "details", "the object's state and events"),
+    bind(&[key('d')], KeyAction::Diff, "diff", "what the plan changes in the object"),
+    bind(&[key('y')], KeyAction::Yaml, "yaml", "the live object, or its manifest if there is none"),
+    bind(&[key('l')], KeyAction::Logs, "logs", "follow the logs of a pod, workload or hook"),
+    bind(&[key('1')], KeyAction::Show(View::Waves), "waves", "the wave board"),
+    bind(&[key('2')], KeyAction::Show(View::Graph), "graph", "the apps and what each waits for"),
+    bind(&[key('3')], KeyAction::Show(View::Terminating), "terminating", "what is being deleted, and what holds it"),
+    bind(&[key('4')], KeyAction::Show(View::Orphans), "orphans", "objects that no app answers for"),
+    bind(&[key('5')], KeyAction::Show(View::Namespaces), "namespaces", "owners, contents, storage and leftovers"),
+    bind(&[key('6')], KeyAction::Show(View::Timeline), "timeline", "the app's operations over time"),
+    bind(&[key(' ')], KeyAction::Mark, "mark", "mark an orphan or a namespace"),
+    bind(&[key('*')], KeyAction::MarkAll, "leftovers", "mark every leftover namespace that is listed"),
+    bind(&[key('v')], KeyAction::Reveal, "reveal", "also list what is no orphan, with the reason"),
+    bind(&[key('A')], KeyAction::Everywhere, "all ns", "list every namespace, or only your own"),
+    bind(&[key('z')], KeyAction::Fold, "fold", "in the graph: fold or unfold the selected project"),
+    bind(&[key('Z')], KeyAction::FoldAll, "fold all", "in the graph: fold or unfold every project"),
+    bind(&[key('/')], KeyAction::Filter, "filter", "filter the board (! inverts), or find in text"),
+    bind(&[key('n')], KeyAction::NextMatch, "next", "next match in text"),
+    bind(&[key('N')], KeyAction::PreviousMatch, "previous", "previous match in text"),
+    bind(&[Plain(KeyCode::Tab), key(']')], KeyAction::NextApp, "app", "next app"),
+    bind(&[Plain(KeyCode::BackTab), key('[')], KeyAction::PreviousApp, "app", "previous app"),
     motion(&[Plain(KeyCode::Up), key('k')], Motion::Up, "up"),
     motion(&[Plain(KeyCode::Down), key('j')], Motion::Down, "down"),
     motion(&[Plain(KeyCode::Left)], Motion::Left, "previous step"),
@@ -153,24 +153,24 @@ pub const BINDINGS: &[Binding] = &[
     motion(&[Plain(KeyCode::PageDown)], Motion::PageDown, "a page down"),
     motion(&[key('g'), Plain(KeyCode::Home)], Motion::First, "to the start"),
     motion(&[key('G'), Plain(KeyCode::End)], Motion::Last, "to the end"),
-    bind(&[Control('r')], Action::Refresh, "refresh", "read the source and plan again; have Argo CD refresh"),
-    bind(&[key(':')], Action::Command, "command", "a command, such as :app shop or :theme dark; Tab completes it"),
-    bind(&[key('c')], Action::Copy, "copy", "copy the page, or the selected name"),
-    bind(&[key('t')], Action::Theme, "theme", "the next theme"),
-    bind(&[key('L')], Action::Login, "log in", "hand the terminal to the credential plugin, when a login is needed"),
-    bind(&[key('u')], Action::StepBack, "step back", "to the start of the scene, then to the scene before"),
-    bind(&[key('P')], Action::PauseClock, "pause clock", "stop or start the simulated clock"),
-    bind(&[key('+'), key('=')], Action::Faster, "faster", "a faster clock"),
-    bind(&[key('-')], Action::Slower, "slower", "a slower clock"),
-    bind(&[key('<')], Action::Shift(Motion::Left), "earlier", "move the selected object to an earlier wave"),
-    bind(&[key('>')], Action::Shift(Motion::Right), "later", "move it to a later wave"),
-    bind(&[key('e')], Action::Edit, "edit", "make the edit to the source that the task describes"),
-    bind(&[key('J')], Action::ScrollGuide(Motion::Down), "guide", "scroll the guide down"),
-    bind(&[key('K')], Action::ScrollGuide(Motion::Up), "guide", "scroll the guide up"),
-    bind(&[key('?')], Action::Help, "help", "this help"),
-    bind(&[Plain(KeyCode::Esc)], Action::Back, "back", "go back, or clear the filter"),
-    bind(&[key('q')], Action::Quit, "quit", "go back, then quit"),
-    bind(&[Control('c')], Action::Interrupt, "quit", "quit; asks first during an operation"),
+    bind(&[Control('r')], KeyAction::Refresh, "refresh", "read the source and plan again; have Argo CD refresh"),
+    bind(&[key(':')], KeyAction::Command, "command", "a command, such as :app shop or :theme dark; Tab completes it"),
+    bind(&[key('c')], KeyAction::Copy, "copy", "copy the page, or the selected name"),
+    bind(&[key('t')], KeyAction::Theme, "theme", "the next theme"),
+    bind(&[key('L')], KeyAction::Login, "log in", "hand the terminal to the credential plugin, when a login is needed"),
+    bind(&[key('u')], KeyAction::StepBack, "step back", "to the start of the scene, then to the scene before"),
+    bind(&[key('P')], KeyAction::PauseClock, "pause clock", "stop or start the simulated clock"),
+    bind(&[key('+'), key('=')], KeyAction::Faster, "faster", "a faster clock"),
+    bind(&[key('-')], KeyAction::Slower, "slower", "a slower clock"),
+    bind(&[key('<')], KeyAction::Shift(Motion::Left), "earlier", "move the selected object to an earlier wave"),
+    bind(&[key('>')], KeyAction::Shift(Motion::Right), "later", "move it to a later wave"),
+    bind(&[key('e')], KeyAction::Edit, "edit", "make the edit to the source that the task describes"),
+    bind(&[key('J')], KeyAction::ScrollGuide(Motion::Down), "guide", "scroll the guide down"),
+    bind(&[key('K')], KeyAction::ScrollGuide(Motion::Up), "guide", "scroll the guide up"),
+    bind(&[key('?')], KeyAction::Help, "help", "this help"),
+    bind(&[Plain(KeyCode::Esc)], KeyAction::Back, "back", "go back, or clear the filter"),
+    bind(&[key('q')], KeyAction::Quit, "quit", "go back, then quit"),
+    bind(&[Control('c')], KeyAction::Interrupt, "quit", "quit; asks first during an operation"),
 ];
 
 impl Key {
@@ -197,13 +197,13 @@ impl Key {
     }
 }
 
-pub fn action(event: KeyEvent) -> Option<Action> {
+pub fn action(event: KeyEvent) -> Option<KeyAction> {
     let key = Key::of(event)?;
     BINDINGS.iter().find(|binding| binding.keys.contains(&key)).map(|binding| binding.action)
 }
 
 /// The key and label that the footer shows for an action.
-pub fn hint(action: Action) -> Option<(String, &'static str)> {
+pub fn hint(action: KeyAction) -> Option<(String, &'static str)> {
     let binding = BINDINGS.iter().find(|binding| binding.action == action)?;
     Some((binding.keys.first()?.name(), binding.label))
 }
@@ -224,7 +224,7 @@ impl Motion {
     }
 }
 
-impl Action {
+impl KeyAction {
     pub fn is_for_lessons(self) -> bool {
         matches!(
             self,

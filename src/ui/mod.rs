@@ -5,13 +5,13 @@ mod clock;
 mod commands;
 mod cursor;
 mod dialog;
+mod display;
 mod errands;
 mod graph;
 mod guide;
 mod incident;
 mod keys;
 mod look;
-mod looks;
 mod mouse;
 mod offers;
 mod pager;
@@ -35,8 +35,8 @@ use futures::future::OptionFuture;
 use tokio::time::{Instant, sleep_until};
 
 use self::clock::Clock;
+pub use self::display::DisplaySettings;
 pub use self::keys::View;
-pub use self::looks::Looks;
 pub use self::signals::Signals;
 use self::state::Life;
 pub use self::state::{Place, Ui};
@@ -84,7 +84,7 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
         }
         if draw_at <= Instant::now() {
             ui.catch_up();
-            screen.take_mouse(ui.looks.takes_mouse)?;
+            screen.take_mouse(ui.display.takes_mouse)?;
             ui.clipboard.take().map_or(Ok(()), terminal::copy)?;
             screen.terminal.draw(|frame| views::draw(frame, ui))?;
             drawn_at = Instant::now();

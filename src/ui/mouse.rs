@@ -4,7 +4,7 @@ use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
 
 use super::cursor::Cursor;
-use super::keys::{Action, Motion, View};
+use super::keys::{KeyAction, Motion, View};
 use super::state::Ui;
 use crate::model::AppName;
 
@@ -44,9 +44,9 @@ impl Ui {
             Some(dialog) => dialog.scroll.apply(motion),
             None if matches!(targets.first(), Some(Target::Apps)) => {
                 self.forget_requests();
-                self.act(if motion == Motion::Up { Action::PreviousApp } else { Action::NextApp });
+                self.act(if motion == Motion::Up { KeyAction::PreviousApp } else { KeyAction::NextApp });
             }
-            None => (0..if is_text { WHEEL_LINES } else { 1 }).for_each(|_| self.act(Action::Move(motion))),
+            None => (0..if is_text { WHEEL_LINES } else { 1 }).for_each(|_| self.act(KeyAction::Move(motion))),
         }
         true
     }
@@ -54,7 +54,7 @@ impl Ui {
     fn click(&mut self, target: Target) {
         self.forget_requests();
         match target {
-            Target::View(view) => self.act(Action::Show(view)),
+            Target::View(view) => self.act(KeyAction::Show(view)),
             Target::App(app) => (self.app, self.cursor) = (Some(app), Cursor::Following),
             Target::Item(cursor) => self.cursor = cursor,
             Target::Row(row) => self.table.at = row,

@@ -34,9 +34,9 @@ impl Ui {
         let operation = self.operation().ok_or("there is no plan yet")?;
         let plan = &operation.plan;
         self.session.refusal(plan).map_or(Ok(()), Err)?;
-        let doomed = (plan.purpose == Purpose::Delete && !operation.is_under_way()).then_some(app);
+        let to_delete = (plan.purpose == Purpose::Delete && !operation.is_under_way()).then_some(app);
         if let Some(dependants) =
-            doomed.and_then(|app| self.session.dependants(&[app]).ok()).filter(|dependants| !dependants.is_empty())
+            to_delete.and_then(|app| self.session.dependants(&[app]).ok()).filter(|dependants| !dependants.is_empty())
         {
             return Err(format!(
                 "{} would be left without it; delete from the graph (2)",
@@ -50,10 +50,10 @@ impl Ui {
         // With nothing to write, running it still ends the operation that is on record.
         let is_unfinished = plan.purpose == Purpose::Delete
             || self
-                .subject()
-                .and_then(|subject| subject.record.as_ref()?.latest())
+                .app_state()
+                .and_then(|app_state| app_state.record.as_ref()?.latest())
                 .is_some_and(|last| !last.has_succeeded());
-        let (step, run_on) = match operation.next_to_release() {
+        let (step, run_on) = match operation.next_to_approve() {
             Some(step) => (step, run_on),
             None if operation.is_under_way() => return Err("no step is left to release".into()),
             None if is_unfinished => (0, true),
@@ -65,9 +65,9 @@ impl Ui {
 
     /// Plans the app for this goal, and opens the review once that is done.
     pub(super) fn aim(&mut self, goal: Goal) {
-        let Some((app, subject)) = self.app.clone().zip(self.subject()) else { return };
-        let last = subject.record.as_ref().and_then(|record| record.latest());
-        let goal = if subject.record.as_ref().is_some_and(|record| record.deleting) { Goal::Delete } else { goal };
+        let Some((app, app_state)) = self.app.clone().zip(self.app_state()) else { return };
+        let last = app_state.record.as_ref().and_then(|record| record.latest());
+        let goal = if app_state.record.as_ref().is_some_and(|record| record.deleting) { Goal::Delete } else { goal };
         match goal {
             _ if self.session.is_busy(&app) => self.say("An operation is under way. Abort it first."),
             Goal::Retry if last.is_none_or(|last| last.has_succeeded()) => {
@@ -84,17 +84,18 @@ impl Ui {
     }
 
     pub fn shows_a_delete_plan(&self) -> bool {
-        self.subject().is_some_and(|subject| subject.goal == Goal::Delete)
+        self.app_state().is_some_and(|app_state| app_state.goal == Goal::Delete)
             && self.app.as_ref().is_some_and(|app| !self.session.is_busy(app))
     }
 
     /// The plan that could take the place of the sync under way, here or elsewhere.
     pub fn successor(&self) -> Option<Intent> {
-        let (app, subject, operation) = (self.app.as_ref()?, self.subject()?, self.operation()?);
+        let (app, app_state, operation) = (self.app.as_ref()?, self.app_state()?, self.operation()?);
         let plan = if operation.is_under_way() {
-            subject.next_plan()?
+            app_state.next_plan()?
         } else {
-            let theirs = subject.record.as_ref()?.operation.as_ref().filter(|_| self.session.rival(app).is_some())?;
+            let theirs =
+                app_state.record.as_ref()?.operation.as_ref().filter(|_| self.session.other_holder(app).is_some())?;
             Some(&operation.plan)
                 .filter(|ours| ours.operation.revision != theirs.revision || ours.operation.action != theirs.action)?
         };
@@ -110,13 +111,13 @@ impl Ui {
 
     /// Names the operation that `a` would abort, so that a dialog cannot hit its successor.
     pub fn abort_target(&self, app: &AppName) -> Option<String> {
-        let record = self.session.subjects.get(app)?.record.as_ref().filter(|record| record.has_unfinished_work());
+        let record = self.session.apps.get(app)?.record.as_ref().filter(|record| record.has_unfinished_work());
         match self.session.engine.operation(app).filter(|_| self.session.is_busy(app)) {
             Some(operation) => Some(operation.plan.operation.id.clone()),
             None => self
                 .session
-                .rival(app)
-                .map(|rival| rival.holder.claim.clone())
+                .other_holder(app)
+                .map(|other_holder| other_holder.holder.claim.clone())
                 .or_else(|| Some(record?.latest()?.id.clone())),
         }
     }
@@ -140,7 +141,7 @@ impl Ui {
 
     pub fn stranded_pod(&self) -> Option<&Object> {
         let store = self.store();
-        self.operation()?.plan.items().find_map(|item| cause::stranded_pod(store, store.see(&item.id).object()?))
+        self.operation()?.plan.items().find_map(|item| cause::stranded_pod(store, store.lookup(&item.id).object()?))
     }
 
     pub(super) fn fix_question(&self) -> Offer {

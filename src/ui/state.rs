@@ -11,25 +11,25 @@ use tui_input::Input;
 
 use super::cursor::{self, Column, Cursor};
 use super::dialog::Dialog;
+use super::display::DisplaySettings;
 use super::errands::Report;
 use super::graph::GraphView;
 use super::guide::Guide;
 use super::incident::Table;
-use super::keys::{Action, View};
+use super::keys::{KeyAction, View};
 use super::look;
-use super::looks::Looks;
 use super::mouse::Target;
 use super::pager::{Page, Pager, Scroll};
 use super::steering::Steering;
 use super::theme::Theme;
 use crate::cluster::Store;
-use crate::cluster::inventory::{Inventory, World};
+use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::diagnose::{cause, events, narrate};
 use crate::engine::{Command, Event, Operation, Slot, StepState};
 use crate::model::operation::Outcome;
 use crate::model::{AppName, Moment};
 use crate::plan::Item;
-use crate::runner::{Goal, Session, Sightings, Subject};
+use crate::runner::{AppState, Goal, ScanReport, Session};
 
 const ACTIVITY_KEPT: usize = 500;
 const FLASH_TIME: Duration = Duration::from_secs(6);
@@ -60,7 +60,7 @@ pub enum Life {
 pub struct Ui {
     pub session: Session,
     pub place: Place,
-    pub looks: Looks,
+    pub display: DisplaySettings,
     pub guide: Option<Guide>,
     /// The `:` line being typed.
     pub command: Option<Input>,
@@ -94,13 +94,13 @@ pub struct Ui {
 }
 
 impl Ui {
-    pub fn new(mut session: Session, place: Place, looks: Looks) -> Self {
-        session.watch_fleet();
-        session.take_pulse();
+    pub fn new(mut session: Session, place: Place, display: DisplaySettings) -> Self {
+        session.watch_applications();
+        session.run_heartbeat();
         Self {
             session,
             place,
-            looks,
+            display,
             guide: None,
             command: None,
             targets: RefCell::default(),
@@ -127,11 +127,14 @@ impl Ui {
     }
 
     /// What can be seen for a diagnosis. `nothing` stands in until the whole cluster has been listed.
-    pub fn world<'a>(&'a self, nothing: &'a Inventory) -> World<'a> {
-        let sightings = self
-            .sightings()
-            .filter(|_| self.view.is_a_table() || self.attached().is_none_or(|app| app.elsewhere.is_none()));
-        World { store: Some(self.store()), inventory: sightings.map_or(nothing, |sightings| &sightings.inventory) }
+    pub fn cluster_view<'a>(&'a self, nothing: &'a Inventory) -> ClusterView<'a> {
+        let scan_report = self
+            .scan_report()
+            .filter(|_| self.view.is_a_table() || self.attached().is_none_or(|app| app.other_cluster.is_none()));
+        ClusterView {
+            store: Some(self.store()),
+            inventory: scan_report.map_or(nothing, |scan_report| &scan_report.inventory),
+        }
     }
 
     /// Where the objects on screen are looked up.
@@ -144,21 +147,21 @@ impl Ui {
 
     /// Worst first.
     pub fn listed_apps(&self) -> Vec<&AppName> {
-        let mut apps: Vec<&AppName> = self.session.subjects.keys().collect();
+        let mut apps: Vec<&AppName> = self.session.apps.keys().collect();
         apps.sort_by_cached_key(|app| look::urgency(&self.session, app));
         apps
     }
 
     pub fn theme(&self) -> &Theme {
-        &self.looks.theme
+        &self.display.theme
     }
 
-    pub fn sightings(&self) -> Option<&Arc<Sightings>> {
-        self.session.sightings.as_ref()?.as_ref().ok()
+    pub fn scan_report(&self) -> Option<&Arc<ScanReport>> {
+        self.session.scan_report.as_ref()?.as_ref().ok()
     }
 
-    pub fn subject(&self) -> Option<&Subject> {
-        self.session.subjects.get(self.app.as_ref()?)
+    pub fn app_state(&self) -> Option<&AppState> {
+        self.session.apps.get(self.app.as_ref()?)
     }
 
     pub fn operation(&self) -> Option<&Operation> {
@@ -191,10 +194,10 @@ impl Ui {
         self.activity.drain(..self.activity.len().saturating_sub(ACTIVITY_KEPT));
         let now = self.session.now();
         self.flash.take_if(|(_, since)| now >= *since + FLASH_TIME);
-        if self.subject().is_none() || (self.steering.keys == 0 && self.is_settling) {
+        if self.app_state().is_none() || (self.steering.keys == 0 && self.is_settling) {
             self.app = self.listed_apps().first().copied().cloned();
         }
-        self.is_settling &= self.session.fleet.is_none() || self.session.app_list().is_none();
+        self.is_settling &= self.session.index.is_none() || self.session.app_list().is_none();
         self.session.focus_on(self.app.iter().cloned().collect());
         if let Some(scope) = self.selected().map(|(_, item)| events::scope(&item.id)) {
             self.session.watch(&scope);
@@ -202,12 +205,12 @@ impl Ui {
         if self.view == View::Graph {
             self.refresh_graph();
         }
-        let is_awaited = |(app, subject): (&AppName, &Subject)| {
-            subject.is_planning() && (Some(app) == self.app.as_ref() || subject.goal == Goal::Delete)
+        let is_awaited = |(app, app_state): (&AppName, &AppState)| {
+            app_state.is_planning() && (Some(app) == self.app.as_ref() || app_state.goal == Goal::Delete)
         };
-        if self.awaits_plan && !self.session.subjects.iter().any(is_awaited) {
+        if self.awaits_plan && !self.session.apps.iter().any(is_awaited) {
             self.awaits_plan = false;
-            if self.view == View::Graph { self.offer_batch(Action::Run) } else { self.offer(true) }
+            if self.view == View::Graph { self.offer_batch(KeyAction::Run) } else { self.offer(true) }
         }
         self.refresh_table();
         self.follow_logs();
@@ -228,9 +231,9 @@ impl Ui {
         let hooks = running.flat_map(|(step, _)| &step.items).filter(|item| item.is_hook()).map(|item| &item.id);
         let store = &self.session.store;
         let owners = shown
-            .and_then(|id| self.store().see(id).object())
+            .and_then(|id| self.store().lookup(id).object())
             .into_iter()
-            .chain(hooks.filter_map(|id| store.see(id).object()));
+            .chain(hooks.filter_map(|id| store.lookup(id).object()));
         let pods: Vec<_> = owners
             .flat_map(|owner| cause::pods(store, owner).into_iter().map(|pod| (owner.clone(), pod.clone())))
             .collect();
@@ -253,12 +256,12 @@ impl Ui {
             || self.attached().is_some_and(|app| app.is_busy())
             || self.view == View::Terminating
             || self.busy_apps().next().is_some()
-            || self.app.as_ref().is_some_and(|app| self.session.rival(app).is_some());
+            || self.app.as_ref().is_some_and(|app| self.session.other_holder(app).is_some());
         Duration::from_millis(if is_lively { 500 } else { 10_000 })
     }
 
     pub fn busy_apps(&self) -> impl Iterator<Item = &AppName> {
-        self.session.subjects.keys().filter(|app| self.session.is_busy(app))
+        self.session.apps.keys().filter(|app| self.session.is_busy(app))
     }
 
     /// Gives a line for each real operation that was cut short.
@@ -276,10 +279,10 @@ impl Ui {
                     "{app}: the {} was {} {}",
                     entry.action.noun(),
                     outcome.words(),
-                    operation.whereabouts()
+                    operation.describe_position()
                 ));
                 lines.extend(
-                    narrate::account_lines(entry)
+                    narrate::step_result_lines(entry)
                         .iter()
                         .map(|line| format!("  {}", line.replace("under way:", "stopped:"))),
                 );

@@ -6,18 +6,19 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use super::dialog::{Dialog, Question};
-use super::keys::Action;
+use super::keys::KeyAction;
 use super::state::Ui;
 use crate::argocd::{
-    Activity, Application, Definition, Halt, HaltKind, Order, Proposal, Stepping, delete_hooks, hold, short, stepping,
+    ActionError, ActionErrorKind, Activity, Application, Definition, Proposal, Request, Stepping, delete_hooks, pause,
+    short, stepping,
 };
 use crate::model::AppName;
 use crate::model::text::shell_word;
 use crate::runner::argocd::{Done, Flag};
-use crate::safety::Ask;
+use crate::safety::Confirmation;
 
 /// How long the abort dialog waits for Argo CD to read the source, before it offers only to terminate.
-const SOURCE_PATIENCE: Duration = Duration::from_secs(10);
+const SOURCE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Steering {
@@ -31,7 +32,7 @@ pub struct Steering {
 }
 
 pub struct UnderWay {
-    pub order: Order,
+    pub request: Request,
     has_written_all: Flag,
 }
 
@@ -40,13 +41,13 @@ impl Steering {
     pub fn unfinished(&self) -> Vec<String> {
         let half_done = self.under_way.iter().filter(|(_, under_way)| !under_way.has_written_all.is_set());
         let words = |(app, under_way): (&AppName, &UnderWay)| {
-            let command = match under_way.order {
-                Order::Refresh { .. } | Order::Terminate | Order::Close | Order::Approve => return None,
-                Order::Step(_) => "sync --step",
-                Order::Sync { supersedes: true, .. } => "sync --supersede",
-                ref order => order.noun(),
+            let command = match under_way.request {
+                Request::Refresh { .. } | Request::Terminate | Request::Close | Request::Approve => return None,
+                Request::Step(_) => "sync --step",
+                Request::Sync { supersedes: true, .. } => "sync --supersede",
+                ref request => request.noun(),
             };
-            let (noun, word) = (under_way.order.noun(), shell_word(app.as_str()));
+            let (noun, word) = (under_way.request.noun(), shell_word(app.as_str()));
             Some(format!("Your {noun} of {app} has not finished. To finish it, run wavedeck argocd {command} {word}"))
         };
         half_done.filter_map(words).collect()
@@ -54,8 +55,8 @@ impl Steering {
 }
 
 pub enum News {
-    Proposed { key: u64, order: Order, outcome: Result<Box<Proposal>, Halt> },
-    Ended(Box<Proposal>, Result<Box<Done>, Halt>),
+    Proposed { key: u64, request: Request, outcome: Result<Box<Proposal>, ActionError> },
+    Ended(Box<Proposal>, Result<Box<Done>, ActionError>),
 }
 
 impl Ui {
@@ -64,30 +65,32 @@ impl Ui {
     }
 
     /// False for an action that means the same for every app.
-    pub(super) fn steer(&mut self, action: Action) -> bool {
+    pub(super) fn patch_application(&mut self, action: KeyAction) -> bool {
         let Some(name) = self.app.clone() else { return false };
-        let (prunes, fleet) = (self.session.settings.prune, self.session.fleet.as_ref());
-        let order = match (action, self.attached()) {
-            (Action::Hold, _) if fleet.is_some_and(|fleet| self.is_held(fleet, &name)) => Order::Release,
-            (Action::Hold, _) => Order::Hold,
-            (Action::Handover, _) => {
-                Order::Handover(self.subject().and_then(|subject| Definition::of(subject.app.as_ref()?)))
+        let (prunes, index) = (self.session.settings.prune, self.session.index.as_ref());
+        let request = match (action, self.attached()) {
+            (KeyAction::PauseAutoSync, _) if index.is_some_and(|index| self.is_paused(index, &name)) => {
+                Request::ResumeAutoSync
             }
-            (Action::Approve, _) => Order::Approve,
+            (KeyAction::PauseAutoSync, _) => Request::PauseAutoSync,
+            (KeyAction::Handover, _) => {
+                Request::Handover(self.app_state().and_then(|app_state| Definition::of(app_state.app.as_ref()?)))
+            }
+            (KeyAction::Approve, _) => Request::Approve,
             (_, None) => return false,
             // A revert may have been pushed that Argo CD has not polled yet.
-            (Action::Abort, Some(app)) if matches!(app.activity, Activity::Running | Activity::Retrying) => {
-                Order::Sync { prunes, supersedes: true }
+            (KeyAction::Abort, Some(app)) if matches!(app.activity, Activity::Running | Activity::Retrying) => {
+                Request::Sync { prunes, supersedes: true }
             }
-            (Action::Abort, _) => Order::Terminate,
-            (Action::Run | Action::Retry, _) => Order::Sync { prunes, supersedes: false },
-            (Action::Step, Some(app)) => {
+            (KeyAction::Abort, _) => Request::Terminate,
+            (KeyAction::Run | KeyAction::Retry, _) => Request::Sync { prunes, supersedes: false },
+            (KeyAction::Step, Some(app)) => {
                 let revision = Some(short(&app.revisions()));
                 let so_far = self.steering.steppings.get(&name).filter(|so_far| so_far.revision == revision).cloned();
                 let skips_hooks = self.session.settings.steps_without_hooks;
                 let declared_hooks =
-                    self.subject().and_then(|subject| subject.app.as_deref()).map(stepping::declared_early_hooks);
-                Order::Step(so_far.unwrap_or(Stepping {
+                    self.app_state().and_then(|app_state| app_state.app.as_deref()).map(stepping::declared_early_hooks);
+                Request::Step(so_far.unwrap_or(Stepping {
                     prunes,
                     skips_hooks,
                     revision,
@@ -95,39 +98,39 @@ impl Ui {
                     ..Stepping::default()
                 }))
             }
-            (Action::Delete, _) => {
-                Order::Delete(self.subject().and_then(|subject| subject.app.as_deref()).map(delete_hooks::declared))
-            }
-            (Action::Refresh, _) => {
+            (KeyAction::Delete, _) => Request::Delete(
+                self.app_state().and_then(|app_state| app_state.app.as_deref()).map(delete_hooks::declared),
+            ),
+            (KeyAction::Refresh, _) => {
                 self.session.refresh(&name);
-                Order::Refresh { is_hard: false }
+                Request::Refresh { is_hard: false }
             }
-            (Action::Pause | Action::StopWaiting | Action::StepWave, _) => {
+            (KeyAction::Pause | KeyAction::StopWaiting | KeyAction::StepWave, _) => {
                 self.say("Argo CD runs this app. Press h to hold its auto-sync, or a to terminate a sync.");
                 return true;
             }
             _ => return false,
         };
-        self.draw_up(name, order);
+        self.draw_up(name, request);
         true
     }
 
     /// A hold that is incomplete or has been undone is made again, not released.
-    pub fn is_held(&self, fleet: &crate::argocd::Fleet, name: &AppName) -> bool {
+    pub fn is_paused(&self, index: &crate::argocd::ApplicationIndex, name: &AppName) -> bool {
         let is_whole = |app: &Application| {
-            hold::of(&app.object).is_some() && !app.syncs_by_itself() && fleet.undoer(app).is_none()
+            pause::of(&app.object).is_some() && !app.has_auto_sync() && index.auto_sync_restorer(app).is_none()
         };
-        fleet.find(name).is_some_and(|(_, app)| is_whole(app))
+        index.find(name).is_some_and(|(_, app)| is_whole(app))
     }
 
-    pub(super) fn draw_up(&mut self, name: AppName, order: Order) {
+    pub(super) fn draw_up(&mut self, name: AppName, request: Request) {
         if self.session.settings.read_only {
             return self.say("This session is read-only.");
         } else if self.session.staleness().is_some() {
             return self.say(super::errands::STALE);
         }
-        let (mut pilot, key) = (self.session.pilot(&name), self.steering.keys);
-        let supersedes = matches!(order, Order::Sync { supersedes: true, .. });
+        let (mut client, key) = (self.session.client(&name), self.steering.keys);
+        let supersedes = matches!(request, Request::Sync { supersedes: true, .. });
         let reads_source = supersedes && self.session.attached(&name).is_none_or(|app| app.newer_revision().is_none());
         self.say(if reads_source {
             "Asking Argo CD for the latest revision…"
@@ -137,23 +140,23 @@ impl Ui {
         self.steering.errands.spawn(async move {
             let mut outcome = Ok(());
             if reads_source {
-                let patience = std::mem::replace(&mut pilot.patience, SOURCE_PATIENCE);
-                outcome = pilot.read_source_if_busy().await;
-                pilot.patience = patience;
+                let controller_timeout = std::mem::replace(&mut client.controller_timeout, SOURCE_TIMEOUT);
+                outcome = client.read_source_if_busy().await;
+                client.controller_timeout = controller_timeout;
             }
             let mut outcome = match outcome {
-                Ok(()) => pilot.propose(&order).await,
-                Err(halt) => Err(halt),
+                Ok(()) => client.propose(&request).await,
+                Err(error) => Err(error),
             };
             // Whatever keeps another revision from being synced, the old one can still be terminated.
-            if supersedes && let Err(halt) = outcome {
-                outcome = pilot.propose(&Order::Terminate).await.map(|mut proposal| {
-                    let reason = halt.problem.message.lines().next().unwrap_or_default();
+            if supersedes && let Err(error) = outcome {
+                outcome = client.propose(&Request::Terminate).await.map(|mut proposal| {
+                    let reason = error.problem.message.lines().next().unwrap_or_default();
                     proposal.lead.push(format!("No sync is offered in its place: {reason}."));
                     proposal
                 });
             }
-            News::Proposed { key, order, outcome: outcome.map(Box::new) }
+            News::Proposed { key, request, outcome: outcome.map(Box::new) }
         });
     }
 
@@ -162,27 +165,31 @@ impl Ui {
             News::Proposed { key, .. } if key != self.steering.keys => {}
             News::Proposed { outcome: Ok(proposal), .. } => {
                 (self.dialog, self.flash) =
-                    (Some(Dialog::new(Question::Order { proposal, named: None, granted: Vec::new() })), None);
+                    (Some(Dialog::new(Question::Request { proposal, named: None, granted: Vec::new() })), None);
             }
-            News::Proposed { order: Order::Step(_), outcome: Err(Halt { kind: HaltKind::Moot, .. }), .. } => {
+            News::Proposed {
+                request: Request::Step(_),
+                outcome: Err(ActionError { kind: ActionErrorKind::NothingToDo, .. }),
+                ..
+            } => {
                 self.say("Every wave is done. Press r for a full sync, which runs the hooks.");
             }
-            News::Proposed { outcome: Err(halt), .. } => self.complain(&halt),
+            News::Proposed { outcome: Err(error), .. } => self.complain(&error),
             News::Ended(proposal, outcome) => {
                 self.steering.under_way.remove(&proposal.app);
                 match outcome {
                     Ok(done) => self.done(*proposal, *done),
-                    Err(halt) if halt.kind == HaltKind::Unanswered => {
+                    Err(error) if error.kind == ActionErrorKind::Unanswered => {
                         self.say("The controller has not ended the sync. Press a to close it by hand.")
                     }
-                    Err(halt) => self.complain(&halt),
+                    Err(error) => self.complain(&error),
                 }
             }
         }
     }
 
     /// The commands in a fix have keys here.
-    fn complain(&mut self, halt: &Halt) {
+    fn complain(&mut self, error: &ActionError) {
         let keys = [
             ("argocd hold", "Press h to hold it."),
             ("wavedeck abort", "Press a to end it."),
@@ -191,23 +198,25 @@ impl Ui {
             ("argocd refresh", "Then press Ctrl-R to refresh it."),
             ("--skip-hooks", "Press r for a full sync, or start wavedeck with --skip-hooks."),
         ];
-        let fix = halt.problem.fix.as_deref().unwrap_or_default();
+        let fix = error.problem.fix.as_deref().unwrap_or_default();
         let advice = keys.into_iter().find(|(command, _)| fix.contains(command)).map_or(fix, |(_, advice)| advice);
-        self.say(format!("{}. {}", halt.problem.headline().replace('\n', "; "), super::text::capitalized(advice)));
+        self.say(format!("{}. {}", error.problem.headline().replace('\n', "; "), super::text::capitalized(advice)));
     }
 
     fn done(&mut self, proposal: Proposal, done: Done) {
         self.say(format!("{}: {}", proposal.app, done.message));
-        match (proposal.order, proposal.selection) {
-            (Order::Step(mut stepping), Some(selection)) => {
+        match (proposal.request, proposal.selection) {
+            (Request::Step(mut stepping), Some(selection)) => {
                 stepping.sent.extend(selection.ids().to_vec());
                 self.say(format!("{}: synced. Press s for the next step.", proposal.app));
                 self.steering.steppings.insert(proposal.app, stepping);
             }
-            (Order::Release, _) if done.needs_full_sync.is_some() => {
+            (Request::ResumeAutoSync, _) if done.needs_full_sync.is_some() => {
                 self.say("Released, but auto-sync leaves it OutOfSync. Press r for a full sync.")
             }
-            (Order::Hold, _) => self.say(format!("Auto-sync of {} is held. Press h to release it.", proposal.app)),
+            (Request::PauseAutoSync, _) => {
+                self.say(format!("Auto-sync of {} is held. Press h to release it.", proposal.app))
+            }
             _ => drop(self.steering.steppings.remove(&proposal.app)),
         }
         if let Some(namespace) = done.namespace.filter(|_| self.dialog.is_none() && self.typing.is_none()) {
@@ -216,17 +225,17 @@ impl Ui {
     }
 
     /// Asks for the next consent that the order lacks, or has it carried out.
-    pub(super) fn pursue_order(&mut self, proposal: Box<Proposal>, granted: Vec<Ask>) {
+    pub(super) fn pursue_order(&mut self, proposal: Box<Proposal>, granted: Vec<Confirmation>) {
         let given = proposal.consent(granted.clone());
-        if let Some(ask) = proposal.asks().into_iter().find(|ask| given.is_missing(ask)) {
-            self.dialog = Some(Dialog::new(Question::Order { proposal, named: Some(Box::new(ask)), granted }));
+        if let Some(ask) = proposal.confirmations().into_iter().find(|ask| given.is_missing(ask)) {
+            self.dialog = Some(Dialog::new(Question::Request { proposal, named: Some(Box::new(ask)), granted }));
             return;
         }
-        let mut pilot = self.session.pilot(&proposal.app);
-        let under_way = UnderWay { order: proposal.order.clone(), has_written_all: pilot.has_written_all.clone() };
+        let mut client = self.session.client(&proposal.app);
+        let under_way = UnderWay { request: proposal.request.clone(), has_written_all: client.has_written_all.clone() };
         self.steering.under_way.insert(proposal.app.clone(), under_way);
         self.steering.errands.spawn(async move {
-            let outcome = pilot.carry_out(Proposal::clone(&proposal), &given).await;
+            let outcome = client.carry_out(Proposal::clone(&proposal), &given).await;
             News::Ended(proposal, outcome.map(Box::new))
         });
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Draft, Drafter};
-use crate::argocd::{Activity, Halt, HaltKind, Order, requests, stepping};
+use crate::argocd::{ActionError, ActionErrorKind, Activity, Request, requests, stepping};
 use crate::diagnose::narrate::Tone;
 use crate::model::{JsonExt, text};
 
@@ -12,20 +12,21 @@ pub fn patch_lines(patch: &Value) -> Vec<String> {
 }
 
 impl Drafter<'_> {
-    pub(super) fn terminate(self) -> Result<Draft, Halt> {
+    pub(super) fn terminate(self) -> Result<Draft, ActionError> {
         if !self.app.is_busy() {
-            return Err(HaltKind::Moot.saying(format!("{} has no operation to abort", self.name)));
+            return Err(ActionErrorKind::NothingToDo.saying(format!("{} has no operation to abort", self.name)));
         }
-        if self.fleet.cannot_terminate(self.app, self.now, self.patience) {
+        if self.index.cannot_terminate(self.app, self.now, self.controller_timeout) {
             return self.close();
         }
-        let mut draft = self.begin(&Order::Terminate, "Terminate", format!("Terminate the sync of {}", self.name));
+        let mut draft = self.begin(&Request::Terminate, "Terminate", format!("Terminate the sync of {}", self.name));
         draft.proposal.lead.extend(self.operation_words());
         draft.proposal.lines = self.termination();
-        if let Some(newer) = self.app.newer_revision().filter(|_| self.app.syncs_by_itself()) {
-            let prunes = self.app.resources.iter().filter(|resource| {
-                self.app.prunes_by_itself() && stepping::is_pruned(self.app, self.world(), resource)
-            });
+        if let Some(newer) = self.app.newer_revision().filter(|_| self.app.has_auto_sync()) {
+            let prunes =
+                self.app.resources.iter().filter(|resource| {
+                    self.app.has_auto_prune() && stepping::is_pruned(self.app, self.view(), resource)
+                });
             let (lead, names) =
                 (&mut draft.proposal.lead, text::some_of(prunes.map(|resource| resource.id.short()), 8));
             lead.push(format!("Auto-sync is on, so Argo CD then syncs {newer}. To keep it from that, hold it first."));
@@ -38,14 +39,16 @@ impl Drafter<'_> {
     pub(super) fn termination(self) -> Vec<(Tone, String)> {
         let effect = match self.app.activity {
             Activity::Requested => "The controller has not begun it, so the request is withdrawn, with this patch:",
-            Activity::Adrift => "Its operation was removed, so that is put back and terminated, with this patch:",
+            Activity::OperationRemoved => {
+                "Its operation was removed, so that is put back and terminated, with this patch:"
+            }
             Activity::Terminating => "It is terminating already, and is followed to its end.",
             _ => "Terminating removes its running hooks. What it has written stays.",
         };
         let patch = requests::terminate(self.app)
-            .filter(|_| matches!(self.app.activity, Activity::Requested | Activity::Adrift));
-        let window = self.fleet.holding_window(self.app, self.now);
-        let obstacles = window.into_iter().chain(self.fleet.stall(self.app, self.now));
+            .filter(|_| matches!(self.app.activity, Activity::Requested | Activity::OperationRemoved));
+        let window = self.index.holding_window(self.app, self.now);
+        let obstacles = window.into_iter().chain(self.index.controller_problem(self.app, self.now));
         let obstacles = obstacles
             .filter(|_| self.app.activity != Activity::Requested)
             .map(|why| (Tone::Busy, format!("It may not end: {why}.")));
@@ -53,11 +56,11 @@ impl Drafter<'_> {
         lines.map(|line| (Tone::Plain, line)).chain(obstacles).collect()
     }
 
-    pub(super) fn close(self) -> Result<Draft, Halt> {
-        if !self.fleet.cannot_terminate(self.app, self.now, self.patience) {
-            return Err(HaltKind::Changed.saying("the controller has answered meanwhile"));
+    pub(super) fn close(self) -> Result<Draft, ActionError> {
+        if !self.index.cannot_terminate(self.app, self.now, self.controller_timeout) {
+            return Err(ActionErrorKind::Changed.saying("the controller has answered meanwhile"));
         }
-        let mut draft = self.begin(&Order::Close, "Close", format!("Close the sync of {} by hand", self.name));
+        let mut draft = self.begin(&Request::Close, "Close", format!("Close the sync of {} by hand", self.name));
         draft
             .proposal
             .lead
@@ -67,7 +70,7 @@ impl Drafter<'_> {
         let hooks = text::some_of(running.map(|hook| hook.id.short()), 8);
         let warning = (!hooks.is_empty()).then(|| format!("Nothing stops its running hooks: {hooks}."));
         draft.proposal.lead.extend(warning);
-        if self.app.json().flag("/spec/syncPolicy/automated/selfHeal") && self.app.syncs_by_itself() {
+        if self.app.json().flag("/spec/syncPolicy/automated/selfHeal") && self.app.has_auto_sync() {
             draft.proposal.lead.push("Hold auto-sync before you change its objects yourself.".into());
         }
         draft.proposal.lines = patch_lines(&patch).into_iter().map(|line| (Tone::Plain, line)).collect();

@@ -41,8 +41,8 @@ pub struct Target {
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
     /// How long Argo CD gets to begin or terminate a sync, or to refresh
-    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1m")]
-    pub patience: Duration,
+    #[arg(long = "patience", value_name = "DURATION", value_parser = duration, default_value = "1m")]
+    pub controller_timeout: Duration,
     #[command(flatten)]
     pub consent: ConsentArgs,
 }

@@ -14,17 +14,19 @@ use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::setup::{self, Opened};
 use super::{consent, output, removal};
-use crate::argocd::{Definition, Halt, HaltKind, Order, Proposal, Stepping, delete_hooks, handover, stepping};
+use crate::argocd::{
+    ActionError, ActionErrorKind, Definition, Proposal, Request, Stepping, delete_hooks, handover, stepping,
+};
 use crate::model::{App, AppName, Diagnostic, Object, Wave, text};
-use crate::runner::argocd::{Done, Pilot};
+use crate::runner::argocd::{ArgoClient, Done};
 use crate::runner::{Session, Settings};
-use crate::safety::{Ask, Consent};
+use crate::safety::{Confirmation, Consent};
 
 /// How often `--yes` covers an order that was drawn up again because the Application had moved on.
 const ROUNDS: usize = 3;
 
 pub struct Errand<'a> {
-    pub pilot: Pilot,
+    pub client: ArgoClient,
     pub context: &'a str,
     pub consent: &'a ConsentArgs,
     pub allows_mass_prune: bool,
@@ -36,50 +38,51 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
         Verb::Sync(args) => source_for_sync(global, args).await?,
         _ => None,
     };
-    let (target, order) = match &verb {
-        Verb::Sync(args) if args.step => (&args.target, Order::Step(stepping(args, source.as_deref()))),
-        Verb::Sync(args) => (&args.target, Order::Sync { prunes: args.prune, supersedes: args.supersede }),
-        Verb::Refresh { target, hard } => (target, Order::Refresh { is_hard: *hard }),
-        Verb::Approve(target) => (target, Order::Approve),
-        Verb::Hold(target) => (target, Order::Hold),
-        Verb::Release(target) => (target, Order::Release),
-        Verb::Delete(args) => (&args.target, Order::Delete(delete_hooks_of(global, args).await?)),
-        Verb::Handover(args) => (&args.target, Order::Handover(definition(global, args).await?)),
+    let (target, request) = match &verb {
+        Verb::Sync(args) if args.step => (&args.target, Request::Step(stepping(args, source.as_deref()))),
+        Verb::Sync(args) => (&args.target, Request::Sync { prunes: args.prune, supersedes: args.supersede }),
+        Verb::Refresh { target, hard } => (target, Request::Refresh { is_hard: *hard }),
+        Verb::Approve(target) => (target, Request::Approve),
+        Verb::Hold(target) => (target, Request::PauseAutoSync),
+        Verb::Release(target) => (target, Request::ResumeAutoSync),
+        Verb::Delete(args) => (&args.target, Request::Delete(delete_hooks_of(global, args).await?)),
+        Verb::Handover(args) => (&args.target, Request::Handover(definition(global, args).await?)),
     };
     let opened =
         setup::open_without_source(global, Settings { timeout: target.timeout, ..setup::settings(global) }).await?;
     let allows_mass_prune = matches!(&verb, Verb::Sync(args) if args.allow_mass_prune);
-    let mut pilot = narrating(opened.session.pilot(&target.app_name), target.patience);
-    pilot.source = source;
-    let mut errand = Errand { pilot, context: &opened.context, consent: &target.consent, allows_mass_prune };
-    let mut done = match &order {
-        Order::Step(stepping) => errand.step(stepping.clone()).await?,
-        order => errand.run(order).await?,
+    let mut client = narrating(opened.session.client(&target.app_name), target.controller_timeout);
+    client.source = source;
+    let mut errand = Errand { client, context: &opened.context, consent: &target.consent, allows_mass_prune };
+    let mut done = match &request {
+        Request::Step(stepping) => errand.step(stepping.clone()).await?,
+        request => errand.run(request).await?,
     };
     if let Some(warning) = done.needs_full_sync.take() {
         output::warning(&warning);
         if consent::is_wanted(target.consent.yes, "Review a full sync now?") {
-            let synced = errand.run(&Order::Sync { prunes: false, supersedes: false }).await?;
+            let synced = errand.run(&Request::Sync { prunes: false, supersedes: false }).await?;
             done = Done { message: format!("{}; {}", done.message, synced.message), ..synced };
         }
     }
-    let (app, mut message) = (&errand.pilot.name, done.message);
+    let (app, mut message) = (&errand.client.name, done.message);
     if let Some(namespace) = done.namespace {
         message += &format!("; {}", offer_namespace(&opened, target, namespace).await?);
     }
     match global.format() {
         Format::Json => output::json(
-            &json!({"app": app, "action": order.noun(), "changed": !done.was_moot, "message": message, "operation": done.operation}),
+            &json!({"app": app, "action": request.noun(), "changed": !done.had_nothing_to_do, "message": message, "operation": done.operation}),
         ),
-        Format::Text if done.was_moot => output::line(&message),
+        Format::Text if done.had_nothing_to_do => output::line(&message),
         Format::Text => output::line(&format!("{app}: {message}")),
     }
     Ok(Exit::Done)
 }
 
-pub fn narrating(mut pilot: Pilot, patience: Duration) -> Pilot {
-    (pilot.patience, pilot.tell) = (patience, Box::new(|words: &str| output::note(&format!("  {words}"))));
-    pilot
+pub fn narrating(mut client: ArgoClient, controller_timeout: Duration) -> ArgoClient {
+    (client.controller_timeout, client.tell) =
+        (controller_timeout, Box::new(|words: &str| output::note(&format!("  {words}"))));
+    client
 }
 
 async fn source_for_sync(global: &Global, args: &SyncArgs) -> Result<Option<Arc<App>>, Failure> {
@@ -120,7 +123,7 @@ fn stepping(args: &SyncArgs, source: Option<&App>) -> Stepping {
 
 async fn with_mapped_sources(global: &Global, args: &AppArgs) -> Result<Session, Failure> {
     let mut session = setup::open_attached(global, args, setup::settings(global)).await?.session;
-    session.until_fleet().await;
+    session.until_applications_are_listed().await;
     while session.is_reading() {
         session.turn().await;
     }
@@ -140,13 +143,13 @@ async fn delete_hooks_of(
 }
 
 fn source_of(session: &Session, name: &AppName) -> Result<Arc<App>, Failure> {
-    let subject = session.subjects.get(name);
-    let problems = subject.map(|subject| subject.source_errors.clone()).filter(|errors| !errors.is_empty());
+    let app_state = session.apps.get(name);
+    let problems = app_state.map(|app_state| app_state.source_errors.clone()).filter(|errors| !errors.is_empty());
     let missing = || {
         vec![Diagnostic::new(format!("this source holds no app {name}")).fix("check the name, the PATH and --repo-map")]
     };
-    subject
-        .and_then(|subject| subject.app.clone())
+    app_state
+        .and_then(|app_state| app_state.app.clone())
         .ok_or_else(|| Failure { exit: Exit::BadInput, problems: problems.unwrap_or_else(missing) })
 }
 
@@ -176,33 +179,35 @@ impl Errand<'_> {
         }
         let lines = proposal.body().into_iter().map(|(_, line)| format!("  {line}"));
         proposal.lead.iter().cloned().chain(lines).for_each(|line| output::note(&line));
-        let (allowed, asks): (Vec<Ask>, Vec<Ask>) =
-            proposal.asks().into_iter().partition(|ask| self.allows_mass_prune && matches!(ask, Ask::MassPrune(_)));
+        let (allowed, confirmations): (Vec<Confirmation>, Vec<Confirmation>) = proposal
+            .confirmations()
+            .into_iter()
+            .partition(|ask| self.allows_mass_prune && matches!(ask, Confirmation::MassPrune(_)));
         let question = format!("{} on {}?", proposal.title, self.context);
-        let granted = consent::settle(asks, self.consent, &self.pilot.catalog(), &question)?;
+        let granted = consent::settle(confirmations, self.consent, &self.client.catalog(), &question)?;
         Ok(proposal.consent([allowed, granted].concat()))
     }
 
-    pub async fn run(&mut self, order: &Order) -> Result<Done, Failure> {
+    pub async fn run(&mut self, request: &Request) -> Result<Done, Failure> {
         let mut rounds = 1..if self.consent.yes { ROUNDS } else { 1 };
-        if matches!(order, Order::Sync { supersedes: true, .. }) {
-            self.pilot.read_source_if_busy().await?;
+        if matches!(request, Request::Sync { supersedes: true, .. }) {
+            self.client.read_source_if_busy().await?;
         }
         loop {
-            let outcome = match self.pilot.propose(order).await {
+            let outcome = match self.client.propose(request).await {
                 Ok(proposal) => {
                     let given = self.ask(&proposal)?;
-                    self.pilot.carry_out(proposal, &given).await
+                    self.client.carry_out(proposal, &given).await
                 }
-                Err(halt) => Err(halt),
+                Err(error) => Err(error),
             };
             match outcome {
-                Err(halt) if halt.kind == HaltKind::Changed && rounds.next().is_some() => {
-                    output::note(&halt.problem.message)
+                Err(error) if error.kind == ActionErrorKind::Changed && rounds.next().is_some() => {
+                    output::note(&error.problem.message)
                 }
-                Err(halt)
-                    if halt.kind == HaltKind::Unanswered
-                        && *order == Order::Terminate
+                Err(error)
+                    if error.kind == ActionErrorKind::Unanswered
+                        && *request == Request::Terminate
                         && consent::can_ask(self.consent.yes) =>
                 {
                     output::note("the controller has not ended the sync");
@@ -214,43 +219,45 @@ impl Errand<'_> {
 
     /// All consent is gathered ahead of the first step. At a terminal, each later step waits for a yes.
     async fn step(&mut self, mut stepping: Stepping) -> Result<Done, Failure> {
-        let preview = Order::Step(Stepping { is_preview: true, ..stepping.clone() });
-        let (whole, given, mut is_agreed) = match self.pilot.propose(&preview).await {
+        let preview = Request::Step(Stepping { is_preview: true, ..stepping.clone() });
+        let (whole, given, mut is_agreed) = match self.client.propose(&preview).await {
             Ok(whole) => self.ask(&whole).map(|given| (whole, given, true))?,
             // With nothing left to send, the last wave may still have to become healthy.
-            Err(halt) if halt.kind == HaltKind::Moot => {
-                (Proposal::new(&self.pilot.name, &preview, "", String::new()), Consent::default(), false)
+            Err(error) if error.kind == ActionErrorKind::NothingToDo => {
+                (Proposal::new(&self.client.name, &preview, "", String::new()), Consent::default(), false)
             }
-            Err(halt) => return Err(halt.into()),
+            Err(error) => return Err(error.into()),
         };
         stepping.revision = is_agreed.then(|| whole.revision.clone());
-        let deadline = self.pilot.deadline();
+        let deadline = self.client.deadline();
         loop {
-            let step = match self.pilot.propose(&Order::Step(stepping.clone())).await {
+            let step = match self.client.propose(&Request::Step(stepping.clone())).await {
                 Ok(step) if stepping.revision.is_some() && step.takes_no_more_than(&whole) => step,
-                Ok(_) => return Err(self.pilot.changed().into()),
-                Err(halt) if halt.kind == HaltKind::Moot && stepping.revision.is_none() => return concluded(Err(halt)),
-                Err(halt) if halt.kind == HaltKind::Moot => break,
-                Err(halt) if halt.kind == HaltKind::Waiting => {
-                    self.pilot.say(&halt.problem.message);
-                    self.pilot.report();
-                    if self.pilot.until_next_step(deadline).await? { continue } else { return Err(halt.into()) }
+                Ok(_) => return Err(self.client.changed().into()),
+                Err(error) if error.kind == ActionErrorKind::NothingToDo && stepping.revision.is_none() => {
+                    return concluded(Err(error));
                 }
-                Err(halt) => return Err(halt.into()),
+                Err(error) if error.kind == ActionErrorKind::NothingToDo => break,
+                Err(error) if error.kind == ActionErrorKind::Waiting => {
+                    self.client.say(&error.problem.message);
+                    self.client.report();
+                    if self.client.until_next_step(deadline).await? { continue } else { return Err(error.into()) }
+                }
+                Err(error) => return Err(error.into()),
             };
             consent::plain(self.consent.yes || std::mem::take(&mut is_agreed), &format!("{}?", step.title))?;
-            self.pilot.say(&step.title);
+            self.client.say(&step.title);
             let selected = step.selection.clone();
-            match self.pilot.carry_out(step, &given).await {
-                Err(halt) if halt.kind == HaltKind::Changed => {
-                    self.pilot.until_news(tokio::time::Instant::now() + Duration::from_secs(1)).await.map(drop)?
+            match self.client.carry_out(step, &given).await {
+                Err(error) if error.kind == ActionErrorKind::Changed => {
+                    self.client.until_changed(tokio::time::Instant::now() + Duration::from_secs(1)).await.map(drop)?
                 }
                 outcome => outcome
                     .map(|_| stepping.sent.extend(selected.iter().flat_map(|selection| selection.ids().to_vec())))?,
             }
         }
         if let Some(wave) = stepping.until_wave {
-            let left = self.pilot.out_of_sync();
+            let left = self.client.out_of_sync();
             let sequel =
                 if left.is_empty() { String::new() } else { format!("; not synced: {}", text::some_of(left, 6)) };
             return Ok(Done::saying(format!("stepped up to wave {wave}{sequel}")));
@@ -258,18 +265,20 @@ impl Errand<'_> {
             self.consent.yes,
             "Every wave is done. Review a full sync, which runs the hooks and enters the history?",
         ) {
-            return self.run(&Order::Sync { prunes: false, supersedes: false }).await;
+            return self.run(&Request::Sync { prunes: false, supersedes: false }).await;
         }
-        let word = text::shell_word(self.pilot.name.as_str());
+        let word = text::shell_word(self.client.name.as_str());
         Ok(Done::saying(format!(
             "every wave is done. To run the hooks and enter it in the history: wavedeck argocd sync {word}"
         )))
     }
 }
 
-fn concluded(outcome: Result<Done, Halt>) -> Result<Done, Failure> {
+fn concluded(outcome: Result<Done, ActionError>) -> Result<Done, Failure> {
     match outcome {
-        Err(halt) if halt.kind == HaltKind::Moot => Ok(Done { was_moot: true, ..Done::saying(halt.problem.message) }),
+        Err(error) if error.kind == ActionErrorKind::NothingToDo => {
+            Ok(Done { had_nothing_to_do: true, ..Done::saying(error.problem.message) })
+        }
         outcome => Ok(outcome?),
     }
 }

@@ -17,7 +17,7 @@ use tokio::io::AsyncReadExt;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use crate::cluster::{Answer, Cause};
+use crate::cluster::{ApiErrorKind, ApiResult};
 use crate::model::JsonExt;
 
 /// A plugin that has not answered by then is taken to be waiting for a person.
@@ -77,7 +77,7 @@ impl Credentials {
     }
 
     /// A write does not wait for a renewal: what admitted it may no longer hold by then.
-    pub(super) async fn pass(self: &Arc<Self>, is_a_write: bool) -> Answer<Pass> {
+    pub(super) async fn pass(self: &Arc<Self>, is_a_write: bool) -> ApiResult<Pass> {
         let is_expired = |pass: &Pass| {
             pass.expires.is_some_and(|expires| expires <= Timestamp::now()) && pass.is_proven.load(SeqCst)
         };
@@ -88,12 +88,12 @@ impl Credentials {
         match state {
             Ok(State::Valid(pass)) => Ok(pass),
             Ok(State::Lacking(why)) if self.is_terminal_taken.load(SeqCst) => {
-                Err(Cause::LoginNeeded.error(format!("login needed: {why}")))
+                Err(ApiErrorKind::LoginNeeded.error(format!("login needed: {why}")))
             }
             Ok(State::Lacking(why)) => {
-                Err(Cause::Unauthorized.error(format!("the credentials have expired, and {why}; log in again")))
+                Err(ApiErrorKind::Unauthorized.error(format!("the credentials have expired, and {why}; log in again")))
             }
-            Ok(State::Renewing) | Err(_) => Err(Cause::LoginNeeded.error("the credentials are being renewed")),
+            Ok(State::Renewing) | Err(_) => Err(ApiErrorKind::LoginNeeded.error("the credentials are being renewed")),
         }
     }
 

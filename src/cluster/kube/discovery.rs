@@ -4,7 +4,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::{Kube, request};
-use crate::cluster::Answer;
+use crate::cluster::ApiResult;
 use crate::model::catalog::KindInfo;
 use crate::model::id::split_api_version;
 use crate::model::{Catalog, GroupKind, JsonExt};
@@ -12,7 +12,7 @@ use crate::model::{Catalog, GroupKind, JsonExt};
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
-pub async fn run(kube: &Kube) -> Answer<Catalog> {
+pub async fn run(kube: &Kube) -> ApiResult<Catalog> {
     let root = |path| kube.json(request::read(path, AGGREGATED));
     let (core, groups) = futures::try_join!(root("/api"), root("/apis"))?;
     let mut catalog = Catalog::default();
@@ -46,7 +46,7 @@ fn read_aggregated(document: &Value, catalog: &mut Catalog) {
 }
 
 /// For servers and proxies without aggregated discovery.
-async fn read_group_by_group(kube: &Kube, document: &Value, catalog: &mut Catalog) -> Answer<()> {
+async fn read_group_by_group(kube: &Kube, document: &Value, catalog: &mut Catalog) -> ApiResult<()> {
     let core = document.list("/versions").iter().map(|version| ("api", version.text("")));
     let grouped = document.list("/groups").iter().flat_map(|group| group.list("/versions"));
     let all = core.chain(grouped.map(|version| ("apis", version.text("/groupVersion"))));

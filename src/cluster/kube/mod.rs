@@ -20,7 +20,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 pub use self::connect::{ConnectError, Login};
 pub use self::credentials::Credentials;
-use super::{Answer, ApiError, Cause, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
+use super::{ApiError, ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
 use crate::model::{Catalog, JsonExt, Object, ObjectId};
 
 /// Longer than the 30 s that an admission webhook may take.
@@ -32,17 +32,20 @@ pub struct Kube {
 
 impl Kube {
     /// Any answer but a success becomes an error. Unlike kube's own calls, this keeps `Retry-After`.
-    async fn send(&self, request: http::Result<Request<Vec<u8>>>) -> Answer<Response<Body>> {
-        let request = request.map_err(|error| Cause::Invalid.error(format!("cannot form the request: {error}")))?;
+    async fn send(&self, request: http::Result<Request<Vec<u8>>>) -> ApiResult<Response<Body>> {
+        let request =
+            request.map_err(|error| ApiErrorKind::Invalid.error(format!("cannot form the request: {error}")))?;
         tracing::debug!(method = %request.method(), path = %request.uri(), "request");
         let pass = self.credentials.pass(request.method() != http::Method::GET).await?;
         let response = pass.client.send(request.map(Body::from)).await.map_err(|error| unreachable(&error))?;
         match response.status() {
             http::StatusCode::UNAUTHORIZED if self.credentials.refused(&pass) => {
-                return Err(Cause::LoginNeeded.error("the credentials have expired"));
+                return Err(ApiErrorKind::LoginNeeded.error("the credentials have expired"));
             }
             http::StatusCode::UNAUTHORIZED => {
-                return Err(Cause::Unauthorized.error("the server refuses our credentials, which may have expired"));
+                return Err(
+                    ApiErrorKind::Unauthorized.error("the server refuses our credentials, which may have expired")
+                );
             }
             _ => self.credentials.accepted(&pass),
         }
@@ -60,7 +63,7 @@ impl Kube {
         Err(ApiError { retry_after, ..error })
     }
 
-    async fn json(&self, request: http::Result<Request<Vec<u8>>>) -> Answer<Value> {
+    async fn json(&self, request: http::Result<Request<Vec<u8>>>) -> ApiResult<Value> {
         let exchange = async {
             let body = self.send(request).await?.into_body().collect_bytes().await;
             parse(&body.map_err(|error| unreachable(&error))?)
@@ -71,15 +74,15 @@ impl Kube {
 
 #[async_trait]
 impl Cluster for Kube {
-    async fn discover(&self) -> Answer<Catalog> {
+    async fn discover(&self) -> ApiResult<Catalog> {
         discovery::run(self).await
     }
 
-    async fn version(&self) -> Answer<String> {
+    async fn version(&self) -> ApiResult<String> {
         Ok(self.json(request::read("/version", "application/json")).await?.text("/gitVersion").to_owned())
     }
 
-    async fn list(&self, collection: &Collection, detail: Detail) -> Answer<Listing> {
+    async fn list(&self, collection: &Collection, detail: Detail) -> ApiResult<Listing> {
         let (mut objects, mut token) = (Vec::new(), String::new());
         loop {
             let mut page = self.json(request::list(collection, detail, &token)).await?;
@@ -100,7 +103,7 @@ impl Cluster for Kube {
         collection: &Collection,
         detail: Detail,
         version: &str,
-    ) -> Answer<BoxStream<'static, Answer<WatchEvent>>> {
+    ) -> ApiResult<BoxStream<'static, ApiResult<WatchEvent>>> {
         let response = timeout(REQUEST_DEADLINE, self.send(request::watch(collection, detail, version))).await;
         let lines = Lines {
             body: response.map_err(|_| silent())??.into_body(),
@@ -115,15 +118,20 @@ impl Cluster for Kube {
         Ok(events.boxed())
     }
 
-    async fn get(&self, collection: &Collection, name: &str) -> Answer<Object> {
+    async fn get(&self, collection: &Collection, name: &str) -> ApiResult<Object> {
         Ok(typed(collection, self.json(request::get(collection, name)).await?))
     }
 
-    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> Answer<Object> {
+    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> ApiResult<Object> {
         Ok(Object::new(self.json(request::write(collection, name, write, mode)).await?))
     }
 
-    async fn logs(&self, pod: &ObjectId, container: &str, lines: usize) -> Answer<BoxStream<'static, Answer<Vec<u8>>>> {
+    async fn logs(
+        &self,
+        pod: &ObjectId,
+        container: &str,
+        lines: usize,
+    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
         let response = timeout(REQUEST_DEADLINE, self.send(request::logs(pod, container, lines)))
             .await
             .map_err(|_| silent())??;
@@ -152,7 +160,7 @@ struct Lines {
 }
 
 impl Lines {
-    async fn next(&mut self) -> Answer<Option<Value>> {
+    async fn next(&mut self) -> ApiResult<Option<Value>> {
         let mut searched = self.start;
         loop {
             if let Some(offset) = self.buffer[searched..].iter().position(|byte| *byte == b'\n') {
@@ -170,7 +178,7 @@ impl Lines {
     }
 }
 
-fn watch_event(collection: &Collection, mut event: Value) -> Answer<WatchEvent> {
+fn watch_event(collection: &Collection, mut event: Value) -> ApiResult<WatchEvent> {
     let object = event.take_at(&["object"]).unwrap_or_default();
     match event.text("/type") {
         "ADDED" | "MODIFIED" => Ok(WatchEvent::Changed(typed(collection, object))),
@@ -190,12 +198,12 @@ fn typed(collection: &Collection, mut json: Value) -> Object {
     Object::new(json)
 }
 
-fn parse(body: &[u8]) -> Answer<Value> {
-    serde_json::from_slice(body).map_err(|error| Cause::ServerError.error(format!("unreadable answer: {error}")))
+fn parse(body: &[u8]) -> ApiResult<Value> {
+    serde_json::from_slice(body).map_err(|error| ApiErrorKind::ServerError.error(format!("unreadable answer: {error}")))
 }
 
 fn silent() -> ApiError {
-    Cause::Unreachable.error("the API server did not answer in time")
+    ApiErrorKind::Unreachable.error("the API server did not answer in time")
 }
 
 fn unreachable(error: &kube::Error) -> ApiError {
@@ -203,8 +211,8 @@ fn unreachable(error: &kube::Error) -> ApiError {
     match error {
         // A plugin's output can hold a token, so it is not quoted.
         kube::Error::Auth(_) => {
-            Cause::Unauthorized.error("the kubeconfig's credentials could not be renewed; log in again")
+            ApiErrorKind::Unauthorized.error("the kubeconfig's credentials could not be renewed; log in again")
         }
-        _ => Cause::Unreachable.error(format!("cannot reach the API server: {}", root.unwrap_or(error))),
+        _ => ApiErrorKind::Unreachable.error(format!("cannot reach the API server: {}", root.unwrap_or(error))),
     }
 }

@@ -3,29 +3,31 @@
 use serde_json::{Value, json};
 
 use super::server::{CLAIM_PROTECTION, add_finalizer};
-use super::world::{Manner, World};
-use crate::cluster::{Answer, Cause, Mode};
+use super::world::{SimMode, World};
+use crate::cluster::{ApiErrorKind, ApiResult, Mode};
 use crate::model::{JsonExt, Object, ObjectId, kinds};
 
-pub fn admit_new(world: &mut World, id: &ObjectId, json: &mut Value, mode: Mode) -> Answer<()> {
-    let strict = world.manner == Manner::Strict;
+pub fn admit_new(world: &mut World, id: &ObjectId, json: &mut Value, mode: Mode) -> ApiResult<()> {
+    let strict = world.manner == SimMode::Strict;
     match world.get(&ObjectId::of_namespace(&id.namespace)) {
         _ if id.namespace.is_empty() => {}
         Some(namespace) if namespace.is_terminating() => {
-            return Err(Cause::Denied.error(format!(
+            return Err(ApiErrorKind::Denied.error(format!(
                 "unable to create new content in namespace {} because it is being terminated",
                 id.namespace
             )));
         }
-        None if strict => return Err(Cause::NotFound.error(format!("namespaces \"{}\" not found", id.namespace))),
+        None if strict => {
+            return Err(ApiErrorKind::NotFound.error(format!("namespaces \"{}\" not found", id.namespace)));
+        }
         None if mode == Mode::Commit => world.add_namespace(&id.namespace),
         _ => {}
     }
     match id.kind.pair() {
         ("", "Pod") => {
-            let account = json["spec"]["serviceAccountName"].as_str().unwrap_or("default");
-            if strict && world.get(&ObjectId::new(kinds::SERVICE_ACCOUNT, &id.namespace, account)).is_none() {
-                return Err(Cause::AccountMissing.error(format!("serviceaccount \"{account}\" not found")));
+            let step_results = json["spec"]["serviceAccountName"].as_str().unwrap_or("default");
+            if strict && world.get(&ObjectId::new(kinds::SERVICE_ACCOUNT, &id.namespace, step_results)).is_none() {
+                return Err(ApiErrorKind::AccountMissing.error(format!("serviceaccount \"{step_results}\" not found")));
             }
             json.put(&["status"], json!({"phase": "Pending"}));
         }
@@ -46,7 +48,7 @@ pub fn set_defaults(json: &mut Value) {
     }
 }
 
-pub fn admit_update(old: &Object, new: &Value) -> Answer<()> {
+pub fn admit_update(old: &Object, new: &Value) -> ApiResult<()> {
     let immutable: &[&str] = match old.id().kind.pair() {
         ("batch", "Job") => &["/spec/template"],
         ("apps", "StatefulSet") => &["/spec/selector", "/spec/serviceName", "/spec/volumeClaimTemplates"],
@@ -59,7 +61,7 @@ pub fn admit_update(old: &Object, new: &Value) -> Answer<()> {
     match immutable.iter().find(|field| old.json().pointer(field) != new.pointer(field)) {
         Some(field) => {
             let field = field.trim_start_matches('/').replace('/', ".");
-            Err(Cause::Invalid.error(format!("{} is invalid: {field}: field is immutable", old.id())))
+            Err(ApiErrorKind::Invalid.error(format!("{} is invalid: {field}: field is immutable", old.id())))
         }
         None => Ok(()),
     }

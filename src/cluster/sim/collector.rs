@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::faults::Fault;
 use super::server::{self, CLAIM_PROTECTION, CRD_CLEANUP, FOREGROUND, ORPHAN};
-use super::world::{Manner, World};
+use super::world::{SimMode, World};
 use super::{faults, kubelet};
 use crate::model::object::defined_kind;
 use crate::model::options::Propagation;
@@ -30,7 +30,7 @@ pub fn run(world: &mut World) {
         }
         for finalizer in object.finalizers() {
             if is_done(world, &object, finalizer) {
-                server::lift_finalizers(world, object.id(), |name| name == finalizer);
+                server::remove_finalizers(world, object.id(), |name| name == finalizer);
             }
         }
     }
@@ -61,7 +61,7 @@ fn is_done(world: &mut World, object: &Object, finalizer: &str) -> bool {
             done
         }
         _ => {
-            world.manner == Manner::Rehearsal
+            world.manner == SimMode::Rehearsal
                 && Fault::of(object.json()) != Ok(Some(Fault::StuckFinalizer))
                 && faults::unmet_need(world, object).is_none()
                 && world.has_waited(object, CLEANUP_TIME)

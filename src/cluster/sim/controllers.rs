@@ -51,8 +51,8 @@ fn reconcile(world: &mut World, object: &Object) {
         ("batch", "Job") => workloads::job(world, object),
         ("batch", "CronJob") => json!({}),
         ("", "Namespace") => {
-            let account = json!({"name": "default", "namespace": id.name});
-            return world.create(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account}));
+            let step_results = json!({"name": "default", "namespace": id.name});
+            return world.create(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": step_results}));
         }
         ("apiextensions.k8s.io", "CustomResourceDefinition") => {
             world.catalog.add(KindInfo::from_crd(json));

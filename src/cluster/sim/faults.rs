@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::world::World;
-use crate::cluster::{Answer, ApiError, Cause, Mode, Write};
+use crate::cluster::{ApiError, ApiErrorKind, ApiResult, Mode, Write};
 use crate::model::id::ObjectPattern;
 use crate::model::{Object, ObjectId, annotations};
 
@@ -41,20 +41,20 @@ pub fn unmet_need(world: &World, object: &Object) -> Option<ObjectPattern> {
 }
 
 impl Fault {
-    pub fn of(object: &serde_json::Value) -> Answer<Option<Self>> {
+    pub fn of(object: &serde_json::Value) -> ApiResult<Option<Self>> {
         let Some(text) = annotations::get(object, ANNOTATION) else { return Ok(None) };
         let found = NAMES.iter().find(|(name, _)| *name == text).map(|(_, fault)| Some(*fault));
         found.ok_or_else(|| {
             let names = NAMES.map(|(name, _)| name).join(", ");
-            Cause::Invalid.error(format!("{ANNOTATION} is {text:?}, but must be one of {names}"))
+            ApiErrorKind::Invalid.error(format!("{ANNOTATION} is {text:?}, but must be one of {names}"))
         })
     }
 }
 
-type Perform = fn(&mut World, &ObjectId, &Write, Mode) -> Answer<Object>;
+type Perform = fn(&mut World, &ObjectId, &Write, Mode) -> ApiResult<Object>;
 
 /// Runs a write under its object's fault. Dry runs pass, so that the fault shows in the object's wave.
-pub fn around(world: &mut World, id: &ObjectId, write: &Write, mode: Mode, perform: Perform) -> Answer<Object> {
+pub fn around(world: &mut World, id: &ObjectId, write: &Write, mode: Mode, perform: Perform) -> ApiResult<Object> {
     let fault = match write {
         Write::Apply(body) | Write::Create(body, _) | Write::Replace(body, _) => Fault::of(body)?,
         Write::MergePatch(_) | Write::Delete { .. } => None,
@@ -63,17 +63,18 @@ pub fn around(world: &mut World, id: &ObjectId, write: &Write, mode: Mode, perfo
     let first_time = !world.faults_met.contains_key(id);
     let lasted = world.now.saturating_sub(*world.faults_met.entry(id.clone()).or_insert(world.now)).as_secs();
     match fault {
-        Fault::Throttled if lasted < 5 => {
-            Err(ApiError { retry_after: Some(Duration::from_secs(2)), ..Cause::Throttled.error("too many requests") })
-        }
-        Fault::ServerError if lasted < 5 => Err(Cause::ServerError.error("etcdserver: leader changed")),
+        Fault::Throttled if lasted < 5 => Err(ApiError {
+            retry_after: Some(Duration::from_secs(2)),
+            ..ApiErrorKind::Throttled.error("too many requests")
+        }),
+        Fault::ServerError if lasted < 5 => Err(ApiErrorKind::ServerError.error("etcdserver: leader changed")),
         Fault::WebhookDown if lasted < 20 => {
-            Err(Cause::WebhookDown.error("failed calling webhook \"policy.sim\": connection refused"))
+            Err(ApiErrorKind::WebhookDown.error("failed calling webhook \"policy.sim\": connection refused"))
         }
-        Fault::Denied => Err(Cause::Denied.error("admission webhook \"policy.sim\" denied the request")),
+        Fault::Denied => Err(ApiErrorKind::Denied.error("admission webhook \"policy.sim\" denied the request")),
         Fault::LostReply if first_time => {
             perform(world, id, write, mode)?;
-            Err(Cause::Unreachable.error("the connection was reset"))
+            Err(ApiErrorKind::Unreachable.error("the connection was reset"))
         }
         Fault::DroppedWatch if first_time => {
             world.break_watches();

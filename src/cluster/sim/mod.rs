@@ -19,9 +19,9 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
-pub use self::world::Manner;
+pub use self::world::SimMode;
 use self::world::World;
-use super::{Answer, Cause, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
+use super::{ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
 use crate::model::catalog::KindInfo;
 use crate::model::{Catalog, Object, ObjectId, kinds};
 
@@ -41,7 +41,7 @@ struct Shared {
 
 impl Sim {
     /// Starts the controllers on the current runtime. They stop once the last clone is dropped.
-    pub fn start(manner: Manner) -> Self {
+    pub fn start(manner: SimMode) -> Self {
         let stirred = Arc::new(Notify::new());
         // From a whole second, so that ages on screen do not depend on when it started.
         let epoch = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
@@ -94,7 +94,7 @@ async fn run_controllers(shared: Weak<Shared>, stirred: Arc<Notify>) {
 
 #[async_trait]
 impl Cluster for Sim {
-    async fn discover(&self) -> Answer<Catalog> {
+    async fn discover(&self) -> ApiResult<Catalog> {
         let world = self.shared.world();
         let mut catalog = world.catalog.clone();
         for id in world.all().map(Object::id).filter(|id| world.catalog.get(&id.kind).is_none()) {
@@ -103,11 +103,11 @@ impl Cluster for Sim {
         Ok(catalog)
     }
 
-    async fn version(&self) -> Answer<String> {
+    async fn version(&self) -> ApiResult<String> {
         Ok("v1.34.0".into())
     }
 
-    async fn list(&self, collection: &Collection, _: Detail) -> Answer<Listing> {
+    async fn list(&self, collection: &Collection, _: Detail) -> ApiResult<Listing> {
         let world = self.shared.world();
         world.check_served(&collection.kind)?;
         let objects = world.in_scope(&collection.kind, &collection.namespace).cloned().collect();
@@ -119,19 +119,19 @@ impl Cluster for Sim {
         collection: &Collection,
         _: Detail,
         version: &str,
-    ) -> Answer<BoxStream<'static, Answer<WatchEvent>>> {
+    ) -> ApiResult<BoxStream<'static, ApiResult<WatchEvent>>> {
         let mut events = self.shared.world().subscribe(collection, version)?;
         Ok(futures::stream::poll_fn(move |context| events.poll_recv(context)).boxed())
     }
 
-    async fn get(&self, collection: &Collection, name: &str) -> Answer<Object> {
+    async fn get(&self, collection: &Collection, name: &str) -> ApiResult<Object> {
         let world = self.shared.world();
         world.check_served(&collection.kind)?;
         let id = ObjectId::new(collection.kind.clone(), &collection.namespace, name);
-        world.get(&id).cloned().ok_or_else(|| Cause::NotFound.error(format!("{id} not found")))
+        world.get(&id).cloned().ok_or_else(|| ApiErrorKind::NotFound.error(format!("{id} not found")))
     }
 
-    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> Answer<Object> {
+    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> ApiResult<Object> {
         let id = ObjectId::new(collection.kind.clone(), &collection.namespace, name);
         let answer = faults::around(&mut self.shared.world(), &id, write, mode, server::write);
         if mode == Mode::Commit && id.kind != kinds::LEASE {
@@ -140,7 +140,12 @@ impl Cluster for Sim {
         answer
     }
 
-    async fn logs(&self, pod: &ObjectId, container: &str, _: usize) -> Answer<BoxStream<'static, Answer<Vec<u8>>>> {
+    async fn logs(
+        &self,
+        pod: &ObjectId,
+        container: &str,
+        _: usize,
+    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
         let start = Some((Arc::downgrade(&self.shared), pod.clone(), container.to_owned(), 0));
         let lines = futures::stream::unfold(start, async |state| {
             let (shared, pod, container, count) = state?;

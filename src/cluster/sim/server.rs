@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::admission;
 use super::world::World;
-use crate::cluster::{Answer, Cause, Mode, Write};
+use crate::cluster::{ApiErrorKind, ApiResult, Mode, Write};
 use crate::model::fields::{self, MANAGER};
 use crate::model::options::Propagation;
 use crate::model::{JsonExt, Object, ObjectId, json, kinds};
@@ -17,13 +17,13 @@ pub const CRD_CLEANUP: &str = "customresourcecleanup.apiextensions.k8s.io";
 
 const SET_BY_SERVER: [&str; 5] = ["uid", "creationTimestamp", "deletionTimestamp", "generation", "resourceVersion"];
 
-pub fn write(world: &mut World, id: &ObjectId, write: &Write, mode: Mode) -> Answer<Object> {
+pub fn write(world: &mut World, id: &ObjectId, write: &Write, mode: Mode) -> ApiResult<Object> {
     world.check_served(&id.kind)?;
     let old = world.get(id).cloned();
     let mut json = match (write, &old) {
         (Write::Apply(body), _) => applied(old.as_ref(), body),
         (Write::Create(body, _), _) => with_updater(body),
-        (_, None) => return Err(Cause::NotFound.error(format!("{id} not found"))),
+        (_, None) => return Err(ApiErrorKind::NotFound.error(format!("{id} not found"))),
         (Write::Replace(body, _), Some(_)) => with_updater(body),
         (Write::MergePatch(patch), Some(old)) => {
             let mut json = old.json().clone();
@@ -32,7 +32,7 @@ pub fn write(world: &mut World, id: &ObjectId, write: &Write, mode: Mode) -> Ans
         }
         (Write::Delete { uid, version, propagation }, Some(old)) => {
             if uid != old.uid() || version != old.version() {
-                return Err(Cause::Conflict.error(format!("Precondition failed for {id}")));
+                return Err(ApiErrorKind::Conflict.error(format!("Precondition failed for {id}")));
             }
             return Ok(if mode == Mode::Commit { delete(world, old, *propagation) } else { old.clone() });
         }
@@ -42,7 +42,7 @@ pub fn write(world: &mut World, id: &ObjectId, write: &Write, mode: Mode) -> Ans
         Some(old) => {
             for field in ["/metadata/resourceVersion", "/metadata/uid"] {
                 if !["", old.json().text(field)].contains(&json.text(field)) {
-                    return Err(Cause::Conflict.error(format!("{id} has been modified")));
+                    return Err(ApiErrorKind::Conflict.error(format!("{id} has been modified")));
                 }
             }
             // Tests play an operator by patching status, which needs no subresource here.
@@ -51,11 +51,11 @@ pub fn write(world: &mut World, id: &ObjectId, write: &Write, mode: Mode) -> Ans
         }
         None => {
             if matches!(write, Write::Apply(_)) && !json.text("/metadata/uid").is_empty() {
-                return Err(Cause::Conflict.error(format!("uid mismatch: {id} does not exist")));
+                return Err(ApiErrorKind::Conflict.error(format!("uid mismatch: {id} does not exist")));
             }
             admission::admit_new(world, id, &mut json, mode)?;
             if old.is_some() {
-                return Err(Cause::AlreadyExists.error(format!("{id} already exists")));
+                return Err(ApiErrorKind::AlreadyExists.error(format!("{id} already exists")));
             }
             world.stamp_new(&mut json);
         }
@@ -91,7 +91,7 @@ pub fn add_finalizer(json: &mut Value, name: &str) {
     json.put(&["metadata", "finalizers"], finalizers);
 }
 
-pub fn lift_finalizers(world: &mut World, id: &ObjectId, lifted: impl Fn(&str) -> bool) {
+pub fn remove_finalizers(world: &mut World, id: &ObjectId, lifted: impl Fn(&str) -> bool) {
     world.edit(id, |json| {
         if let Some(Value::Array(finalizers)) = json.pointer_mut("/metadata/finalizers") {
             finalizers.retain(|finalizer| !lifted(finalizer.text("")));

@@ -27,7 +27,7 @@ fn replicas(workload: &Object) -> i64 {
 }
 
 /// Counts the pods that pass `test`, as a share of all that the workload wants.
-fn tally(workload: &Object, pods: &[Object], test: impl Fn(&Object) -> bool) -> i64 {
+fn change_counts(workload: &Object, pods: &[Object], test: impl Fn(&Object) -> bool) -> i64 {
     let (count, wanted) = (pods.iter().filter(|pod| test(pod)).count() as i64, replicas(workload));
     if wanted > MAX_PODS && count == MAX_PODS { wanted } else { count }
 }
@@ -101,7 +101,7 @@ pub fn pod_set(world: &mut World, set: &Object) -> Value {
     }
     names.iter().for_each(|name| world.create(pod(set, name)));
     let pods = world.children(set, &kinds::POD);
-    let (all, ready) = (tally(set, &pods, |_| true), tally(set, &pods, is_ready));
+    let (all, ready) = (change_counts(set, &pods, |_| true), change_counts(set, &pods, is_ready));
     if set.id().kind == kinds::REPLICA_SET {
         json!({"observedGeneration": set.generation(), "replicas": all, "availableReplicas": ready})
     } else {
@@ -132,11 +132,11 @@ pub fn stateful_set(world: &mut World, set: &Object) -> Value {
         }
     }
     let pods = world.children(set, &kinds::POD);
-    let updated = tally(set, &pods, |pod| is_at(pod, &revision));
+    let updated = change_counts(set, &pods, |pod| is_at(pod, &revision));
     json!({
         "observedGeneration": set.generation(),
-        "replicas": tally(set, &pods, |_| true),
-        "readyReplicas": tally(set, &pods, is_ready),
+        "replicas": change_counts(set, &pods, |_| true),
+        "readyReplicas": change_counts(set, &pods, is_ready),
         "updatedReplicas": updated,
         "updateRevision": revision,
         "currentRevision": if updated >= replicas(set) { &revision } else { set.json().text("/status/currentRevision") },

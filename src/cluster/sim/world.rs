@@ -7,14 +7,14 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::cluster::{Answer, Cause, Collection, WatchEvent};
+use crate::cluster::{ApiErrorKind, ApiResult, Collection, WatchEvent};
 use crate::model::{Catalog, GroupKind, JsonExt, Moment, Object, ObjectId, Uid, kinds};
 
 /// A watch that is further behind than this must list again.
 const EVENTS_KEPT: usize = 5000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Manner {
+pub enum SimMode {
     /// For someone's own manifests: namespaces, accounts and custom kinds are taken to exist,
     /// and finalizers are lifted as their controllers would lift them.
     Rehearsal,
@@ -23,7 +23,7 @@ pub enum Manner {
 }
 
 pub struct World {
-    pub manner: Manner,
+    pub manner: SimMode,
     pub catalog: Catalog,
     pub now: Moment,
     /// The earliest time at which a controller wants to look again.
@@ -37,14 +37,14 @@ pub struct World {
     /// When each object's spec last changed or its deletion began.
     changed_at: HashMap<Uid, Moment>,
     events: VecDeque<WatchEvent>,
-    watchers: Vec<(Collection, mpsc::UnboundedSender<Answer<WatchEvent>>)>,
+    watchers: Vec<(Collection, mpsc::UnboundedSender<ApiResult<WatchEvent>>)>,
 }
 
 impl World {
-    pub fn new(manner: Manner, epoch: Timestamp) -> Self {
+    pub fn new(manner: SimMode, epoch: Timestamp) -> Self {
         let mut world = Self {
             manner,
-            catalog: Catalog { assumes_custom_kinds: manner == Manner::Rehearsal, ..Catalog::builtin() },
+            catalog: Catalog { assumes_custom_kinds: manner == SimMode::Rehearsal, ..Catalog::builtin() },
             now: Moment::ZERO,
             alarm: None,
             faults_met: HashMap::new(),
@@ -79,11 +79,11 @@ impl World {
         format!("{:.0}", self.timestamp())
     }
 
-    pub fn check_served(&self, kind: &GroupKind) -> Answer<()> {
+    pub fn check_served(&self, kind: &GroupKind) -> ApiResult<()> {
         if self.catalog.get(kind).is_some() || self.catalog.assumes(kind) {
             return Ok(());
         }
-        Err(Cause::KindMissing.error("the server could not find the requested resource"))
+        Err(ApiErrorKind::KindMissing.error("the server could not find the requested resource"))
     }
 
     pub fn get(&self, id: &ObjectId) -> Option<&Object> {
@@ -189,12 +189,16 @@ impl World {
         }
     }
 
-    pub fn subscribe(&mut self, to: &Collection, version: &str) -> Answer<mpsc::UnboundedReceiver<Answer<WatchEvent>>> {
+    pub fn subscribe(
+        &mut self,
+        to: &Collection,
+        version: &str,
+    ) -> ApiResult<mpsc::UnboundedReceiver<ApiResult<WatchEvent>>> {
         self.check_served(&to.kind)?;
         // Every version has exactly one event.
         let behind = version.parse().ok().and_then(|version| usize::try_from(self.version.checked_sub(version)?).ok());
         let first = behind.and_then(|behind| self.events.len().checked_sub(behind));
-        let first = first.ok_or_else(|| Cause::Expired.error("too old resource version"))?;
+        let first = first.ok_or_else(|| ApiErrorKind::Expired.error("too old resource version"))?;
         let (sender, receiver) = mpsc::unbounded_channel();
         for event in self.events.iter().skip(first) {
             if let WatchEvent::Changed(object) | WatchEvent::Removed(object) = event
@@ -209,7 +213,7 @@ impl World {
 
     pub fn break_watches(&mut self) {
         for (_, sender) in self.watchers.drain(..) {
-            sender.send(Err(Cause::Unreachable.error("the connection was reset"))).ok();
+            sender.send(Err(ApiErrorKind::Unreachable.error("the connection was reset"))).ok();
         }
     }
 

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use super::{Cause, Finding, Recovery, kubectl};
-use crate::cluster::inventory::World;
+use crate::cluster::inventory::ClusterView;
 use crate::model::webhook::Webhook;
 use crate::model::{JsonExt, Object, ObjectId, json, kinds};
 
 impl Webhook<'_> {
     /// Whether it stands between this object and such a request.
-    pub(super) fn guards(self, world: World<'_>, object: &Object, operation: &str) -> bool {
-        let plural = world.inventory.catalog.get(&object.id().kind).map_or("", |info| &info.plural);
+    pub(super) fn guards(self, view: ClusterView<'_>, object: &Object, operation: &str) -> bool {
+        let plural = view.inventory.catalog.get(&object.id().kind).map_or("", |info| &info.plural);
         let has = |rule: &Value, field: &str, wanted: &str| {
             rule[field].list("").iter().any(|item| item == wanted || item == "*" || item == "*/*")
         };
@@ -19,7 +19,7 @@ impl Webhook<'_> {
                 && has(rule, "apiGroups", &object.id().kind.group)
                 && has(rule, "resources", plural)
         };
-        let home = world.see(&ObjectId::of_namespace(&object.id().namespace)).object().unwrap_or(object);
+        let home = view.lookup(&ObjectId::of_namespace(&object.id().namespace)).object().unwrap_or(object);
         let selects = |field: &str, object: &Object| {
             crate::model::selector::Selector::of(&self.spec[field]).matches(|key| object.label(key))
         };
@@ -30,11 +30,11 @@ impl Webhook<'_> {
     }
 
     /// `is_known` is true when the server itself has said that the call failed.
-    pub(super) fn failure(self, world: World<'_>, is_known: bool) -> Option<Cause> {
+    pub(super) fn failure(self, view: ClusterView<'_>, is_known: bool) -> Option<Cause> {
         let service = self.service();
         let (state, is_guess) = service
             .as_ref()
-            .and_then(|service| trouble(world, service))
+            .and_then(|service| trouble(view, service))
             .or(is_known.then_some(("does not answer", false)))?;
         let target = service.map_or("its URL".to_owned(), |service| format!("its {service}"));
         let effect = if self.fails_closed() { "so all that it guards is refused" } else { "so it is passed over" };
@@ -58,14 +58,14 @@ impl Webhook<'_> {
 const MISSING: &str = "does not exist";
 
 /// What is wrong behind a Service, and whether that is a guess.
-pub(super) fn trouble(world: World<'_>, service: &ObjectId) -> Option<(&'static str, bool)> {
-    if world.is_absent(service) {
+pub(super) fn trouble(view: ClusterView<'_>, service: &ObjectId) -> Option<(&'static str, bool)> {
+    if view.is_absent(service) {
         return Some((MISSING, false));
     }
     let selector =
-        Some(&world.see(service).object()?.json()["spec"]["selector"]).filter(|selector| selector.is_object())?;
+        Some(&view.lookup(service).object()?.json()["spec"]["selector"]).filter(|selector| selector.is_object())?;
     let workloads =
-        [kinds::DEPLOYMENT, kinds::STATEFUL_SET].into_iter().flat_map(|kind| world.objects(&kind, &service.namespace));
+        [kinds::DEPLOYMENT, kinds::STATEFUL_SET].into_iter().flat_map(|kind| view.objects(&kind, &service.namespace));
     let mut behind = workloads
         .filter(|workload| json::contains(&workload.json()["spec"]["template"]["metadata"]["labels"], selector));
     (!behind.any(has_a_ready_pod)).then_some(("has no ready pod behind it", true))
@@ -79,12 +79,11 @@ pub(super) fn has_a_ready_pod(workload: &Object) -> bool {
         .is_some_and(|ready| ready > 0)
 }
 
-pub(super) fn dead_configuration<'a>(world: World<'a>, object: &'a Object) -> Option<Finding<'a>> {
-    world
-        .inventory
+pub(super) fn dead_configuration<'a>(view: ClusterView<'a>, object: &'a Object) -> Option<Finding<'a>> {
+    view.inventory
         .webhooks()
         .filter(|webhook| webhook.configuration.uid() == object.uid())
-        .find_map(|webhook| webhook.failure(world, false))?
+        .find_map(|webhook| webhook.failure(view, false))?
         .found()
 }
 
@@ -100,14 +99,14 @@ pub(super) fn missing_account(name: &str) -> Cause {
 }
 
 /// What a refusal's own words point to.
-pub fn refusal(world: World<'_>, message: &str) -> Cause {
+pub fn refusal(view: ClusterView<'_>, message: &str) -> Cause {
     let quoted_after = |words: &str| message.split_once(words).and_then(|(_, rest)| rest.split('"').nth(1));
     let cause = if let Some(name) = quoted_after("failed calling webhook") {
-        let known = world
+        let known = view
             .inventory
             .webhooks()
             .find(|webhook| webhook.name() == name)
-            .and_then(|webhook| webhook.failure(world, true));
+            .and_then(|webhook| webhook.failure(view, true));
         known.unwrap_or_else(|| {
             Cause::new("dead-webhook", Recovery::Possible, format!("the webhook {name} does not answer"))
                 .fix("Check the pods behind that webhook's Service")

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Cause, Finding, Recovery, admission, condition, kubectl};
-use crate::cluster::inventory::World;
+use crate::cluster::inventory::ClusterView;
 use crate::diagnose::terminating;
 use crate::model::text::shell_word;
 use crate::model::{JsonExt, Object, hook, kinds, text};
@@ -19,18 +19,18 @@ fn is_a_dying_namespace(object: &Object) -> bool {
 }
 
 /// The objects that must go before this one can, oldest first.
-pub fn holders<'a>(world: World<'a>, object: &'a Object) -> Vec<&'a Object> {
+pub fn holders<'a>(view: ClusterView<'a>, object: &'a Object) -> Vec<&'a Object> {
     let id = object.id();
     let mut holders: Vec<&Object> = if is_a_dying_namespace(object) {
-        world.inventory.in_namespace(&id.name).collect()
+        view.inventory.in_namespace(&id.name).collect()
     } else if id.kind == kinds::CRD && object.is_terminating() {
-        let defined = world
+        let defined = view
             .inventory
             .catalog
             .kinds
             .values()
             .find(|info| format!("{}.{}", info.plural, info.kind.group) == id.name);
-        defined.map(|info| world.inventory.of_kind(&info.kind, "").collect()).unwrap_or_default()
+        defined.map(|info| view.inventory.of_kind(&info.kind, "").collect()).unwrap_or_default()
     } else if has(object, CLAIM_PROTECTION) {
         let mounts = |pod: &&Object| {
             pod.json()
@@ -38,11 +38,10 @@ pub fn holders<'a>(world: World<'a>, object: &'a Object) -> Vec<&'a Object> {
                 .iter()
                 .any(|volume| volume.text("/persistentVolumeClaim/claimName") == id.name)
         };
-        world.objects(&kinds::POD, &id.namespace).into_iter().filter(mounts).collect()
+        view.objects(&kinds::POD, &id.namespace).into_iter().filter(mounts).collect()
     } else if has(object, "kubernetes.io/pv-protection") {
         let claim = &object.json()["spec"]["claimRef"];
-        world
-            .see(&crate::model::ObjectId::new(kinds::CLAIM, claim.text("/namespace"), claim.text("/name")))
+        view.lookup(&crate::model::ObjectId::new(kinds::CLAIM, claim.text("/namespace"), claim.text("/name")))
             .object()
             .into_iter()
             .collect()
@@ -57,18 +56,18 @@ pub fn holders<'a>(world: World<'a>, object: &'a Object) -> Vec<&'a Object> {
                 .iter()
                 .any(|owner| owner.text("/uid") == object.uid().0 && owner.flag("/blockOwnerDeletion"))
         };
-        holders.extend(world.dependants(object).into_iter().filter(blocks));
+        holders.extend(view.dependants(object).into_iter().filter(blocks));
     }
     holders.sort_by_cached_key(|holder| (!holder.is_terminating(), holder.deleted_at(), holder.has_owner()));
     holders
 }
 
 /// The namespace controller deletes nothing for good until every API has answered.
-pub(super) fn blocked_discovery<'a>(world: World<'a>, namespace: &'a Object) -> Option<Finding<'a>> {
-    let apis = world.objects(&kinds::API_SERVICE, "").into_iter().filter(|_| is_a_dying_namespace(namespace));
+pub(super) fn blocked_discovery<'a>(view: ClusterView<'a>, namespace: &'a Object) -> Option<Finding<'a>> {
+    let apis = view.objects(&kinds::API_SERVICE, "").into_iter().filter(|_| is_a_dying_namespace(namespace));
     apis.into_iter().find(|api| condition(api, "Available", "False").is_some()).map(Finding::Below).or_else(|| {
         let failure = condition(namespace, "NamespaceDeletionDiscoveryFailure", "True")
-            .filter(|_| holders(world, namespace).is_empty())?;
+            .filter(|_| holders(view, namespace).is_empty())?;
         let cause = Cause::new(
             "dead-apiservice",
             Recovery::Possible,
@@ -79,26 +78,26 @@ pub(super) fn blocked_discovery<'a>(world: World<'a>, namespace: &'a Object) -> 
 }
 
 /// A webhook can refuse the deletion of what holds this object, or the update that would lift its finalizer.
-pub(super) fn blocked_by_webhook<'a>(world: World<'a>, object: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn blocked_by_webhook<'a>(view: ClusterView<'a>, object: &'a Object) -> Option<Finding<'a>> {
     let failure = condition(object, "NamespaceDeletionContentFailure", "True").map(|failure| failure.text("/message"));
     if let Some(message) = failure.filter(|message| message.contains("webhook") || message.contains("denied")) {
-        return admission::refusal(world, message).found();
+        return admission::refusal(view, message).found();
     }
-    let undeleted = holders(world, object)
+    let undeleted = holders(view, object)
         .into_iter()
         .filter(|holder| !holder.is_terminating() && !has(object, CLAIM_PROTECTION))
         .map(|holder| (holder, "DELETE"));
     let mut requests = undeleted
         .chain((object.is_terminating() && object.finalizers().next().is_some()).then_some((object, "UPDATE")));
     let (cause, target, verb) = requests.find_map(|(target, verb)| {
-        let mut guards = world.inventory.webhooks().filter(|webhook| webhook.guards(world, target, verb));
-        Some((guards.find_map(|webhook| webhook.failure(world, false))?, target, verb))
+        let mut guards = view.inventory.webhooks().filter(|webhook| webhook.guards(view, target, verb));
+        Some((guards.find_map(|webhook| webhook.failure(view, false))?, target, verb))
     })?;
     cause.evidence([format!("it guards {verb} of {}", target.id())]).found()
 }
 
-pub(super) fn claim_in_use<'a>(world: World<'a>, claim: &'a Object) -> Option<Finding<'a>> {
-    let pod = holders(world, claim).into_iter().find(|pod| has(claim, CLAIM_PROTECTION) && !pod.is_terminating())?;
+pub(super) fn claim_in_use<'a>(view: ClusterView<'a>, claim: &'a Object) -> Option<Finding<'a>> {
+    let pod = holders(view, claim).into_iter().find(|pod| has(claim, CLAIM_PROTECTION) && !pod.is_terminating())?;
     let owner = pod
         .json()
         .list("/metadata/ownerReferences")
@@ -116,8 +115,8 @@ pub(super) fn claim_in_use<'a>(world: World<'a>, claim: &'a Object) -> Option<Fi
     cause.evidence([format!("finalizer {CLAIM_PROTECTION}")]).fix(fix).found()
 }
 
-pub(super) fn held_by_another<'a>(world: World<'a>, object: &'a Object) -> Option<Finding<'a>> {
-    let holder = holders(world, object).into_iter().next()?;
+pub(super) fn held_by_another<'a>(view: ClusterView<'a>, object: &'a Object) -> Option<Finding<'a>> {
+    let holder = holders(view, object).into_iter().next()?;
     if holder.is_terminating() {
         return Some(Finding::Below(holder));
     }
@@ -170,7 +169,7 @@ fn name_hints(object: &Object, finalizer: &str) -> BTreeSet<String> {
 }
 
 /// Nothing links a finalizer to its controller, so that is looked for by name, and marked as a guess.
-pub(super) fn finalizer<'a>(world: World<'a>, object: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn finalizer<'a>(view: ClusterView<'a>, object: &'a Object) -> Option<Finding<'a>> {
     let is_built_in = |name: &str| {
         ["foregroundDeletion", "orphan"].contains(&name)
             || name.starts_with("kubernetes.io/")
@@ -181,7 +180,7 @@ pub(super) fn finalizer<'a>(world: World<'a>, object: &'a Object) -> Option<Find
     let held = format!("{} is held by the finalizer {name}", object.id().short());
     let hints = name_hints(object, name);
     let workloads =
-        [kinds::DEPLOYMENT, kinds::STATEFUL_SET].into_iter().flat_map(|kind| world.inventory.of_kind(&kind, ""));
+        [kinds::DEPLOYMENT, kinds::STATEFUL_SET].into_iter().flat_map(|kind| view.inventory.of_kind(&kind, ""));
     let suspects = workloads.filter(|workload| {
         workload.uid() != object.uid() && hints.iter().any(|hint| workload.id().name.contains(hint))
     });
@@ -225,7 +224,7 @@ pub(super) fn finalizer<'a>(world: World<'a>, object: &'a Object) -> Option<Find
         )
         .guessed(true)
         .fix(format!("Bring {} back, and it will clean up", controller.id())),
-        None if world.inventory.has_listed(&kinds::DEPLOYMENT, "") => {
+        None if view.inventory.has_listed(&kinds::DEPLOYMENT, "") => {
             Cause::new("finalizer", Recovery::Never, format!("{held}, and its controller seems to be gone"))
                 .guessed(true)
                 .evidence(["no Deployment or StatefulSet has a name like the finalizer's"])
@@ -243,12 +242,12 @@ pub(super) fn finalizer<'a>(world: World<'a>, object: &'a Object) -> Option<Find
         .fix(format!(
             "As a last resort, remove it: wavedeck terminating --remove-finalizer {} --from {target}. {}",
             shell_word(name),
-            terminating::leak(name)
+            terminating::finalizer_risk(name)
         ))
         .found()
 }
 
-pub(super) fn shutting_down<'a>(world: World<'a>, object: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn shutting_down<'a>(view: ClusterView<'a>, object: &'a Object) -> Option<Finding<'a>> {
     let cause = match object.id().kind.pair() {
         _ if !object.is_terminating() => return None,
         ("", "Pod") => Cause::new(
@@ -258,7 +257,7 @@ pub(super) fn shutting_down<'a>(world: World<'a>, object: &'a Object) -> Option<
         )
         .fix("If it outlasts its grace period, check whether that node is Ready"),
         ("", "Namespace")
-            if let unseen = world.inventory.unseen_in(&object.id().name)
+            if let unseen = view.inventory.unseen_in(&object.id().name)
                 && !unseen.is_empty() =>
         {
             Cause::new(

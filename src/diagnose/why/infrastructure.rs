@@ -1,21 +1,21 @@
 //! Claims, load balancers and aggregated APIs that nothing serves.
 
 use super::{Cause, Finding, Recovery, admission, condition, kubectl, warnings};
-use crate::cluster::inventory::World;
+use crate::cluster::inventory::ClusterView;
 use crate::model::{JsonExt, Object, ObjectId, kinds};
 
 fn class_id(claim: &Object) -> ObjectId {
     ObjectId::new(kinds::STORAGE_CLASS, "", claim.json().text("/spec/storageClassName"))
 }
 
-pub(super) fn awaits_a_pod(world: World<'_>, claim: &Object) -> bool {
-    crate::health::gate::awaits_first_consumer(claim, world.see(&class_id(claim)).object())
+pub(super) fn awaits_a_pod(view: ClusterView<'_>, claim: &Object) -> bool {
+    crate::health::gate::awaits_first_consumer(claim, view.lookup(&class_id(claim)).object())
 }
 
-pub(super) fn unbound_claim<'a>(world: World<'a>, claim: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn unbound_claim<'a>(view: ClusterView<'a>, claim: &'a Object) -> Option<Finding<'a>> {
     let class = Some(class_id(claim))
         .filter(|_| claim.id().kind == kinds::CLAIM && claim.json().text("/status/phase") == "Pending")?;
-    let said = [warnings(world, claim, "ProvisioningFailed"), warnings(world, claim, "FailedBinding")].concat();
+    let said = [warnings(view, claim, "ProvisioningFailed"), warnings(view, claim, "FailedBinding")].concat();
     let (why, recovery, is_guess, fix) = match &*class.name {
         "" => (
             "it names no StorageClass, and no volume matches it".into(),
@@ -23,19 +23,19 @@ pub(super) fn unbound_claim<'a>(world: World<'a>, claim: &'a Object) -> Option<F
             false,
             "Create a matching PersistentVolume or a default StorageClass".into(),
         ),
-        name if world.is_absent(&class) => (
+        name if view.is_absent(&class) => (
             format!("its StorageClass {name} does not exist"),
             Recovery::Never,
             false,
             format!("Create the StorageClass {name}, or recreate the claim with another"),
         ),
-        name if world.see(&class).object().is_none() => (
+        name if view.lookup(&class).object().is_none() => (
             format!("cannot see its StorageClass {name}"),
             Recovery::Unknown,
             true,
             format!("Check that it exists: {}", kubectl("describe", &class)),
         ),
-        _ if awaits_a_pod(world, claim) => (
+        _ if awaits_a_pod(view, claim) => (
             "it binds only once a pod that uses it is scheduled".into(),
             Recovery::Likely,
             false,
@@ -55,13 +55,13 @@ pub(super) fn unbound_claim<'a>(world: World<'a>, claim: &'a Object) -> Option<F
         .found()
 }
 
-pub(super) fn no_address<'a>(world: World<'a>, object: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn no_address<'a>(view: ClusterView<'a>, object: &'a Object) -> Option<Finding<'a>> {
     let controller = match &*object.id().kind.kind {
         "Service" if object.json().text("/spec/type") == "LoadBalancer" => "load balancer controller",
         "Ingress" => "ingress controller",
         _ => return None,
     };
-    let said = warnings(world, object, "");
+    let said = warnings(view, object, "");
     let why = if said.is_empty() {
         format!("no {controller} has taken it up")
     } else {
@@ -76,14 +76,14 @@ pub(super) fn no_address<'a>(world: World<'a>, object: &'a Object) -> Option<Fin
         .found()
 }
 
-pub(super) fn dead_api_service<'a>(world: World<'a>, api: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn dead_api_service<'a>(view: ClusterView<'a>, api: &'a Object) -> Option<Finding<'a>> {
     let unavailable = condition(api, "Available", "False").filter(|_| api.id().kind == kinds::API_SERVICE)?;
     let service = ObjectId::new(
         kinds::SERVICE,
         api.json().text("/spec/service/namespace"),
         api.json().text("/spec/service/name"),
     );
-    let state = admission::trouble(world, &service).map_or("does not answer", |(state, _)| state);
+    let state = admission::trouble(view, &service).map_or("does not answer", |(state, _)| state);
     let summary = format!(
         "the APIService {} is unavailable: its {service} {state}. This fault is cluster-wide: no namespace can finish deleting",
         api.id().name

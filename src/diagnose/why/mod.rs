@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::events;
 use super::narrate::Tone;
-use crate::cluster::inventory::World;
+use crate::cluster::inventory::ClusterView;
 use crate::health::{self, Status};
 use crate::model::text::{self, shell_word};
 use crate::model::{JsonExt, Object, ObjectId, kinds};
@@ -67,7 +67,7 @@ enum Finding<'a> {
     Below(&'a Object),
 }
 
-type Check = for<'a> fn(World<'a>, &'a Object) -> Option<Finding<'a>>;
+type Check = for<'a> fn(ClusterView<'a>, &'a Object) -> Option<Finding<'a>>;
 
 /// The first that finds something decides.
 const CHECKS: &[Check] = &[
@@ -82,7 +82,7 @@ const CHECKS: &[Check] = &[
     workloads::failed_hook,
     workloads::missing_account,
     workloads::refused_pods,
-    workloads::unwell_pod,
+    workloads::unhealthy_pod,
     pods::missing_config,
     pods::unpullable_image,
     pods::crash_loop,
@@ -135,7 +135,7 @@ fn kubectl(verb: &str, id: &ObjectId) -> String {
 }
 
 /// The messages of the object's warning events, newest first. An empty `reason` stands for any.
-fn warnings(world: World<'_>, object: &Object, reason: &str) -> Vec<String> {
+fn warnings(view: ClusterView<'_>, object: &Object, reason: &str) -> Vec<String> {
     // These warn about Services too, but have no part in the address that one waits for.
     const BYSTANDERS: [&str; 4] = [
         "ipallocator-repair-controller",
@@ -143,7 +143,7 @@ fn warnings(world: World<'_>, object: &Object, reason: &str) -> Vec<String> {
         "endpoint-controller",
         "endpoint-slice-controller",
     ];
-    let mut found = world.objects(&kinds::EVENT, &events::scope(object.id()).namespace);
+    let mut found = view.objects(&kinds::EVENT, &events::scope(object.id()).namespace);
     found.retain(|event| {
         let json = event.json();
         json.text("/involvedObject/uid") == object.uid().0
@@ -166,7 +166,7 @@ fn condition<'a>(object: &'a Object, name: &str, status: &str) -> Option<&'a ser
         .find(|condition| condition["type"] == name && condition["status"] == status)
 }
 
-pub fn explain<'a>(world: World<'a>, mut object: &'a Object) -> Explanation {
+pub fn explain<'a>(view: ClusterView<'a>, mut object: &'a Object) -> Explanation {
     let (mut chain, first) = (Vec::new(), object);
     let cause = loop {
         let health = health::of(object);
@@ -175,7 +175,7 @@ pub fn explain<'a>(world: World<'a>, mut object: &'a Object) -> Explanation {
             state: if object.is_terminating() { health.message.clone() } else { health.sentence() },
         });
         let is_well = health.status == Status::Healthy && !kinds::WEBHOOKS.contains(&object.id().kind);
-        match CHECKS.iter().filter(|_| !is_well).find_map(|check| check(world, object)) {
+        match CHECKS.iter().filter(|_| !is_well).find_map(|check| check(view, object)) {
             Some(Finding::Root(cause)) => break Some(cause),
             Some(Finding::Below(next)) if chain.len() < LONGEST_CHAIN => object = next,
             _ if health.status == Status::Healthy && chain.len() == 1 => break None,
@@ -185,7 +185,7 @@ pub fn explain<'a>(world: World<'a>, mut object: &'a Object) -> Explanation {
                     Recovery::Unknown,
                     format!("the cause is unknown: nothing that wavedeck checks explains {}", object.id().short()),
                 );
-                break Some(unknown.evidence(warnings(world, object, "")).fix(kubectl("describe", object.id())));
+                break Some(unknown.evidence(warnings(view, object, "")).fix(kubectl("describe", object.id())));
             }
         }
     };

@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Cause, Explanation, Link, Recovery, admission, explain};
-use crate::cluster::inventory::World;
+use crate::cluster::inventory::ClusterView;
 use crate::diagnose::narrate;
 use crate::health::{self, Status};
 use crate::model::operation::{OperationRecord, Outcome, Verdict};
@@ -22,7 +22,7 @@ pub struct Situation<'a> {
     pub dependants: Vec<AppName>,
 }
 
-pub fn of_app(world: World<'_>, situation: &Situation<'_>, now: Timestamp) -> Explanation {
+pub fn of_app(view: ClusterView<'_>, situation: &Situation<'_>, now: Timestamp) -> Explanation {
     let Situation { plan, refusal, .. } = *situation;
     let operation = situation.operation.filter(|operation| !operation.has_succeeded());
     let step = operation.and_then(|operation| {
@@ -31,27 +31,28 @@ pub fn of_app(world: World<'_>, situation: &Situation<'_>, now: Timestamp) -> Ex
     // Titles differ between a plan and what is live, but end in the same wave.
     let wave_of = |title: &str| title.rsplit(' ').next().map(str::to_owned);
     let objects = plan.steps.iter().flat_map(|planned| {
-        planned.items.iter().filter_map(move |item| Some((planned, world.see(&item.id).object()?)))
+        planned.items.iter().filter_map(move |item| Some((planned, view.lookup(&item.id).object()?)))
     });
-    let unwell = objects
+    let unhealthy = objects
         .map(|(planned, object)| (planned, object, health::of(object).status))
         .filter(|(.., status)| *status != Status::Healthy);
     let is_current = |object: &Object| object.hook().is_none() || operation.is_some();
-    let culprit = unwell.filter(|(_, object, _)| is_current(object)).max_by_key(|(planned, object, status)| {
-        let is_named = operation.is_some_and(|operation| {
-            operation.message.contains(&object.id().to_string()) || operation.message.contains(&object.id().short())
+    let blocking_object =
+        unhealthy.filter(|(_, object, _)| is_current(object)).max_by_key(|(planned, object, status)| {
+            let is_named = operation.is_some_and(|operation| {
+                operation.message.contains(&object.id().to_string()) || operation.message.contains(&object.id().short())
+            });
+            (is_named, step.is_some_and(|step| wave_of(&step.title) == wave_of(&planned.title())), *status)
         });
-        (is_named, step.is_some_and(|step| wave_of(&step.title) == wave_of(&planned.title())), *status)
-    });
 
     let recorded = operation
         .map(|operation| &*operation.message)
         .filter(|message| ["denied", "forbidden", "webhook", "quota"].iter().any(|word| message.contains(word)));
 
-    let mut explanation = match (refusal.or(recorded), culprit) {
-        (Some(message), _) => Explanation::of(Some(admission::refusal(world, message))),
-        (None, Some((_, object, _))) => explain(world, object),
-        (None, None) => Explanation::of(operation.map(|operation| without_a_culprit(situation, operation))),
+    let mut explanation = match (refusal.or(recorded), blocking_object) {
+        (Some(message), _) => Explanation::of(Some(admission::refusal(view, message))),
+        (None, Some((_, object, _))) => explain(view, object),
+        (None, None) => Explanation::of(operation.map(|operation| without_a_blocking_object(situation, operation))),
     };
     // Only our own engine has this flag.
     if let Some(cause) = explanation.cause.as_mut().filter(|cause| cause.code == "failed-hook")
@@ -75,9 +76,9 @@ pub fn of_app(world: World<'_>, situation: &Situation<'_>, now: Timestamp) -> Ex
     explanation
 }
 
-fn without_a_culprit(situation: &Situation<'_>, operation: &OperationRecord) -> Cause {
+fn without_a_blocking_object(situation: &Situation<'_>, operation: &OperationRecord) -> Cause {
     let (noun, app) = (operation.action.noun(), text::shell_word(situation.plan.app.name.as_str()));
-    let (again, needs) = (format!("Run the {noun} again"), &situation.plan.app.ties.needs);
+    let (again, needs) = (format!("Run the {noun} again"), &situation.plan.app.relations.needs);
     let has_a_failed_hook = operation.hooks.values().any(|hook| hook.result == Some(Verdict::Failed));
     match operation.outcome {
         Some(Outcome::Failed) if has_a_failed_hook => {

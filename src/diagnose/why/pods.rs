@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Cause, Finding, Recovery, condition, kubectl, warnings};
-use crate::cluster::inventory::World;
+use crate::cluster::inventory::ClusterView;
 use crate::model::{JsonExt, Manifest, Object, ObjectId, kinds, pod_spec};
 
 fn containers(pod: &Object) -> impl Iterator<Item = &Value> {
@@ -26,22 +26,22 @@ fn logs(pod: &Object, container: &Value, flags: &str) -> String {
     )
 }
 
-pub(super) fn missing_config<'a>(world: World<'a>, pod: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn missing_config<'a>(view: ClusterView<'a>, pod: &'a Object) -> Option<Finding<'a>> {
     let blocked = waiting(pod, &["CreateContainerConfigError"])
         .map(|container| container.text("/state/waiting/message").to_owned());
-    let said: Vec<String> = blocked.clone().into_iter().chain(warnings(world, pod, "FailedMount")).collect();
+    let said: Vec<String> = blocked.clone().into_iter().chain(warnings(view, pod, "FailedMount")).collect();
     let uses = Manifest::new(pod.json().clone(), None)
         .ok()
         .filter(|_| is_pending(pod) || blocked.is_some())
         .map(|pod| pod_spec::config_uses(&pod))?;
     let is_reported = |id: &ObjectId| {
-        world.see(id).object().is_none()
+        view.lookup(id).object().is_none()
             && said.iter().any(|message| {
                 message.to_lowercase().contains(&format!("{} \"{}\" not found", id.kind.kind.to_lowercase(), id.name))
             })
     };
     let Some(missing) =
-        uses.iter().find(|used| !used.is_optional && (world.is_absent(&used.id) || is_reported(&used.id)))
+        uses.iter().find(|used| !used.is_optional && (view.is_absent(&used.id) || is_reported(&used.id)))
     else {
         return Cause::new("bad-config", Recovery::Never, format!("{} cannot start: {}", pod.id().short(), blocked?))
             .fix("Add the key, or correct the reference to it")
@@ -63,11 +63,11 @@ pub(super) fn missing_config<'a>(world: World<'a>, pod: &'a Object) -> Option<Fi
         .found()
 }
 
-pub(super) fn unpullable_image<'a>(world: World<'a>, pod: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn unpullable_image<'a>(view: ClusterView<'a>, pod: &'a Object) -> Option<Finding<'a>> {
     let container = waiting(pod, &["ImagePullBackOff", "ErrImagePull", "InvalidImageName", "ErrImageNeverPull"])?;
     let said: Vec<String> = [container.text("/state/waiting/message").to_owned()]
         .into_iter()
-        .chain(warnings(world, pod, "Failed"))
+        .chain(warnings(view, pod, "Failed"))
         .collect();
     let says =
         |words: &[&str]| said.iter().any(|message| words.iter().any(|word| message.to_lowercase().contains(word)));
@@ -101,10 +101,10 @@ fn last_exit(container: &Value, state: &str) -> Option<String> {
     ))
 }
 
-pub(super) fn crash_loop<'a>(world: World<'a>, pod: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn crash_loop<'a>(view: ClusterView<'a>, pod: &'a Object) -> Option<Finding<'a>> {
     let container = waiting(pod, &["CrashLoopBackOff"])?;
     let probes: Vec<String> =
-        warnings(world, pod, "Unhealthy").into_iter().filter(|message| !message.starts_with("Readiness")).collect();
+        warnings(view, pod, "Unhealthy").into_iter().filter(|message| !message.starts_with("Readiness")).collect();
     let restarts = format!("{} restarts", container.int("/restartCount").unwrap_or(0));
     let cause = match () {
         () if !probes.is_empty() => Cause::new(
@@ -132,7 +132,7 @@ pub(super) fn crash_loop<'a>(world: World<'a>, pod: &'a Object) -> Option<Findin
         .found()
 }
 
-pub(super) fn waiting_for_claim<'a>(world: World<'a>, pod: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn waiting_for_claim<'a>(view: ClusterView<'a>, pod: &'a Object) -> Option<Finding<'a>> {
     let names = pod
         .json()
         .list("/spec/volumes")
@@ -140,12 +140,12 @@ pub(super) fn waiting_for_claim<'a>(world: World<'a>, pod: &'a Object) -> Option
         .filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str())
         .filter(|_| is_pending(pod));
     names.map(|name| ObjectId::new(kinds::CLAIM, &pod.id().namespace, name)).find_map(|id| {
-        match world.see(&id).object() {
+        match view.lookup(&id).object() {
             // A claim that waits for this very pod to be scheduled is not what holds it.
             Some(claim) => (claim.json().text("/status/phase") == "Pending"
-                && !super::infrastructure::awaits_a_pod(world, claim))
+                && !super::infrastructure::awaits_a_pod(view, claim))
             .then_some(Finding::Below(claim)),
-            None if world.is_absent(&id) => Cause::new(
+            None if view.is_absent(&id) => Cause::new(
                 "missing-claim",
                 Recovery::Never,
                 format!("{} needs the claim {}, which does not exist", pod.id().short(), id.name),
@@ -157,24 +157,24 @@ pub(super) fn waiting_for_claim<'a>(world: World<'a>, pod: &'a Object) -> Option
     })
 }
 
-pub(super) fn unschedulable<'a>(world: World<'a>, pod: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn unschedulable<'a>(view: ClusterView<'a>, pod: &'a Object) -> Option<Finding<'a>> {
     let message = condition(pod, "PodScheduled", "False")?.text("/message");
     let (recovery, fix) = match message.contains("Insufficient") {
         true => (Recovery::Possible, "Add a node or wait for the autoscaler; else lower its requests"),
         false => (Recovery::Never, "Compare its nodeSelector, affinity and tolerations with the nodes"),
     };
-    let evidence = if message.is_empty() { warnings(world, pod, "FailedScheduling") } else { vec![message.to_owned()] };
+    let evidence = if message.is_empty() { warnings(view, pod, "FailedScheduling") } else { vec![message.to_owned()] };
     Cause::new("unschedulable", recovery, format!("{} is unschedulable: no node can take it", pod.id().short()))
         .evidence(evidence)
         .fix(fix)
         .found()
 }
 
-pub(super) fn failing_probe<'a>(world: World<'a>, pod: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn failing_probe<'a>(view: ClusterView<'a>, pod: &'a Object) -> Option<Finding<'a>> {
     let container =
         containers(pod).find(|container| container["state"]["running"].is_object() && container["ready"] == false)?;
     let spec = pod.json().list("/spec/containers").iter().find(|spec| spec["name"] == container["name"])?;
-    let said = warnings(world, pod, "Unhealthy");
+    let said = warnings(view, pod, "Unhealthy");
     let probe = ["readinessProbe", "startupProbe"]
         .into_iter()
         .find(|probe| spec[probe].is_object())
@@ -192,7 +192,7 @@ pub(super) fn failing_probe<'a>(world: World<'a>, pod: &'a Object) -> Option<Fin
         .found()
 }
 
-pub(super) fn exited<'a>(_: World<'a>, pod: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn exited<'a>(_: ClusterView<'a>, pod: &'a Object) -> Option<Finding<'a>> {
     let failed =
         containers(pod).find(|container| container.int("/state/terminated/exitCode").is_some_and(|code| code != 0));
     let how = failed

@@ -1,18 +1,18 @@
 //! Writes an object and waits until it is healthy.
 
 use super::{Context, ItemRun, ItemState, Sent};
-use crate::cluster::{Sight, Store};
+use crate::cluster::{Lookup, Store};
 use crate::engine::{Call, ItemNotice, View};
-use crate::health::gate::{self, Doubt, Verdict};
+use crate::health::gate::{self, StaleStatus, Verdict};
 use crate::model::{JsonExt, Moment, Object, ObjectId, fields, ignore, kinds};
 use crate::plan::{Apply, Change, Item, Work};
 use crate::safety::{Refusal, managers};
 
 /// True while the object is still as the dry run found it, with nothing to change.
 pub fn needs_no_write(item: &Item, store: &Store) -> bool {
-    match (&item.work, store.see(&item.id)) {
+    match (&item.work, store.lookup(&item.id)) {
         (Work::Apply(Apply { change: Change::Unchanged, .. }), _) if item.is_hook() => true,
-        (Work::Apply(Apply { change: Change::Unchanged, live: Some(then), manifest, .. }), Sight::Present(now)) => {
+        (Work::Apply(Apply { change: Change::Unchanged, live: Some(then), manifest, .. }), Lookup::Present(now)) => {
             ignore::same_content(&manifest.ignored, now, then) || then.is_same_at_another_version(now)
         }
         _ => false,
@@ -20,7 +20,7 @@ pub fn needs_no_write(item: &Item, store: &Store) -> bool {
 }
 
 pub fn storage_class<'a>(claim: &Object, store: &'a Store) -> Option<&'a Object> {
-    store.see(&ObjectId::new(kinds::STORAGE_CLASS, "", claim.json().text("/spec/storageClassName"))).object()
+    store.lookup(&ObjectId::new(kinds::STORAGE_CLASS, "", claim.json().text("/spec/storageClassName"))).object()
 }
 
 impl ItemRun {
@@ -32,7 +32,7 @@ impl ItemRun {
             Some(live) if self.clears_the_way(live, context) => {}
             Some(live) if needs_no_write(context.item, context.view.store) => {
                 self.written = Some(live.uid().clone());
-                self.state = ItemState::Settling { written: live.clone(), doubt: Doubt::None };
+                self.state = ItemState::Settling { written: live.clone(), doubt: StaleStatus::None };
             }
             Some(live)
                 if let Some(reason) =
@@ -62,7 +62,7 @@ impl ItemRun {
 
     pub(super) fn applied(&mut self, over: Option<&Object>, written: Object, context: &mut Context<'_>) {
         let has_status = context.view.catalog.get(&written.id().kind).is_some_and(|info| info.has_status);
-        let doubt = Doubt::after_write(over, &written, has_status, context.view.now);
+        let doubt = StaleStatus::after_write(over, &written, has_status, context.view.now);
         context.tell(ItemNotice::Written(match context.item.change() {
             change @ (Change::Recreate | Change::Create) => change,
             _ if over.is_none() => Change::Create,
@@ -76,11 +76,11 @@ impl ItemRun {
         let ItemState::Settling { written, doubt } = &self.state else { return None };
         let View { store, now, .. } = *context.view;
         let wait = |reason: String| Verdict::Wait { reason, until: None };
-        let verdict = match store.see(written.id()) {
-            Sight::Present(live) if live.uid() == written.uid() && live.generation() >= written.generation() => {
+        let verdict = match store.lookup(written.id()) {
+            Lookup::Present(live) if live.uid() == written.uid() && live.generation() >= written.generation() => {
                 gate::judge(live, doubt, storage_class(live, store), now)
             }
-            Sight::Unseen(why) => wait(format!("cannot see it: {why}")),
+            Lookup::Unknown(why) => wait(format!("cannot see it: {why}")),
             _ if store.has_reached(written) => Verdict::Fail("it was deleted before it became healthy".into()),
             _ => wait("the write has not shown up yet".into()),
         };

@@ -27,13 +27,13 @@ fn key(item: &Item) -> &str {
 impl ItemRun {
     /// A hook that runs in two phases replaces what it made in the first.
     pub(in crate::engine) fn spot_earlier_phase(&mut self, item: &Item, operation: &str, view: &View<'_>) {
-        if let Some(live) = view.store.see(&item.id).object()
+        if let Some(live) = view.store.lookup(&item.id).object()
             && item.is_hook()
             && item.change() != crate::plan::Change::Unchanged
             && live.is_hook_of(operation)
             && live.annotation(hook::KEY) != Some(key(item))
         {
-            self.victim = Some(live.uid().clone());
+            self.deletion_target = Some(live.uid().clone());
         }
     }
 
@@ -83,7 +83,9 @@ impl ItemRun {
         let run = self.hook.get_or_insert(HookRun { since: now, created: None, result_in: 0 });
         let live = live.filter(|live| *live.uid() == record.uid);
         if let Some(result) = record.result {
-            if context.journal.has_saved(run.result_in) && !live.is_some_and(|live| self.releases(live, context)) {
+            if context.journal.has_saved(run.result_in)
+                && !live.is_some_and(|live| self.removes_hook_finalizer(live, context))
+            {
                 self.report(result, record.message, context);
             }
             return None;

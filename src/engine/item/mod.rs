@@ -9,16 +9,16 @@ use std::time::Duration;
 pub(super) use self::apply::{needs_no_write, storage_class};
 use super::journal::Journal;
 use super::{Call, Effect, ItemNotice, Notice, Outbox, Slot, View};
-use crate::cluster::{Answer, ApiError, Backoff, Cause, Sight};
-use crate::health::gate::Doubt;
+use crate::cluster::{ApiError, ApiErrorKind, ApiResult, Backoff, Lookup};
+use crate::health::gate::StaleStatus;
 use crate::model::{Moment, Object, Uid, kinds, text};
 use crate::plan::{AppPlan, Apply, Change, Item, Work};
 use crate::safety::{Consent, Impacts};
 
 /// How long a write is retried while the server or a webhook is down.
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(300);
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(300);
 /// How long it is retried for a kind or an account to appear, or through conflicts.
-const PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum ItemState {
@@ -32,7 +32,7 @@ pub enum ItemState {
     /// Written, and not healthy yet.
     Settling {
         written: Object,
-        doubt: Doubt,
+        doubt: StaleStatus,
     },
     Healthy,
     Gone,
@@ -52,7 +52,7 @@ pub enum Sent {
     Check,
     Apply { over: Option<Object> },
     Delete,
-    Release(Uid),
+    RemoveHookFinalizer(Uid),
 }
 
 #[derive(Debug, Default)]
@@ -61,7 +61,7 @@ pub struct ItemRun {
     /// What it waits for, why it failed, or how it ended.
     pub reason: String,
     /// The object that it deletes.
-    pub(super) victim: Option<Uid>,
+    pub(super) deletion_target: Option<Uid>,
     /// The object that it wrote, or found as it should be.
     pub(super) written: Option<Uid>,
     began_at: Option<Moment>,
@@ -69,7 +69,7 @@ pub struct ItemRun {
     was_judged: bool,
     delete_accepted: bool,
     /// The object that our hook finalizer has been lifted from.
-    released: Option<Uid>,
+    finalizer_removed_from: Option<Uid>,
     hook: Option<hook::HookRun>,
     backoff: Backoff,
     failing_since: Option<Moment>,
@@ -102,7 +102,7 @@ impl Context<'_> {
 
 impl ItemRun {
     pub(super) fn new(item: &Item) -> Self {
-        Self { victim: item.doomed().map(|doomed| doomed.uid().clone()), ..Self::default() }
+        Self { deletion_target: item.to_delete().map(|to_delete| to_delete.uid().clone()), ..Self::default() }
     }
 
     pub fn is_done(&self) -> bool {
@@ -114,7 +114,7 @@ impl ItemRun {
     }
 
     /// It failed by its health, and not because its write was refused.
-    pub fn was_unwell(&self) -> bool {
+    pub fn was_unhealthy(&self) -> bool {
         self.state == ItemState::Failed && self.was_judged
     }
 
@@ -124,7 +124,7 @@ impl ItemRun {
     }
 
     pub(super) fn is_written(&self) -> bool {
-        self.is_done() || self.was_unwell() || matches!(self.state, ItemState::Settling { .. })
+        self.is_done() || self.was_unhealthy() || matches!(self.state, ItemState::Settling { .. })
     }
 
     pub(super) fn is_a_running_hook(&self) -> bool {
@@ -141,8 +141,8 @@ impl ItemRun {
     }
 
     /// The object that it has yet to delete.
-    pub(super) fn pending_victim(&self) -> Option<&Uid> {
-        self.victim.as_ref().filter(|_| self.is_open() && !self.delete_accepted && self.hook.is_none())
+    pub(super) fn pending_deletion(&self) -> Option<&Uid> {
+        self.deletion_target.as_ref().filter(|_| self.is_open() && !self.delete_accepted && self.hook.is_none())
     }
 
     pub(super) fn awaits_first_check(&self, item: &Item) -> bool {
@@ -150,7 +150,7 @@ impl ItemRun {
             && matches!(self.state, ItemState::Pending | ItemState::Sending(Sent::Check))
             && !self.checked
             && self.failing_since.is_none()
-            && self.victim.is_none()
+            && self.deletion_target.is_none()
             && self.hook.is_none()
     }
 
@@ -173,13 +173,13 @@ impl ItemRun {
             _ => {}
         }
         if self.state == ItemState::Pending {
-            match (&item.work, store.see(&item.id)) {
-                (_, Sight::Unseen(why)) => self.wait(format!("cannot see it: {why}"), context),
-                (Work::Apply(apply), sight) if item.is_hook() => {
-                    wake_at = self.run_hook(apply, sight.object(), context)
+            match (&item.work, store.lookup(&item.id)) {
+                (_, Lookup::Unknown(why)) => self.wait(format!("cannot see it: {why}"), context),
+                (Work::Apply(apply), lookup) if item.is_hook() => {
+                    wake_at = self.run_hook(apply, lookup.object(), context)
                 }
-                (Work::Apply(apply), sight) => self.apply(apply, sight.object(), context),
-                (Work::Prune(doomed), sight) => self.prune(doomed, sight.object(), context),
+                (Work::Apply(apply), lookup) => self.apply(apply, lookup.object(), context),
+                (Work::Prune(to_delete), lookup) => self.prune(to_delete, lookup.object(), context),
                 (Work::Observe(_) | Work::Foreign(_), _) => self.state = ItemState::Healthy,
             }
         }
@@ -214,9 +214,9 @@ impl ItemRun {
         }
     }
 
-    pub(super) fn answered(&mut self, answer: Answer<Object>, context: &mut Context<'_>) {
+    pub(super) fn answered(&mut self, answer: ApiResult<Object>, context: &mut Context<'_>) {
         let ItemState::Sending(sent) = std::mem::take(&mut self.state) else { return };
-        let is_gone = answer.as_ref().is_err_and(|error| error.cause == Cause::NotFound);
+        let is_gone = answer.as_ref().is_err_and(|error| error.cause == ApiErrorKind::NotFound);
         match (sent, answer) {
             (Sent::Check, Ok(_)) => self.checked = true,
             (Sent::Check, Err(error)) if error.message.contains("does not support dry run") => self.checked = true,
@@ -230,8 +230,8 @@ impl ItemRun {
                 context.tell(ItemNotice::Written(Change::Delete));
             }
             (Sent::Delete, _) if is_gone => self.delete_accepted = true,
-            (Sent::Release(uid), Ok(_)) => self.released = Some(uid),
-            (Sent::Release(uid), _) if is_gone => self.released = Some(uid),
+            (Sent::RemoveHookFinalizer(uid), Ok(_)) => self.finalizer_removed_from = Some(uid),
+            (Sent::RemoveHookFinalizer(uid), _) if is_gone => self.finalizer_removed_from = Some(uid),
             (_, Err(error)) => return self.retry(&error, context),
         }
         self.reason.clear();
@@ -243,15 +243,18 @@ impl ItemRun {
 
     fn retry(&mut self, error: &ApiError, context: &mut Context<'_>) {
         let now = context.view.now;
-        let patience =
-            if error.cause.is_outage() || error.cause == Cause::WebhookDown { OUTAGE_PATIENCE } else { PATIENCE };
+        let retry_timeout = if error.cause.is_outage() || error.cause == ApiErrorKind::WebhookDown {
+            OUTAGE_TIMEOUT
+        } else {
+            RETRY_TIMEOUT
+        };
         // A quota's usage trails the change that the dry run waited for, and an app that runs beside ours may make the namespace.
         let is_deferred = matches!(context.item.work, Work::Apply(Apply { deferred: true, .. }));
-        let lags = is_deferred && (error.message.contains("exceeded quota") || error.cause == Cause::NotFound);
-        if !error.cause.may_pass() && !lags {
+        let lags = is_deferred && (error.message.contains("exceeded quota") || error.cause == ApiErrorKind::NotFound);
+        if !error.cause.is_transient() && !lags {
             self.fail(error.message.clone(), context);
-        } else if now.saturating_sub(*self.failing_since.get_or_insert(now)) >= patience {
-            self.fail(format!("gave up after {}: {error}", text::span(patience)), context);
+        } else if now.saturating_sub(*self.failing_since.get_or_insert(now)) >= retry_timeout {
+            self.fail(format!("gave up after {}: {error}", text::span(retry_timeout)), context);
         } else {
             let after = self.backoff.next(error.retry_after);
             self.finish(ItemState::Retrying { at: now + after }, &error.message);

@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::{Finding, Order, Placed, Survey};
+use super::{Finding, LintScan, Order, Placed};
 use crate::model::object::defined_kind;
 use crate::model::{GroupKind, JsonExt, Manifest, json, kinds, pod_spec};
 
-pub(super) fn check<'a>(survey: &Survey<'a>) -> Vec<Finding> {
+pub(super) fn check<'a>(survey: &LintScan<'a>) -> Vec<Finding> {
     let mut servers: HashMap<&GroupKind, Vec<(&str, Placed<'a>)>> = HashMap::new();
     let (mut findings, mut told) = (Vec::new(), HashSet::new());
     for &resource in survey.all.iter().filter(|placed| kinds::is_custom(&placed.manifest.id.kind)) {
@@ -42,7 +42,7 @@ pub(super) fn check<'a>(survey: &Survey<'a>) -> Vec<Finding> {
     findings
 }
 
-fn of_kind<'a>(survey: &Survey<'a>, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Placed<'a>> {
+fn of_kind<'a>(survey: &LintScan<'a>, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Placed<'a>> {
     survey
         .all
         .iter()
@@ -50,7 +50,7 @@ fn of_kind<'a>(survey: &Survey<'a>, is_wanted: impl Fn(&str) -> bool) -> impl It
         .filter(move |placed| !kinds::is_custom(&placed.manifest.id.kind) && is_wanted(&placed.manifest.id.kind.kind))
 }
 
-fn long_running<'a>(survey: &Survey<'a>) -> impl Iterator<Item = (Placed<'a>, &'a Value)> {
+fn long_running<'a>(survey: &LintScan<'a>) -> impl Iterator<Item = (Placed<'a>, &'a Value)> {
     let workloads = of_kind(survey, |kind| matches!(kind, "Deployment" | "StatefulSet" | "DaemonSet"));
     workloads.filter_map(|placed| Some((placed, pod_spec::template(&placed.manifest.id.kind, &placed.manifest.body)?)))
 }
@@ -60,7 +60,7 @@ fn names_group(rule: &Value, kind: &GroupKind) -> bool {
 }
 
 /// The workloads whose account may write the kind. Without such roles, those named like one beside its CRD.
-fn operators<'a>(survey: &Survey<'a>, kind: &GroupKind) -> Vec<Placed<'a>> {
+fn operators<'a>(survey: &LintScan<'a>, kind: &GroupKind) -> Vec<Placed<'a>> {
     let writes = |rule: &Value| {
         names_group(rule, kind)
             && rule.list("/verbs").iter().any(|verb| matches!(verb.as_str(), Some("*" | "update" | "patch")))
@@ -79,8 +79,9 @@ fn operators<'a>(survey: &Survey<'a>, kind: &GroupKind) -> Vec<Placed<'a>> {
     let accounts: Vec<&Value> = bindings.flat_map(|binding| binding.body.list("/subjects")).collect();
     let runs_as = |(workload, template): &(Placed<'_>, &Value)| {
         let name = template["spec"]["serviceAccountName"].as_str().unwrap_or("default");
-        accounts.iter().any(|account| {
-            account["name"] == name && ["", &workload.manifest.id.namespace].contains(&account.text("/namespace"))
+        accounts.iter().any(|step_results| {
+            step_results["name"] == name
+                && ["", &workload.manifest.id.namespace].contains(&step_results.text("/namespace"))
         })
     };
     let by_role: Vec<Placed<'a>> = long_running(survey).filter(runs_as).map(|(workload, _)| workload).collect();
@@ -97,7 +98,7 @@ fn operators<'a>(survey: &Survey<'a>, kind: &GroupKind) -> Vec<Placed<'a>> {
 }
 
 /// The workloads behind the Services that admit the kind.
-fn webhooks<'a>(survey: &Survey<'a>, kind: &GroupKind) -> Vec<Placed<'a>> {
+fn webhooks<'a>(survey: &LintScan<'a>, kind: &GroupKind) -> Vec<Placed<'a>> {
     let hooks = of_kind(survey, |kind| kind.ends_with("WebhookConfiguration"))
         .flat_map(|configuration| configuration.manifest.body.list("/webhooks"));
     let targets: Vec<&Value> = hooks

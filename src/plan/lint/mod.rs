@@ -42,14 +42,14 @@ enum Order {
     Unordered,
 }
 
-struct Survey<'a> {
+struct LintScan<'a> {
     graph: &'a Plan,
     all: Vec<Placed<'a>>,
     by_id: HashMap<&'a ObjectId, Placed<'a>>,
     behind: RefCell<HashMap<&'a StepRef, BTreeSet<&'a StepRef>>>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> LintScan<'a> {
     fn order(&self, first: Placed<'a>, second: Placed<'a>) -> Order {
         let leads = |from: &'a StepRef, to: &StepRef| {
             let in_one_lane = from.app == to.app
@@ -112,7 +112,7 @@ pub fn check(graph: &Plan) -> Vec<Finding> {
         })
         .collect();
     let by_id = all.iter().rev().map(|placed| (&placed.manifest.id, *placed)).collect();
-    let survey = Survey { graph, all, by_id, behind: RefCell::default() };
+    let survey = LintScan { graph, all, by_id, behind: RefCell::default() };
     [needs(&survey), controllers::check(&survey), duplicates(&survey), claims(&survey), argo_cd(&survey)].concat()
 }
 
@@ -136,7 +136,7 @@ fn requirements(manifest: &Manifest, crds: &HashMap<GroupKind, &ObjectId>) -> Ve
     needed
 }
 
-fn needs(survey: &Survey<'_>) -> Vec<Finding> {
+fn needs(survey: &LintScan<'_>) -> Vec<Finding> {
     let crds = survey
         .all
         .iter()
@@ -176,7 +176,7 @@ fn needs(survey: &Survey<'_>) -> Vec<Finding> {
     findings
 }
 
-fn duplicates(survey: &Survey<'_>) -> Vec<Finding> {
+fn duplicates(survey: &LintScan<'_>) -> Vec<Finding> {
     let twin = |&placed: &Placed<'_>| {
         let first = survey.by_id.get(&placed.manifest.id).filter(|first| {
             first.at.app != placed.at.app && first.manifest.is_tracked() && placed.manifest.is_tracked()
@@ -190,7 +190,7 @@ fn duplicates(survey: &Survey<'_>) -> Vec<Finding> {
     survey.all.iter().filter_map(twin).collect()
 }
 
-fn claims(survey: &Survey<'_>) -> Vec<Finding> {
+fn claims(survey: &LintScan<'_>) -> Vec<Finding> {
     let hooks =
         survey.all.iter().filter(|placed| placed.manifest.id.kind == kinds::CLAIM && placed.manifest.hook().is_some());
     let finding = |claim: &Placed<'_>| {
@@ -202,7 +202,7 @@ fn claims(survey: &Survey<'_>) -> Vec<Finding> {
 }
 
 /// Where Argo CD would order these manifests differently. One note for each app and cause.
-fn argo_cd(survey: &Survey<'_>) -> Vec<Finding> {
+fn argo_cd(survey: &LintScan<'_>) -> Vec<Finding> {
     let mut told = HashSet::new();
     let difference = |placed: &Placed<'_>| {
         let Manifest { id, body, lane, wave, options, .. } = placed.manifest;
@@ -228,7 +228,7 @@ fn argo_cd(survey: &Survey<'_>) -> Vec<Finding> {
         } else {
             return None;
         };
-        let is_ours = survey.graph.app(&placed.at.app)?.app.conduct.rules == Rules::Wavedeck;
+        let is_ours = survey.graph.app(&placed.at.app)?.app.run_policy.rules == Rules::Wavedeck;
         (is_ours && told.insert((placed.at.app.clone(), cause)))
             .then(|| Finding::note(placed.at.app.clone(), "argocd-differs", placed.manifest.diagnostic(message)))
     };
@@ -237,14 +237,17 @@ fn argo_cd(survey: &Survey<'_>) -> Vec<Finding> {
 
 /// One note for all the edges between apps that Argo CD would not keep.
 pub(super) fn unenforced(platform: &Platform) -> Vec<Finding> {
-    let asks = |declared: &&crate::model::platform::Declared| {
+    let confirmations = |declared: &&crate::model::platform::Declared| {
         !declared.apps.is_empty() || !declared.projects.is_empty() || declared.wave != Wave(0)
     };
     let tied: Vec<_> = platform
         .members
         .iter()
         .filter_map(|(name, member)| {
-            Some((name, [&member.declared].into_iter().chain(platform.projects.get(&member.project)).find(asks)?))
+            Some((
+                name,
+                [&member.declared].into_iter().chain(platform.projects.get(&member.project)).find(confirmations)?,
+            ))
         })
         .collect();
     let Some((first, declared)) = tied.first() else { return Vec::new() };

@@ -1,16 +1,16 @@
 //! Has the safety module look up what a drafted order would make Argo CD destroy.
 
-use super::pilot::Pilot;
+use super::client::ArgoClient;
 use crate::argocd::draft::Draft;
-use crate::argocd::{Application, Halt, HaltKind, Order, Proposal};
-use crate::cluster::{Answer, Cause, retrying};
+use crate::argocd::{ActionError, ActionErrorKind, Application, Proposal, Request};
+use crate::cluster::{ApiErrorKind, ApiResult, retrying};
 use crate::diagnose::narrate::Tone;
 use crate::model::{App, Diagnostic, JsonExt, Manifest, Object, ObjectId, fields, kinds};
 use crate::plan::targets::placed;
 use crate::runner::locate::unreadable;
-use crate::runner::{PATIENCE, hazards};
+use crate::runner::{RETRY_TIMEOUT, hazards};
 use crate::safety::updates::{self, Update};
-use crate::safety::{Deletion, DeletionImpact, Extent, Gate, Occasion};
+use crate::safety::{DeleteContext, Deletion, DeletionImpact, Extent, Gate};
 
 /// What the manifests add to what the live objects show.
 #[derive(Default)]
@@ -27,29 +27,29 @@ fn is_guarded(impact: &DeletionImpact) -> bool {
     impact.confirm_reason().or(impact.forbidden_reason()).is_some()
 }
 
-impl Pilot {
-    pub(super) async fn with_impacts(&self, draft: Draft, app: Option<&Application>) -> Result<Proposal, Halt> {
-        let failed = |error| HaltKind::Failed.with(unreadable(&error));
+impl ArgoClient {
+    pub(super) async fn with_impacts(&self, draft: Draft, app: Option<&Application>) -> Result<Proposal, ActionError> {
+        let failed = |error| ActionErrorKind::Failed.with(unreadable(&error));
         let declared = match (app, &self.source) {
             (Some(app), Some(source)) => self.declared(&draft, app, source).await.map_err(failed)?,
             _ => Declared::default(),
         };
-        let Draft { mut proposal, doomed, mut at_risk, updated, reapplied_sets, hidden, updated_unseen, .. } = draft;
-        let is_sync = matches!(proposal.order, Order::Sync { .. });
-        if is_sync && self.source.is_none() && app.is_some_and(|app| app.elsewhere.is_none()) {
+        let Draft { mut proposal, to_delete, mut at_risk, updated, reapplied_sets, hidden, updated_unseen, .. } = draft;
+        let is_sync = matches!(proposal.request, Request::Sync { .. });
+        if is_sync && self.source.is_none() && app.is_some_and(|app| app.other_cluster.is_none()) {
             proposal.lead.push(UNKNOWN_SOURCE.into());
         }
         for live in declared.replaced {
-            if at_risk.iter().chain(&doomed).all(|known| known.uid() != live.uid()) {
+            if at_risk.iter().chain(&to_delete).all(|known| known.uid() != live.uid()) {
                 at_risk.push(live);
             }
         }
         let deletion = |live: &Object| Deletion {
             object: live.clone(),
             options: live.options().or(app.map(Application::options).unwrap_or_default()),
-            occasion: Occasion::ArgoCdRequest,
+            context: DeleteContext::ArgoCdRequest,
         };
-        let deletions: Vec<Deletion> = doomed.iter().chain(&at_risk).map(deletion).collect();
+        let deletions: Vec<Deletion> = to_delete.iter().chain(&at_risk).map(deletion).collect();
         // A checkout may be behind, so it only adds to the questions. A set would otherwise never be let through.
         let is_declared_set = |live: &Object| {
             let is_its_update =
@@ -68,7 +68,7 @@ impl Pilot {
         let (mut deleted, updated) =
             futures::try_join!(assessor.deletions(&deletions), assessor.updates(&updates)).map_err(failed)?;
 
-        let mut replaced = deleted.split_off(doomed.len());
+        let mut replaced = deleted.split_off(to_delete.len());
         replaced.extend(declared.replaced_unseen.iter().map(|id| assessor.deletion_out_of_sight(id, false)));
         replaced.retain(is_guarded);
         let fix = "take its hook annotation, or Force=true, out of the source";
@@ -83,7 +83,7 @@ impl Pilot {
 
         let definitions = app.into_iter().flat_map(|app| {
             let listed = app.resources.iter().filter(|resource| resource.id.kind == kinds::CRD);
-            listed.filter_map(|resource| app.see(self.world(), &resource.id).object().cloned())
+            listed.filter_map(|resource| app.lookup(self.view(), &resource.id).object().cloned())
         });
         let stranded =
             assessor.stranded(&definitions.collect::<Vec<_>>(), &proposal.impacts.iter().collect::<Vec<_>>()).await;
@@ -91,11 +91,11 @@ impl Pilot {
         Ok(proposal)
     }
 
-    async fn declared(&self, draft: &Draft, app: &Application, source: &App) -> Answer<Declared> {
+    async fn declared(&self, draft: &Draft, app: &Application, source: &App) -> ApiResult<Declared> {
         let (catalog, mut declared) = (self.catalog(), Declared::default());
         let gate = Gate::for_dry_runs(self.api().clone());
         for written in
-            source.manifests.iter().filter(|written| !written.has_generated_name() && app.elsewhere.is_none())
+            source.manifests.iter().filter(|written| !written.has_generated_name() && app.other_cluster.is_none())
         {
             // Nothing can exist of a kind that is not served yet.
             let Some(info) = catalog.get(&written.id.kind) else { continue };
@@ -114,7 +114,7 @@ impl Pilot {
             if options.force == Some(true) && (resource.is_out_of_sync() || options.replace == Some(true)) {
                 self.note_replaced(id, &mut declared).await?;
             }
-            let live = app.see(self.world(), id).object();
+            let live = app.lookup(self.view(), id).object();
             if resource.is_out_of_sync() && (id.kind == kinds::APPLICATION_SET || updates::may_delete(id, live, body)) {
                 declared.updates.push(hazards::outcome(&gate, &manifest, live).await?);
             }
@@ -123,9 +123,9 @@ impl Pilot {
     }
 
     /// A hold leaves an ApplicationSet OutOfSync, and its release must not take a name for that alone.
-    async fn reapplied_set(&self, before: Object) -> Answer<Update> {
-        let whole = match retrying(PATIENCE, || self.api().get(before.id(), None)).await {
-            Err(error) if error.cause == Cause::Forbidden => None,
+    async fn reapplied_set(&self, before: Object) -> ApiResult<Update> {
+        let whole = match retrying(RETRY_TIMEOUT, || self.api().get(before.id(), None)).await {
+            Err(error) if error.cause == ApiErrorKind::Forbidden => None,
             answer => answer?,
         };
         let Some(mut manifest) = whole.as_ref().and_then(fields::manifest_of_argo_cd) else {
@@ -140,17 +140,17 @@ impl Pilot {
         })
     }
 
-    async fn note_replaced(&self, id: &ObjectId, declared: &mut Declared) -> Answer<()> {
-        match retrying(PATIENCE, || self.api().get(id, None)).await {
+    async fn note_replaced(&self, id: &ObjectId, declared: &mut Declared) -> ApiResult<()> {
+        match retrying(RETRY_TIMEOUT, || self.api().get(id, None)).await {
             Ok(live) => declared.replaced.extend(live),
-            Err(error) if error.cause == Cause::Forbidden => declared.replaced_unseen.push(id.clone()),
+            Err(error) if error.cause == ApiErrorKind::Forbidden => declared.replaced_unseen.push(id.clone()),
             Err(error) => return Err(error),
         }
         Ok(())
     }
 }
 
-fn refuse_if_forbidden(impact: &DeletionImpact, fix: Option<&str>) -> Result<(), Halt> {
+fn refuse_if_forbidden(impact: &DeletionImpact, fix: Option<&str>) -> Result<(), ActionError> {
     let Some(why) = impact.forbidden_reason() else { return Ok(()) };
     let (id, marks) = (impact.target().id(), "Prune=false,Delete=false");
     let (message, usual_fix) = match impact.extent {
@@ -166,5 +166,5 @@ fn refuse_if_forbidden(impact: &DeletionImpact, fix: Option<&str>) -> Result<(),
             },
         ),
     };
-    Err(HaltKind::Consent.with(Diagnostic::new(message).fix(fix.map_or(usual_fix, str::to_owned))))
+    Err(ActionErrorKind::Consent.with(Diagnostic::new(message).fix(fix.map_or(usual_fix, str::to_owned))))
 }

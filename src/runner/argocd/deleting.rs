@@ -5,46 +5,46 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::pilot::{Done, Pilot, refused};
-use crate::argocd::{Application, Halt, HaltKind, Order, Proposal, delete_hooks, requests, stepping};
+use super::client::{ArgoClient, Done, refused};
+use crate::argocd::{ActionError, ActionErrorKind, Application, Proposal, Request, delete_hooks, requests, stepping};
 use crate::cluster::retrying;
 use crate::model::text::shell_word;
-use crate::model::{Diagnostic, Object, ObjectId, Scope, kinds, text};
+use crate::model::{Diagnostic, Object, ObjectId, WatchScope, kinds, text};
 use crate::runner::locate::unreadable;
-use crate::runner::{PATIENCE, writes};
+use crate::runner::{RETRY_TIMEOUT, writes};
 use crate::safety::deployers;
 
-impl Pilot {
-    pub(super) async fn delete(&mut self, shown: &Proposal) -> Result<Done, Halt> {
+impl ArgoClient {
+    pub(super) async fn delete(&mut self, shown: &Proposal) -> Result<Done, ActionError> {
         let before = self.app()?;
-        let goes = |id: &&ObjectId| before.see(self.world(), id).object().is_some();
+        let goes = |id: &&ObjectId| before.lookup(self.view(), id).object().is_some();
         let cascade = before
             .resources
             .iter()
-            .filter(|resource| !resource.is_hook && stepping::goes_with_app(&before, self.world(), resource));
-        let doomed: Vec<ObjectId> = cascade.map(|resource| &resource.id).filter(goes).cloned().collect();
+            .filter(|resource| !resource.is_hook && stepping::goes_with_app(&before, self.view(), resource));
+        let to_delete: Vec<ObjectId> = cascade.map(|resource| &resource.id).filter(goes).cloned().collect();
 
-        self.steer(&shown.order, requests::cascade).await?;
-        if let Err(halt) = self.send_delete().await {
-            return Err(self.take_back_finalizer(&before, halt).await);
+        self.patch_application(&shown.request, requests::cascade).await?;
+        if let Err(error) = self.send_delete().await {
+            return Err(self.take_back_finalizer(&before, error).await);
         }
         self.has_written_all.set();
         let results = self.follow_deletion(before.clone(), shown).await?;
 
         let hooks: String =
             results.summary(&delete_hooks::phases(&before)).iter().map(|result| format!("; {result}")).collect();
-        let remaining = self.remaining(&before, &doomed).await?;
+        let remaining = self.remaining(&before, &to_delete).await?;
         if !remaining.is_empty() {
             let names = text::some_of(remaining, 8);
             let problem = Diagnostic::new(format!("{} is gone, but it left {names} behind{hooks}", self.name));
-            return Err(HaltKind::Failed.with(problem.fix("review them with wavedeck orphans")));
+            return Err(ActionErrorKind::Failed.with(problem.fix("review them with wavedeck orphans")));
         }
         if results.failure().is_some() {
             let problem = Diagnostic::new(format!("{} was deleted with its objects{hooks}", self.name));
-            return Err(HaltKind::Failed.with(problem.fix("do by hand what the hook should have done")));
+            return Err(ActionErrorKind::Failed.with(problem.fix("do by hand what the hook should have done")));
         }
         let mut namespace = None;
-        if before.elsewhere.is_none() && !before.destination().is_empty() {
+        if before.other_cluster.is_none() && !before.destination().is_empty() {
             // It is only offered, so one that cannot be read is left alone.
             let id = ObjectId::new(kinds::NAMESPACE, "", before.destination());
             namespace = self.api().get(&id, None).await.ok().flatten().filter(|live| !live.is_terminating());
@@ -52,7 +52,7 @@ impl Pilot {
         Ok(Done { namespace, ..Done::saying(format!("deleted, with its objects{hooks}")) })
     }
 
-    async fn send_delete(&self) -> Result<(), Halt> {
+    async fn send_delete(&self) -> Result<(), ActionError> {
         let app = self.app()?;
         let permit =
             self.gate.approval().and_then(|approved| approved.permit_for(&app.object)).ok_or_else(|| self.changed())?;
@@ -69,15 +69,15 @@ impl Pilot {
     }
 
     /// Left on, it would make a later plain delete of the Application take all its objects along.
-    async fn take_back_finalizer(&mut self, before: &Application, halt: Halt) -> Halt {
+    async fn take_back_finalizer(&mut self, before: &Application, error: ActionError) -> ActionError {
         if requests::cascade(before).is_none() {
-            return halt;
+            return error;
         }
-        match self.steer(&Order::Refresh { is_hard: false }, requests::without_cascade).await {
-            Ok(()) => halt,
+        match self.patch_application(&Request::Refresh { is_hard: false }, requests::without_cascade).await {
+            Ok(()) => error,
             Err(_) => {
                 let fix = format!("take the finalizer {} off {}", requests::CASCADE, before.object.id());
-                halt.kind.with(halt.problem.fix(fix))
+                error.kind.with(error.problem.fix(fix))
             }
         }
     }
@@ -86,13 +86,13 @@ impl Pilot {
         &mut self,
         mut app: Arc<Application>,
         shown: &Proposal,
-    ) -> Result<delete_hooks::Results, Halt> {
+    ) -> Result<delete_hooks::Results, ActionError> {
         let (began, deadline) = (Instant::now(), self.deadline());
-        let (mut results, mut scopes) = (delete_hooks::Results::default(), BTreeSet::<Scope>::new());
-        let mut next_check = began + self.patience;
+        let (mut results, mut scopes) = (delete_hooks::Results::default(), BTreeSet::<WatchScope>::new());
+        let mut next_check = began + self.controller_timeout;
         loop {
             scopes.extend(app.scopes());
-            let hooks = delete_hooks::live(&app, self.world(), &scopes);
+            let hooks = delete_hooks::live(&app, self.view(), &scopes);
             let news: Vec<String> = hooks.into_iter().map(|(hook, live)| results.observe(hook, live)).collect();
             news.iter().for_each(|words| self.say(words));
             if self.is_gone(&app) {
@@ -104,35 +104,36 @@ impl Pilot {
             self.report();
             if app.awaits_approval() {
                 self.approve_if_named(&app, shown).await?;
-            } else if !self.until_news(deadline.min(next_check)).await? {
-                if Instant::now() >= deadline || self.fleet.stall_after(&app, self.api().now(), self.patience).is_some()
+            } else if !self.until_changed(deadline.min(next_check)).await? {
+                if Instant::now() >= deadline
+                    || self.index.controller_problem_after(&app, self.api().now(), self.controller_timeout).is_some()
                 {
                     return Err(self.overdue(&app, "it is still being deleted", began.elapsed()));
                 }
-                self.ask_for_a_sign_of_life().await;
-                next_check = Instant::now() + self.patience;
+                self.probe_controller().await;
+                next_check = Instant::now() + self.controller_timeout;
             }
             app = self.app().ok().filter(|live| live.object.uid() == app.object.uid()).unwrap_or(app);
         }
     }
 
-    fn blocked_by_hook(&self, failure: &str) -> Halt {
+    fn blocked_by_hook(&self, failure: &str) -> ActionError {
         let message =
             format!("{failure}\nArgo CD runs it again until it passes, and then goes on deleting {}", self.name);
         let fix = format!(
             "mend the hook in the source; to see its current run, run wavedeck why {}",
             shell_word(self.name.as_str())
         );
-        HaltKind::Failed.with(Diagnostic::new(message).fix(fix))
+        ActionErrorKind::Failed.with(Diagnostic::new(message).fix(fix))
     }
 
     /// Someone may have lifted the finalizer, and Argo CD drops it where it cannot resolve the destination.
-    async fn remaining(&self, app: &Application, doomed: &[ObjectId]) -> Result<Vec<String>, Halt> {
+    async fn remaining(&self, app: &Application, to_delete: &[ObjectId]) -> Result<Vec<String>, ActionError> {
         let mut remaining = Vec::new();
         // The watches may trail the deletions, so the server has the last word.
-        for id in doomed.iter().filter(|id| !self.world().is_absent(id)) {
-            let live = retrying(PATIENCE, || self.api().get(id, None)).await;
-            let live = live.map_err(|error| HaltKind::Failed.with(unreadable(&error)))?;
+        for id in to_delete.iter().filter(|id| !self.view().is_absent(id)) {
+            let live = retrying(RETRY_TIMEOUT, || self.api().get(id, None)).await;
+            let live = live.map_err(|error| ActionErrorKind::Failed.with(unreadable(&error)))?;
             let is_left = |live: &Object| {
                 let is_its_own = live.app() == Some(&app.name) || crate::model::fields::was_written_by_argo_cd(live);
                 !live.is_terminating() && is_its_own && live.app().is_none_or(|owner| *owner == app.name)

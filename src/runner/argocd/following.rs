@@ -4,44 +4,48 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
-use super::pilot::{Done, Pilot};
-use crate::argocd::{Activity, Application, Halt, HaltKind, Order, Proposal, board, requests, short, verdict, why};
-use crate::cluster::Sight;
-use crate::cluster::inventory::World;
+use super::client::{ArgoClient, Done};
+use crate::argocd::{
+    ActionError, ActionErrorKind, Activity, Application, Proposal, Request, board, requests, short, verdict, why,
+};
+use crate::cluster::Lookup;
+use crate::cluster::inventory::ClusterView;
 use crate::diagnose::{cause, narrate};
 use crate::model::operation::Outcome;
 use crate::model::text::{self, shell_word};
 use crate::model::{Diagnostic, Object, ObjectId, kinds};
 
-const USUAL_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 /// A source that was read this recently is not read again.
 const FRESH: Duration = Duration::from_secs(5);
 const REMINDER_TIME: Duration = Duration::from_secs(5);
 const VERDICT_INTERVAL: Duration = Duration::from_secs(3);
 
-impl Pilot {
+impl ArgoClient {
     pub fn deadline(&self) -> Instant {
-        Instant::now() + self.settings.timeout.unwrap_or(USUAL_TIMEOUT)
+        Instant::now() + self.settings.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
     /// False once the deadline has passed.
-    pub async fn until_news(&mut self, deadline: Instant) -> Result<bool, Halt> {
-        let has_news = Instant::now() < deadline && timeout_at(deadline, self.radar.changed()).await.is_ok();
+    pub async fn until_changed(&mut self, deadline: Instant) -> Result<bool, ActionError> {
+        let has_news = Instant::now() < deadline && timeout_at(deadline, self.watcher.changed()).await.is_ok();
         self.look().await.map(|()| has_news)
     }
 
     /// A watch trails a write, and what it showed before that must not be taken for the result.
-    pub(super) async fn catch_up_with(&mut self, written: &Object) -> Result<(), Halt> {
+    pub(super) async fn catch_up_with(&mut self, written: &Object) -> Result<(), ActionError> {
         let (deadline, ordinal) =
-            (Instant::now() + self.patience, |object: &Object| object.version().parse::<u64>().ok());
+            (Instant::now() + self.controller_timeout, |object: &Object| object.version().parse::<u64>().ok());
         loop {
-            match self.fleet.inventory.see(written.id()) {
-                Sight::Present(seen) if ordinal(seen) < ordinal(written) => {}
-                Sight::Unseen(_) => {}
+            match self.index.inventory.lookup(written.id()) {
+                Lookup::Present(seen) if ordinal(seen) < ordinal(written) => {}
+                Lookup::Unknown(_) => {}
                 _ => return Ok(()),
             }
-            if !self.until_news(deadline).await? {
-                return Err(HaltKind::Stopped.saying(format!("{} was written, but cannot be seen since", written.id())));
+            if !self.until_changed(deadline).await? {
+                return Err(
+                    ActionErrorKind::Stopped.saying(format!("{} was written, but cannot be seen since", written.id()))
+                );
             }
         }
     }
@@ -52,16 +56,16 @@ impl Pilot {
         }
     }
 
-    pub(super) fn world(&self) -> World<'_> {
-        World { store: None, inventory: &self.fleet.inventory }
+    pub(super) fn view(&self) -> ClusterView<'_> {
+        ClusterView { store: None, inventory: &self.index.inventory }
     }
 
     /// Says what the app waits for, and how to free a pod that a revert alone does not heal.
     pub fn report(&mut self) {
         let Ok(app) = self.app() else { return };
-        let (world, mut lines) = (self.world(), Vec::from_iter(app.is_busy().then(|| app.message().to_owned())));
-        for live in app.resources.iter().filter_map(|resource| app.see(world, &resource.id).object()) {
-            let stranded = world.dependants(live).into_iter().filter(|pod| cause::is_stranded(live, pod));
+        let (view, mut lines) = (self.view(), Vec::from_iter(app.is_busy().then(|| app.message().to_owned())));
+        for live in app.resources.iter().filter_map(|resource| app.lookup(view, &resource.id).object()) {
+            let stranded = view.dependants(live).into_iter().filter(|pod| cause::is_stranded(live, pod));
             lines.extend(stranded.map(cause::stranded_advice));
             lines.extend(live.is_terminating().then(|| format!("{}: {}", live.id(), crate::health::terminating(live))));
         }
@@ -69,19 +73,19 @@ impl Pilot {
     }
 
     /// What has not happened, and why.
-    pub(super) fn overdue(&self, app: &Application, what: &str, waited: Duration) -> Halt {
+    pub(super) fn overdue(&self, app: &Application, what: &str, waited: Duration) -> ActionError {
         let explanation = why::explain(
-            &self.fleet,
+            &self.index,
             app,
-            &board::plan(&self.name, app, self.world(), None),
-            self.world(),
+            &board::plan(&self.name, app, self.view(), None),
+            self.view(),
             self.api().now(),
         );
         let cause = explanation.cause.iter().flat_map(|cause| [&cause.summary].into_iter().chain(&cause.evidence));
         let mut lines: Vec<String> = cause.cloned().collect();
-        let stall = self.fleet.stall_after(app, self.api().now(), self.patience);
+        let controller_problem = self.index.controller_problem_after(app, self.api().now(), self.controller_timeout);
         if lines.iter().all(|line| !line.contains("seems to be down")) {
-            lines.extend(stall);
+            lines.extend(controller_problem);
         }
         lines.dedup();
         lines.extend((app.activity == Activity::Requested).then(|| {
@@ -97,7 +101,7 @@ impl Pilot {
             .and_then(|cause| cause.fixes.first())
             .filter(|_| app.is_busy() || app.object.is_terminating())
             .cloned();
-        HaltKind::Stopped.with(Diagnostic {
+        ActionErrorKind::Stopped.with(Diagnostic {
             fix,
             ..Diagnostic::new(format!("{}: {what} after {}{lines}", self.name, text::span(waited)))
         })
@@ -108,7 +112,7 @@ impl Pilot {
         &mut self,
         what: &str,
         holds: impl Fn(&Application) -> bool,
-    ) -> Result<Application, Halt> {
+    ) -> Result<Application, ActionError> {
         self.until_since(Instant::now(), what, holds).await
     }
 
@@ -117,11 +121,11 @@ impl Pilot {
         started: Instant,
         what: &str,
         holds: impl Fn(&Application) -> bool,
-    ) -> Result<Application, Halt> {
-        let (deadline, mut last) = (started + self.patience, self.app()?);
+    ) -> Result<Application, ActionError> {
+        let (deadline, mut last) = (started + self.controller_timeout, self.app()?);
         while !holds(&last) {
-            if !self.until_news(deadline).await? {
-                return Err(self.overdue(&last, what, self.patience));
+            if !self.until_changed(deadline).await? {
+                return Err(self.overdue(&last, what, self.controller_timeout));
             }
             last = if self.is_gone(&last) { self.app()? } else { self.app().unwrap_or(last) };
         }
@@ -129,19 +133,20 @@ impl Pilot {
     }
 
     pub(super) fn is_gone(&self, app: &Application) -> bool {
-        match self.fleet.inventory.see(app.object.id()) {
-            Sight::Present(live) => live.uid() != app.object.uid(),
-            sight => matches!(sight, Sight::Absent),
+        match self.index.inventory.lookup(app.object.id()) {
+            Lookup::Present(live) => live.uid() != app.object.uid(),
+            lookup => matches!(lookup, Lookup::Absent),
         }
     }
 
-    pub(super) async fn sync(&mut self, shown: &Proposal, prunes: bool) -> Result<Done, Halt> {
+    pub(super) async fn sync(&mut self, shown: &Proposal, prunes: bool) -> Result<Done, ActionError> {
         let by = self.settings.operator.clone();
-        self.steer(&shown.order, |app| Some(requests::sync(app, &by, prunes, shown.selection.as_ref()))).await?;
+        self.patch_application(&shown.request, |app| Some(requests::sync(app, &by, prunes, shown.selection.as_ref())))
+            .await?;
         self.follow_sync(shown).await
     }
 
-    pub(super) async fn follow_sync(&mut self, shown: &Proposal) -> Result<Done, Halt> {
+    pub(super) async fn follow_sync(&mut self, shown: &Proposal) -> Result<Done, ActionError> {
         self.has_written_all.set();
         let (began, deadline) = (Instant::now(), self.deadline());
         let first = self.until("the sync has not begun", |app| app.activity != Activity::Requested).await?;
@@ -150,14 +155,14 @@ impl Pilot {
             self.report();
             if app.awaits_approval() {
                 self.approve_if_named(&app, shown).await?;
-            } else if !self.until_news(deadline).await? {
+            } else if !self.until_changed(deadline).await? {
                 return Err(self.overdue(&app, "Argo CD's sync goes on", began.elapsed()));
             }
             app = if self.is_gone(&app) { self.app() } else { self.app().or(Ok(app.into())) }?.as_ref().clone();
         }
         let operation = app.operation().filter(|_| !app.is_busy());
         let Some(ended) = operation.as_ref() else {
-            return Err(HaltKind::Stopped.saying(format!(
+            return Err(ActionErrorKind::Stopped.saying(format!(
                 "the sync of {} has ended and another has begun, so its result is unknown",
                 self.name
             )));
@@ -165,19 +170,19 @@ impl Pilot {
         let message = format!("{}: {}", narrate::operation(ended, self.api().now()), ended.message);
         match ended.outcome {
             Some(Outcome::Succeeded) => Ok(Done { operation, ..Done::saying(message) }),
-            Some(Outcome::Failed) => Err(HaltKind::Failed
+            Some(Outcome::Failed) => Err(ActionErrorKind::Failed
                 .with(Diagnostic::new(message).fix(format!("see wavedeck why {}", shell_word(self.name.as_str()))))),
-            _ => Err(HaltKind::Stopped.saying(message)),
+            _ => Err(ActionErrorKind::Stopped.saying(message)),
         }
     }
 
     /// A name that was given for this order also answers Argo CD's own question.
-    pub(super) async fn approve_if_named(&mut self, app: &Application, shown: &Proposal) -> Result<(), Halt> {
+    pub(super) async fn approve_if_named(&mut self, app: &Application, shown: &Proposal) -> Result<(), ActionError> {
         let is_named = |id: &ObjectId| {
             shown.impacts.iter().any(|impact| impact.target().id() == id && impact.confirm_reason().is_some())
         };
         let is_at_stake = |id: &ObjectId| {
-            !matches!(app.see(self.world(), id), Sight::Absent) && (!app.is_busy() || app.prunes_now(id))
+            !matches!(app.lookup(self.view(), id), Lookup::Absent) && (!app.is_busy() || app.prunes_now(id))
         };
         let asked = app
             .resources
@@ -189,7 +194,7 @@ impl Pilot {
             .map(ObjectId::short)
             .collect();
         if app.other_revision().is_some() || (app.is_busy() && !app.has_comparison()) {
-            return Err(HaltKind::Consent.with(
+            return Err(ActionErrorKind::Consent.with(
                 Diagnostic::new(
                     "Argo CD waits for an approval, but the source has moved on, so what it would delete is unknown",
                 )
@@ -200,12 +205,12 @@ impl Pilot {
         }
         let problem =
             Diagnostic::new(format!("Argo CD is waiting for you to approve deleting {}", text::some_of(unnamed, 5)));
-        Err(HaltKind::Consent
+        Err(ActionErrorKind::Consent
             .with(problem.fix(format!("review that with wavedeck argocd approve {}", shell_word(self.name.as_str())))))
     }
 
     /// An ApplicationSet may take the approval off again before the controller has read it.
-    pub(super) async fn approve_and_see(&mut self) -> Result<Done, Halt> {
+    pub(super) async fn approve_and_see(&mut self) -> Result<Done, ActionError> {
         self.approve().await?;
         if self.app().is_ok_and(|app| app.is_busy()) {
             self.until("the approval has not been taken up", |app| {
@@ -216,22 +221,22 @@ impl Pilot {
         Ok(Done::saying("approved; Argo CD carries on"))
     }
 
-    pub(super) async fn refresh(&mut self, is_hard: bool) -> Result<Done, Halt> {
+    pub(super) async fn refresh(&mut self, is_hard: bool) -> Result<Done, ActionError> {
         let now = self.api().now();
-        self.steer(&Order::Refresh { is_hard }, |_| Some(requests::refresh(is_hard, now))).await?;
+        self.patch_application(&Request::Refresh { is_hard }, |_| Some(requests::refresh(is_hard, now))).await?;
         let app = self.until_refreshed().await?;
         self.source_read_at = Some(Instant::now());
         Ok(Done::saying(format!("refreshed: {} at {}", app.sync_status(), short(&app.revisions()))))
     }
 
     /// The controller can miss a request that comes just after its own write, until the Application changes again.
-    async fn until_refreshed(&mut self) -> Result<Application, Halt> {
+    async fn until_refreshed(&mut self) -> Result<Application, ActionError> {
         let is_answered = |app: &Application| app.object.annotation(requests::REFRESH).is_none();
-        let (started, due) = (Instant::now(), Instant::now() + REMINDER_TIME.min(self.patience / 2));
+        let (started, due) = (Instant::now(), Instant::now() + REMINDER_TIME.min(self.controller_timeout / 2));
         while self.app().is_ok_and(|app| !is_answered(&app)) {
-            if !self.until_news(due).await? {
+            if !self.until_changed(due).await? {
                 // If this fails, the request itself still stands.
-                self.steer(&Order::Refresh { is_hard: false }, requests::refresh_reminder).await.ok();
+                self.patch_application(&Request::Refresh { is_hard: false }, requests::refresh_reminder).await.ok();
                 break;
             }
         }
@@ -239,7 +244,7 @@ impl Pilot {
     }
 
     /// Argo CD does not track CRDs, so it does not notice one becoming established, and goes on calling it Progressing.
-    pub(super) async fn refresh_after_step(&mut self) -> Result<(), Halt> {
+    pub(super) async fn refresh_after_step(&mut self) -> Result<(), ActionError> {
         self.refresh(false).await?;
         self.until_writes_are_judged().await?;
         if self.app()?.attempts.iter().any(|attempt| attempt.id.kind == kinds::CRD) {
@@ -253,11 +258,11 @@ impl Pilot {
 
     /// Argo CD judges from a cache that trails its own writes, and only it knows the health of many custom resources.
     /// The wait is short, since one may stay OutOfSync for good.
-    async fn until_writes_are_judged(&mut self) -> Result<(), Halt> {
+    async fn until_writes_are_judged(&mut self) -> Result<(), ActionError> {
         let deadline = Instant::now() + VERDICT_INTERVAL * 5;
         let mut due = Instant::now() + VERDICT_INTERVAL;
         while Instant::now() < deadline && verdict::trails_last_sync(&*self.app()?) {
-            if !self.until_news(due).await? {
+            if !self.until_changed(due).await? {
                 self.refresh(false).await?;
                 due = Instant::now() + VERDICT_INTERVAL;
             }
@@ -266,23 +271,23 @@ impl Pilot {
     }
 
     fn disagrees_with_argo_cd(&self) -> bool {
-        self.app().is_ok_and(|app| verdict::disagreement(&app, self.world(), |_| true).is_some())
+        self.app().is_ok_and(|app| verdict::disagreement(&app, self.view(), |_| true).is_some())
     }
 
-    /// Like [`Self::until_news`]. While Argo CD's verdict is worse than ours, it is asked to judge again now and then.
-    pub async fn until_next_step(&mut self, deadline: Instant) -> Result<bool, Halt> {
+    /// Like [`Self::until_changed`]. While Argo CD's verdict is worse than ours, it is asked to judge again now and then.
+    pub async fn until_next_step(&mut self, deadline: Instant) -> Result<bool, ActionError> {
         let Some(due) = self.source_read_at.filter(|_| self.disagrees_with_argo_cd()).map(|at| at + VERDICT_INTERVAL)
         else {
-            return self.until_news(deadline).await;
+            return self.until_changed(deadline).await;
         };
-        if !self.until_news(deadline.min(due)).await? && Instant::now() < deadline {
+        if !self.until_changed(deadline.min(due)).await? && Instant::now() < deadline {
             self.refresh(false).await?;
         }
         Ok(Instant::now() < deadline)
     }
 
     /// Has Argo CD read the source now, since it may not have polled the latest commit yet.
-    pub async fn read_source(&mut self) -> Result<(), Halt> {
+    pub async fn read_source(&mut self) -> Result<(), ActionError> {
         if self.source_read_at.is_some_and(|at| at.elapsed() < FRESH) {
             return Ok(());
         }
@@ -293,7 +298,7 @@ impl Pilot {
     }
 
     /// A refresh that nobody waits for. Whether it is answered shows whether the controller runs.
-    pub(super) async fn ask_for_a_sign_of_life(&mut self) {
+    pub(super) async fn probe_controller(&mut self) {
         // Comparisons are dated in whole seconds, so a request in the second of the last one would look answered.
         let compared_at = self.app().ok().and_then(|app| app.reconciled_at());
         if compared_at.is_some_and(|at| at.as_second() == self.api().now().as_second()) {
@@ -302,6 +307,6 @@ impl Pilot {
         let now = self.api().now();
         let request = |app: &Application| app.refresh_requested_at().is_none().then(|| requests::refresh(false, now));
         // If this fails, nothing is concluded about the controller.
-        self.steer(&Order::Refresh { is_hard: false }, request).await.ok();
+        self.patch_application(&Request::Refresh { is_hard: false }, request).await.ok();
     }
 }

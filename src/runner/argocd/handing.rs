@@ -5,29 +5,29 @@ use std::sync::atomic::AtomicBool;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::pilot::{Done, Pilot, refused};
+use super::client::{ArgoClient, Done, refused};
 use crate::argocd::handover::Handover;
-use crate::argocd::{Halt, HaltKind, Order, Proposal};
-use crate::cluster::{Answer, Cause, Detail, Mode, Validation, retrying};
+use crate::argocd::{ActionError, ActionErrorKind, Proposal, Request};
+use crate::cluster::{ApiErrorKind, ApiResult, Detail, Mode, Validation, retrying};
 use crate::model::id::split_api_version;
 use crate::model::operation::OperationKind;
 use crate::model::record::Record;
 use crate::model::{Diagnostic, JsonExt, Object, fields, json, tracking};
-use crate::runner::lease::{self, Rebuff, Shown, Want};
+use crate::runner::lease::{self, LeaseRequest, Shown, StartError};
 use crate::runner::locate::{no_such_app, unreadable};
-use crate::runner::{PATIENCE, records, writes};
+use crate::runner::{RETRY_TIMEOUT, records, writes};
 use crate::safety::{Approved, Edit, Gate};
 
-fn failed(problem: Diagnostic) -> Halt {
-    HaltKind::Failed.with(problem)
+fn failed(problem: Diagnostic) -> ActionError {
+    ActionErrorKind::Failed.with(problem)
 }
 
-impl Pilot {
+impl ArgoClient {
     pub(super) async fn prepare_handover(
         &mut self,
-        order: &Order,
+        request: &Request,
         definition: Option<&Value>,
-    ) -> Result<(Proposal, Handover, Vec<Object>), Halt> {
+    ) -> Result<(Proposal, Handover, Vec<Object>), ActionError> {
         let name = self.name.clone();
         self.look().await?;
         self.name = name;
@@ -35,13 +35,13 @@ impl Pilot {
             records::read(self.api(), &self.settings.state_namespace, &self.name).await.map_err(failed)?
         else {
             return Err(match self.app() {
-                Ok(_) => HaltKind::Moot.saying(format!("{} is Argo CD's already", self.name)),
+                Ok(_) => ActionErrorKind::NothingToDo.saying(format!("{} is Argo CD's already", self.name)),
                 Err(_) => failed(no_such_app(&self.name, &self.settings)),
             });
         };
-        let handover = Handover::new(&self.fleet, &record, definition, &self.settings.argocd_namespaces)?;
-        let list = async |scope| match retrying(PATIENCE, || self.api().list(scope, Detail::Metadata)).await {
-            Err(error) if error.cause == Cause::KindMissing => Ok(Vec::new()),
+        let handover = Handover::new(&self.index, &record, definition, &self.settings.argocd_namespaces)?;
+        let list = async |scope| match retrying(RETRY_TIMEOUT, || self.api().list(scope, Detail::Metadata)).await {
+            Err(error) if error.cause == ApiErrorKind::KindMissing => Ok(Vec::new()),
             listing => listing.map(|listing| listing.objects),
         };
         let lists: Vec<_> = record.scopes.iter().map(list).collect();
@@ -52,11 +52,12 @@ impl Pilot {
             .filter(|object| object.app() == Some(&self.name) && !object.has_owner())
             .collect();
         if !handover.exists {
-            create(&self.gate, &handover.application, Mode::DryRun)
-                .await
-                .map_err(|error| Halt { kind: HaltKind::Input, ..refused(&handover.application, &error) })?;
+            create(&self.gate, &handover.application, Mode::DryRun).await.map_err(|error| ActionError {
+                kind: ActionErrorKind::Input,
+                ..refused(&handover.application, &error)
+            })?;
         }
-        Ok((handover.proposal(&record, order, &objects)?, handover, objects))
+        Ok((handover.proposal(&record, request, &objects)?, handover, objects))
     }
 
     pub(super) async fn hand_over(
@@ -64,21 +65,26 @@ impl Pilot {
         shown: &Proposal,
         definition: Option<&Value>,
         approved: Approved,
-    ) -> Result<Done, Halt> {
-        let want = Want {
+    ) -> Result<Done, ActionError> {
+        let request = LeaseRequest {
             app: self.name.clone(),
             action: OperationKind::Sync,
             stop: None,
             shown: Shown::Anyone,
-            silence: None,
+            silent_for: None,
         };
-        let hold =
-            lease::take(self.api(), &self.settings, &want, &AtomicBool::new(false), drop).await.map_err(|rebuff| {
-                let kind = if matches!(rebuff, Rebuff::Held(..)) { HaltKind::Busy } else { HaltKind::Failed };
-                kind.with(rebuff.diagnostic(self.api().now()))
-            })?;
-        let outcome = self.hand_over_through(&hold.gate.with_approval(approved), shown, definition).await;
-        hold.release(outcome.is_ok()).await;
+        let guard = lease::take(self.api(), &self.settings, &request, &AtomicBool::new(false), drop).await.map_err(
+            |start_error| {
+                let kind = if matches!(start_error, StartError::Held(..)) {
+                    ActionErrorKind::Busy
+                } else {
+                    ActionErrorKind::Failed
+                };
+                kind.with(start_error.diagnostic(self.api().now()))
+            },
+        )?;
+        let outcome = self.hand_over_through(&guard.gate.with_approval(approved), shown, definition).await;
+        guard.release(outcome.is_ok()).await;
         outcome
     }
 
@@ -87,8 +93,8 @@ impl Pilot {
         gate: &Gate,
         shown: &Proposal,
         definition: Option<&Value>,
-    ) -> Result<Done, Halt> {
-        let (current, handover, objects) = self.prepare_handover(&shown.order, definition).await?;
+    ) -> Result<Done, ActionError> {
+        let (current, handover, objects) = self.prepare_handover(&shown.request, definition).await?;
         if current.basis != shown.basis {
             return Err(self.changed());
         }
@@ -115,16 +121,16 @@ impl Pilot {
     }
 }
 
-async fn create(gate: &Gate, application: &Object, mode: Mode) -> Answer<Object> {
+async fn create(gate: &Gate, application: &Object, mode: Mode) -> ApiResult<Object> {
     let (version, write) = (
         split_api_version(application.json().text("/apiVersion")).1,
         Edit::Create(application.json().clone(), Validation::Strict),
     );
-    retrying(PATIENCE, || gate.write(application.id(), version, &write, mode)).await
+    retrying(RETRY_TIMEOUT, || gate.write(application.id(), version, &write, mode)).await
 }
 
 /// The stamp is itself a write of ours, so the fields are passed on again after it.
-async fn pass_on(gate: &Gate, handover: &Handover, object: &Object) -> Answer<()> {
+async fn pass_on(gate: &Gate, handover: &Handover, object: &Object) -> ApiResult<()> {
     let fields = |live: &Object| Some(json!({"managedFields": fields::passed_on(live, tracking::MANAGER)?}));
     let stamp = |live: &Object| {
         let (patch, mut metadata) = (handover.stamp(live), live.json()["metadata"].clone());
@@ -134,8 +140,9 @@ async fn pass_on(gate: &Gate, handover: &Handover, object: &Object) -> Answer<()
     type Amendment<'a> = &'a (dyn Fn(&Object) -> Option<Value> + Sync);
     let edits: [Amendment<'_>; 3] = [&fields, &stamp, &fields];
     for edit in edits {
-        let Some(live) =
-            retrying(PATIENCE, || gate.api.get(object.id(), None)).await?.filter(|live| live.uid() == object.uid())
+        let Some(live) = retrying(RETRY_TIMEOUT, || gate.api.get(object.id(), None))
+            .await?
+            .filter(|live| live.uid() == object.uid())
         else {
             break;
         };
@@ -145,7 +152,7 @@ async fn pass_on(gate: &Gate, handover: &Handover, object: &Object) -> Answer<()
             let version = split_api_version(live.json().text("/apiVersion")).1;
             gate.write(live.id(), version, &Edit::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
         };
-        writes::insist(gate, &live, |live| edit(live).is_some(), write).await?;
+        writes::write_through_conflicts(gate, &live, |live| edit(live).is_some(), write).await?;
     }
     Ok(())
 }

@@ -1,13 +1,13 @@
 //! Reads Argo CD's Applications, and carries out the orders that steer them.
 
 mod assessing;
+mod client;
 mod deleting;
 mod following;
 mod handing;
 mod holding;
-mod pilot;
-mod radar;
 mod terminating;
+mod watcher;
 
-pub use self::pilot::{Done, Flag, Pilot};
-pub(super) use self::radar::{glance, keep_posting};
+pub use self::client::{ArgoClient, Done, Flag};
+pub(super) use self::watcher::{keep_posting, list_applications};

@@ -1,10 +1,10 @@
 //! A session: the store, the engine and the apps, behind one loop that the UI and the commands share.
 
 mod attaching;
-mod bids;
 mod errands;
 mod following;
 mod outside;
+mod pending_starts;
 mod planning;
 mod reading;
 
@@ -17,24 +17,24 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use self::bids::Bid;
-pub use self::bids::Wish;
 pub use self::errands::Found;
+pub use self::pending_starts::ApprovedPlan;
+use self::pending_starts::PendingStart;
+use super::app_state::Redo;
 use super::effects::Executor;
 use super::logs::Logs;
 use super::mailbox::{Mailbox, Message};
-use super::subject::Redo;
 use super::watches::Watches;
-use super::{Goal, Settings, Sightings, Subject};
-use crate::argocd::Fleet;
+use super::{AppState, Goal, ScanReport, Settings};
+use crate::argocd::ApplicationIndex;
 use crate::cluster::kube::Credentials;
 use crate::cluster::store::Update;
-use crate::cluster::{Api, Cluster, Store, WatchEvent};
+use crate::cluster::{Cluster, ClusterHandle, Store, WatchEvent};
 use crate::diagnose::narrate;
-use crate::engine::{Command, Engine, Event, Notice, Stage, Ticket, View};
+use crate::engine::{Command, Engine, Event, Notice, OperationKey, Stage, View};
 use crate::model::operation::Outcome;
-use crate::model::{AppName, Catalog, Moment, Scope, kinds};
-use crate::plan::neighbours::Neighbours;
+use crate::model::{AppName, Catalog, Moment, WatchScope, kinds};
+use crate::plan::siblings::SiblingApps;
 use crate::plan::{AppPlan, Purpose};
 
 /// Messages taken in one turn, so that a flood of them cannot starve the keyboard.
@@ -43,27 +43,27 @@ const BATCH: usize = 2000;
 pub struct Session {
     pub store: Store,
     pub engine: Engine,
-    pub subjects: BTreeMap<AppName, Subject>,
+    pub apps: BTreeMap<AppName, AppState>,
     pub settings: Arc<Settings>,
     pub logs: Logs,
     /// None until a lookout has been posted and has seen everything once.
-    pub sightings: Option<Result<Arc<Sightings>, String>>,
-    source_news: watch::Sender<Arc<Neighbours>>,
+    pub scan_report: Option<Result<Arc<ScanReport>, String>>,
+    source_news: watch::Sender<Arc<SiblingApps>>,
     /// None until it is watched and has been listed.
-    pub fleet: Option<Arc<Fleet>>,
+    pub index: Option<Arc<ApplicationIndex>>,
     attachment: attaching::Attachment,
     afar: Store,
     pub reading: Option<reading::Reading>,
-    neighbours: Arc<Neighbours>,
-    api: Api,
+    siblings: Arc<SiblingApps>,
+    api: ClusterHandle,
     began: Instant,
     mailbox: Mailbox,
     inbox: UnboundedReceiver<Message>,
     watches: Watches,
-    executors: HashMap<Ticket, Executor>,
-    bids: BTreeMap<u64, Bid>,
-    bids_made: u64,
-    surveys: JoinSet<()>,
+    executors: HashMap<OperationKey, Executor>,
+    pending_starts: BTreeMap<u64, PendingStart>,
+    starts_made: u64,
+    tasks: JoinSet<()>,
     events: Vec<Event>,
     wake_at: Option<Moment>,
     /// Every app with a record becomes a subject.
@@ -72,11 +72,11 @@ pub struct Session {
 
 impl Session {
     pub fn new(cluster: Arc<dyn Cluster>, settings: Settings) -> Self {
-        let (api, (mailbox, inbox)) = (Api::new(cluster).limited_to(settings.concurrency), Mailbox::new());
+        let (api, (mailbox, inbox)) = (ClusterHandle::new(cluster).limited_to(settings.concurrency), Mailbox::new());
         Self {
             store: Store::default(),
             engine: Engine::new(settings.timeout),
-            subjects: BTreeMap::new(),
+            apps: BTreeMap::new(),
             settings: Arc::new(settings),
             watches: Watches::new(api.clone(), mailbox.clone()),
             logs: Logs::new(api.clone(), mailbox.clone()),
@@ -85,16 +85,16 @@ impl Session {
             mailbox,
             inbox,
             reading: None,
-            fleet: None,
+            index: None,
             attachment: attaching::Attachment::default(),
             afar: Store::blind("it is in another cluster"),
-            sightings: None,
+            scan_report: None,
             source_news: watch::Sender::default(),
-            neighbours: Arc::default(),
+            siblings: Arc::default(),
             executors: HashMap::new(),
-            bids: BTreeMap::new(),
-            bids_made: 0,
-            surveys: JoinSet::new(),
+            pending_starts: BTreeMap::new(),
+            starts_made: 0,
+            tasks: JoinSet::new(),
             events: Vec::new(),
             wake_at: None,
             lists_all_apps: false,
@@ -102,9 +102,9 @@ impl Session {
     }
 
     /// From now on a server that falls silent shows in [`Session::staleness`], and nothing is deleted meanwhile.
-    pub fn take_pulse(&mut self) {
+    pub fn run_heartbeat(&mut self) {
         let (api, mailbox) = (self.api.clone(), self.mailbox.clone());
-        self.surveys.spawn(async move { api.take_pulse(|| mailbox.post(Message::Stirred)).await });
+        self.tasks.spawn(async move { api.run_heartbeat(|| mailbox.post(Message::Redraw)).await });
     }
 
     pub fn now(&self) -> Moment {
@@ -133,7 +133,7 @@ impl Session {
         self.api.catalog()
     }
 
-    pub fn watch(&mut self, scope: &Scope) {
+    pub fn watch(&mut self, scope: &WatchScope) {
         self.watches.ensure(scope, None);
     }
 
@@ -143,16 +143,16 @@ impl Session {
 
     /// An operation of ours is under way, or about to be.
     pub fn is_busy(&self, app: &AppName) -> bool {
-        self.engine.is_busy(app) || self.bid_for(app).is_some()
+        self.engine.is_busy(app) || self.pending_start_for(app).is_some()
     }
 
-    pub fn precedent(&self, plan: &AppPlan) -> Option<String> {
-        narrate::precedent(plan, self.subjects.get(&plan.app.name)?.record.as_ref()?.latest(), self.time())
+    pub fn previous_operation_note(&self, plan: &AppPlan) -> Option<String> {
+        narrate::previous_operation_note(plan, self.apps.get(&plan.app.name)?.record.as_ref()?.latest(), self.time())
     }
 
     /// Why steps of this plan cannot be released now, if so.
     pub fn refusal(&self, plan: &AppPlan) -> Option<String> {
-        let Some(subject) = self.subjects.get(&plan.app.name) else { return Some("the app is gone".into()) };
+        let Some(app_state) = self.apps.get(&plan.app.name) else { return Some("the app is gone".into()) };
         let stage = self
             .engine
             .operation(&plan.app.name)
@@ -160,21 +160,21 @@ impl Session {
             .map(|operation| &operation.stage);
         let reason = if self.settings.read_only {
             "this session is read-only"
-        } else if self.api.silence().is_some() {
+        } else if self.api.silent_for().is_some() {
             "the API server does not answer, so this plan may be out of date"
         } else if self.needs_login() {
             "a login is needed"
-        } else if subject.attached.is_some() {
+        } else if app_state.attached.is_some() {
             "Argo CD runs this app"
         } else if plan.purpose == Purpose::Observe {
             "this app is open without its source; start wavedeck with its PATH to sync it"
-        } else if !subject.source_errors.is_empty() && plan.purpose == Purpose::Sync {
+        } else if !app_state.source_errors.is_empty() && plan.purpose == Purpose::Sync {
             "the source has errors"
-        } else if subject.has_outdated(plan) {
+        } else if app_state.has_outdated(plan) {
             "the source has changed since this plan was made"
-        } else if !plan.problems.is_empty() || subject.failure.is_some() {
+        } else if !plan.problems.is_empty() || app_state.failure.is_some() {
             "the plan has problems that must be mended first"
-        } else if self.bid_for(&plan.app.name).is_some() {
+        } else if self.pending_start_for(&plan.app.name).is_some() {
             "the app's lease is still being taken"
         } else if matches!(stage, Some(Stage::Stopping { .. } | Stage::Closing(_) | Stage::Ended(_))) {
             "this operation is over, and the next plan is not ready yet"
@@ -196,7 +196,7 @@ impl Session {
     pub fn stop(&mut self, apps: &[AppName], outcome: Outcome) {
         let by = (outcome != Outcome::Interrupted).then(|| self.settings.operator.clone());
         for app in apps {
-            self.withdraw(app, super::Rebuff::Withdrawn);
+            self.withdraw(app, super::StartError::Withdrawn);
             self.tell_engine(app, Command::Stop { outcome, by: by.clone() });
         }
         self.advance();
@@ -234,7 +234,7 @@ impl Session {
         if has_seen {
             self.draw_boards_in_focus();
         }
-        while self.surveys.try_join_next().is_some() {}
+        while self.tasks.try_join_next().is_some() {}
         self.advance();
     }
 
@@ -255,27 +255,27 @@ impl Session {
                 self.watch(&object.id().scope());
                 self.watches.wake(&object.id().scope());
             }
-            Message::Answered(ticket, reply) => self.with_engine(|engine, view| engine.observe(&ticket, reply, view)),
+            Message::Answered(key, reply) => self.with_engine(|engine, view| engine.observe(&key, reply, view)),
             Message::Edited => self.edited(),
             Message::Read(outcome) => self.source_read(outcome),
-            Message::Located(app, number, outcome) => self.located(&app, number, outcome),
+            Message::PlanInputs(app, number, outcome) => self.inputs(&app, number, outcome),
             Message::Planned(app, number, plan) => self.planned(&app, number, *plan),
-            Message::Lease(app, news) => self.lease_news(&app, news),
+            Message::Lease(app, news) => self.lease_event(&app, news),
             Message::Claimed(number, claimed) => self.claimed(number, claimed),
-            Message::Withdrawn(number) => drop(self.bids.remove(&number)),
-            Message::Sighted(sightings) => self.sightings = Some(sightings),
-            Message::Fleet(fleet) => self.fleet_seen(fleet),
-            Message::Stirred => {}
+            Message::Withdrawn(number) => drop(self.pending_starts.remove(&number)),
+            Message::Sighted(scan_report) => self.scan_report = Some(scan_report),
+            Message::ApplicationIndex(index) => self.fleet_seen(index),
+            Message::Redraw => {}
         }
     }
 
     fn advance(&mut self) {
         self.stop_outdated_operations();
-        self.advance_bids();
+        self.advance_starts();
         let engine_wake = self.with_engine(Engine::advance);
         let (effects, events) = self.engine.take_output();
-        for (ticket, effect) in effects {
-            if let Some(executor) = self.executors.get_mut(&ticket) {
+        for (key, effect) in effects {
+            if let Some(executor) = self.executors.get_mut(&key) {
                 executor.run(effect, &self.store);
             }
         }
@@ -285,19 +285,19 @@ impl Session {
             }
         }
         self.events.extend(events);
-        self.wake_at = engine_wake.into_iter().chain(self.advance_surveys()).min();
+        self.wake_at = engine_wake.into_iter().chain(self.advance_planning()).min();
     }
 
     fn ended(&mut self, plan: &AppPlan, outcome: Outcome) {
         let (app, now) = (&plan.app.name, self.now());
-        self.executors.retain(|ticket, _| ticket.app != *app);
-        let Some(subject) = self.subjects.get_mut(app).filter(|_| self.settings.follow) else { return };
+        self.executors.retain(|key, _| key.app != *app);
+        let Some(app_state) = self.apps.get_mut(app).filter(|_| self.settings.follow) else { return };
         let is_gone = plan.purpose == Purpose::Delete && outcome == Outcome::Succeeded;
         if plan.purpose == Purpose::Sync || is_gone || outcome == Outcome::Aborted {
-            subject.goal = Goal::Sync;
+            app_state.goal = Goal::Sync;
         }
-        subject.cancel_survey();
-        subject.redo = (!is_gone || subject.has_source).then_some((Redo::Locate, now));
+        app_state.cancel_planning();
+        app_state.redo = (!is_gone || app_state.has_source).then_some((Redo::Locate, now));
     }
 }
 

@@ -3,38 +3,41 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Session;
-use crate::cluster::Sight;
+use crate::cluster::Lookup;
 use crate::cluster::store::Visibility;
 use crate::engine::Readiness;
 use crate::health::application;
-use crate::health::gate::{self, Doubt, Verdict};
+use crate::health::gate::{self, StaleStatus, Verdict};
 use crate::model::options::Protection;
 use crate::model::record::Record;
-use crate::model::ties::Ties;
+use crate::model::relations::AppRelations;
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds, text};
-use crate::runner::{Subject, records};
+use crate::runner::{AppState, records};
 
 impl Session {
     pub(super) fn look_outside(&mut self) {
         let unknown: BTreeSet<AppName> =
-            self.engine.outside().filter(|app| !self.subjects.contains_key(app)).cloned().collect();
+            self.engine.outside().filter(|app| !self.apps.contains_key(app)).cloned().collect();
         if self.engine.outside().next().is_some() {
-            self.watch_fleet();
+            self.watch_applications();
             self.watch(&self.records_scope());
         }
         unknown.into_iter().for_each(|app| self.add_recorded(app));
     }
 
     pub(super) fn readiness(&self, app: &AppName) -> Readiness {
-        let Some(subject) = self.subjects.get(app) else { return Readiness::NotYet("is not in the cluster".into()) };
+        let Some(app_state) = self.apps.get(app) else { return Readiness::NotYet("is not in the cluster".into()) };
         let has_problems = self.engine.operation(app).is_some_and(|operation| !operation.plan.problems.is_empty())
-            || subject.failure.is_some();
+            || app_state.failure.is_some();
         match () {
             () if self.settings.selection.no_wait.contains(app) => Readiness::Ready,
-            () if !subject.source_errors.is_empty() => Readiness::Never("cannot be rendered".into()),
-            () if subject.has_source && has_problems => Readiness::Never("cannot be synced".into()),
-            () if let Some(theirs) =
-                self.fleet.as_ref().and_then(|fleet| fleet.claimant(app, "")).filter(|_| subject.record.is_none()) =>
+            () if !app_state.source_errors.is_empty() => Readiness::Never("cannot be rendered".into()),
+            () if app_state.has_source && has_problems => Readiness::Never("cannot be synced".into()),
+            () if let Some(theirs) = self
+                .index
+                .as_ref()
+                .and_then(|index| index.application_managing(app, ""))
+                .filter(|_| app_state.record.is_none()) =>
             {
                 match application::judge(theirs.json()) {
                     Verdict::Pass(_) => Readiness::Ready,
@@ -43,21 +46,21 @@ impl Session {
                     }
                 }
             }
-            () => self.shortcoming(app, subject).map_or(Readiness::Ready, Readiness::NotYet),
+            () => self.shortcoming(app, app_state).map_or(Readiness::Ready, Readiness::NotYet),
         }
     }
 
-    fn shortcoming(&self, app: &AppName, subject: &Subject) -> Option<String> {
-        let Some(record) = &subject.record else {
-            return Some(if subject.is_planning() { "is being looked up" } else { "is not in the cluster" }.into());
+    fn shortcoming(&self, app: &AppName, app_state: &AppState) -> Option<String> {
+        let Some(record) = &app_state.record else {
+            return Some(if app_state.is_planning() { "is being looked up" } else { "is not in the cluster" }.into());
         };
         let unseen = record.scopes.iter().find(|scope| *self.store.visibility(scope) != Visibility::Live);
-        let unwell = |object: &Object| {
+        let unhealthy = |object: &Object| {
             let class = self
                 .store
-                .see(&ObjectId::new(kinds::STORAGE_CLASS, "", object.json().text("/spec/storageClassName")))
+                .lookup(&ObjectId::new(kinds::STORAGE_CLASS, "", object.json().text("/spec/storageClassName")))
                 .object();
-            match gate::judge(object, &Doubt::None, class, self.now()) {
+            match gate::judge(object, &StaleStatus::None, class, self.now()) {
                 Verdict::Pass(_) => None,
                 Verdict::Wait { reason, .. } | Verdict::Fail(reason) => {
                     Some(format!("is not healthy: {}: {reason}", object.id().short()))
@@ -79,12 +82,13 @@ impl Session {
                 .store
                 .tracked_to(app)
                 .filter(|object| object.hook().is_none() && !object.has_owner())
-                .find_map(unwell),
+                .find_map(unhealthy),
         }
     }
 
     fn missing_objects(&self, record: &Record) -> Option<String> {
-        let missing: Vec<_> = record.objects.iter().filter(|id| matches!(self.store.see(id), Sight::Absent)).collect();
+        let missing: Vec<_> =
+            record.objects.iter().filter(|id| matches!(self.store.lookup(id), Lookup::Absent)).collect();
         if !missing.is_empty() {
             return Some(format!(
                 "has lost {} since its last sync",
@@ -98,10 +102,10 @@ impl Session {
     }
 
     /// None until the records have been listed.
-    fn recorded(&self) -> Option<Result<BTreeMap<AppName, Ties>, Diagnostic>> {
+    fn recorded(&self) -> Option<Result<BTreeMap<AppName, AppRelations>, Diagnostic>> {
         match self.store.visibility(&self.records_scope()) {
             Visibility::Loading => None,
-            Visibility::Live => Some(Ok(records::ties_in(self.store.objects(&self.records_scope())))),
+            Visibility::Live => Some(Ok(records::relations_in(self.store.objects(&self.records_scope())))),
             Visibility::Lost(why) => Some(Err(unknown_dependants(why))),
         }
     }
@@ -119,13 +123,15 @@ impl Session {
             self.recorded().unwrap_or_else(|| Err(Diagnostic::new("the other apps have not been listed yet")))?;
         let mut reached: BTreeSet<&AppName> = apps.iter().collect();
         // A child marked Delete=false outlives its parent.
-        let waits = |ties: &Ties, reached: &BTreeSet<&AppName>| {
-            ties.upstream().any(|needed| {
+        let waits = |relations: &AppRelations, reached: &BTreeSet<&AppName>| {
+            relations.upstream().any(|needed| {
                 reached.contains(needed)
-                    && !(ties.delete == Some(Protection::Keep) && ties.parent.as_ref() == Some(needed))
+                    && !(relations.delete == Some(Protection::Keep) && relations.parent.as_ref() == Some(needed))
             })
         };
-        while let Some((app, _)) = recorded.iter().find(|(app, ties)| !reached.contains(app) && waits(ties, &reached)) {
+        while let Some((app, _)) =
+            recorded.iter().find(|(app, relations)| !reached.contains(app) && waits(relations, &reached))
+        {
             reached.insert(app);
         }
         records::check_readable(self.store.objects(&self.records_scope()), &reached)
@@ -137,7 +143,9 @@ impl Session {
     pub fn going_with(&self, apps: &[AppName]) -> Result<Vec<AppName>, Diagnostic> {
         let (dependants, recorded) = (self.dependants(apps)?, self.recorded().and_then(Result::ok).unwrap_or_default());
         let is_marked = |app: &&AppName| {
-            recorded.get(app).is_some_and(|ties| matches!(ties.delete, Some(Protection::Keep | Protection::Confirm)))
+            recorded
+                .get(app)
+                .is_some_and(|relations| matches!(relations.delete, Some(Protection::Keep | Protection::Confirm)))
         };
         match dependants.iter().find(is_marked) {
             Some(app) => Err(Diagnostic::new(format!(

@@ -10,14 +10,14 @@ use crate::cluster::store::Visibility;
 use crate::model::lease::{self, Holder};
 use crate::model::operation::Outcome;
 use crate::model::record::Record;
-use crate::model::{AppName, Diagnostic, Moment, Scope, kinds};
+use crate::model::{AppName, Diagnostic, Moment, WatchScope, kinds};
 use crate::plan::{AppPlan, Change, Purpose};
-use crate::runner::locate::{self, Located, Search, StrayScan};
+use crate::runner::app_state::{PlanningState, Redo};
+use crate::runner::locate::{self, PlanInputs, Search, TrackedObjectScan};
 use crate::runner::mailbox::Message;
 use crate::runner::records::STATE_NAMESPACE_FIX;
-use crate::runner::subject::{Redo, Survey};
 use crate::runner::survey::{self, Snapshot};
-use crate::runner::{Goal, Subject, unique_id};
+use crate::runner::{AppState, Goal, unique_id};
 
 /// How soon a survey that could not reach the cluster is tried again.
 const RETRY_TIME: Duration = Duration::from_secs(5);
@@ -25,29 +25,29 @@ const RETRY_TIME: Duration = Duration::from_secs(5);
 impl Session {
     pub fn add_recorded(&mut self, app: AppName) {
         let now = self.now();
-        self.add(app.clone(), Subject { redo: Some((Redo::Locate, now)), ..Subject::default() });
-        self.fleet.clone().iter().for_each(|fleet| self.attach_one(fleet, &app));
+        self.add(app.clone(), AppState { redo: Some((Redo::Locate, now)), ..AppState::default() });
+        self.index.clone().iter().for_each(|index| self.attach_one(index, &app));
         self.wake_at = Some(now);
     }
 
-    pub(super) fn add(&mut self, app: AppName, mut subject: Subject) {
+    pub(super) fn add(&mut self, app: AppName, mut app_state: AppState) {
         if self.settings.follow {
             self.watch(&self.records_scope());
             self.watch(&self.leases_scope());
         }
-        let stored = self.store.see(&Record::id(&app, &self.settings.state_namespace)).object();
-        subject.record = stored.and_then(|stored| Record::read(stored).ok());
-        let lease = self.store.see(&lease::id(&app, &self.settings.state_namespace)).object();
-        subject.holder = lease.and_then(Holder::of).map(|holder| (holder, self.now()));
-        self.subjects.insert(app, subject);
+        let stored = self.store.lookup(&Record::id(&app, &self.settings.state_namespace)).object();
+        app_state.record = stored.and_then(|stored| Record::read(stored).ok());
+        let lease = self.store.lookup(&lease::id(&app, &self.settings.state_namespace)).object();
+        app_state.holder = lease.and_then(Holder::of).map(|holder| (holder, self.now()));
+        self.apps.insert(app, app_state);
     }
 
     /// Plans the app for another purpose. Its old plan goes at once, so that nobody can release that by mistake.
     pub fn aim(&mut self, app: &AppName, goal: Goal) {
         let (now, is_busy) = (self.now(), self.is_busy(app));
-        if let Some(subject) = self.subjects.get_mut(app).filter(|_| !is_busy) {
-            subject.cancel_survey();
-            (subject.goal, subject.failure, subject.rebuff, subject.redo) =
+        if let Some(app_state) = self.apps.get_mut(app).filter(|_| !is_busy) {
+            app_state.cancel_planning();
+            (app_state.goal, app_state.failure, app_state.start_error, app_state.redo) =
                 (goal, None, None, Some((Redo::Locate, now)));
             self.engine.forget(app);
             self.wake_at = Some(now);
@@ -62,8 +62,8 @@ impl Session {
         self.watch(&self.records_scope());
     }
 
-    pub(super) fn records_scope(&self) -> Scope {
-        Scope::new(kinds::CONFIG_MAP, &self.settings.state_namespace)
+    pub(super) fn records_scope(&self) -> WatchScope {
+        WatchScope::new(kinds::CONFIG_MAP, &self.settings.state_namespace)
     }
 
     /// For a session of all apps: None while their list is loading, else whether it could be read.
@@ -81,10 +81,10 @@ impl Session {
 
     pub async fn until_planned(&mut self) {
         while self.is_reading()
-            || self.awaits_fleet()
+            || self.awaits_applications()
             || self.is_loading_focus()
             || self.app_list().is_none()
-            || self.subjects.iter().any(|(app, subject)| subject.is_planning() && !self.engine.is_busy(app))
+            || self.apps.iter().any(|(app, app_state)| app_state.is_planning() && !self.engine.is_busy(app))
         {
             self.turn().await;
         }
@@ -96,92 +96,102 @@ impl Session {
         self.renew(app);
         self.watches.wake_all();
         self.read_again(now);
-        if let Some(subject) = self.subjects.get_mut(app) {
-            subject.schedule(Redo::Everything, now);
+        if let Some(app_state) = self.apps.get_mut(app) {
+            app_state.schedule(Redo::Everything, now);
         }
         self.advance();
     }
 
     /// Swaps a finished operation for the plan that was made after it.
     pub fn renew(&mut self, app: &AppName) {
-        if let Some(subject) =
-            self.subjects.get_mut(app).filter(|subject| !self.engine.is_busy(app) && subject.attached.is_none())
-            && let Some((plan, basis)) = subject.next_plan.take()
+        if let Some(app_state) =
+            self.apps.get_mut(app).filter(|app_state| !self.engine.is_busy(app) && app_state.attached.is_none())
+            && let Some((plan, basis)) = app_state.next_plan.take()
         {
-            subject.basis = Some(basis);
+            app_state.basis = Some(basis);
             self.engine.install(plan);
         }
     }
 
     /// Starts whatever reading and planning is due. Gives the time at which more will be.
-    pub(super) fn advance_surveys(&mut self) -> Option<Moment> {
+    pub(super) fn advance_planning(&mut self) -> Option<Moment> {
         let now = self.now();
         let mut due = Vec::from_iter(self.advance_reading());
-        let is_due = |subject: &&Subject| subject.record.is_none() && subject.redo.is_some_and(|(_, at)| at <= now);
-        let strays =
-            Arc::new(StrayScan::over(self.subjects.values().filter(is_due).filter_map(|subject| subject.app.as_ref())));
+        let is_due =
+            |app_state: &&AppState| app_state.record.is_none() && app_state.redo.is_some_and(|(_, at)| at <= now);
+        let tracked_scan = Arc::new(TrackedObjectScan::over(
+            self.apps.values().filter(is_due).filter_map(|app_state| app_state.app.as_ref()),
+        ));
         // No plan is offered before it is known whether Argo CD runs the app.
-        let (fleet, awaits_fleet) = (Arc::new(OnceCell::new()), self.awaits_fleet());
-        let doomed: Vec<AppName> = self
-            .subjects
+        let (index, awaits_applications) = (Arc::new(OnceCell::new()), self.awaits_applications());
+        let to_delete: Vec<AppName> = self
+            .apps
             .iter()
-            .filter(|(_, subject)| subject.goal == Goal::Delete)
+            .filter(|(_, app_state)| app_state.goal == Goal::Delete)
             .map(|(app, _)| app.clone())
             .collect();
-        for (name, subject) in &mut self.subjects {
+        for (name, app_state) in &mut self.apps {
             let (mailbox, app) = (self.mailbox.clone(), name.clone());
 
             // During an operation, only a revision that could supersede it is planned.
             let running = self.engine.operation(name).filter(|operation| operation.is_under_way());
-            if subject.lacks_input() || running.is_some_and(|operation| subject.newer_than(&operation.plan).is_none()) {
+            if app_state.lacks_input()
+                || running.is_some_and(|operation| app_state.newer_than(&operation.plan).is_none())
+            {
                 continue;
             }
 
             let (api, settings) = (self.api.clone(), self.settings.clone());
-            if subject.survey == Survey::Resting {
-                match subject.redo.take_if(|(_, at)| *at <= now) {
-                    None => due.extend(subject.redo.map(|(_, at)| at)),
-                    Some((Redo::Plan, _)) if subject.failure.is_none() => subject.survey = Survey::Loading,
+            if app_state.planning == PlanningState::Resting {
+                match app_state.redo.take_if(|(_, at)| *at <= now) {
+                    None => due.extend(app_state.redo.map(|(_, at)| at)),
+                    Some((Redo::Plan, _)) if app_state.failure.is_none() => app_state.planning = PlanningState::Loading,
                     Some((redo, _)) => {
-                        (subject.survey, subject.reuses_dry_runs) = (Survey::Locating, redo != Redo::Everything);
-                        let new_id = subject.new_operation_id.get_or_insert_with(|| unique_id(&api, &settings)).clone();
+                        (app_state.planning, app_state.reuses_dry_runs) =
+                            (PlanningState::Locating, redo != Redo::Everything);
+                        let new_id =
+                            app_state.new_operation_id.get_or_insert_with(|| unique_id(&api, &settings)).clone();
                         let (number, search) = (
-                            subject.survey_number,
+                            app_state.planning_number,
                             Search {
                                 name: app.clone(),
-                                source: subject.app.clone(),
-                                neighbours: self.neighbours.clone(),
-                                strays: strays.clone(),
-                                fleet: fleet.clone(),
-                                goal: subject.goal,
-                                going: if subject.goal == Goal::Delete { doomed.clone() } else { vec![app.clone()] },
+                                source: app_state.app.clone(),
+                                siblings: self.siblings.clone(),
+                                tracked_scan: tracked_scan.clone(),
+                                index: index.clone(),
+                                goal: app_state.goal,
+                                going: if app_state.goal == Goal::Delete {
+                                    to_delete.clone()
+                                } else {
+                                    vec![app.clone()]
+                                },
                                 new_id,
                             },
                         );
-                        self.surveys.spawn(async move {
-                            let located = locate::locate(&api, &settings, search).await;
-                            mailbox.post(Message::Located(app, number, located.map(Box::new)));
+                        self.tasks.spawn(async move {
+                            let inputs = locate::locate(&api, &settings, search).await;
+                            mailbox.post(Message::PlanInputs(app, number, inputs.map(Box::new)));
                         });
                         continue;
                     }
                 }
             }
-            if let Some(located) = subject.located.clone()
-                && subject.survey == Survey::Loading
-                && !awaits_fleet
-                && located.scopes.keys().all(|scope| self.watches.has_reported(scope))
+            if let Some(inputs) = app_state.inputs.clone()
+                && app_state.planning == PlanningState::Loading
+                && !awaits_applications
+                && inputs.scopes.keys().all(|scope| self.watches.has_reported(scope))
             {
-                subject.survey = Survey::Planning;
-                let (number, snapshot) = (subject.survey_number, Snapshot::take(&located, &self.store));
-                let earlier = subject
+                app_state.planning = PlanningState::Planning;
+                let (number, snapshot) = (app_state.planning_number, Snapshot::take(&inputs, &self.store));
+                let earlier = app_state
                     .rehearsal
                     .as_ref()
-                    .or(subject.next_plan())
+                    .or(app_state.next_plan())
                     .cloned()
                     .or_else(|| Some(self.engine.operation(name)?.plan.clone()));
-                let earlier = earlier.filter(|plan| subject.reuses_dry_runs && plan.problems.is_empty());
-                self.surveys.spawn(async move {
-                    let plan = survey::plan(&api, &settings, &located, snapshot, earlier.as_deref()).await;
+                let earlier = earlier.filter(|plan| app_state.reuses_dry_runs && plan.problems.is_empty());
+                self.tasks.spawn(async move {
+                    let plan = survey::plan(&api, &settings, &inputs, snapshot, earlier.as_deref()).await;
                     mailbox.post(Message::Planned(app, number, Box::new(plan)));
                 });
             }
@@ -189,51 +199,52 @@ impl Session {
         due.into_iter().min()
     }
 
-    pub(super) fn located(&mut self, app: &AppName, number: u64, outcome: Result<Box<Located>, Diagnostic>) {
+    pub(super) fn inputs(&mut self, app: &AppName, number: u64, outcome: Result<Box<PlanInputs>, Diagnostic>) {
         let now = self.now();
-        let Some(subject) = self.subjects.get_mut(app).filter(|subject| subject.survey_number == number) else {
+        let Some(app_state) = self.apps.get_mut(app).filter(|app_state| app_state.planning_number == number) else {
             return;
         };
         match outcome {
-            Ok(located) => {
-                let last_ended = |located: &Located| {
-                    located.record.as_ref().and_then(Record::latest).and_then(|last| last.finished_at)
+            Ok(inputs) => {
+                let last_ended = |inputs: &PlanInputs| {
+                    inputs.record.as_ref().and_then(Record::latest).and_then(|last| last.finished_at)
                 };
                 let has_ended_one =
-                    subject.located.as_ref().is_some_and(|earlier| last_ended(earlier) != last_ended(&located));
-                if std::mem::take(&mut subject.must_list_again) || has_ended_one {
-                    located.scopes.keys().for_each(|scope| self.watches.list_again(scope));
+                    app_state.inputs.as_ref().is_some_and(|earlier| last_ended(earlier) != last_ended(&inputs));
+                if std::mem::take(&mut app_state.must_list_again) || has_ended_one {
+                    inputs.scopes.keys().for_each(|scope| self.watches.list_again(scope));
                 }
-                subject.record.clone_from(&located.record);
-                for (scope, version) in &located.scopes {
+                app_state.record.clone_from(&inputs.record);
+                for (scope, version) in &inputs.scopes {
                     self.watches.ensure(scope, version.clone());
                     self.watches.wake(scope);
                 }
-                located.supporting_scopes().iter().for_each(|scope| self.watches.ensure(scope, None));
-                (subject.survey, subject.failure, subject.located) = (Survey::Loading, None, Some(located.into()));
-                self.fleet.clone().iter().for_each(|fleet| self.attach_one(fleet, app));
+                inputs.supporting_scopes().iter().for_each(|scope| self.watches.ensure(scope, None));
+                (app_state.planning, app_state.failure, app_state.inputs) =
+                    (PlanningState::Loading, None, Some(inputs.into()));
+                self.index.clone().iter().for_each(|index| self.attach_one(index, app));
             }
             Err(failure) => {
-                (subject.survey, subject.failure) =
-                    (Survey::Resting, Some(failure).filter(|_| subject.attached.is_none()));
+                (app_state.planning, app_state.failure) =
+                    (PlanningState::Resting, Some(failure).filter(|_| app_state.attached.is_none()));
                 if self.settings.follow {
-                    subject.schedule(Redo::Locate, now + RETRY_TIME);
+                    app_state.schedule(Redo::Locate, now + RETRY_TIME);
                 }
             }
         }
     }
 
     pub(super) fn planned(&mut self, app: &AppName, number: u64, plan: AppPlan) {
-        let Some(subject) = self.subjects.get_mut(app).filter(|subject| subject.survey_number == number) else {
+        let Some(app_state) = self.apps.get_mut(app).filter(|app_state| app_state.planning_number == number) else {
             return;
         };
-        (subject.survey, subject.reuses_dry_runs) = (Survey::Resting, true);
+        (app_state.planning, app_state.reuses_dry_runs) = (PlanningState::Resting, true);
         let plan = Arc::new(plan);
-        if subject.attached.is_some() {
-            subject.rehearsal = subject.has_source.then_some(plan);
+        if app_state.attached.is_some() {
+            app_state.rehearsal = app_state.has_source.then_some(plan);
             return self.draw_board(app);
         }
-        subject.next_plan = subject.located.clone().map(|basis| (plan.clone(), basis));
+        app_state.next_plan = app_state.inputs.clone().map(|basis| (plan.clone(), basis));
         if !self.keeps_result(&plan) {
             self.renew(app);
         }
@@ -242,8 +253,10 @@ impl Session {
     /// A result stays on the board until there is something new to do.
     fn keeps_result(&self, next: &AppPlan) -> bool {
         let app = &next.app.name;
-        let Some(operation) =
-            self.engine.operation(app).filter(|_| self.bid_for(app).is_none() && self.rival(app).is_none())
+        let Some(operation) = self
+            .engine
+            .operation(app)
+            .filter(|_| self.pending_start_for(app).is_none() && self.other_holder(app).is_none())
         else {
             return false;
         };

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use super::Session;
-use crate::cluster::Api;
+use crate::cluster::ClusterHandle;
 use crate::model::{AppName, Diagnostic, Moment};
 use crate::plan::link::{self, Linked};
 use crate::plan::lint::Finding;
 use crate::plan::{AppPlan, Problem, ProblemKind, Purpose, Step};
+use crate::runner::app_state::{QUIET_TIME, Redo};
 use crate::runner::locate::unreadable;
 use crate::runner::mailbox::Message;
-use crate::runner::subject::{QUIET_TIME, Redo};
-use crate::runner::{Settings, Subject, argocd, records};
+use crate::runner::{AppState, Settings, argocd, records};
 use crate::source::watch::{self, SourceWatch};
 use crate::source::{Source, identity};
 
@@ -57,7 +57,7 @@ impl Session {
 
     /// The apps that the source defines and this session is for.
     pub fn defined_apps(&self) -> Vec<AppName> {
-        self.subjects.iter().filter(|(_, subject)| subject.has_source).map(|(app, _)| app.clone()).collect()
+        self.apps.iter().filter(|(_, app_state)| app_state.has_source).map(|(app, _)| app.clone()).collect()
     }
 
     /// The warnings about this plan.
@@ -97,7 +97,7 @@ impl Session {
             reading.is_under_way = true;
             let (api, settings, mailbox, source) =
                 (self.api.clone(), self.settings.clone(), self.mailbox.clone(), reading.source.clone());
-            self.surveys.spawn(async move { mailbox.post(Message::Read(read(&api, &settings, source).await)) });
+            self.tasks.spawn(async move { mailbox.post(Message::Read(read(&api, &settings, source).await)) });
         }
         reading.due_at
     }
@@ -110,10 +110,10 @@ impl Session {
             Ok(read) => read,
             Err(problems) => {
                 let errors: Vec<Diagnostic> = problems.iter().map(|problem| problem.diagnostic.clone()).collect();
-                self.subjects
+                self.apps
                     .values_mut()
-                    .filter(|subject| subject.has_source)
-                    .for_each(|subject| subject.source_errors.clone_from(&errors));
+                    .filter(|app_state| app_state.has_source)
+                    .for_each(|app_state| app_state.source_errors.clone_from(&errors));
                 reading.problems = problems;
                 return;
             }
@@ -127,32 +127,32 @@ impl Session {
         }
         (reading.problems, reading.warnings, reading.findings) = (Vec::new(), linked.warnings, linked.findings);
         reading.unread = linked.unread;
-        let has_new_neighbours = self.neighbours != linked.neighbours;
-        self.neighbours = linked.neighbours;
-        self.source_news.send_replace(self.neighbours.clone());
+        let has_new_siblings = self.siblings != linked.siblings;
+        self.siblings = linked.siblings;
+        self.source_news.send_replace(self.siblings.clone());
 
         for app in self.defined_apps().into_iter().filter(|app| !linked.apps.contains_key(app)) {
             if self.is_busy(&app) {
-                self.subjects.entry(app).and_modify(|subject| {
-                    subject.source_errors = vec![Diagnostic::new("the source no longer defines this app")]
+                self.apps.entry(app).and_modify(|app_state| {
+                    app_state.source_errors = vec![Diagnostic::new("the source no longer defines this app")]
                 });
             } else {
-                self.subjects.remove(&app);
+                self.apps.remove(&app);
                 self.engine.forget(&app);
             }
         }
         for (name, entry) in linked.apps {
-            if !self.subjects.contains_key(&name) {
-                self.add(name.clone(), Subject::default());
+            if !self.apps.contains_key(&name) {
+                self.add(name.clone(), AppState::default());
             }
-            let Some(subject) = self.subjects.get_mut(&name) else { continue };
-            (subject.has_source, subject.declared_ties, subject.source_errors) =
-                (true, entry.ties, entry.content.clone().err().unwrap_or_default());
-            if let Some(app) = entry.content.ok().filter(|app| has_new_neighbours || subject.app.as_ref() != Some(app))
+            let Some(app_state) = self.apps.get_mut(&name) else { continue };
+            (app_state.has_source, app_state.declared_relations, app_state.source_errors) =
+                (true, entry.relations, entry.content.clone().err().unwrap_or_default());
+            if let Some(app) = entry.content.ok().filter(|app| has_new_siblings || app_state.app.as_ref() != Some(app))
             {
-                subject.app = Some(app);
-                subject.cancel_survey();
-                subject.schedule(Redo::Locate, now);
+                app_state.app = Some(app);
+                app_state.cancel_planning();
+                app_state.schedule(Redo::Locate, now);
             }
         }
         self.attach();
@@ -171,10 +171,14 @@ fn unverified(plan: &AppPlan) -> Option<Diagnostic> {
     })
 }
 
-async fn read(api: &Api, settings: &Settings, source: Source) -> Result<(Linked, Vec<PathBuf>), Vec<Problem>> {
+async fn read(
+    api: &ClusterHandle,
+    settings: &Settings,
+    source: Source,
+) -> Result<(Linked, Vec<PathBuf>), Vec<Problem>> {
     let mut platform = blocking(move || source.load()).await?;
     let (paths, selection) = (std::mem::take(&mut platform.paths), settings.selection.clone());
-    let (mut recorded, mut blind_spot) = (None, None);
+    let (mut recorded, mut visibility_warning) = (None, None);
     if platform.members.len() > 1 || platform.members.values().any(|member| !member.project.is_empty()) {
         api.reach().await.map_err(|error| vec![ProblemKind::Unseen.with(unreadable(&error))])?;
         // The records hold edges that the source does not show, such as those of a parent that is not in it.
@@ -182,9 +186,9 @@ async fn read(api: &Api, settings: &Settings, source: Source) -> Result<(Linked,
         let mut known = listed.map_err(|problem| vec![ProblemKind::Unseen.with(problem)])?;
         // A dependency may be one that Argo CD runs.
         if platform.names_dependencies() {
-            let fleet = argocd::glance(api, settings).await;
-            blind_spot = fleet.blind_spot().map(Diagnostic::new);
-            for (name, _) in fleet.apps.into_iter().filter(|(_, app)| app.elsewhere.is_none()) {
+            let index = argocd::list_applications(api, settings).await;
+            visibility_warning = index.visibility_warning().map(Diagnostic::new);
+            for (name, _) in index.apps.into_iter().filter(|(_, app)| app.other_cluster.is_none()) {
                 known.entry(name).or_default();
             }
         }
@@ -193,7 +197,9 @@ async fn read(api: &Api, settings: &Settings, source: Source) -> Result<(Linked,
     match blocking(move || link::link(platform, recorded.as_ref(), &selection)).await {
         Ok(linked) => Ok((linked, paths)),
         // A dependency that was not found may only be out of sight.
-        Err(problems) => Err(problems.into_iter().chain(blind_spot.map(|why| ProblemKind::Unseen.with(why))).collect()),
+        Err(problems) => {
+            Err(problems.into_iter().chain(visibility_warning.map(|why| ProblemKind::Unseen.with(why))).collect())
+        }
     }
 }
 

@@ -13,7 +13,7 @@ use crate::cluster::Write;
 use crate::engine::{Command, Ending};
 use crate::model::operation::Outcome;
 use crate::model::{JsonExt, Object, Uid};
-use crate::safety::Ask;
+use crate::safety::Confirmation;
 use crate::testing::objects::*;
 use crate::testing::{on_virtual_time, seeded};
 
@@ -131,7 +131,7 @@ async fn set_stage(specs: &[Spec]) -> Admin {
             tokio::time::sleep(Duration::from_secs(4)).await;
             for object in terminating {
                 if let Some(current) = controller.find(&object.id().name).await.filter(Object::is_terminating) {
-                    controller.lift(&current).await;
+                    controller.remove_finalizer(&current).await;
                 }
             }
         }
@@ -147,12 +147,14 @@ async fn open(admin: &Admin, specs: &[Spec], seed: u64, meddles: bool) -> (Opera
 }
 
 /// Runs, and answers each request for consent with `agrees`. A refusal ends the operation.
-async fn run_asking(operator: &mut Operator, mut agrees: impl AsyncFnMut(&Ask) -> bool) -> Ending {
+async fn run_asking(operator: &mut Operator, mut agrees: impl AsyncFnMut(&Confirmation) -> bool) -> Ending {
     operator.command(Command::Run);
     loop {
         operator.until(|operation| operation.has_ended() || operation.blocked_on_consent().is_some()).await;
-        let Some((_, asks)) = operator.operation().blocked_on_consent() else { return operator.finish().await };
-        let ask = asks[0].clone();
+        let Some((_, confirmations)) = operator.operation().blocked_on_consent() else {
+            return operator.finish().await;
+        };
+        let ask = confirmations[0].clone();
         let stop = Command::Stop { outcome: Outcome::NeedsConsent, by: None };
         operator.command(if agrees(&ask).await { Command::Grant(Box::new(ask)) } else { stop });
     }
@@ -195,17 +197,17 @@ proptest! {
             let copy = config_map("copy").with("/metadata/namespace", "default").with("/metadata/annotations", copied);
             admin.write(&copy, Write::Apply(copy.clone())).await.unwrap();
             let (mut operator, network) = open(&admin, &specs, seed, true).await;
-            let shown: HashSet<Uid> = operator.operation().plan.items().filter_map(|item| Some(item.doomed()?.uid().clone())).collect();
+            let shown: HashSet<Uid> = operator.operation().plan.items().filter_map(|item| Some(item.to_delete()?.uid().clone())).collect();
             assert_eq!(run_asking(&mut operator, async |_| true).await.outcome, Outcome::Succeeded);
 
             for delete in network.committed.lock().unwrap().iter().filter(|write| write.is_delete) {
-                let victim = delete.before.iter().find(|object| *object.id() == delete.id).unwrap();
+                let deletion_target = delete.before.iter().find(|object| *object.id() == delete.id).unwrap();
                 let (group, kind) = delete.id.kind.pair();
                 let home = if delete.id.namespace.is_empty() { "default" } else { HOME };
                 let tracking = format!("shop:{group}/{kind}:{home}/{}", delete.id.name);
-                assert!(shown.contains(victim.uid()), "{} was not shown", delete.id);
-                assert_eq!(victim.annotation("argocd.argoproj.io/tracking-id"), Some(&*tracking));
-                assert_ne!(victim.annotation("argocd.argoproj.io/sync-options"), Some("Prune=false"));
+                assert!(shown.contains(deletion_target.uid()), "{} was not shown", delete.id);
+                assert_eq!(deletion_target.annotation("argocd.argoproj.io/tracking-id"), Some(&*tracking));
+                assert_ne!(deletion_target.annotation("argocd.argoproj.io/sync-options"), Some("Prune=false"));
             }
             assert!(admin.find("copy").await.is_some());
         });
@@ -238,7 +240,7 @@ proptest! {
                     plant(&mut dice).await;
                 }
                 let agrees = dice.u8(..6) > 0;
-                if let (Ask::Name(impact), true) = (ask, agrees) {
+                if let (Confirmation::Name(impact), true) = (ask, agrees) {
                     named.extend(impact.cascade.iter().map(|casualty| &casualty.uid).chain([impact.target().uid()]).cloned());
                 }
                 agrees

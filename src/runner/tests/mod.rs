@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Goal, Session, Settings, Wish};
-use crate::cluster::sim::{Manner, Sim};
-use crate::cluster::{Api, Cluster, Mode, Write};
+use super::{ApprovedPlan, Goal, Session, Settings};
+use crate::cluster::sim::{Sim, SimMode};
+use crate::cluster::{Cluster, ClusterHandle, Mode, Write};
 use crate::engine::{Command, Ending, Operation, Stage};
 use crate::model::operation::Outcome;
 use crate::model::{AppName, Object};
@@ -28,13 +28,13 @@ const FOREVER: Duration = Duration::from_secs(24 * 3600);
 #[derive(Clone)]
 struct Admin {
     sim: Arc<Sim>,
-    api: Api,
+    api: ClusterHandle,
 }
 
 impl Admin {
     fn new() -> Self {
-        let sim = Arc::new(Sim::start(Manner::Strict));
-        Self { api: Api::new(sim.clone()), sim }
+        let sim = Arc::new(Sim::start(SimMode::Strict));
+        Self { api: ClusterHandle::new(sim.clone()), sim }
     }
 
     async fn everything(&self) -> Vec<Object> {
@@ -49,7 +49,7 @@ impl Admin {
         testing::write(&self.api, about, write, Mode::Commit).await.ok()
     }
 
-    async fn lift(&self, object: &Object) {
+    async fn remove_finalizer(&self, object: &Object) {
         let others: Vec<&str> = object.finalizers().filter(|name| *name != testing::objects::FINALIZER).collect();
         self.write(object.json(), Write::MergePatch(json!({"metadata": {"finalizers": others}}))).await;
     }
@@ -85,16 +85,13 @@ impl Operator {
     }
 
     fn operation(&self) -> &Operation {
-        self.session
-            .engine
-            .operation(&self.app)
-            .unwrap_or_else(|| panic!("{:?}", self.session.subjects[&self.app].failure))
+        self.session.engine.operation(&self.app).unwrap_or_else(|| panic!("{:?}", self.session.apps[&self.app].failure))
     }
 
     #[track_caller]
     fn command(&mut self, command: Command) {
         match command {
-            Command::Run | Command::Release(_) => {
+            Command::Run | Command::StartStep(_) => {
                 self.release(command, false).unwrap_or_else(|why| panic!("{why}: {:?}", self.operation().plan.problems))
             }
             Command::Grant(_) if !self.session.is_busy(&self.app) => self.grants.push(command),
@@ -103,17 +100,17 @@ impl Operator {
     }
 
     fn release(&mut self, command: Command, supersedes: bool) -> Result<(), String> {
-        let wish = Wish {
+        let approved = ApprovedPlan {
             reviewed: self.operation().plan.clone(),
             commands: self.grants.drain(..).chain([command]).collect(),
         };
-        self.session.release(vec![wish], supersedes)
+        self.session.release(vec![approved], supersedes)
     }
 
     async fn until(&mut self, holds: impl Fn(&Operation) -> bool) {
         while !holds(self.operation()) {
             let turn = tokio::time::timeout(FOREVER, self.session.turn()).await;
-            assert!(turn.is_ok(), "it hangs {}", self.operation().whereabouts());
+            assert!(turn.is_ok(), "it hangs {}", self.operation().describe_position());
         }
     }
 
@@ -128,7 +125,7 @@ impl Operator {
     }
 
     fn consent_to_everything(&mut self) {
-        self.operation().plan.asks().into_iter().for_each(|ask| self.command(Command::Grant(Box::new(ask))));
+        self.operation().plan.confirmations().into_iter().for_each(|ask| self.command(Command::Grant(Box::new(ask))));
     }
 
     async fn run_with_full_consent(&mut self) -> Ending {

@@ -13,7 +13,9 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::Admin;
-use crate::cluster::{Answer, Cause, Cluster, Collection, Detail, Listing, Mode, Validation, WatchEvent, Write};
+use crate::cluster::{
+    ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, Mode, Validation, WatchEvent, Write,
+};
 use crate::model::annotations::TRACKING_ID;
 use crate::model::options::Propagation;
 use crate::model::{Catalog, Object, ObjectId, kinds};
@@ -63,11 +65,11 @@ impl Network {
         self.dice.lock().unwrap().u64(..sides)
     }
 
-    async fn network(&self) -> Answer<()> {
+    async fn network(&self) -> ApiResult<()> {
         tokio::time::sleep(Duration::from_millis(self.roll(40))).await;
         match self.roll(40) {
-            0 => Err(Cause::Throttled.error("slow down")),
-            1 => Err(Cause::ServerError.error("leader changed")),
+            0 => Err(ApiErrorKind::Throttled.error("slow down")),
+            1 => Err(ApiErrorKind::ServerError.error("leader changed")),
             _ => Ok(()),
         }
     }
@@ -96,16 +98,16 @@ impl Network {
 
 #[async_trait]
 impl Cluster for Network {
-    async fn discover(&self) -> Answer<Catalog> {
+    async fn discover(&self) -> ApiResult<Catalog> {
         self.network().await?;
         self.server.discover().await
     }
 
-    async fn version(&self) -> Answer<String> {
+    async fn version(&self) -> ApiResult<String> {
         self.server.version().await
     }
 
-    async fn list(&self, collection: &Collection, detail: Detail) -> Answer<Listing> {
+    async fn list(&self, collection: &Collection, detail: Detail) -> ApiResult<Listing> {
         self.network().await?;
         self.server.list(collection, detail).await
     }
@@ -115,23 +117,23 @@ impl Cluster for Network {
         collection: &Collection,
         detail: Detail,
         version: &str,
-    ) -> Answer<BoxStream<'static, Answer<WatchEvent>>> {
+    ) -> ApiResult<BoxStream<'static, ApiResult<WatchEvent>>> {
         let (lag, lifetime) = (Duration::from_millis(self.roll(300)), self.roll(12) as usize + 1);
         let events = self.server.watch(collection, detail, version).await?.then(move |event| async move {
             tokio::time::sleep(lag).await;
             event
         });
-        let end = (self.roll(2) == 0).then(|| Err(Cause::Unreachable.error("connection reset")));
+        let end = (self.roll(2) == 0).then(|| Err(ApiErrorKind::Unreachable.error("connection reset")));
         Ok(events.take(lifetime).chain(futures::stream::iter(end)).boxed())
     }
 
-    async fn get(&self, collection: &Collection, name: &str) -> Answer<Object> {
+    async fn get(&self, collection: &Collection, name: &str) -> ApiResult<Object> {
         self.network().await?;
         self.server.get(collection, name).await
     }
 
     #[expect(clippy::disallowed_methods, reason = "it passes on what the gate has sent")]
-    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> Answer<Object> {
+    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> ApiResult<Object> {
         self.network().await?;
         let id = ObjectId::new(collection.kind.clone(), &collection.namespace, name);
         let is_delete = matches!(write, Write::Delete { .. });
@@ -141,7 +143,7 @@ impl Cluster for Network {
         if mode == Mode::DryRun {
             return self.server.write(collection, name, write, mode).await;
         } else if self.partition.as_ref().is_some_and(cuts) {
-            return Err(Cause::Unreachable.error("no route"));
+            return Err(ApiErrorKind::Unreachable.error("no route"));
         }
         let is_state = [&id.namespace, &id.name].iter().any(|name| *name == "wavedeck-system");
         if is_delete && self.meddles && !is_state {
@@ -156,10 +158,15 @@ impl Cluster for Network {
             before,
         });
         tokio::time::sleep(Duration::from_millis(self.roll(20))).await;
-        if self.roll(15) == 0 { Err(Cause::Unreachable.error("the reply was lost")) } else { Ok(written) }
+        if self.roll(15) == 0 { Err(ApiErrorKind::Unreachable.error("the reply was lost")) } else { Ok(written) }
     }
 
-    async fn logs(&self, pod: &ObjectId, container: &str, lines: usize) -> Answer<BoxStream<'static, Answer<Vec<u8>>>> {
+    async fn logs(
+        &self,
+        pod: &ObjectId,
+        container: &str,
+        lines: usize,
+    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
         self.server.logs(pod, container, lines).await
     }
 

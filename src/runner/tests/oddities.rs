@@ -8,13 +8,14 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 
 use crate::cluster::Detail;
-use crate::cluster::inventory::{Inventory, World};
-use crate::cluster::sim::{Manner, Sim};
+use crate::cluster::inventory::{ClusterView, Inventory};
+use crate::cluster::sim::{Sim, SimMode};
 use crate::diagnose::why;
 use crate::model::{Catalog, Object, diff};
-use crate::runner::{Session, Settings, Sightings, stagehand};
+use crate::runner::{ScanReport, Session, Settings, stagehand};
+use crate::testing;
 use crate::testing::objects::*;
-use crate::testing::{self, mangled, on_virtual_time, seeded};
+use crate::testing::{mangled, on_virtual_time, seeded};
 
 fn manifests() -> Value {
     let set = workload("StatefulSet", "db", "app")
@@ -48,7 +49,7 @@ fn manifests() -> Value {
 fn sync_and_prune(text: &str) {
     on_virtual_time(async {
         let mut session = Session::new(
-            Arc::new(Sim::start(Manner::Rehearsal)),
+            Arc::new(Sim::start(SimMode::Rehearsal)),
             Settings { prune: true, follow: true, ..Settings::default() },
         );
         for text in [text, &documents(&[config_map("last")])] {
@@ -121,10 +122,10 @@ proptest! {
     fn no_cluster_object(objects in mangled(live_objects())) {
         let mut inventory = Inventory::new(Arc::new(Catalog::builtin()));
         objects.as_array().unwrap().iter().cloned().map(Object::new).for_each(|object| inventory.add(object.id().scope(), Detail::Whole, [object]));
-        let sightings = Sightings::of(inventory, &Settings::default(), &Default::default());
-        sightings.namespaces.iter().for_each(|report| drop(report.storage_words()));
-        for object in sightings.inventory.all() {
-            why::explain(World { store: None, inventory: &sightings.inventory }, object).lines(Default::default());
+        let scan_report = ScanReport::of(inventory, &Settings::default(), &Default::default());
+        scan_report.namespaces.iter().for_each(|report| drop(report.storage_words()));
+        for object in scan_report.inventory.all() {
+            why::explain(ClusterView { store: None, inventory: &scan_report.inventory }, object).lines(Default::default());
             diff::unified(Some(object.json()), Some(&objects[7]));
         }
     }

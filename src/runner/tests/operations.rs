@@ -12,12 +12,12 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::network::{Committed, Network, Partition};
 use super::{Admin, Operator};
-use crate::cluster::{Api, Write};
+use crate::cluster::{ClusterHandle, Write};
 use crate::engine::Command;
 use crate::model::operation::Outcome;
 use crate::model::record::Record;
 use crate::model::{JsonExt, Object, hook, kinds};
-use crate::runner::abort::Occupancy;
+use crate::runner::abort::OperationStatus;
 use crate::runner::{Goal, Session, Settings};
 use crate::testing::objects::*;
 use crate::testing::{on_virtual_time, seeded};
@@ -164,7 +164,7 @@ impl Run {
             Errand::Delete { supersedes } => (Goal::Delete, 0, supersedes),
             Errand::Abort => {
                 let app = "shop".parse().unwrap();
-                let shown = Occupancy::read(&Api::new(cluster.clone()), &settings, &app).await.ok()?;
+                let shown = OperationStatus::read(&ClusterHandle::new(cluster.clone()), &settings, &app).await.ok()?;
                 return Session::new(cluster, settings)
                     .abort_elsewhere(&app, shown)
                     .await
@@ -189,7 +189,7 @@ impl Run {
                     () = tokio::time::sleep_until(mishap_at), if stop.is_some() => operator.session.stop(&[operator.app.clone()], stop.take()?),
                 }
             }
-            if operator.session.subjects[&operator.app].rebuff != Some(crate::runner::Rebuff::PlanChanged) {
+            if operator.session.apps[&operator.app].start_error != Some(crate::runner::StartError::PlanChanged) {
                 break;
             }
         }
@@ -244,7 +244,7 @@ async fn assert_converged(admin: &Admin, revision: usize) {
     assert_eq!(kinds, [["ServiceAccount", "Secret", "Service"][revision]]);
     assert_eq!(admin.find("settings").await.unwrap().json()["data"]["revision"], revision.to_string());
     assert!(admin.find("web").await.is_some() && record(&objects).is_some_and(|record| !record.has_unfinished_work()));
-    assert!(objects.iter().all(|object| object.finalizers_after_release().is_none()), "a hook is still held");
+    assert!(objects.iter().all(|object| object.finalizers_without_hook_finalizer().is_none()), "a hook is still held");
 }
 
 proptest! {

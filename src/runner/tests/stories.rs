@@ -1,13 +1,13 @@
 use std::time::Duration;
 
 use super::{Admin, Operator};
-use crate::cluster::{Cause, Mode, Write};
+use crate::cluster::{ApiErrorKind, Mode, Write};
 use crate::engine::{Command, ItemNotice, Notice};
 use crate::health;
 use crate::model::operation::Outcome;
-use crate::runner::abort::Occupancy;
+use crate::runner::abort::OperationStatus;
 use crate::runner::{Session, Settings};
-use crate::safety::{Ask, Consent, Deletion, Edit, Gate, Occasion};
+use crate::safety::{Confirmation, Consent, DeleteContext, Deletion, Edit, Gate};
 use crate::testing::objects::*;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -27,22 +27,22 @@ async fn pruning_waits_for_each_wave(waves: [i64; 4]) {
     let state = async |name: &str| admin.find(name).await.map(|object| health::of(&object).sentence());
     let held = Some("Progressing: Terminating, held by finalizer example.com/hold".to_owned());
 
-    operator.command(Command::Grant(Box::new(Ask::MassPrune(operator.operation().plan.mass_prune.unwrap()))));
+    operator.command(Command::Grant(Box::new(Confirmation::MassPrune(operator.operation().plan.mass_prune.unwrap()))));
     operator.command(Command::Run);
     operator.wait(HOUR).await;
     assert_eq!([state("c").await, state("b").await], [None, held.clone()]);
     assert_eq!([state("a").await.unwrap(), state("home").await.unwrap()], ["Healthy: Ready", "Healthy"]);
 
-    admin.lift(&admin.find("b").await.unwrap()).await;
+    admin.remove_finalizer(&admin.find("b").await.unwrap()).await;
     operator.wait(Duration::from_secs(60)).await;
     assert_eq!([state("b").await, state("a").await], [None, held]);
 
-    admin.lift(&admin.find("a").await.unwrap()).await;
+    admin.remove_finalizer(&admin.find("a").await.unwrap()).await;
     // Waiting for a person does not count towards the two hours.
     operator.wait(10 * HOUR).await;
     assert_eq!(state("home").await.unwrap(), "Healthy");
-    let (_, asks) = operator.operation().blocked_on_consent().unwrap();
-    operator.command(Command::Grant(Box::new(asks[0].clone())));
+    let (_, confirmations) = operator.operation().blocked_on_consent().unwrap();
+    operator.command(Command::Grant(Box::new(confirmations[0].clone())));
     assert_eq!(operator.finish().await.outcome, Outcome::Succeeded);
     assert_eq!(state("home").await, None);
 }
@@ -82,9 +82,9 @@ async fn a_step_that_drifted_since_the_plan_waits_to_be_released() {
     let mut operator = Operator::open(admin.sim.clone(), &[config_map("same"), config_map("new").wave(1)]).await;
     let same = admin.find("same").await.unwrap();
     admin.write(same.json(), Write::MergePatch(serde_json::json!({"data": {"key": "hotfix"}}))).await;
-    operator.command(Command::Release(1));
+    operator.command(Command::StartStep(1));
     operator.wait(HOUR).await;
-    assert_eq!((operator.operation().next_to_release(), admin.find("new").await), (Some(0), None));
+    assert_eq!((operator.operation().next_to_approve(), admin.find("new").await), (Some(0), None));
     assert_eq!(admin.find("same").await.unwrap().json()["data"]["key"], "hotfix");
 }
 
@@ -93,7 +93,7 @@ async fn the_gate_withholds_what_no_permit_covers_and_every_write_of_a_read_only
     let admin = Admin::new();
     admin.given(&[config_map("one"), config_map("other")]).await;
     let (one, other) = (admin.find("one").await.unwrap(), admin.find("other").await.unwrap());
-    let deletions = [Deletion::of(&one, Occasion::Manual)];
+    let deletions = [Deletion::of(&one, DeleteContext::Manual)];
     let impacts = Settings::default().assessor(&admin.api, &[]).deletions(&deletions).await.unwrap();
     let permit = Consent::to(&impacts).permit(&impacts[0]).unwrap();
     let gate = Gate::new(admin.api.clone(), false);
@@ -104,7 +104,7 @@ async fn the_gate_withholds_what_no_permit_covers_and_every_write_of_a_read_only
         gate.delete(&permit, &other).await,
         gate.write(one.id(), "v1", &Edit::Apply(config_map("one").with("/data/key", "new")), Mode::Commit).await,
     ];
-    assert_eq!(answers.map(|answer| answer.unwrap_err().cause), [Cause::Withheld; 4]);
+    assert_eq!(answers.map(|answer| answer.unwrap_err().cause), [ApiErrorKind::Withheld; 4]);
     assert_eq!((admin.find("one").await, admin.find("other").await), (Some(one.clone()), Some(other)));
     gate.delete(&permit, &one).await.unwrap();
     assert_eq!(admin.find("one").await, None);
@@ -132,7 +132,7 @@ async fn an_abort_from_elsewhere_takes_effect_within_two_seconds() {
     operator.command(Command::Run);
     operator.wait(Duration::from_millis(60_100)).await;
     let (asked, other) = (tokio::time::Instant::now(), Session::new(admin.sim.clone(), Settings::default()));
-    let shown = Occupancy::read(&admin.api, &other.settings, &operator.app).await.unwrap();
+    let shown = OperationStatus::read(&admin.api, &other.settings, &operator.app).await.unwrap();
     let (aborted, ending) = tokio::join!(other.abort_elsewhere(&operator.app, shown), operator.finish());
     assert_eq!(
         (aborted.unwrap().operation.unwrap().outcome, ending.outcome),

@@ -210,15 +210,15 @@ fn assign_rows(stops: &mut [Stop]) -> Vec<Vec<usize>> {
                 (anchors.iter().map(|&anchor| stops[anchor].row * 16).sum::<usize>().checked_div(anchors.len()))
                     .unwrap_or(stop.row * 16)
             };
-            let mut wishes: Vec<(usize, usize, usize)> =
+            let mut plans: Vec<(usize, usize, usize)> =
                 layers[layer].iter().map(|&stop| (wanted(&stops[stop]), stops[stop].row, stop)).collect();
-            wishes.sort_unstable();
+            plans.sort_unstable();
             let mut free = 0;
-            for (rank, &(wish, _, stop)) in wishes.iter().enumerate() {
+            for (rank, &(approved, _, stop)) in plans.iter().enumerate() {
                 // Stops that want one row spread out around it.
-                let rivals = wishes[rank..].iter().take_while(|(other, ..)| *other == wish).count();
+                let rivals = plans[rank..].iter().take_while(|(other, ..)| *other == approved).count();
                 stops[stop].row =
-                    ((wish + 8) / 16).saturating_sub((rivals - 1) / 2).clamp(free, height - (wishes.len() - rank));
+                    ((approved + 8) / 16).saturating_sub((rivals - 1) / 2).clamp(free, height - (plans.len() - rank));
                 free = stops[stop].row + 1;
             }
         }

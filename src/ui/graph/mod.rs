@@ -10,12 +10,12 @@ use std::sync::Arc;
 use self::layout::{Layout, Shape};
 use self::topology::Topology;
 use super::dialog::{Dialog, Question};
-use super::keys::{Action, Motion, View};
+use super::keys::{KeyAction, Motion, View};
 use super::state::Ui;
 use crate::engine::{Command, Pace, Stage};
 use crate::model::AppName;
 use crate::plan::{AppPlan, Item};
-use crate::runner::{Goal, Wish};
+use crate::runner::{ApprovedPlan, Goal};
 
 /// With more apps than this, the projects start out folded.
 const LEGIBLE: usize = 80;
@@ -44,14 +44,14 @@ impl Ui {
     /// Lays the graph out again if it has changed.
     pub(super) fn refresh_graph(&mut self) {
         let mut hasher = DefaultHasher::new();
-        for (app, subject) in &self.session.subjects {
-            (app, &subject.ties().project).hash(&mut hasher);
-            subject.ties().upstream().for_each(|needed| needed.hash(&mut hasher));
+        for (app, app_state) in &self.session.apps {
+            (app, &app_state.relations().project).hash(&mut hasher);
+            app_state.relations().upstream().for_each(|needed| needed.hash(&mut hasher));
         }
         let filter = if self.view == View::Graph { self.live_filter().trim().to_lowercase() } else { String::new() };
         (&filter, &self.graph.toggled, self.graph.folds_all).hash(&mut hasher);
         if std::mem::replace(&mut self.graph.basis, hasher.finish()) != hasher.finish() {
-            let topology = Topology::new(self.session.subjects.iter().map(|(app, subject)| (app, subject.ties())));
+            let topology = Topology::new(self.session.apps.iter().map(|(app, app_state)| (app, app_state.relations())));
             let (inverted, needle) = filter.strip_prefix('!').map_or((false, &*filter), |needle| (true, needle));
             let passes = |app: &usize| {
                 needle.is_empty()
@@ -87,27 +87,28 @@ impl Ui {
     }
 
     /// False for an action that means the same here as in every view.
-    pub(super) fn act_on_graph(&mut self, action: Action) -> bool {
+    pub(super) fn act_on_graph(&mut self, action: KeyAction) -> bool {
         let is_a_fold = self.selected_shape().is_some_and(|(_, shape)| shape.apps.len() > 1);
         match action {
-            Action::Move(motion) => self.move_on_graph(motion),
-            Action::Details if !is_a_fold => {
+            KeyAction::Move(motion) => self.move_on_graph(motion),
+            KeyAction::Details if !is_a_fold => {
                 (self.view, self.cursor) = (View::Waves, super::cursor::Cursor::Following);
                 self.filter.clear();
             }
-            Action::Details | Action::Fold => {
-                let project = self.subject().map(|subject| subject.ties().project.clone()).unwrap_or_default();
+            KeyAction::Details | KeyAction::Fold => {
+                let project =
+                    self.app_state().map(|app_state| app_state.relations().project.clone()).unwrap_or_default();
                 if !self.graph.toggled.remove(&project) {
                     self.graph.toggled.insert(project);
                 }
             }
-            Action::FoldAll => {
+            KeyAction::FoldAll => {
                 (self.graph.folds_all, self.graph.toggled) =
                     (Some(!self.graph.layout.shapes.iter().any(|shape| shape.apps.len() > 1)), BTreeSet::new())
             }
-            Action::Blocker => self.app = self.app.as_ref().map(|app| self.root_cause(app)),
-            Action::Step | Action::StepWave | Action::Run => self.offer_batch(action),
-            Action::Pause => {
+            KeyAction::Blocker => self.app = self.app.as_ref().map(|app| self.root_cause(app)),
+            KeyAction::Step | KeyAction::StepWave | KeyAction::Run => self.offer_batch(action),
+            KeyAction::Pause => {
                 self.busy_apps()
                     .cloned()
                     .collect::<Vec<_>>()
@@ -115,10 +116,10 @@ impl Ui {
                     .for_each(|app| self.session.command(app, Command::Pause));
                 self.say("Paused. The running steps carry on, and the next will wait for you.");
             }
-            Action::Abort if self.busy_apps().count() > 1 => {
+            KeyAction::Abort if self.busy_apps().count() > 1 => {
                 self.dialog = Some(Dialog::new(Question::AbortRun(self.busy_apps().cloned().collect())))
             }
-            Action::Delete => self.plan_teardown(),
+            KeyAction::Delete => self.plan_teardown(),
             _ => return false,
         }
         true
@@ -137,7 +138,8 @@ impl Ui {
 
     /// An app cannot go before its dependants, so they are planned with it.
     fn plan_teardown(&mut self) {
-        let Some(app) = self.app.clone().filter(|_| self.subject().is_some_and(|subject| subject.record.is_some()))
+        let Some(app) =
+            self.app.clone().filter(|_| self.app_state().is_some_and(|app_state| app_state.record.is_some()))
         else {
             return self.say("It is not in the cluster, so there is nothing to delete.");
         };
@@ -153,22 +155,22 @@ impl Ui {
         }
     }
 
-    pub(super) fn offer_batch(&mut self, action: Action) {
-        self.session.subjects.keys().cloned().collect::<Vec<_>>().iter().for_each(|app| self.session.renew(app));
+    pub(super) fn offer_batch(&mut self, action: KeyAction) {
+        self.session.apps.keys().cloned().collect::<Vec<_>>().iter().for_each(|app| self.session.renew(app));
         match self.batch(action) {
             Ok(batch) => self.dialog = Some(Dialog::new(Question::Batch(batch))),
-            Err(why) => self.say(format!("Cannot {}: {why}.", if action == Action::Run { "run" } else { "step" })),
+            Err(why) => self.say(format!("Cannot {}: {why}.", if action == KeyAction::Run { "run" } else { "step" })),
         }
     }
 
-    fn batch(&self, action: Action) -> Result<Batch, String> {
+    fn batch(&self, action: KeyAction) -> Result<Batch, String> {
         let (session, selected) = (&self.session, self.operation().ok_or("there is no plan yet")?);
-        let deletes = self.subject().is_some_and(|subject| subject.goal == Goal::Delete);
-        if action == Action::Step || session.settings.read_only {
+        let deletes = self.app_state().is_some_and(|app_state| app_state.goal == Goal::Delete);
+        if action == KeyAction::Step || session.settings.read_only {
             session.refusal(&selected.plan).map_or(Ok(()), Err)?;
         }
-        if session.subjects.iter().any(|(app, subject)| {
-            !session.is_busy(app) && subject.is_planning() && session.engine.operation(app).is_none()
+        if session.apps.iter().any(|(app, app_state)| {
+            !session.is_busy(app) && app_state.is_planning() && session.engine.operation(app).is_none()
         }) {
             return Err("some apps are still being planned".into());
         }
@@ -179,22 +181,27 @@ impl Ui {
             .map(|&app| &self.graph.topology.apps[app])
             .collect();
         let waiting = session
-            .subjects
+            .apps
             .iter()
-            .filter(|(app, subject)| (subject.goal == Goal::Delete) == deletes && session.rival(app).is_none())
-            .filter_map(|(app, subject)| {
+            .filter(|(app, app_state)| {
+                (app_state.goal == Goal::Delete) == deletes && session.other_holder(app).is_none()
+            })
+            .filter_map(|(app, app_state)| {
                 let operation =
                     session.engine.operation(app).filter(|operation| session.refusal(&operation.plan).is_none())?;
-                let is_settled =
-                    subject.record.as_ref().and_then(|record| record.latest()).is_some_and(|last| last.has_succeeded())
-                        && !deletes;
+                let is_settled = app_state
+                    .record
+                    .as_ref()
+                    .and_then(|record| record.latest())
+                    .is_some_and(|last| last.has_succeeded())
+                    && !deletes;
                 let has_work = match operation.stage {
                     Stage::Idle => {
                         !is_settled
                             || operation.plan.items().any(Item::is_a_difference)
-                            || (action == Action::Step && chosen == [app])
+                            || (action == KeyAction::Step && chosen == [app])
                     }
-                    _ => operation.pace == Pace::Step && operation.next_to_release().is_some(),
+                    _ => operation.pace == Pace::Step && operation.next_to_approve().is_some(),
                 };
                 has_work.then(|| operation.plan.clone())
             });
@@ -205,8 +212,8 @@ impl Ui {
         let layers = waiting.iter().filter_map(|plan| layer(plan));
         let next = if deletes { layers.max() } else { layers.min() };
         let (released, mut held): (Vec<_>, Vec<_>) = waiting.into_iter().partition(|plan| match action {
-            Action::Step => chosen.contains(&&plan.app.name),
-            Action::StepWave => layer(plan) == next,
+            KeyAction::Step => chosen.contains(&&plan.app.name),
+            KeyAction::StepWave => layer(plan) == next,
             _ => true,
         });
         held.retain(|plan| !session.is_busy(&plan.app.name));
@@ -220,17 +227,17 @@ impl Ui {
     }
 
     pub(super) fn release_batch(&mut self, batch: &Batch) {
-        let wish = |shown: &Arc<AppPlan>, commands: Vec<Command>| {
+        let approved = |shown: &Arc<AppPlan>, commands: Vec<Command>| {
             let operation =
                 self.session.engine.operation(&shown.app.name).filter(|operation| operation.plan.same_work(shown))?;
-            Some(Wish { reviewed: operation.plan.clone(), commands })
+            Some(ApprovedPlan { reviewed: operation.plan.clone(), commands })
         };
-        let released = batch.released.iter().map(|plan| wish(plan, vec![Command::Run]));
-        let wishes: Option<Vec<Wish>> =
-            released.chain(batch.held.iter().filter_map(|plan| wish(plan, Vec::new())).map(Some)).collect();
-        if let Err(why) = wishes
+        let released = batch.released.iter().map(|plan| approved(plan, vec![Command::Run]));
+        let plans: Option<Vec<ApprovedPlan>> =
+            released.chain(batch.held.iter().filter_map(|plan| approved(plan, Vec::new())).map(Some)).collect();
+        if let Err(why) = plans
             .ok_or_else(|| "a plan changed while the dialog was open".to_owned())
-            .and_then(|wishes| self.session.release(wishes, false))
+            .and_then(|plans| self.session.release(plans, false))
         {
             self.say(format!("Nothing was released: {why}."));
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::model::AppName;
-use crate::model::ties::Ties;
+use crate::model::relations::AppRelations;
 
 #[derive(Default)]
 pub struct Topology {
@@ -19,12 +19,13 @@ pub struct Topology {
 
 impl Topology {
     /// `apps` must be sorted. Records can hold a cycle, and an edge that would close one is left out.
-    pub fn new<'a>(apps: impl Iterator<Item = (&'a AppName, &'a Ties)>) -> Self {
-        let (apps, ties): (Vec<AppName>, Vec<&Ties>) = apps.map(|(app, ties)| (app.clone(), ties)).unzip();
+    pub fn new<'a>(apps: impl Iterator<Item = (&'a AppName, &'a AppRelations)>) -> Self {
+        let (apps, relations): (Vec<AppName>, Vec<&AppRelations>) =
+            apps.map(|(app, relations)| (app.clone(), relations)).unzip();
         let count = apps.len();
-        let mut needs: Vec<Vec<usize>> = ties
+        let mut needs: Vec<Vec<usize>> = relations
             .iter()
-            .map(|ties| ties.upstream().filter_map(|needed| apps.binary_search(needed).ok()).collect())
+            .map(|relations| relations.upstream().filter_map(|needed| apps.binary_search(needed).ok()).collect())
             .collect();
         let (mut layers, mut upstream, mut is_placed) =
             (vec![0; count], vec![BTreeSet::new(); count], vec![false; count]);
@@ -47,7 +48,13 @@ impl Topology {
                 (upstream[app], is_placed[app]) = (reached, true);
             }
         }
-        Self { projects: ties.iter().map(|ties| ties.project.clone()).collect(), apps, layers, needs, upstream }
+        Self {
+            projects: relations.iter().map(|relations| relations.project.clone()).collect(),
+            apps,
+            layers,
+            needs,
+            upstream,
+        }
     }
 
     pub fn index_of(&self, app: &AppName) -> Option<usize> {

@@ -2,9 +2,9 @@
 
 mod attached;
 
-use crate::cluster::Sight;
+use crate::cluster::Lookup;
 use crate::diagnose::narrate::{Tone, ending_tone};
-use crate::diagnose::{standing, wait};
+use crate::diagnose::{live_health, wait};
 use crate::engine::{Blocker, ItemState, Operation, Slot, Stage, StepState};
 use crate::health::Status;
 use crate::model::operation::{OperationRecord, Verdict};
@@ -12,17 +12,17 @@ use crate::model::{AppName, Manifest, text};
 use crate::plan::{Change, Item, Phase, Purpose, Step};
 use crate::runner::Session;
 
-pub struct Look {
+pub struct Badge {
     pub symbol: &'static str,
     pub tone: Tone,
     pub words: String,
 }
 
-fn look(symbol: &'static str, tone: Tone, words: impl Into<String>) -> Look {
-    Look { symbol, tone, words: words.into() }
+fn look(symbol: &'static str, tone: Tone, words: impl Into<String>) -> Badge {
+    Badge { symbol, tone, words: words.into() }
 }
 
-pub fn health(status: Status) -> Look {
+pub fn health(status: Status) -> Badge {
     let (symbol, tone) = match status {
         Status::Healthy => ("✔", Tone::Good),
         Status::Progressing => ("◐", Tone::Busy),
@@ -34,7 +34,7 @@ pub fn health(status: Status) -> Look {
     look(symbol, tone, format!("{status:?}"))
 }
 
-pub fn change(change: Change) -> Look {
+pub fn change(change: Change) -> Badge {
     match change {
         Change::Create => look("+", Tone::Good, "will be created"),
         Change::Apply | Change::Update => look("~", Tone::Busy, "will be changed"),
@@ -46,7 +46,7 @@ pub fn change(change: Change) -> Look {
 }
 
 /// None is a step that has not ended.
-pub fn verdict(result: Option<Verdict>) -> Look {
+pub fn verdict(result: Option<Verdict>) -> Badge {
     let (symbol, tone) = match result {
         Some(Verdict::Succeeded) => ("✔", Tone::Good),
         Some(Verdict::Failed) => ("✖", Tone::Bad),
@@ -59,7 +59,7 @@ pub fn verdict(result: Option<Verdict>) -> Look {
 
 /// The operation that someone else is running on this app, as its record tells it.
 pub fn theirs<'a>(session: &'a Session, app: &AppName) -> Option<&'a OperationRecord> {
-    session.rival(app).and(session.subjects.get(app)?.record.as_ref()?.operation.as_ref())
+    session.other_holder(app).and(session.apps.get(app)?.record.as_ref()?.operation.as_ref())
 }
 
 /// `wave 0`, for the middle of a sentence.
@@ -67,13 +67,13 @@ fn mention(step: &Step) -> String {
     step.title().replacen("Wave", "wave", 1).replacen("Prune", "prune", 1)
 }
 
-pub fn item(session: &Session, operation: &Operation, slot: Slot) -> Look {
+pub fn item(session: &Session, operation: &Operation, slot: Slot) -> Badge {
     let (step, item) = (&operation.steps[slot.step], &operation.plan.steps[slot.step].items[slot.item]);
     if let Some(task) = item.task() {
         return attached::task(task);
     }
-    let (run, sight) = (&step.items[slot.item], session.store.see(&item.id));
-    let live = || health(standing::object(&session.store, &item.id).status);
+    let (run, lookup) = (&step.items[slot.item], session.store.lookup(&item.id));
+    let live = || health(live_health::object(&session.store, &item.id).status);
     let has_begun = run.state != ItemState::Pending || !run.reason.is_empty();
     match run.state {
         ItemState::Skipped => look("»", Tone::Busy, "no longer waited for"),
@@ -83,26 +83,26 @@ pub fn item(session: &Session, operation: &Operation, slot: Slot) -> Look {
         }
         ItemState::Gone => look("✔", Tone::Good, &run.reason),
         ItemState::Kept => look("=", Tone::Busy, format!("kept: {}", run.reason)),
-        ItemState::Healthy => Look { words: "done".into(), ..live() },
+        ItemState::Healthy => Badge { words: "done".into(), ..live() },
         _ if has_begun && operation.has_ended() => {
-            Look { words: format!("stopped while waiting: {}", run.reason), ..live() }
+            Badge { words: format!("stopped while waiting: {}", run.reason), ..live() }
         }
         ItemState::Retrying { .. } => look("↻", Tone::Busy, wait::reason(run, session.now())),
         _ if has_begun => look("◐", Tone::Busy, wait::reason(run, session.now())),
-        _ if operation.plan.purpose == Purpose::Observe => Look { words: "tracked to this app".into(), ..live() },
+        _ if operation.plan.purpose == Purpose::Observe => Badge { words: "tracked to this app".into(), ..live() },
         _ => {
             let planned = change(item.change());
             let words = match queue(session, operation, slot.step) {
                 Some(queue) => format!("{queue}, {}", planned.words),
                 None => planned.words.clone(),
             };
-            let is_unseen = matches!(sight, Sight::Unseen(_)) && item.manifest().is_none_or(Manifest::is_tracked);
+            let is_unseen = matches!(lookup, Lookup::Unknown(_)) && item.manifest().is_none_or(Manifest::is_tracked);
             let recorded =
                 item.manifest().and_then(|manifest| operation.plan.operation.hooks.get(manifest.hook_key()?)?.result);
             if let Some(result) = recorded {
-                return Look { words: format!("already {}", result.words()), ..verdict(Some(result)) };
+                return Badge { words: format!("already {}", result.words()), ..verdict(Some(result)) };
             }
-            Look { words, ..if item.change() == Change::Unchanged || is_unseen { live() } else { planned } }
+            Badge { words, ..if item.change() == Change::Unchanged || is_unseen { live() } else { planned } }
         }
     }
 }
@@ -122,17 +122,19 @@ fn queue(session: &Session, operation: &Operation, index: usize) -> Option<Strin
 }
 
 /// The words go in the step's top border.
-pub fn step(session: &Session, operation: &Operation, index: usize) -> Look {
+pub fn step(session: &Session, operation: &Operation, index: usize) -> Badge {
     let (run, step) = (&operation.steps[index], &operation.plan.steps[index]);
     if let Some(app) = session.attached(&operation.plan.app.name) {
         return attached::step(app, step);
     }
     let progress = format!("{}/{}", run.items.iter().filter(|item| item.is_done()).count(), run.items.len());
     let is_next =
-        run.state == StepState::Held || (operation.stage == Stage::Idle && operation.next_to_release() == Some(index));
+        run.state == StepState::Held || (operation.stage == Stage::Idle && operation.next_to_approve() == Some(index));
     if let Some(theirs) = theirs(session, &operation.plan.app.name).filter(|_| operation.stage == Stage::Idle) {
         return match theirs.step(&step.title()) {
-            Some(recorded) => Look { words: text::took(recorded.duration(session.time())), ..verdict(recorded.result) },
+            Some(recorded) => {
+                Badge { words: text::took(recorded.duration(session.time())), ..verdict(recorded.result) }
+            }
             None => look("○", Tone::Plain, "queued"),
         };
     }
@@ -151,7 +153,7 @@ pub fn step(session: &Session, operation: &Operation, index: usize) -> Look {
         StepState::Halted => look("■", Tone::Busy, format!("stopped {progress}")),
         _ if operation.has_ended() => look("○", Tone::Plain, "not run"),
         _ if step.phase == Phase::SyncFail && operation.failure.is_none() => look("○", Tone::Plain, "if it fails"),
-        _ if is_next && operation.is_under_way() && !operation.asks(index).is_empty() => {
+        _ if is_next && operation.is_under_way() && !operation.confirmations(index).is_empty() => {
             look("►", Tone::Busy, "needs you")
         }
         _ if is_next => look("►", Tone::Plain, "next"),
@@ -160,24 +162,25 @@ pub fn step(session: &Session, operation: &Operation, index: usize) -> Look {
                 .items
                 .iter()
                 .filter(|item| !item.is_hook())
-                .map(|item| standing::object(&session.store, &item.id).status)
+                .map(|item| live_health::object(&session.store, &item.id).status)
                 .max();
             let worst = health(worst.unwrap_or(Status::Healthy));
             let in_sync = worst.tone == Tone::Good && operation.plan.purpose != Purpose::Observe;
-            Look { words: if in_sync { "in sync".into() } else { worst.words.to_lowercase() }, ..worst }
+            Badge { words: if in_sync { "in sync".into() } else { worst.words.to_lowercase() }, ..worst }
         }
         _ => look("○", Tone::Plain, "queued"),
     }
 }
 
-pub fn app(session: &Session, app: &AppName) -> Look {
+pub fn app(session: &Session, app: &AppName) -> Badge {
     if let Some(attached) = session.attached(app) {
         return attached::application(attached);
     }
-    let subject = session.subjects.get(app);
+    let app_state = session.apps.get(app);
     let operation = session.engine.operation(app);
-    let record = subject.and_then(|subject| subject.record.as_ref());
-    let is_broken = subject.is_some_and(|subject| !subject.source_errors.is_empty() || subject.failure.is_some());
+    let record = app_state.and_then(|app_state| app_state.record.as_ref());
+    let is_broken =
+        app_state.is_some_and(|app_state| !app_state.source_errors.is_empty() || app_state.failure.is_some());
     match operation.map(|operation| (operation, &operation.stage)) {
         Some((operation, Stage::Active)) if operation.held_step().is_some() => look("►", Tone::Busy, "waiting for you"),
         _ if let Some(blocker) = session.engine.awaited(app) => {
@@ -189,9 +192,9 @@ pub fn app(session: &Session, app: &AppName) -> Look {
         Some((operation, _)) if session.is_busy(app) => {
             look("◐", Tone::Busy, if operation.plan.purpose == Purpose::Delete { "deleting" } else { "syncing" })
         }
-        _ if let Some(rival) = session.rival(app) => match rival.silent_for {
+        _ if let Some(other_holder) = session.other_holder(app) => match other_holder.silent_for {
             Some(_) => look("■", Tone::Busy, "holder is silent"),
-            None => look("◐", Tone::Busy, format!("{} elsewhere", rival.holder.action.noun())),
+            None => look("◐", Tone::Busy, format!("{} elsewhere", other_holder.holder.action.noun())),
         },
         _ if is_broken => look("✖", Tone::Bad, "cannot plan"),
         None => look("…", Tone::Plain, "planning"),
@@ -219,8 +222,8 @@ pub fn app(session: &Session, app: &AppName) -> Look {
             look("✔", Tone::Good, "no objects")
         }
         Some((operation, _)) => {
-            let standing = health(standing::app(&session.store, &operation.plan));
-            Look { words: standing.words.to_lowercase(), ..standing }
+            let live_health = health(live_health::app(&session.store, &operation.plan));
+            Badge { words: live_health.words.to_lowercase(), ..live_health }
         }
     }
 }
@@ -230,7 +233,7 @@ pub fn urgency(session: &Session, name: &AppName) -> u8 {
     match app(session, name).tone {
         Tone::Busy
             if session.is_busy(name)
-                || session.rival(name).is_some()
+                || session.other_holder(name).is_some()
                 || session.attached(name).is_some_and(|app| app.is_busy()) =>
         {
             0

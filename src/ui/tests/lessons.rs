@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Desk;
 use crate::learn::{self, Judgement};
-use crate::ui::guide::Beat;
-use crate::ui::{Looks, Ui};
+use crate::ui::guide::LessonPhase;
+use crate::ui::{DisplaySettings, Ui};
 
 /// A space lets 20 s pass, and a comma 1 s.
 struct Paths {
@@ -28,11 +28,12 @@ const PATHS: [Paths; 9] = [
 
 impl Desk {
     async fn learning(width: u16, height: u16) -> Self {
-        Self::at(Ui::for_lessons(learn::built_in().unwrap(), 0, Looks::new(false, true)).await, width, height).await
+        Self::at(Ui::for_lessons(learn::built_in().unwrap(), 0, DisplaySettings::new(false, true)).await, width, height)
+            .await
     }
 
-    fn beat(&self) -> Beat {
-        self.ui.guide.as_ref().unwrap().beat
+    fn phase(&self) -> LessonPhase {
+        self.ui.guide.as_ref().unwrap().phase
     }
 
     async fn follow(&mut self, keys: &str) -> String {
@@ -59,9 +60,9 @@ async fn the_whole_course_can_be_finished_and_its_guide_fits_a_small_terminal() 
             assert_eq!(desk.ui.guide.as_ref().unwrap().at, (lesson, scene));
             desk.fitting();
             let screen = desk.follow("2").await;
-            assert_eq!(desk.beat(), Beat::Acting(2), "it must not pass by itself: {screen}");
+            assert_eq!(desk.phase(), LessonPhase::Acting(2), "it must not pass by itself: {screen}");
             let screen = desk.follow(keys).await;
-            assert_eq!(desk.beat(), Beat::Judged(2, Judgement::Passed), "{screen}");
+            assert_eq!(desk.phase(), LessonPhase::Judged(2, Judgement::Passed), "{screen}");
             desk.press("n").await;
         }
         assert!(desk.fitting().contains("In Argo CD"));
@@ -79,9 +80,9 @@ async fn each_lesson_knows_a_wrong_path_and_can_be_stepped_back_from_it() {
             desk.follow(&format!("1{earlier} n")).await;
         }
         let screen = desk.follow(&format!("1{keys}")).await;
-        assert!(matches!(desk.beat(), Beat::Judged(_, Judgement::Missed(_))), "{screen}");
+        assert!(matches!(desk.phase(), LessonPhase::Judged(_, Judgement::Missed(_))), "{screen}");
         let screen = desk.follow(&format!("u1{}", right[*scene])).await;
-        assert_eq!(desk.beat(), Beat::Judged(1, Judgement::Passed), "{screen}");
+        assert_eq!(desk.phase(), LessonPhase::Judged(1, Judgement::Passed), "{screen}");
     }
 }
 

@@ -13,7 +13,7 @@ use ratatui::backend::TestBackend;
 
 use super::state::Ui;
 use super::terminal::Screen;
-use super::{Looks, Place, views};
+use super::{DisplaySettings, Place, views};
 use crate::demo;
 use crate::testing::{on_virtual_time, seeded};
 
@@ -24,8 +24,12 @@ struct Desk {
 
 impl Desk {
     async fn new(width: u16, height: u16) -> Self {
-        Self::at(Ui::new(demo::stage(false).await, Place::simulated("demo"), Looks::new(false, true)), width, height)
-            .await
+        Self::at(
+            Ui::new(demo::stage(false).await, Place::simulated("demo"), DisplaySettings::new(false, true)),
+            width,
+            height,
+        )
+        .await
     }
 
     async fn at(ui: Ui, width: u16, height: u16) -> Self {

@@ -4,18 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Desk;
-use crate::cluster::sim::{Manner, Sim};
+use crate::cluster::sim::{Sim, SimMode};
 use crate::model::operation::Outcome;
 use crate::runner::stagehand::play;
 use crate::runner::{Session, Settings};
 use crate::source::{Input, Source};
 use crate::testing::objects::*;
 use crate::ui::state::Ui;
-use crate::ui::{Looks, Place};
+use crate::ui::{DisplaySettings, Place};
 
 /// Gives the rival's session too. Its sync waits for a Job that never ends.
 async fn beside_a_hung_sync() -> (Desk, Session) {
-    let sim = Arc::new(Sim::start(Manner::Rehearsal));
+    let sim = Arc::new(Sim::start(SimMode::Rehearsal));
     let open = |operator: &str| {
         let settings = Settings { operator: operator.into(), follow: true, ..Settings::default() };
         let mut session = Session::new(sim.clone(), settings);
@@ -28,15 +28,15 @@ async fn beside_a_hung_sync() -> (Desk, Session) {
         });
         session
     };
-    let mut rival = open("pipeline@ci");
-    play(&mut rival, |_| true, Duration::from_secs(2)).await;
-    let ui = Ui::new(open("you@desk"), Place::simulated("demo"), Looks::new(false, true));
-    (Desk::at(ui, 80, 24).await, rival)
+    let mut other_holder = open("pipeline@ci");
+    play(&mut other_holder, |_| true, Duration::from_secs(2)).await;
+    let ui = Ui::new(open("you@desk"), Place::simulated("demo"), DisplaySettings::new(false, true));
+    (Desk::at(ui, 80, 24).await, other_holder)
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_abort_on_the_first_frame_that_shows_a_refused_release_ends_the_rivals_sync() {
-    let (mut desk, mut rival) = beside_a_hung_sync().await;
+    let (mut desk, mut other_holder) = beside_a_hung_sync().await;
     desk.press("r").await;
     desk.type_keys("y").await;
     while !desk.screen().contains("Nothing was released. Held by") {
@@ -45,10 +45,10 @@ async fn an_abort_on_the_first_frame_that_shows_a_refused_release_ends_the_rival
     let dialog = desk.press("a").await;
     assert!(dialog.contains("This is someone else's"), "{dialog}");
     desk.press("y").await;
-    play(&mut rival, |_| false, Duration::from_secs(2)).await;
+    play(&mut other_holder, |_| false, Duration::from_secs(2)).await;
     let screen = desk.press("").await;
     assert!(screen.contains("The operation on shop has ended"), "{screen}");
-    let ending = desk.ui.subject().and_then(|subject| subject.record.as_ref()?.latest()?.outcome);
+    let ending = desk.ui.app_state().and_then(|app_state| app_state.record.as_ref()?.latest()?.outcome);
     assert_eq!(ending, Some(Outcome::Aborted));
 }
 

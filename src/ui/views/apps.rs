@@ -17,7 +17,7 @@ use crate::ui::text::{fit, fit_name, span};
 const STATE_WIDTH: usize = 16;
 
 fn name_width(ui: &Ui, screen_width: u16) -> usize {
-    let longest = ui.session.subjects.keys().map(|app| app.as_str().width()).max().unwrap_or(0);
+    let longest = ui.session.apps.keys().map(|app| app.as_str().width()).max().unwrap_or(0);
     longest.clamp(8, if screen_width >= WIDE { 24 } else { 12 })
 }
 

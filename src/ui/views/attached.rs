@@ -4,12 +4,12 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Line;
 
-use crate::argocd::{Activity, Application, Order, hold, short, why};
+use crate::argocd::{Activity, Application, Request, pause, short, why};
 use crate::cluster::inventory::Inventory;
 use crate::diagnose::narrate::{self, Tone};
 use crate::diagnose::why::Explanation;
 use crate::model::operation::Verdict;
-use crate::runner::argocd::Pilot;
+use crate::runner::argocd::ArgoClient;
 use crate::ui::look;
 use crate::ui::state::Ui;
 use crate::ui::text::{Prose, capitalized, fit, prose};
@@ -17,10 +17,10 @@ use crate::ui::text::{Prose, capitalized, fit, prose};
 pub fn explanation(ui: &Ui) -> Option<Explanation> {
     let nothing = Inventory::default();
     Some(why::explain(
-        ui.session.fleet.as_ref()?,
+        ui.session.index.as_ref()?,
         ui.attached()?,
         &ui.operation()?.plan,
-        ui.world(&nothing),
+        ui.cluster_view(&nothing),
         ui.session.time(),
     ))
 }
@@ -52,7 +52,7 @@ pub fn lines(ui: &Ui, app: &Application) -> Vec<Prose> {
             .map(|note| prose(note, ui.theme().busy)),
     );
     let source_errors =
-        ui.subject().into_iter().flat_map(|subject| &subject.source_errors).map(|error| error.headline());
+        ui.app_state().into_iter().flat_map(|app_state| &app_state.source_errors).map(|error| error.headline());
     let notes = operation.plan.notes().into_iter().map(|note| note.to_string());
     lines.extend(source_errors.chain(notes).map(|note| prose(capitalized(&note), ui.theme().faint)));
     lines
@@ -86,22 +86,21 @@ fn advice(ui: &Ui, app: &Application) -> Option<String> {
         .app
         .as_ref()
         .and_then(|name| ui.steering.under_way.get(name))
-        .map(|under_way| &under_way.order)
-        .filter(|order| !matches!(order, Order::Sync { .. } | Order::Delete(_)));
-    let is_unanswered = ui
-        .session
-        .fleet
-        .as_ref()
-        .is_some_and(|fleet| fleet.cannot_terminate(app, ui.session.time(), Pilot::USUAL_PATIENCE));
+        .map(|under_way| &under_way.request)
+        .filter(|request| !matches!(request, Request::Sync { .. } | Request::Delete(_)));
+    let is_unanswered =
+        ui.session.index.as_ref().is_some_and(|index| {
+            index.cannot_terminate(app, ui.session.time(), ArgoClient::DEFAULT_CONTROLLER_TIMEOUT)
+        });
     Some(match (app.newer_revision(), ui.stranded_pod()) {
         _ if is_unanswered => "The controller does not answer. Press a to close the sync by hand.".into(),
-        _ if let Some(order) = under_way => format!("Your {} is under way…", order.noun()),
+        _ if let Some(request) = under_way => format!("Your {} is under way…", request.noun()),
         (None, _) if app.awaits_approval() => "Press o to review what it would delete.".into(),
         (Some(newer), _) => format!("A newer revision, {newer}, is stuck behind it. Press a to sync it now."),
         (_, Some(pod)) => format!("A revert alone does not heal it. Press f to delete {}.", pod.id().short()),
         _ if app.is_busy() => "Press a to terminate it.".into(),
         _ if app.object.is_terminating() || !app.is_out_of_sync() => return None,
-        _ if app.syncs_by_itself() && hold::of(&app.object).is_none() => {
+        _ if app.has_auto_sync() && pause::of(&app.object).is_none() => {
             "Press r for a full sync, or h to hold auto-sync and then s to step.".into()
         }
         _ => "Press s to sync the next wave, or r for a full sync.".into(),

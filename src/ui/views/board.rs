@@ -44,18 +44,18 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui, columns: &[Column], as_l
     let inner = block.inner(area);
     frame.render_widget(block, area);
 
-    let located = ui.operation().and_then(|operation| Some((operation, ui.cursor.locate(operation, columns)?)));
-    match located {
+    let inputs = ui.operation().and_then(|operation| Some((operation, ui.cursor.locate(operation, columns)?)));
+    match inputs {
         Some((operation, cursor)) if as_list => list::draw(frame, inner, ui, operation, columns, cursor),
         Some((operation, cursor)) => draw_lanes(frame, inner, Board { ui, operation, columns, cursor: Some(cursor) }),
         None => {
             let words = match ui.operation() {
                 Some(_) if total > 0 => "Nothing matches the filter. Esc clears it.",
-                Some(operation) if !operation.plan.app.ties.children.is_empty() => {
+                Some(operation) if !operation.plan.app.relations.children.is_empty() => {
                     "It has no objects of its own, only apps. Press 2 to see them."
                 }
                 Some(_) => "No objects.",
-                None if ui.subject().is_some_and(|subject| subject.is_planning()) => "Planning…",
+                None if ui.app_state().is_some_and(|app_state| app_state.is_planning()) => "Planning…",
                 None => "",
             };
             frame.render_widget(Paragraph::new(format!("\n {words}")).style(ui.theme().faint), inner);

@@ -21,15 +21,16 @@ fn lines(ui: &Ui, explanation: &Explanation) -> Vec<Prose> {
             ..prose(words, ui.theme().tone(tone))
         })
         .collect();
-    lines
-        .extend(ui.sightings().is_none().then(|| prose("Still looking at the rest of the cluster…", ui.theme().faint)));
+    lines.extend(
+        ui.scan_report().is_none().then(|| prose("Still looking at the rest of the cluster…", ui.theme().faint)),
+    );
     lines
 }
 
 pub fn of_object(ui: &Ui, id: &ObjectId) -> Vec<Prose> {
     let nothing = Inventory::default();
-    match ui.world(&nothing).see(id).object() {
-        Some(object) => lines(ui, &why::explain(ui.world(&nothing), object)),
+    match ui.cluster_view(&nothing).lookup(id).object() {
+        Some(object) => lines(ui, &why::explain(ui.cluster_view(&nothing), object)),
         None => vec![prose("It is gone, or cannot be seen.", ui.theme().faint)],
     }
 }
@@ -40,7 +41,7 @@ pub fn of_app(ui: &Ui) -> Vec<Prose> {
         return lines(ui, &explanation);
     }
 
-    let Some((operation, subject)) = ui.operation().zip(ui.subject()) else { return Vec::new() };
+    let Some((operation, app_state)) = ui.operation().zip(ui.app_state()) else { return Vec::new() };
     let (app, is_ours) = (&operation.plan.app.name, operation.is_under_way() || operation.has_ended());
     let mut items = operation.steps.iter().flat_map(|step| &step.items);
     let refused =
@@ -50,14 +51,15 @@ pub fn of_app(ui: &Ui) -> Vec<Prose> {
         operation: if is_ours {
             Some(&operation.journal.entry)
         } else {
-            subject.record.as_ref().and_then(|record| record.latest())
+            app_state.record.as_ref().and_then(|record| record.latest())
         },
         refusal: refused.map(|item| &*item.reason),
-        is_being_run: is_ours || ui.session.rival(app).is_some_and(|rival| rival.silent_for.is_none()),
+        is_being_run: is_ours
+            || ui.session.other_holder(app).is_some_and(|other_holder| other_holder.silent_for.is_none()),
         dependants: ui.session.dependants(std::slice::from_ref(app)).unwrap_or_default(),
     };
     let nothing = Inventory::default();
-    let explanation = operation::of_app(ui.world(&nothing), &situation, ui.session.time());
+    let explanation = operation::of_app(ui.cluster_view(&nothing), &situation, ui.session.time());
     // About our own operation, the lines below know better than a guess.
     let is_telling =
         explanation.cause.is_some() && (!is_ours || explanation.chain.len() > 1 || situation.refusal.is_some());

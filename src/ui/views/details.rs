@@ -8,7 +8,7 @@ use ratatui::widgets::{Padding, Paragraph};
 
 use super::{attached, pane};
 use crate::cluster::store::Visibility;
-use crate::diagnose::{cause, events, standing};
+use crate::diagnose::{cause, events, live_health};
 use crate::engine::Slot;
 use crate::health::{self, Status};
 use crate::model::{Object, ObjectId, text};
@@ -25,7 +25,7 @@ pub fn lines(ui: &Ui, slot: Slot) -> Vec<Prose> {
     let (store, theme) = (ui.store(), ui.theme());
     let (step, item) = (&operation.plan.steps[slot.step], &operation.plan.steps[slot.step].items[slot.item]);
     let look = look::item(&ui.session, operation, slot);
-    let health = item.task().map_or_else(|| standing::object(store, &item.id), |task| task.health.clone());
+    let health = item.task().map_or_else(|| live_health::object(store, &item.id), |task| task.health.clone());
     let mut lines = vec![
         prose(
             format!("Plan    {}: {}", step.title(), if look.words == health.message { "waiting" } else { &look.words }),
@@ -34,7 +34,7 @@ pub fn lines(ui: &Ui, slot: Slot) -> Vec<Prose> {
         prose(format!("Live    {}", health.sentence()), theme.tone(look::health(health.status).tone)),
     ];
     let mut add = |label: &str, words: String, style: Style| lines.push(prose(format!("{label:<8}{words}"), style));
-    let live = store.see(&item.id).object();
+    let live = store.lookup(&item.id).object();
     let pods = live.iter().flat_map(|live| cause::pods(store, live)).filter(|pod| *pod.id() != item.id);
     let mut pods: Vec<_> = pods.map(|pod| (pod, health::of(pod))).collect();
     pods.sort_by_key(|(_, health)| health.status == Status::Healthy);
@@ -48,8 +48,8 @@ pub fn lines(ui: &Ui, slot: Slot) -> Vec<Prose> {
             .filter(|_| !live.is_terminating())
             .for_each(|finalizer| add("Holds", format!("finalizer {finalizer}"), Style::new()));
         let impact = item
-            .doomed()
-            .and_then(|doomed| operation.impacts.deletions.get(doomed.uid()))
+            .to_delete()
+            .and_then(|to_delete| operation.impacts.deletions.get(to_delete.uid()))
             .filter(|impact| impact.target().uid() == live.uid());
         impact.iter().flat_map(|impact| impact.lines()).for_each(|line| add("Takes", line, theme.busy));
         impact.and_then(|impact| impact.usage_line()).into_iter().for_each(|line| add("Use", line, theme.busy));

@@ -16,7 +16,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui, dialog: &Dialog) {
     let mut content = questions::content(ui, &dialog.question);
     let badge = match dialog.question {
         _ if ui.place.simulated => "SIM",
-        Question::Order { .. } => "ARGO CD",
+        Question::Request { .. } => "ARGO CD",
         _ => "LIVE",
     };
     content.lead.insert(0, prose(format!("Context: {} ({badge})", ui.place.context), Style::new().bold()));

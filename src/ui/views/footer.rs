@@ -10,8 +10,8 @@ use crate::diagnose::narrate;
 use crate::engine::{Operation, Pace};
 use crate::model::kinds;
 use crate::plan::Purpose;
-use crate::ui::guide::Beat;
-use crate::ui::keys::{self, Action, View};
+use crate::ui::guide::LessonPhase;
+use crate::ui::keys::{self, KeyAction, View};
 use crate::ui::state::Ui;
 use crate::ui::text::{Prose, flow, prose, span};
 
@@ -60,80 +60,83 @@ fn hints(ui: &Ui, width: u16) -> Line<'static> {
     let on_table = ui.pager.is_none() && ui.view.is_a_table();
     let theirs = ui.attached().filter(|_| (on_board || on_graph) && is_open);
     let is_idle = theirs.is_some_and(|app| !app.is_busy() && !app.object.is_terminating());
-    let is_held = ui.session.fleet.as_ref().zip(ui.app.as_ref()).is_some_and(|(fleet, app)| ui.is_held(fleet, app));
-    let is_acting = ui.guide.as_ref().is_some_and(|guide| matches!(guide.beat, Beat::Acting(_)));
+    let is_paused = ui.session.index.as_ref().zip(ui.app.as_ref()).is_some_and(|(index, app)| ui.is_paused(index, app));
+    let is_acting = ui.guide.as_ref().is_some_and(|guide| matches!(guide.phase, LessonPhase::Acting(_)));
     let offered = [
-        (Action::Login, ui.session.needs_login()),
-        (Action::StepBack, ui.guide.is_some()),
-        (Action::PauseClock, is_acting),
-        (Action::Approve, theirs.is_some_and(|app| app.awaits_approval())),
-        (Action::Abort, theirs.is_some_and(|app| app.is_busy())),
-        (Action::Step, is_idle),
-        (Action::Run, is_idle),
-        (Action::Hold, theirs.is_some()),
-        (Action::Mark, is_open && (on(View::Orphans) || on(View::Namespaces))),
-        (Action::MarkAll, is_open && on(View::Namespaces)),
-        (Action::Delete, is_open && (on(View::Orphans) || on(View::Namespaces))),
-        (Action::Reveal, on(View::Orphans)),
-        (Action::Fix, is_open && on(View::Terminating)),
-        (Action::Why, on_table),
-        (Action::Filter, on_table),
-        (Action::Yaml, on_table),
-        (Action::Everywhere, on_table && !on(View::Namespaces)),
-        (Action::Details, on_graph),
-        (Action::Step, may_batch),
-        (Action::StepWave, may_batch),
-        (Action::Run, may_batch),
-        (Action::Back, !(on_board || on_graph) || !ui.filter.is_empty() || ui.shows_a_delete_plan()),
-        (Action::Fix, on_board && is_open && ui.stranded_pod().is_some()),
-        (Action::Retry, on_board && may_release && has_failed),
-        (Action::Step, on_board && may_release && !is_at_work),
-        (Action::Run, on_board && may_release && !(is_running && is_at_work)),
-        (Action::Pause, on_board && is_running && is_at_work),
+        (KeyAction::Login, ui.session.needs_login()),
+        (KeyAction::StepBack, ui.guide.is_some()),
+        (KeyAction::PauseClock, is_acting),
+        (KeyAction::Approve, theirs.is_some_and(|app| app.awaits_approval())),
+        (KeyAction::Abort, theirs.is_some_and(|app| app.is_busy())),
+        (KeyAction::Step, is_idle),
+        (KeyAction::Run, is_idle),
+        (KeyAction::PauseAutoSync, theirs.is_some()),
+        (KeyAction::Mark, is_open && (on(View::Orphans) || on(View::Namespaces))),
+        (KeyAction::MarkAll, is_open && on(View::Namespaces)),
+        (KeyAction::Delete, is_open && (on(View::Orphans) || on(View::Namespaces))),
+        (KeyAction::Reveal, on(View::Orphans)),
+        (KeyAction::Fix, is_open && on(View::Terminating)),
+        (KeyAction::Why, on_table),
+        (KeyAction::Filter, on_table),
+        (KeyAction::Yaml, on_table),
+        (KeyAction::Everywhere, on_table && !on(View::Namespaces)),
+        (KeyAction::Details, on_graph),
+        (KeyAction::Step, may_batch),
+        (KeyAction::StepWave, may_batch),
+        (KeyAction::Run, may_batch),
+        (KeyAction::Back, !(on_board || on_graph) || !ui.filter.is_empty() || ui.shows_a_delete_plan()),
+        (KeyAction::Fix, on_board && is_open && ui.stranded_pod().is_some()),
+        (KeyAction::Retry, on_board && may_release && has_failed),
+        (KeyAction::Step, on_board && may_release && !is_at_work),
+        (KeyAction::Run, on_board && may_release && !(is_running && is_at_work)),
+        (KeyAction::Pause, on_board && is_running && is_at_work),
         (
-            Action::Abort,
+            KeyAction::Abort,
             ui.pager.is_none()
                 && !on_table
                 && is_open
                 && ui.app.as_ref().is_some_and(|app| ui.abort_target(app).is_some()),
         ),
-        (Action::StopWaiting, on_board && is_at_work),
-        (Action::Logs, object.is_some_and(|id| kinds::is_workload(&id.kind) || kinds::runs_to_completion(&id.kind))),
-        (Action::Blocker, (on_board || on_graph) && is_busy),
-        (Action::Fold, on_graph),
-        (Action::NextApp, !on_graph && !on_table && ui.pager.is_none() && ui.session.subjects.len() > 1),
-        (Action::Diff, (has_source || ui.subject().is_some_and(|subject| subject.has_source)) && object.is_some()),
-        (Action::Yaml, object.is_some()),
-        (Action::Filter, on_board || on_graph || ui.pager.is_some()),
-        (Action::NextMatch, ui.pager.as_ref().is_some_and(|pager| !pager.search.is_empty())),
-        (Action::Copy, ui.pager.is_some()),
-        (Action::Details, on_board && operation.is_some()),
-        (Action::Why, on_board),
-        (Action::Quit, on_board || on_graph),
+        (KeyAction::StopWaiting, on_board && is_at_work),
+        (KeyAction::Logs, object.is_some_and(|id| kinds::is_workload(&id.kind) || kinds::runs_to_completion(&id.kind))),
+        (KeyAction::Blocker, (on_board || on_graph) && is_busy),
+        (KeyAction::Fold, on_graph),
+        (KeyAction::NextApp, !on_graph && !on_table && ui.pager.is_none() && ui.session.apps.len() > 1),
+        (
+            KeyAction::Diff,
+            (has_source || ui.app_state().is_some_and(|app_state| app_state.has_source)) && object.is_some(),
+        ),
+        (KeyAction::Yaml, object.is_some()),
+        (KeyAction::Filter, on_board || on_graph || ui.pager.is_some()),
+        (KeyAction::NextMatch, ui.pager.as_ref().is_some_and(|pager| !pager.search.is_empty())),
+        (KeyAction::Copy, ui.pager.is_some()),
+        (KeyAction::Details, on_board && operation.is_some()),
+        (KeyAction::Why, on_board),
+        (KeyAction::Quit, on_board || on_graph),
     ];
-    let hint = |action: Action| {
+    let hint = |action: KeyAction| {
         let (key, label) = keys::hint(action).unwrap_or_default();
         let label = match action {
-            Action::Filter if ui.pager.is_some() => "find",
-            Action::PauseClock if ui.guide.as_ref().is_some_and(|guide| guide.is_paused) => "start clock",
-            Action::Hold if is_held => "release",
-            Action::Abort if theirs.is_some() => "terminate",
-            Action::Run if theirs.is_some() => "sync",
-            Action::Step if theirs.is_some() => label,
-            Action::Fix if on_table => "remove finalizer",
-            Action::Details if on_graph => "open",
-            Action::Step if on_graph => "app",
-            Action::Run if on_graph => "all",
+            KeyAction::Filter if ui.pager.is_some() => "find",
+            KeyAction::PauseClock if ui.guide.as_ref().is_some_and(|guide| guide.is_paused) => "start clock",
+            KeyAction::PauseAutoSync if is_paused => "release",
+            KeyAction::Abort if theirs.is_some() => "terminate",
+            KeyAction::Run if theirs.is_some() => "sync",
+            KeyAction::Step if theirs.is_some() => label,
+            KeyAction::Fix if on_table => "remove finalizer",
+            KeyAction::Details if on_graph => "open",
+            KeyAction::Step if on_graph => "app",
+            KeyAction::Run if on_graph => "all",
             _ => label,
         };
         Line::from(vec![span(format!(" {key}"), ui.theme().accent.bold()), span(format!(" {label} "), Style::new())])
     };
-    let (mut line, help) = (Line::default(), hint(Action::Help));
-    let is_predicting = ui.guide.as_ref().is_some_and(|guide| guide.beat == Beat::Predicting);
+    let (mut line, help) = (Line::default(), hint(KeyAction::Help));
+    let is_predicting = ui.guide.as_ref().is_some_and(|guide| guide.phase == LessonPhase::Predicting);
     line.spans.extend(is_predicting.then(|| span(" Press the number of your answer ", ui.theme().accent.bold())));
     for next in offered
         .into_iter()
-        .filter(|(action, works)| *works && (!is_predicting || matches!(action, Action::StepBack | Action::Quit)))
+        .filter(|(action, works)| *works && (!is_predicting || matches!(action, KeyAction::StepBack | KeyAction::Quit)))
         .map(|(action, _)| hint(action))
     {
         if line.width() + next.width() + help.width() <= width.into() {

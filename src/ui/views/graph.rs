@@ -84,7 +84,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
                 .map(|more| span(format!(" +{more} "), ui.theme().faint)),
         );
     let mut block =
-        pane(ui, &title, top.width).title(Line::from_iter(legend).right_aligned()).title_bottom(scene.tally());
+        pane(ui, &title, top.width).title(Line::from_iter(legend).right_aligned()).title_bottom(scene.change_counts());
     let inner = block.inner(top);
     let (width, height) = (usize::from(inner.width), usize::from(inner.height));
     let focus =
@@ -110,7 +110,8 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
         frame.render_widget(Paragraph::new(format!("\n {words}")).style(ui.theme().faint), inner);
     }
     scene.draw(frame, inner, origin);
-    let name = ui.app.as_ref().zip(ui.subject()).map(|(app, subject)| format!("{}/{app}", subject.ties().project));
+    let name =
+        ui.app.as_ref().zip(ui.app_state()).map(|(app, app_state)| format!("{}/{app}", app_state.relations().project));
     prose_pane(frame, bottom, ui, name.as_deref().map_or("Why", |name| name.trim_start_matches('/')), &facts, "w");
 }
 
@@ -170,10 +171,10 @@ impl<'a> Scene<'a> {
     fn is_enforced(&self, earlier: &Shape, later: &Shape) -> bool {
         let (session, apps) = (&self.ui.session, &self.ui.graph.topology.apps);
         let is_earlier = |name: &AppName| earlier.apps.iter().any(|&app| apps[app] == *name);
-        later.apps.iter().any(|&app| match session.fleet.as_ref().zip(session.attached(&apps[app])) {
-            Some((fleet, app)) => {
-                app.ties.parent.as_ref().is_some_and(is_earlier)
-                    || app.ties.needs.iter().any(|need| is_earlier(&need.app) && fleet.enforces(app, need))
+        later.apps.iter().any(|&app| match session.index.as_ref().zip(session.attached(&apps[app])) {
+            Some((index, app)) => {
+                app.relations.parent.as_ref().is_some_and(is_earlier)
+                    || app.relations.needs.iter().any(|need| is_earlier(&need.app) && index.enforces(app, need))
             }
             None => true,
         })
@@ -182,10 +183,10 @@ impl<'a> Scene<'a> {
     fn has_overtaken(&self, app: usize) -> bool {
         let session = &self.ui.session;
         session
-            .fleet
+            .index
             .as_ref()
             .zip(session.attached(&self.ui.graph.topology.apps[app]))
-            .is_some_and(|(fleet, app)| !fleet.overtaken(app).is_empty())
+            .is_some_and(|(index, app)| !index.overtaken(app).is_empty())
     }
 
     fn trace(
@@ -286,9 +287,9 @@ impl<'a> Scene<'a> {
     }
 
     /// How many apps are in each state.
-    fn tally(&self) -> Line<'static> {
+    fn change_counts(&self) -> Line<'static> {
         let mut counts: Vec<(&str, Tone, usize)> = Vec::new();
-        for look in self.ui.session.subjects.keys().map(|app| look::app(&self.ui.session, app)) {
+        for look in self.ui.session.apps.keys().map(|app| look::app(&self.ui.session, app)) {
             match counts.iter_mut().find(|(symbol, ..)| *symbol == look.symbol) {
                 Some((.., count)) => *count += 1,
                 None => counts.push((look.symbol, look.tone, 1)),
@@ -305,25 +306,25 @@ impl<'a> Scene<'a> {
         let (ui, topology) = (self.ui, &self.ui.graph.topology);
         let mut lines = why::lines(ui);
         let rest = lines.split_off(lines.len().min(1));
-        let Some((app, subject)) = ui.app.as_ref().zip(ui.subject()) else { return lines };
+        let Some((app, app_state)) = ui.app.as_ref().zip(ui.app_state()) else { return lines };
         let dependants = ui
             .session
-            .subjects
+            .apps
             .iter()
-            .filter(|(_, other)| other.ties().upstream().any(|needed| needed == app))
+            .filter(|(_, other)| other.relations().upstream().any(|needed| needed == app))
             .map(|(other, _)| other);
         let names = |names: String| if names.is_empty() { "nothing".to_owned() } else { names };
         lines.push(prose(
-            format!("Waits for  {}", names(text::some_of(subject.ties().upstream(), 5))),
+            format!("Waits for  {}", names(text::some_of(app_state.relations().upstream(), 5))),
             self.style(Light::Upstream),
         ));
         lines.push(prose(format!("Holds up   {}", names(text::some_of(dependants, 5))), self.style(Light::Downstream)));
         lines.extend(
             ui.session
-                .fleet
+                .index
                 .as_ref()
                 .zip(ui.attached())
-                .and_then(|(fleet, app)| fleet.set_of(app))
+                .and_then(|(index, app)| index.set_of(app))
                 .map(|set| prose(format!("Made by    the ApplicationSet {}", set.name), Style::new())),
         );
         if self.critical.len() > 1 {

@@ -9,7 +9,7 @@ use ratatui::widgets::{Padding, Paragraph};
 use super::pane;
 use crate::learn::Judgement;
 use crate::model::Object;
-use crate::ui::guide::{Beat, Guide};
+use crate::ui::guide::{Guide, LessonPhase};
 use crate::ui::state::Ui;
 use crate::ui::text::{Prose, fit, flow, prose};
 
@@ -44,8 +44,8 @@ fn paragraphs(ui: &Ui, guide: &Guide) -> Vec<Prose> {
     let (theme, scene, predict) = (ui.theme(), guide.scene(), &guide.scene().predict);
     let text = |words: &str, style: Style| Prose { hang: 0, ..prose(words, style) };
     let (plain, key) = (|words: &str| text(words, Style::new()), |words: &str| text(words, theme.accent.bold()));
-    let body = match guide.beat {
-        Beat::Predicting => {
+    let body = match guide.phase {
+        LessonPhase::Predicting => {
             let choices = predict
                 .choices
                 .iter()
@@ -54,7 +54,7 @@ fn paragraphs(ui: &Ui, guide: &Guide) -> Vec<Prose> {
             [vec![plain(&scene.say), plain(""), text(&predict.question, Style::new().bold())], choices.collect()]
                 .concat()
         }
-        Beat::Acting(choice) => [
+        LessonPhase::Acting(choice) => [
             vec![
                 key(&scene.task),
                 plain(""),
@@ -66,7 +66,7 @@ fn paragraphs(ui: &Ui, guide: &Guide) -> Vec<Prose> {
             comparison(ui, guide),
         ]
         .concat(),
-        Beat::Judged(choice, Judgement::Passed) => {
+        LessonPhase::Judged(choice, Judgement::Passed) => {
             let verdict = match choice == predict.answer {
                 true => text("✔ Done, and as you predicted.", theme.good.bold()),
                 false => text(
@@ -81,13 +81,13 @@ fn paragraphs(ui: &Ui, guide: &Guide) -> Vec<Prose> {
             [vec![verdict, plain(&predict.because)], comparison(ui, guide), vec![plain(""), key("Press n to go on.")]]
                 .concat()
         }
-        Beat::Judged(_, Judgement::Missed(mistake)) => vec![
+        LessonPhase::Judged(_, Judgement::Missed(mistake)) => vec![
             text("✖ Not this way.", theme.bad.bold()),
             plain(&scene.mistakes[mistake].say),
             plain(""),
             key("Press u to step back."),
         ],
-        Beat::Closing => {
+        LessonPhase::Closing => {
             let next =
                 guide.course.get(guide.at.0 + 1).map_or("That was the last lesson. Press n to leave.".into(), |next| {
                     format!("Press n for: {}.", next.title)

@@ -12,7 +12,7 @@ use crate::engine::{LONG_WAIT, Operation, Pace, Stage, StepState};
 use crate::model::app::short_revision;
 use crate::model::{AppName, text};
 use crate::plan::Purpose;
-use crate::ui::keys::{self, Action, View};
+use crate::ui::keys::{self, KeyAction, View};
 use crate::ui::look;
 use crate::ui::mouse::Target;
 use crate::ui::state::Ui;
@@ -38,7 +38,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
     let mut line = Line::from(vec![
         span(
             if area.width < 60
-                || (area.width < super::WIDE && (holds(ui, 0).is_some() || ui.session.staleness().is_some()))
+                || (area.width < super::WIDE && (pauses(ui, 0).is_some() || ui.session.staleness().is_some()))
             {
                 " "
             } else {
@@ -60,7 +60,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
         area.width,
         ui.session.staleness().map(|age| span(format!(" STALE {} ", text::span(age)), theme.bad.reversed().bold())),
     );
-    add_fitting(&mut line, area.width, holds(ui, area.width));
+    add_fitting(&mut line, area.width, pauses(ui, area.width));
     add_fitting(
         &mut line,
         area.width,
@@ -70,10 +70,10 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
     frame.render_widget(line, area);
 }
 
-fn holds(ui: &Ui, width: u16) -> Option<Span<'static>> {
-    let held: BTreeSet<AppName> = ui.session.fleet.as_ref()?.holds().flat_map(|(_, hold)| hold.apps).collect();
-    let more = if held.len() > 1 { format!(" +{}", held.len() - 1) } else { String::new() };
-    let named = format!(" HOLD {}{more} ", fit_name(held.first()?.as_str(), 20));
+fn pauses(ui: &Ui, width: u16) -> Option<Span<'static>> {
+    let paused: BTreeSet<AppName> = ui.session.index.as_ref()?.pauses().flat_map(|(_, pause)| pause.apps).collect();
+    let more = if paused.len() > 1 { format!(" +{}", paused.len() - 1) } else { String::new() };
+    let named = format!(" HOLD {}{more} ", fit_name(paused.first()?.as_str(), 20));
     Some(span(if width >= super::WIDE { &named } else { " HOLD " }, ui.theme().busy.reversed().bold()))
 }
 
@@ -112,7 +112,7 @@ fn facts(ui: &Ui, operation: &Operation) -> Vec<Span<'static>> {
 pub fn tabs(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
     let mut line = Line::default();
     for binding in keys::BINDINGS {
-        if let (Action::Show(view), Some(key)) = (binding.action, binding.keys.first()) {
+        if let (KeyAction::Show(view), Some(key)) = (binding.action, binding.keys.first()) {
             let style = if view == ui.view { ui.theme().accent.bold().reversed() } else { ui.theme().faint };
             let count = ui.table.counts.and_then(|(terminating, orphans)| match view {
                 View::Terminating => Some(terminating),
@@ -144,15 +144,15 @@ pub fn marks(ui: &Ui, operation: &Operation, room: usize) -> Line<'static> {
 /// For the board's lower border.
 pub fn outlook(ui: &Ui, operation: &Operation, width: u16) -> Line<'static> {
     let faint = |words: String| span(words, ui.theme().faint);
-    let (subject, is_at_work) = (ui.subject(), operation.is_at_work());
+    let (app_state, is_at_work) = (ui.app_state(), operation.is_at_work());
     let runs = operation.plan.course().zip(&operation.steps).flat_map(|(step, run)| step.items.iter().zip(&run.items));
     let left = runs.filter(|(_, run)| !run.is_done()).map(|(item, _)| item.change());
     let parts = [
-        subject
-            .is_some_and(|subject| subject.has_outdated(&operation.plan))
+        app_state
+            .is_some_and(|app_state| app_state.has_outdated(&operation.plan))
             .then(|| span("the source has changed", ui.theme().busy.bold().not_dim())),
-        subject
-            .is_some_and(|subject| subject.is_planning() && !operation.is_under_way())
+        app_state
+            .is_some_and(|app_state| app_state.is_planning() && !operation.is_under_way())
             .then(|| faint("planning…".into())),
         operation
             .is_under_way()
@@ -160,7 +160,7 @@ pub fn outlook(ui: &Ui, operation: &Operation, width: u16) -> Line<'static> {
         is_at_work.then(|| faint(if operation.pace == Pace::Run { "running" } else { "stepping" }.into())),
         match operation.plan.purpose {
             Purpose::Observe => Some(faint(text::count(operation.plan.items().count(), "object"))),
-            _ => operation.current_step().map(|_| faint(narrate::tally(left))),
+            _ => operation.current_step().map(|_| faint(narrate::change_counts(left))),
         },
     ];
     let mut line = Line::default();

@@ -9,7 +9,7 @@ use ratatui::widgets::Paragraph;
 use super::{first_visible, row_of};
 use crate::engine::{ItemState, Operation, Slot};
 use crate::ui::cursor::{Column, Cursor};
-use crate::ui::look::{self, Look};
+use crate::ui::look::{self, Badge};
 use crate::ui::mouse::Target;
 use crate::ui::state::Ui;
 use crate::ui::text::{fit, fit_name, span};
@@ -59,7 +59,7 @@ pub fn item_line(
     selected: bool,
     name_width: usize,
     place: Rect,
-) -> (Line<'static>, Look) {
+) -> (Line<'static>, Badge) {
     let step = &operation.plan.steps[slot.step];
     ui.offer_target(place, Target::Item(Cursor::On(step.phase, step.items[slot.item].id.clone())));
     let look = look::item(&ui.session, operation, slot);

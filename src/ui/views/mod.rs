@@ -68,7 +68,7 @@ pub fn draw(frame: &mut Frame<'_>, ui: &Ui) {
             open,
         );
     }
-    ui.looks.finish(frame.buffer_mut());
+    ui.display.finish(frame.buffer_mut());
 }
 
 fn waves(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
@@ -77,7 +77,7 @@ fn waves(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
     let why_height = why_lines
         .clamp(if area.height < 18 { 1 } else { 3 }, (area.height / if area.width < NARROW { 2 } else { 4 }).max(3))
         + 2;
-    let shows_apps = area.width >= WIDE || (area.width >= NARROW && ui.session.subjects.len() > 1);
+    let shows_apps = area.width >= WIDE || (area.width >= NARROW && ui.session.apps.len() > 1);
     let (top_height, rest_height) = if area.height >= TALL - 3 {
         let lanes = board::lanes(ui, &columns);
         let rows: usize = lanes
@@ -86,7 +86,7 @@ fn waves(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
             .sum();
         let top = (rows + 3)
             .max(12)
-            .max(ui.session.subjects.len().min(22) + 2)
+            .max(ui.session.apps.len().min(22) + 2)
             .min(usize::from(area.height) * if lanes.len() > 1 { 4 } else { 3 } / 6) as u16;
         (Length(top), Fill(1))
     } else {

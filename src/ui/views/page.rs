@@ -10,10 +10,10 @@ use super::{chain, details, pane, why};
 use crate::cluster::inventory;
 use crate::cluster::inventory::Inventory;
 use crate::cluster::store::Visibility;
-use crate::cluster::{Detail, Sight};
+use crate::cluster::{Detail, Lookup};
 use crate::diagnose::narrate::Tone;
 use crate::engine::Slot;
-use crate::model::{ObjectId, Scope, diff, kinds};
+use crate::model::{ObjectId, WatchScope, diff, kinds};
 use crate::plan::{Item, Task, Work};
 use crate::runner::logs::{Flow, LINES_KEPT};
 use crate::ui::commands::COMMANDS;
@@ -84,16 +84,16 @@ fn content(ui: &Ui, page: &Page) -> (String, Vec<Prose>) {
         Page::Yaml(id) => {
             let plain = |json| diff::yaml(json).lines().map(|line| prose(line, Style::new())).collect();
             let nothing = Inventory::default();
-            match (ui.world(&nothing).see(id), find(ui, id).and_then(|(_, item)| item.manifest())) {
-                (Sight::Present(live), _)
-                    if ui.store().see(id).object().is_none() && inventory::detail(&id.kind) == Detail::Metadata =>
+            match (ui.cluster_view(&nothing).lookup(id), find(ui, id).and_then(|(_, item)| item.manifest())) {
+                (Lookup::Present(live), _)
+                    if ui.store().lookup(id).object().is_none() && inventory::detail(&id.kind) == Detail::Metadata =>
                 {
                     (format!("YAML of {id}, metadata only"), plain(live.json()))
                 }
-                (Sight::Present(live), _) => (format!("YAML of {id}, live"), plain(live.json())),
+                (Lookup::Present(live), _) => (format!("YAML of {id}, live"), plain(live.json())),
                 (_, Some(manifest)) => (format!("YAML of {id}, from the source"), plain(&manifest.body)),
-                (Sight::Absent, None) => (format!("YAML of {id}"), remark("It is not in the cluster.")),
-                (Sight::Unseen(why), None) => (format!("YAML of {id}"), remark(&format!("Cannot see it: {why}"))),
+                (Lookup::Absent, None) => (format!("YAML of {id}"), remark("It is not in the cluster.")),
+                (Lookup::Unknown(why), None) => (format!("YAML of {id}"), remark(&format!("Cannot see it: {why}"))),
             }
         }
         Page::Diff(id) => {
@@ -113,7 +113,7 @@ fn content(ui: &Ui, page: &Page) -> (String, Vec<Prose>) {
 }
 
 fn logs(ui: &Ui, id: &ObjectId) -> Vec<Prose> {
-    let is_here = ui.attached().is_none_or(|app| app.elsewhere.is_none());
+    let is_here = ui.attached().is_none_or(|app| app.other_cluster.is_none());
     let streams: Vec<_> = ui.session.logs.of(id).filter(|_| is_here).collect();
     let mut lines = Vec::new();
     for stream in &streams {
@@ -131,9 +131,9 @@ fn logs(ui: &Ui, id: &ObjectId) -> Vec<Prose> {
     }
     if lines.is_empty() {
         let store = ui.store();
-        let words = match (store.see(id), store.visibility(&Scope::new(kinds::POD, &id.namespace))) {
-            (Sight::Absent, _) => "It is not in the cluster.".into(),
-            (Sight::Unseen(why), _) => format!("Cannot see it: {why}"),
+        let words = match (store.lookup(id), store.visibility(&WatchScope::new(kinds::POD, &id.namespace))) {
+            (Lookup::Absent, _) => "It is not in the cluster.".into(),
+            (Lookup::Unknown(why), _) => format!("Cannot see it: {why}"),
             (_, Visibility::Lost(why)) => format!("Cannot see its pods: {why}"),
             _ => "It has no container that has started. Its log shows here once it has.".to_owned(),
         };

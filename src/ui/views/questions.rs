@@ -8,8 +8,8 @@ use crate::engine::StepState;
 use crate::health;
 use crate::model::app::short_revision;
 use crate::model::{AppName, Object, ObjectId, kinds, text};
-use crate::plan::{Action, AppPlan, Change, Item, Phase, Purpose, Step};
-use crate::safety::{Ask, DeletionImpact, Extent, MassPrune};
+use crate::plan::{AppPlan, Change, Item, Phase, Purpose, Step, StepAction};
+use crate::safety::{Confirmation, DeletionImpact, Extent, MassPrune};
 use crate::ui::dialog::{Intent, Question};
 use crate::ui::graph::Batch;
 use crate::ui::look;
@@ -39,16 +39,16 @@ pub fn content(ui: &Ui, question: &Question) -> Content {
     match question {
         Question::Review(intent) => review(ui, intent),
         Question::Consent(intent, ask) => match &**ask {
-            Ask::Name(impact) => naming(ui, impact),
-            Ask::MassPrune(mass) => {
+            Confirmation::Name(impact) => naming(ui, impact),
+            Confirmation::MassPrune(mass) => {
                 let pruned = intent.plan.steps.iter().filter(|step| step.prunes()).flat_map(|step| &step.items);
                 mass_prune(ui, &intent.plan.app.name, pruned.map(|item| &item.id), *mass)
             }
         },
-        Question::Order { proposal, named, .. } => match named.as_deref() {
-            None => order(ui, proposal),
-            Some(Ask::Name(impact)) => naming(ui, impact),
-            Some(Ask::MassPrune(mass)) => {
+        Question::Request { proposal, named, .. } => match named.as_deref() {
+            None => request(ui, proposal),
+            Some(Confirmation::Name(impact)) => naming(ui, impact),
+            Some(Confirmation::MassPrune(mass)) => {
                 mass_prune(ui, &proposal.app, proposal.impacts.iter().map(|impact| impact.target().id()), *mass)
             }
         },
@@ -62,11 +62,11 @@ pub fn content(ui: &Ui, question: &Question) -> Content {
         Question::Abort { app, successor, .. } => abort(ui, app, successor.as_ref()),
         Question::StopWaiting { plan, step, items } => stop_waiting(ui, plan, *step, items),
         Question::Remove { impacts, kept } => removal(ui, impacts, kept),
-        Question::Lift { object, finalizer } => Content {
+        Question::RemoveFinalizer { object, finalizer } => Content {
             title: format!("REMOVE a finalizer from {}", object.id().short()),
             lead: vec![
                 plain(format!("{finalizer} on {}", object.id())),
-                prose(terminating::leak(finalizer), ui.theme().bad.bold()),
+                prose(terminating::finalizer_risk(finalizer), ui.theme().bad.bold()),
             ],
             verb: "Remove",
             destroys: true,
@@ -108,13 +108,15 @@ pub fn content(ui: &Ui, question: &Question) -> Content {
 
 fn abort(ui: &Ui, app: &AppName, successor: Option<&Intent>) -> Content {
     let ours = ui.session.engine.operation(app).filter(|operation| operation.is_under_way());
-    let recorded = ui.session.subjects.get(app).and_then(|subject| subject.record.as_ref()?.latest());
+    let recorded = ui.session.apps.get(app).and_then(|app_state| app_state.record.as_ref()?.latest());
     let noun =
         ours.map(|operation| &operation.plan.operation).or(recorded).map_or("operation", |entry| entry.action.noun());
-    let state = match (ours, ui.session.rival(app)) {
-        (Some(operation), _) => format!("The {noun} is {}.", operation.whereabouts()),
+    let state = match (ours, ui.session.other_holder(app)) {
+        (Some(operation), _) => format!("The {noun} is {}.", operation.describe_position()),
         _ if ui.session.is_busy(app) => "Your release is waiting for the lease.".into(),
-        (None, Some(rival)) => format!("This is someone else's: {}.", rival.holder.describe(ui.session.time())),
+        (None, Some(other_holder)) => {
+            format!("This is someone else's: {}.", other_holder.holder.describe(ui.session.time()))
+        }
         (None, None) => format!("Nobody is running the {noun}."),
     };
     let Some(intent) = successor else {
@@ -173,7 +175,7 @@ fn delete_pod(pod: &Object) -> Content {
     }
 }
 
-fn order(ui: &Ui, proposal: &Proposal) -> Content {
+fn request(ui: &Ui, proposal: &Proposal) -> Content {
     Content {
         title: format!("{}?", proposal.title),
         lead: proposal.lead.iter().map(plain).collect(),
@@ -205,7 +207,7 @@ fn review(ui: &Ui, intent: &Intent) -> Content {
     let is_covered = |index: usize| if intent.run_on { is_left(index) } else { index == intent.step };
     let steps = plan.steps.iter().enumerate().filter(|(index, _)| is_covered(*index)).map(|(_, step)| step);
     let steps: Vec<&Step> = steps.filter(|step| step.changes_anything() || !intent.run_on).collect();
-    let stranded = plan.stranded.iter().filter(|_| steps.iter().any(|step| step.action == Action::Delete));
+    let stranded = plan.stranded.iter().filter(|_| steps.iter().any(|step| step.action == StepAction::Delete));
     let mut body: Vec<Prose> =
         stranded.map(|warning| prose(format!("Take care: {}.", warning.message), ui.theme().busy)).collect();
     let mut must_read = body.len();
@@ -214,7 +216,7 @@ fn review(ui: &Ui, intent: &Intent) -> Content {
         body.extend(intent.run_on.then(|| prose(format!("{}{condition}", step.title()), Style::new().bold())));
         let mut shown: Vec<&Item> = step.items.iter().filter(|item| item.change() != Change::Unchanged).collect();
         let impacts = operation.map_or(&plan.impacts, |operation| &operation.impacts);
-        let destroys = |item: &Item| item.doomed().is_some() || item.destroyed(impacts).next().is_some();
+        let destroys = |item: &Item| item.to_delete().is_some() || item.destroyed(impacts).next().is_some();
         shown.sort_by_key(|item| !destroys(item));
         for item in shown {
             let look = look::change(item.change());
@@ -224,7 +226,7 @@ fn review(ui: &Ui, intent: &Intent) -> Content {
             ));
             must_read = if destroys(item) { body.len() } else { must_read };
             body.extend(item.note.iter().map(|note| prose(format!("    {note}"), ui.theme().faint)));
-            let impact = item.doomed().and_then(|doomed| impacts.deletions.get(doomed.uid()));
+            let impact = item.to_delete().and_then(|to_delete| impacts.deletions.get(to_delete.uid()));
             body.extend(
                 impact
                     .and_then(|impact| impact.confirm_reason())
@@ -250,15 +252,15 @@ fn review(ui: &Ui, intent: &Intent) -> Content {
         None if sure.is_empty() => (format!("Finish the sync of {app}?"), "Run"),
         None => (format!("Run {} of {app}?", text::count(sure.len(), "step")), "Run"),
     };
-    let awaited = plan.app.ties.needs.iter().filter(|_| plan.purpose == Purpose::Sync).find_map(|need| {
-        ui.session.subjects.get(&need.app).filter(|other| !other.source_errors.is_empty()).map(|_| &need.app)
+    let awaited = plan.app.relations.needs.iter().filter(|_| plan.purpose == Purpose::Sync).find_map(|need| {
+        ui.session.apps.get(&need.app).filter(|other| !other.source_errors.is_empty()).map(|_| &need.app)
     });
     let blocked =
         awaited.map(|other| prose(format!("It will be blocked: {other} cannot be rendered."), ui.theme().busy));
-    let lead = match narrate::tally(sure.iter().flat_map(|step| &step.items).map(Item::change)) {
+    let lead = match narrate::change_counts(sure.iter().flat_map(|step| &step.items).map(Item::change)) {
         _ if sure.is_empty() => "No object is left to write.".to_owned(),
-        tally if intent.run_on => format!("{tally}. It stops where it needs your consent."),
-        tally => format!("{tally}."),
+        change_counts if intent.run_on => format!("{change_counts}. It stops where it needs your consent."),
+        change_counts => format!("{change_counts}."),
     };
     Content {
         title,
@@ -275,7 +277,7 @@ fn review_batch(ui: &Ui, batch: &Batch) -> Content {
     let (mut body, mut must_read) = (Vec::new(), 0);
     let mut plans: Vec<_> = batch.released.iter().collect();
     // What destroys comes first, so that little has to be scrolled through.
-    plans.sort_by_key(|plan| plan.items().all(|item| item.doomed().is_none()));
+    plans.sort_by_key(|plan| plan.items().all(|item| item.to_delete().is_none()));
     for plan in plans {
         let review = review(
             ui,
@@ -296,7 +298,7 @@ fn review_batch(ui: &Ui, batch: &Batch) -> Content {
     let mut lead = vec![plain(format!(
         "{}: {}. Each waits for its turn, and stops where it needs your consent.",
         text::some_of(batch.released.iter().map(|plan| &plan.app.name), 6),
-        narrate::tally(changes)
+        narrate::change_counts(changes)
     ))];
     lead.extend((!batch.held.is_empty()).then(|| {
         prose(

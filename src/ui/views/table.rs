@@ -9,7 +9,7 @@ use ratatui::widgets::{Cell, Paragraph, Row as Line, Table, Wrap};
 use super::{chain, first_visible, pane, prose_pane, row_of};
 use crate::diagnose::terminating;
 use crate::model::{Object, text};
-use crate::runner::Sightings;
+use crate::runner::ScanReport;
 use crate::safety::orphans::Class;
 use crate::ui::incident::Row;
 use crate::ui::keys::View;
@@ -36,9 +36,9 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
         block = block
             .title(ratatui::text::Line::from(format!(" {} of {} ", table.at + 1, table.rows.len())).right_aligned());
     }
-    let sightings = table.sightings().filter(|_| ui.sightings().is_some());
+    let scan_report = table.scan_report().filter(|_| ui.scan_report().is_some());
     let unseen =
-        sightings.map(|sightings| sightings.inventory.unseen_in(focus.unwrap_or_default())).unwrap_or_default();
+        scan_report.map(|scan_report| scan_report.inventory.unseen_in(focus.unwrap_or_default())).unwrap_or_default();
     if !unseen.is_empty() {
         block = block.title_bottom(span(
             format!(" partial: cannot see {} ", text::some_of(&unseen, 2)),
@@ -47,8 +47,8 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
     }
     frame.render_widget(block, top);
 
-    let Some(sightings) = sightings.filter(|_| !table.rows.is_empty()) else {
-        let words = match &ui.session.sightings {
+    let Some(scan_report) = scan_report.filter(|_| !table.rows.is_empty()) else {
+        let words = match &ui.session.scan_report {
             None => "Listing every kind in the cluster…".into(),
             Some(Err(why)) => format!("Cannot see the cluster: {why}"),
             _ if !ui.live_filter().is_empty() => "Nothing matches the filter. Esc clears it.".into(),
@@ -74,7 +74,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
             if index == table.at { "▸" } else { " " },
             if table.marks.contains(object.uid()) { "●" } else { " " }
         );
-        let (cells, style) = cells(ui, sightings, *row, object);
+        let (cells, style) = cells(ui, scan_report, *row, object);
         let cells = cells.iter().zip(&columns(ui.view)[1..]).filter(|(_, column)| shown(column)).map(|(cell, _)| cell);
         let cells = [span(lead, ui.theme().accent.bold())]
             .into_iter()
@@ -83,7 +83,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
     });
     frame.render_widget(Table::new(rows, widths).header(Line::new(headings).style(ui.theme().faint)), inner);
     if let Some((row, object)) = table.selected() {
-        prose_pane(frame, bottom, ui, &object.id().to_string(), &details(ui, sightings, row, object), "w");
+        prose_pane(frame, bottom, ui, &object.id().to_string(), &details(ui, scan_report, row, object), "w");
     }
 }
 
@@ -116,13 +116,13 @@ fn columns(view: View) -> &'static [(&'static str, Constraint, u16)] {
     }
 }
 
-fn cells(ui: &Ui, sightings: &Sightings, row: Row, object: &Object) -> (Vec<String>, Style) {
+fn cells(ui: &Ui, scan_report: &ScanReport, row: Row, object: &Object) -> (Vec<String>, Style) {
     let (id, theme) = (object.id(), ui.theme());
     let age = |since: Option<_>| since.map(|since| text::age(ui.session.time(), since));
     let name = |app: &Option<_>| app.as_ref().map_or("-".into(), ToString::to_string);
     match ui.view {
         View::Terminating => {
-            let depth = sightings.terminating[row.entry].depth + usize::from(row.finalizer.is_some());
+            let depth = scan_report.terminating[row.entry].depth + usize::from(row.finalizer.is_some());
             let lead = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
             match row.finalizer.and_then(|index| object.finalizers().nth(index)) {
                 Some(finalizer) => (vec![format!("{lead}finalizer {finalizer}")], theme.busy),
@@ -137,7 +137,7 @@ fn cells(ui: &Ui, sightings: &Sightings, row: Row, object: &Object) -> (Vec<Stri
             }
         }
         View::Orphans => {
-            let verdict = &sightings.verdicts[row.entry];
+            let verdict = &scan_report.verdicts[row.entry];
             let style = match verdict.class {
                 Class::Prunable => theme.accent,
                 Class::Abandoned => theme.busy,
@@ -156,7 +156,7 @@ fn cells(ui: &Ui, sightings: &Sightings, row: Row, object: &Object) -> (Vec<Stri
             )
         }
         _ => {
-            let report = &sightings.namespaces[row.entry];
+            let report = &scan_report.namespaces[row.entry];
             let (state, style) = match () {
                 () if object.is_terminating() => ("terminating", theme.bad),
                 () if !report.unseen.is_empty() => ("cannot see inside", theme.busy),
@@ -180,13 +180,13 @@ fn cells(ui: &Ui, sightings: &Sightings, row: Row, object: &Object) -> (Vec<Stri
     }
 }
 
-fn details(ui: &Ui, sightings: &Sightings, row: Row, object: &Object) -> Vec<Prose> {
+fn details(ui: &Ui, scan_report: &ScanReport, row: Row, object: &Object) -> Vec<Prose> {
     let plain = |words: String| prose(words, Style::new());
     match ui.view {
         _ if let Some(finalizer) = row.finalizer.and_then(|index| object.finalizers().nth(index)) => {
             vec![
                 prose(format!("Press f to remove {finalizer}, as a last resort."), ui.theme().busy),
-                plain(terminating::leak(finalizer).into()),
+                plain(terminating::finalizer_risk(finalizer).into()),
                 prose("Press w for safer fixes.", ui.theme().faint),
             ]
         }
@@ -195,7 +195,7 @@ fn details(ui: &Ui, sightings: &Sightings, row: Row, object: &Object) -> Vec<Pro
             chain::of_object(ui, object.id()).into_iter().skip_while(|line| !line.text.starts_with("Cause")).collect()
         }
         View::Orphans => {
-            let verdict = &sightings.verdicts[row.entry];
+            let verdict = &scan_report.verdicts[row.entry];
             let advice = match verdict.class {
                 Class::Prunable => "A sync with pruning deletes it.",
                 Class::Abandoned => "No sync will prune it. Syncing an app of that name with --adopt takes it over.",
@@ -206,7 +206,7 @@ fn details(ui: &Ui, sightings: &Sightings, row: Row, object: &Object) -> Vec<Pro
             vec![plain(format!("Why: {}.", verdict.reason)), plain(advice.into())]
         }
         _ => {
-            let report = &sightings.namespaces[row.entry];
+            let report = &scan_report.namespaces[row.entry];
             let contents = text::some_of(report.contents.iter().map(|(kind, count)| format!("{count} {kind}")), 12);
             let state = report
                 .leftover

@@ -27,7 +27,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &Ui) {
         .operation()
         .filter(|operation| operation.is_under_way() || operation.has_ended())
         .map(|operation| &operation.journal.entry);
-    let history = ui.subject().and_then(|subject| subject.history());
+    let history = ui.app_state().and_then(|app_state| app_state.history());
     let recorded = history.iter().flat_map(|record| record.operations());
     let mut operations: Vec<&OperationRecord> = recorded.collect();
     match (ours, operations.iter().position(|entry| Some(&entry.id) == ours.map(|ours| &ours.id))) {
@@ -92,7 +92,7 @@ fn chart(ui: &Ui, operation: &OperationRecord, width: usize) -> Vec<Line<'static
         .decisions
         .iter()
         .map(|decision| prose(format!("  ► {} {} {}", clock(decision.at), decision.by, decision.what), theme.accent));
-    let not_run = narrate::account_lines(operation)
+    let not_run = narrate::step_result_lines(operation)
         .into_iter()
         .filter(|line| line.starts_with("not run"))
         .map(|line| prose(format!("  ○ {line}"), theme.faint));

@@ -6,24 +6,24 @@ use ratatui::style::Style;
 
 use super::attached;
 use crate::diagnose::narrate::{self, Tone};
-use crate::diagnose::{cause, standing, wait};
+use crate::diagnose::{cause, live_health, wait};
 use crate::engine::{Blocker, Ending, LONG_WAIT, Operation, Pace, Stage, StepState};
 use crate::health::Status;
 use crate::model::app::short_revision;
 use crate::model::lease::LIFETIME;
 use crate::model::{Diagnostic, text};
 use crate::plan::{Change, Item, Purpose, StepRef};
-use crate::runner::{Goal, Rebuff, Subject};
-use crate::safety::Ask;
+use crate::runner::{AppState, Goal, StartError};
+use crate::safety::Confirmation;
 use crate::ui::look;
 use crate::ui::state::Ui;
 use crate::ui::text::{Prose, capitalized, prose};
 
 pub fn lines(ui: &Ui) -> Vec<Prose> {
     let plain = |words: String| vec![prose(words, Style::new())];
-    let Some(subject) = ui.subject() else {
+    let Some(app_state) = ui.app_state() else {
         return match ui.session.app_list() {
-            Some(_) if ui.session.fleet.is_none() => plain(format!("Looking for apps in {}…", ui.place.context)),
+            Some(_) if ui.session.index.is_none() => plain(format!("Looking for apps in {}…", ui.place.context)),
             None => plain(format!("Looking for apps in {}…", ui.place.context)),
             Some(Err(problem)) => error(ui, &problem),
             Some(Ok(())) => plain(format!(
@@ -34,9 +34,9 @@ pub fn lines(ui: &Ui) -> Vec<Prose> {
         .into_iter()
         .chain(
             ui.session
-                .fleet
+                .index
                 .iter()
-                .filter_map(|fleet| fleet.blind_spot())
+                .filter_map(|index| index.visibility_warning())
                 .map(|gap| prose(capitalized(&gap), ui.theme().busy)),
         )
         .collect();
@@ -45,18 +45,18 @@ pub fn lines(ui: &Ui) -> Vec<Prose> {
         return attached::lines(ui, app);
     }
     let operation = ui.operation();
-    let planning = subject
+    let planning = app_state
         .failure
         .iter()
         .chain(operation.iter().flat_map(|op| &op.plan.problems).map(|problem| &problem.diagnostic));
-    let rebuff = subject
-        .rebuff
+    let start_error = app_state
+        .start_error
         .as_ref()
-        .filter(|rebuff| !matches!(rebuff, Rebuff::Held(..)))
-        .map(|rebuff| rebuff.diagnostic(ui.session.time()));
-    let mut lines = elsewhere(ui, subject);
+        .filter(|start_error| !matches!(start_error, StartError::Held(..)))
+        .map(|start_error| start_error.diagnostic(ui.session.time()));
+    let mut lines = other_cluster(ui, app_state);
     if let Some(record) =
-        subject.record.as_ref().filter(|record| record.deleting && subject.goal != Goal::Delete && lines.is_empty())
+        app_state.record.as_ref().filter(|record| record.deleting && app_state.goal != Goal::Delete && lines.is_empty())
     {
         lines.push(prose(
             "Its delete has not finished. Press ctrl-d to carry on, or a to give it up.",
@@ -67,16 +67,16 @@ pub fn lines(ui: &Ui) -> Vec<Prose> {
         }));
         return lines;
     }
-    lines.extend(subject.source_errors.iter().chain(planning).flat_map(|problem| error(ui, problem)));
+    lines.extend(app_state.source_errors.iter().chain(planning).flat_map(|problem| error(ui, problem)));
     match operation {
         None if lines.is_empty() => return plain(format!("Reading {} and running the dry run…", ui.place.context)),
         None => return lines,
         Some(operation) if lines.is_empty() || operation.is_under_way() => {
-            lines.extend(situation(ui, subject, operation))
+            lines.extend(situation(ui, app_state, operation))
         }
         Some(_) => {}
     }
-    lines.splice(0..0, rebuff.iter().flat_map(|problem| error(ui, problem)));
+    lines.splice(0..0, start_error.iter().flat_map(|problem| error(ui, problem)));
     let notes =
         operation.iter().flat_map(|operation| ui.session.notes(&operation.plan)).chain(ui.session.source_notes());
     // A lesson's source is in no file that the learner could open.
@@ -97,24 +97,27 @@ fn error(ui: &Ui, problem: &Diagnostic) -> Vec<Prose> {
 }
 
 /// An operation of another process, or the wait for its lease.
-fn elsewhere(ui: &Ui, subject: &Subject) -> Vec<Prose> {
-    let Some((app, rival)) = ui.app.as_ref().and_then(|app| Some((app, ui.session.rival(app)?))) else {
+fn other_cluster(ui: &Ui, app_state: &AppState) -> Vec<Prose> {
+    let Some((app, other_holder)) = ui.app.as_ref().and_then(|app| Some((app, ui.session.other_holder(app)?))) else {
         return Vec::new();
     };
-    let refused = if matches!(subject.rebuff, Some(Rebuff::Held(..))) { "Nothing was released. " } else { "" };
-    let mut lines =
-        vec![prose(format!("{refused}Held by {}", rival.holder.describe(ui.session.time())), ui.theme().busy.bold())];
+    let refused =
+        if matches!(app_state.start_error, Some(StartError::Held(..))) { "Nothing was released. " } else { "" };
+    let mut lines = vec![prose(
+        format!("{refused}Held by {}", other_holder.holder.describe(ui.session.time())),
+        ui.theme().busy.bold(),
+    )];
     if let Some(theirs) = look::theirs(&ui.session, app) {
         let current = theirs.steps.iter().rfind(|step| step.result.is_none());
         let step =
             current.and_then(|current| ui.operation()?.plan.steps.iter().find(|step| step.title() == current.title));
         let wait = step
-            .and_then(|step| unwell(ui, step.items.iter().filter(|item| item.change() != Change::Create)))
+            .and_then(|step| unhealthy(ui, step.items.iter().filter(|item| item.change() != Change::Create)))
             .unwrap_or_default();
-        lines.push(prose(format!("└ {}", narrate::account_lines(theirs).join("; ")), Style::new()));
+        lines.push(prose(format!("└ {}", narrate::step_result_lines(theirs).join("; ")), Style::new()));
         lines.extend(wait);
     }
-    let advice = match rival.silent_for {
+    let advice = match other_holder.silent_for {
         _ if ui.session.is_busy(app) => {
             format!("Waiting up to {} for its lease. Press a to give up.", text::span(LIFETIME))
         }
@@ -124,21 +127,21 @@ fn elsewhere(ui: &Ui, subject: &Subject) -> Vec<Prose> {
         None if ui.successor().is_some() => "Your source is at another revision. Press a to abort and sync it.".into(),
         None => "Press a to abort it.".into(),
     };
-    lines.insert(if rival.silent_for.is_some() { 1 } else { lines.len() }, prose(advice, Style::new()));
+    lines.insert(if other_holder.silent_for.is_some() { 1 } else { lines.len() }, prose(advice, Style::new()));
     lines
 }
 
 /// The worst of these objects, and the pod that explains it.
-fn unwell<'a>(ui: &Ui, items: impl Iterator<Item = &'a Item>) -> Option<Vec<Prose>> {
+fn unhealthy<'a>(ui: &Ui, items: impl Iterator<Item = &'a Item>) -> Option<Vec<Prose>> {
     let store = &ui.session.store;
-    let healths = items.map(|item| (item, standing::object(store, &item.id)));
+    let healths = items.map(|item| (item, live_health::object(store, &item.id)));
     let (item, health) =
         healths.filter(|(_, health)| health.status != Status::Healthy).max_by_key(|(_, health)| health.status)?;
     let headline = prose(
         format!("{} is {}", item.id.short(), health.sentence()),
         ui.theme().tone(look::health(health.status).tone),
     );
-    let cause = store.see(&item.id).object().and_then(|object| cause::explain(store, object));
+    let cause = store.lookup(&item.id).object().and_then(|object| cause::explain(store, object));
     Some(
         [headline]
             .into_iter()
@@ -157,7 +160,7 @@ fn fix(ui: &Ui) -> Option<Prose> {
     })
 }
 
-fn situation(ui: &Ui, subject: &Subject, operation: &Operation) -> Vec<Prose> {
+fn situation(ui: &Ui, app_state: &AppState, operation: &Operation) -> Vec<Prose> {
     let plain = |words: &str| vec![prose(words, Style::new())];
     match &operation.stage {
         Stage::Idle | Stage::Ended(_) if ui.session.is_busy(&operation.plan.app.name) => {
@@ -166,12 +169,12 @@ fn situation(ui: &Ui, subject: &Subject, operation: &Operation) -> Vec<Prose> {
         Stage::Idle
             if operation.plan.purpose != Purpose::Delete && !operation.plan.items().any(Item::is_a_difference) =>
         {
-            at_rest(ui, subject, operation)
+            at_rest(ui, app_state, operation)
         }
         Stage::Opening => plain("Recording the operation before the first write…"),
         Stage::Stopping { .. } | Stage::Closing(_) => plain("Recording the result…"),
         Stage::Ended(ending) => ended(ui, operation, ending),
-        Stage::Active if operation.is_at_work() => waiting(ui, subject, operation),
+        Stage::Active if operation.is_at_work() => waiting(ui, app_state, operation),
         Stage::Active if let Some(blocker) = ui.session.engine.awaited(&operation.plan.app.name) => {
             queued(ui, operation, &blocker)
         }
@@ -186,7 +189,10 @@ fn queued(ui: &Ui, operation: &Operation, blocker: &Blocker) -> Vec<Prose> {
         None if session.engine.operation(other).is_some_and(|operation| operation.held_step().is_some()) => {
             "which waits for you".into()
         }
-        None => format!("which is {}", session.engine.operation(other).map(Operation::whereabouts).unwrap_or_default()),
+        None => format!(
+            "which is {}",
+            session.engine.operation(other).map(Operation::describe_position).unwrap_or_default()
+        ),
     };
     vec![
         prose(format!("Queued behind the app {other}, {state}"), ui.theme().busy.bold()),
@@ -194,8 +200,8 @@ fn queued(ui: &Ui, operation: &Operation, blocker: &Blocker) -> Vec<Prose> {
     ]
 }
 
-fn at_rest(ui: &Ui, subject: &Subject, operation: &Operation) -> Vec<Prose> {
-    let (plan, record) = (&operation.plan, subject.record.as_ref());
+fn at_rest(ui: &Ui, app_state: &AppState, operation: &Operation) -> Vec<Prose> {
+    let (plan, record) = (&operation.plan, app_state.record.as_ref());
     let hooks = plan
         .course()
         .flat_map(|step| &step.items)
@@ -214,37 +220,39 @@ fn at_rest(ui: &Ui, subject: &Subject, operation: &Operation) -> Vec<Prose> {
         ),
         _ => prose("The cluster matches the source.", ui.theme().good),
     }];
-    lines.extend(unwell(ui, plan.items().filter(|item| item.is_part_of_the_app())).unwrap_or_default());
+    lines.extend(unhealthy(ui, plan.items().filter(|item| item.is_part_of_the_app())).unwrap_or_default());
     let last = record
         .and_then(|record| record.latest())
         .map(|last| format!("the last {}", narrate::operation(last, ui.session.time())));
-    lines.extend(ui.session.precedent(plan).or(last).map(|words| prose(capitalized(&words), ui.theme().faint)));
+    lines.extend(
+        ui.session.previous_operation_note(plan).or(last).map(|words| prose(capitalized(&words), ui.theme().faint)),
+    );
     lines
 }
 
 fn ready(ui: &Ui, operation: &Operation) -> Vec<Prose> {
-    let Some(index) = operation.next_to_release() else {
+    let Some(index) = operation.next_to_approve() else {
         return vec![prose("No object is left to write. Press r to finish.", Style::new())];
     };
     let step = &operation.plan.steps[index];
-    let tally = narrate::tally(step.items.iter().map(Item::change));
-    let mut lines = vec![prose(format!("{} is next: {tally}.", step.title()), ui.theme().accent.bold())];
+    let change_counts = narrate::change_counts(step.items.iter().map(Item::change));
+    let mut lines = vec![prose(format!("{} is next: {change_counts}.", step.title()), ui.theme().accent.bold())];
     let failure =
         operation.failure.as_ref().map(|failure| prose(format!("Failed: {}", failure.message), ui.theme().bad.bold()));
     lines.splice(0..0, failure);
     if operation.stage == Stage::Idle {
         let earlier =
             operation.plan.steps[..index].iter().flat_map(|step| &step.items).filter(|item| item.is_part_of_the_app());
-        let holdup = unwell(ui, earlier).map(|mut holdup| {
+        let holdup = unhealthy(ui, earlier).map(|mut holdup| {
             holdup[0].text.insert_str(0, "First it waits, since ");
             holdup
         });
         lines.extend(holdup.unwrap_or_default());
     }
-    lines.extend(operation.asks(index).iter().take(2).map(|ask| {
+    lines.extend(operation.confirmations(index).iter().take(2).map(|ask| {
         let words = match ask {
-            Ask::MassPrune(mass) => format!("It needs your consent: {}.", mass.sentence()),
-            Ask::Name(impact) => format!(
+            Confirmation::MassPrune(mass) => format!("It needs your consent: {}.", mass.sentence()),
+            Confirmation::Name(impact) => format!(
                 "It needs the name of {}: {}.",
                 impact.target().id().short(),
                 impact.confirm_reason().unwrap_or_default()
@@ -262,12 +270,13 @@ fn ready(ui: &Ui, operation: &Operation) -> Vec<Prose> {
         _ => "Press s to review it, or r to run on.",
     };
     lines.push(prose(advice, Style::new()));
-    let precedent = ui.session.precedent(&operation.plan).filter(|_| operation.stage == Stage::Idle);
-    lines.extend(precedent.map(|words| prose(capitalized(&words), ui.theme().busy)));
+    let previous_operation_note =
+        ui.session.previous_operation_note(&operation.plan).filter(|_| operation.stage == Stage::Idle);
+    lines.extend(previous_operation_note.map(|words| prose(capitalized(&words), ui.theme().busy)));
     lines
 }
 
-fn waiting(ui: &Ui, subject: &Subject, operation: &Operation) -> Vec<Prose> {
+fn waiting(ui: &Ui, app_state: &AppState, operation: &Operation) -> Vec<Prose> {
     let Some(wait) = wait::current(operation, &ui.session.store, ui.session.now()) else {
         return vec![prose("Checking what the next deletions would take with them…", Style::new())];
     };
@@ -304,9 +313,9 @@ fn waiting(ui: &Ui, subject: &Subject, operation: &Operation) -> Vec<Prose> {
     if waited.is_some_and(|waited| waited >= LONG_WAIT) {
         outlook += " A long wait: only its deadline, x or a will end it.";
     }
-    lines.push(match subject.newer_than(&operation.plan) {
+    lines.push(match app_state.newer_than(&operation.plan) {
         Some(newer) if ui.successor().is_none() => {
-            let state = subject
+            let state = app_state
                 .next_plan()
                 .and_then(|plan| plan.problems.first())
                 .map_or("is being planned".into(), |problem| format!("cannot be synced: {}", problem.diagnostic));
@@ -340,7 +349,7 @@ fn ended(ui: &Ui, operation: &Operation, ending: &Ending) -> Vec<Prose> {
         text::count(operation.plan.course().count(), "step"),
         text::took(operation.time_spent(ui.session.now()))
     );
-    let advice = match wait::dead_end(operation) {
+    let advice = match wait::blocked_reason(operation) {
         _ if tone == Tone::Good => String::new(),
         Some(way_out) => format!(" {way_out}."),
         None if operation.plan.purpose == Purpose::Delete => " Press ctrl-d to carry on.".into(),
@@ -349,7 +358,9 @@ fn ended(ui: &Ui, operation: &Operation, ending: &Ending) -> Vec<Prose> {
     lines.push(prose(format!("{summary}{advice}"), Style::new()));
     lines.extend(fix(ui));
     if tone != Tone::Good {
-        lines.extend(narrate::account_lines(entry).into_iter().map(|line| prose(capitalized(&line), ui.theme().faint)));
+        lines.extend(
+            narrate::step_result_lines(entry).into_iter().map(|line| prose(capitalized(&line), ui.theme().faint)),
+        );
     }
     lines
 }

@@ -15,7 +15,7 @@ use super::case::{Act, Interference, Trouble};
 use super::others;
 use super::referee::{self, Deed, Event};
 use crate::cli::in_process::Output;
-use crate::cluster::{Answer, Cause, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
+use crate::cluster::{ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
 use crate::model::{Catalog, JsonExt, Object, ObjectId};
 use crate::runner::tests::Admin;
 
@@ -36,21 +36,22 @@ pub struct Server {
 }
 
 impl Server {
-    fn check_listable(&self, collection: &Collection) -> Answer<()> {
+    fn check_listable(&self, collection: &Collection) -> ApiResult<()> {
         match self.trouble {
             Some(Trouble::Unlistable { kind, is_forbidden }) if collection.kind.kind == kind => {
                 self.refusals.fetch_add(1, Ordering::Relaxed);
                 Err(if is_forbidden {
-                    Cause::Forbidden.error(format!("{} is forbidden: User \"ann\" cannot list them", collection.plural))
+                    ApiErrorKind::Forbidden
+                        .error(format!("{} is forbidden: User \"ann\" cannot list them", collection.plural))
                 } else {
-                    Cause::ServerError.error("etcdserver: request timed out")
+                    ApiErrorKind::ServerError.error("etcdserver: request timed out")
                 })
             }
             _ => Ok(()),
         }
     }
 
-    fn admit(&self, write: &Write, mode: Mode) -> Answer<()> {
+    fn admit(&self, write: &Write, mode: Mode) -> ApiResult<()> {
         if let Some(Trouble::QuotingWebhook { in_dry_runs }) = self.trouble
             && let Write::Apply(body) | Write::Create(body, _) | Write::Replace(body, _) = write
             && let Some(encoded) = body["data"]["password"].as_str()
@@ -58,7 +59,7 @@ impl Server {
         {
             self.refusals.fetch_add(1, Ordering::Relaxed);
             let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
-            return Err(Cause::Denied
+            return Err(ApiErrorKind::Denied
                 .error(format!("admission webhook \"policy\" denied the request: {decoded} ({encoded}) is too weak")));
         }
         Ok(())
@@ -137,15 +138,15 @@ impl Server {
 
 #[async_trait]
 impl Cluster for Server {
-    async fn discover(&self) -> Answer<Catalog> {
+    async fn discover(&self) -> ApiResult<Catalog> {
         self.admin.sim.discover().await
     }
 
-    async fn version(&self) -> Answer<String> {
+    async fn version(&self) -> ApiResult<String> {
         self.admin.sim.version().await
     }
 
-    async fn list(&self, collection: &Collection, detail: Detail) -> Answer<Listing> {
+    async fn list(&self, collection: &Collection, detail: Detail) -> ApiResult<Listing> {
         self.check_listable(collection)?;
         self.admin.sim.list(collection, detail).await
     }
@@ -155,17 +156,17 @@ impl Cluster for Server {
         collection: &Collection,
         detail: Detail,
         version: &str,
-    ) -> Answer<BoxStream<'static, Answer<WatchEvent>>> {
+    ) -> ApiResult<BoxStream<'static, ApiResult<WatchEvent>>> {
         self.check_listable(collection)?;
         self.admin.sim.watch(collection, detail, version).await
     }
 
-    async fn get(&self, collection: &Collection, name: &str) -> Answer<Object> {
+    async fn get(&self, collection: &Collection, name: &str) -> ApiResult<Object> {
         self.admin.sim.get(collection, name).await
     }
 
     #[expect(clippy::disallowed_methods, reason = "it passes on a write that has been through the gate")]
-    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> Answer<Object> {
+    async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> ApiResult<Object> {
         self.admit(write, mode)?;
         if mode == Mode::DryRun {
             return self.admin.sim.write(collection, name, write, mode).await;
@@ -187,7 +188,12 @@ impl Cluster for Server {
         Ok(written)
     }
 
-    async fn logs(&self, pod: &ObjectId, container: &str, lines: usize) -> Answer<BoxStream<'static, Answer<Vec<u8>>>> {
+    async fn logs(
+        &self,
+        pod: &ObjectId,
+        container: &str,
+        lines: usize,
+    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
         self.admin.sim.logs(pod, container, lines).await
     }
 

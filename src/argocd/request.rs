@@ -8,10 +8,10 @@ use super::delete_hooks::DeleteHook;
 use super::requests::Selection;
 use crate::diagnose::narrate::Tone;
 use crate::model::{App, AppName, Diagnostic, ObjectId, Wave};
-use crate::safety::{Ask, Consent, DeletionImpact, Extent, MassPrune};
+use crate::safety::{Confirmation, Consent, DeletionImpact, Extent, MassPrune};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Order {
+pub enum Request {
     Terminate,
     /// Marks a terminating operation as ended, where the controller does not.
     Close,
@@ -25,8 +25,8 @@ pub enum Order {
         is_hard: bool,
     },
     Approve,
-    Hold,
-    Release,
+    PauseAutoSync,
+    ResumeAutoSync,
     /// With the delete hooks that the source shows, where that is at hand.
     Delete(Option<BTreeSet<DeleteHook>>),
     /// None for an app whose Application exists already.
@@ -61,7 +61,7 @@ pub struct Stepping {
     pub revision: Option<String>,
 }
 
-impl Order {
+impl Request {
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Terminate => "terminate",
@@ -70,8 +70,8 @@ impl Order {
             Self::Step(_) => "step",
             Self::Refresh { .. } => "refresh",
             Self::Approve => "approve",
-            Self::Hold => "hold",
-            Self::Release => "release",
+            Self::PauseAutoSync => "hold",
+            Self::ResumeAutoSync => "release",
             Self::Delete(_) => "delete",
             Self::Handover(_) => "handover",
         }
@@ -81,7 +81,7 @@ impl Order {
 #[derive(Clone, Debug)]
 pub struct Proposal {
     pub app: AppName,
-    pub order: Order,
+    pub request: Request,
     /// A question without its mark: `Sync 4f2a9c1 of shop`.
     pub title: String,
     pub verb: &'static str,
@@ -99,11 +99,11 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    pub fn new(app: &AppName, order: &Order, verb: &'static str, title: String) -> Self {
+    pub fn new(app: &AppName, request: &Request, verb: &'static str, title: String) -> Self {
         let (lead, lines, impacts, mass_prune, selection, patch, basis, revision) = Default::default();
         Self {
             app: app.clone(),
-            order: order.clone(),
+            request: request.clone(),
             title,
             verb,
             lead,
@@ -137,33 +137,33 @@ impl Proposal {
     }
 
     /// What it takes beyond a yes. A Namespace's name covers what is listed inside it, so those come first.
-    pub fn asks(&self) -> Vec<Ask> {
+    pub fn confirmations(&self) -> Vec<Confirmation> {
         let mut guarded: Vec<&DeletionImpact> =
             self.impacts.iter().filter(|impact| impact.confirm_reason().is_some()).collect();
         guarded.sort_by_key(|impact| impact.target().id().kind != crate::model::kinds::NAMESPACE);
-        Ask::all(self.mass_prune, guarded)
+        Confirmation::all(self.mass_prune, guarded)
     }
 
     /// A yes to this proposal, with the answers to its questions.
-    pub fn consent(&self, granted: Vec<Ask>) -> Consent {
+    pub fn consent(&self, granted: Vec<Confirmation>) -> Consent {
         Consent::to(&self.impacts).with(granted)
     }
 
     /// Whether a person who agreed to all that `shown` asks has agreed to all that this deletes.
     pub fn takes_no_more_than(&self, shown: &Self) -> bool {
-        shown.consent(shown.asks()).approve(self.mass_prune, &self.impacts).is_ok()
+        shown.consent(shown.confirmations()).approve(self.mass_prune, &self.impacts).is_ok()
     }
 }
 
 /// Why an order was not carried out, or not to its end.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Halt {
-    pub kind: HaltKind,
+pub struct ActionError {
+    pub kind: ActionErrorKind,
     pub problem: Diagnostic,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HaltKind {
+pub enum ActionErrorKind {
     Input,
     Failed,
     Consent,
@@ -176,15 +176,15 @@ pub enum HaltKind {
     /// An earlier step is not done yet.
     Waiting,
     /// There is nothing to do.
-    Moot,
+    NothingToDo,
 }
 
-impl HaltKind {
-    pub fn with(self, problem: Diagnostic) -> Halt {
-        Halt { kind: self, problem }
+impl ActionErrorKind {
+    pub fn with(self, problem: Diagnostic) -> ActionError {
+        ActionError { kind: self, problem }
     }
 
-    pub fn saying(self, message: impl Into<String>) -> Halt {
+    pub fn saying(self, message: impl Into<String>) -> ActionError {
         self.with(Diagnostic::new(message))
     }
 }

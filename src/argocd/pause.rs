@@ -8,15 +8,15 @@ use serde_json::{Value, json};
 
 use super::application::is_automated;
 use super::autosync::mention;
-use super::{Application, Fleet, ties};
-use crate::cluster::Sight;
+use super::{Application, ApplicationIndex, relations};
+use crate::cluster::Lookup;
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds, text};
 
 const ANNOTATION: &str = "wavedeck.dev/hold";
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
+pub struct Pause {
     format: u32,
     pub by: String,
     pub since: Timestamp,
@@ -41,8 +41,8 @@ pub enum Switch {
     Block,
 }
 
-pub fn of(object: &Object) -> Option<Hold> {
-    serde_json::from_str(object.annotation(ANNOTATION)?).ok().filter(|hold: &Hold| hold.format <= FORMAT)
+pub fn of(object: &Object) -> Option<Pause> {
+    serde_json::from_str(object.annotation(ANNOTATION)?).ok().filter(|pause: &Pause| pause.format <= FORMAT)
 }
 
 /// A damaged or newer record is never written over, since it holds the policy to go back to.
@@ -54,13 +54,13 @@ pub fn check(object: &Object) -> Result<(), Diagnostic> {
 
 /// The `automated` block that is in force once this hold ends, unless auto-sync stays off.
 pub fn resumed_policy(object: &Object) -> Option<Value> {
-    let hold = of(object)
-        .filter(|hold| hold.apps.len() == 1 && hold.earlier.is_object() && hold.earlier["enabled"] != false)?;
+    let pause = of(object)
+        .filter(|pause| pause.apps.len() == 1 && pause.earlier.is_object() && pause.earlier["enabled"] != false)?;
     let current = &object.json()["spec"]["syncPolicy"]["automated"];
-    Some(if current.is_object() { current.clone() } else { hold.earlier })
+    Some(if current.is_object() { current.clone() } else { pause.earlier })
 }
 
-impl Hold {
+impl Pause {
     pub fn new(by: &str, since: Timestamp, app: &AppName) -> Self {
         Self { format: FORMAT, by: by.into(), since, apps: [app.clone()].into(), earlier: Value::Null }
     }
@@ -88,11 +88,11 @@ pub(super) fn spares(set: &Object, child: &ObjectId) -> bool {
 
 impl Link {
     /// The merge patch that holds it.
-    pub fn hold(&self, object: &Object, request: &Hold, switch: Switch) -> Value {
+    pub fn pause(&self, object: &Object, request: &Pause, switch: Switch) -> Value {
         let (spec, automated) = (&object.json()["spec"], &object.json()["spec"]["syncPolicy"]["automated"]);
-        let mut hold = of(object).unwrap_or_else(|| Hold { earlier: automated.clone(), ..request.clone() });
-        hold.apps.extend(request.apps.iter().cloned());
-        let mut patch = json!({"metadata": {"annotations": {ANNOTATION: json!(hold).to_string()}}});
+        let mut pause = of(object).unwrap_or_else(|| Pause { earlier: automated.clone(), ..request.clone() });
+        pause.apps.extend(request.apps.iter().cloned());
+        let mut patch = json!({"metadata": {"annotations": {ANNOTATION: json!(pause).to_string()}}});
         if let Some(child) = &self.child {
             let with = |pointer: &str, item: Value| {
                 spec.list(pointer).iter().filter(|known| **known != item).chain([&item]).cloned().collect::<Value>()
@@ -107,8 +107,8 @@ impl Link {
         patch
     }
 
-    pub fn is_held(&self, object: &Object, app: &AppName) -> bool {
-        of(object).is_some_and(|hold| hold.apps.contains(app))
+    pub fn is_paused(&self, object: &Object, app: &AppName) -> bool {
+        of(object).is_some_and(|pause| pause.apps.contains(app))
             && self.child.as_ref().map_or(!is_automated(&object.json()["spec"]), |child| spares(object, child))
     }
 
@@ -120,75 +120,75 @@ impl Link {
     }
 }
 
-/// The merge patch that ends this app's share in the hold. `is_held` says whether a child of a set still is.
-pub fn release(object: &Object, app: &AppName, is_held: impl Fn(&str) -> bool) -> Option<Value> {
-    let (mut hold, spec) = (of(object)?, &object.json()["spec"]);
-    hold.apps.remove(app).then_some(())?;
-    let is_last = hold.apps.is_empty();
-    let mut patch = json!({"metadata": {"annotations": {ANNOTATION: (!is_last).then(|| json!(hold).to_string())}}});
+/// The merge patch that ends this app's share in the hold. `is_paused` says whether a child of a set still is.
+pub fn resume(object: &Object, app: &AppName, is_paused: impl Fn(&str) -> bool) -> Option<Value> {
+    let (mut pause, spec) = (of(object)?, &object.json()["spec"]);
+    pause.apps.remove(app).then_some(())?;
+    let is_last = pause.apps.is_empty();
+    let mut patch = json!({"metadata": {"annotations": {ANNOTATION: (!is_last).then(|| json!(pause).to_string())}}});
     if object.id().kind == kinds::APPLICATION_SET {
         let without = |pointer: &str, goes: &dyn Fn(&Value) -> bool| {
             Some(spec.list(pointer).iter().filter(|item| !goes(item)).collect::<Vec<_>>())
                 .filter(|rest| !rest.is_empty())
         };
         let rules = without("/ignoreApplicationDifferences", &|rule| {
-            *rule == exemption(rule.text("/name")) && (is_last || !is_held(rule.text("/name")))
+            *rule == exemption(rule.text("/name")) && (is_last || !is_paused(rule.text("/name")))
         });
         let preserved = without("/preservedFields/annotations", &|key| is_last && key == ANNOTATION);
         let fields = (preserved.is_some() || !spec["preservedFields"]["labels"].is_null())
             .then(|| json!({"annotations": preserved}));
         patch["spec"] = json!({"ignoreApplicationDifferences": rules, "preservedFields": fields});
-    } else if is_last && hold.earlier.is_object() {
+    } else if is_last && pause.earlier.is_object() {
         // What else has been changed in the policy meanwhile stays.
         let restored = if spec["syncPolicy"]["automated"].is_object() {
-            json!({"enabled": hold.earlier["enabled"]})
+            json!({"enabled": pause.earlier["enabled"]})
         } else {
-            hold.earlier
+            pause.earlier
         };
         patch.put(&["spec", "syncPolicy", "automated"], restored);
     }
     Some(patch)
 }
 
-impl Fleet {
+impl ApplicationIndex {
     /// The app and all that would undo a hold on it, root first.
     pub fn chain(&self, app: &Application, switch: Switch) -> Result<Vec<Link>, Diagnostic> {
         let (mut links, mut below) = (vec![Link { id: app.object.id().clone(), child: None }], app.object.id().clone());
-        for keeper in self.keepers(&app.object) {
-            let object = match self.inventory.see(&keeper) {
-                Sight::Present(object) => object,
-                Sight::Absent => break,
-                Sight::Unseen(_) => {
-                    return Err(Diagnostic::new(format!("cannot see {}, which would undo the hold", mention(&keeper)))
+        for parent in self.managing_parents(&app.object) {
+            let object = match self.inventory.lookup(&parent) {
+                Lookup::Present(object) => object,
+                Lookup::Absent => break,
+                Lookup::Unknown(_) => {
+                    return Err(Diagnostic::new(format!("cannot see {}, which would undo the hold", mention(&parent)))
                         .fix("ask for permission to list and patch it"));
                 }
             };
-            if ties::is_rolling(object) {
+            if relations::is_rolling(object) {
                 let problem = Diagnostic::new(format!(
                     "{} starts syncs itself, by RollingSync, and that cannot be held",
-                    mention(&keeper)
+                    mention(&parent)
                 ));
                 return Err(problem.fix("change its strategy in the source first"));
             }
-            let is_held_for_it = of(object).is_some_and(|hold| hold.apps.contains(&app.name));
-            if let Some((parent, child)) = self.app_at(&keeper).zip(self.inventory.see(&below).object())
-                && !is_held_for_it
+            let is_paused_for_it = of(object).is_some_and(|pause| pause.apps.contains(&app.name));
+            if let Some((parent, child)) = self.app_at(&parent).zip(self.inventory.lookup(&below).object())
+                && !is_paused_for_it
                 && !parent.would_undo(child, switch)
             {
                 return Ok(links);
             }
-            let is_a_set = keeper.kind == kinds::APPLICATION_SET;
+            let is_a_set = parent.kind == kinds::APPLICATION_SET;
             if is_a_set || object.json()["spec"]["syncPolicy"]["automated"].is_object() || of(object).is_some() {
-                links.insert(0, Link { id: keeper.clone(), child: is_a_set.then_some(below) });
+                links.insert(0, Link { id: parent.clone(), child: is_a_set.then_some(below) });
             }
-            below = keeper;
+            below = parent;
         }
         match self
             .inventory
-            .see(&below)
+            .lookup(&below)
             .object()
             .and_then(Object::app)
-            .filter(|parent| self.find(parent).is_none() && self.blind_spot().is_some())
+            .filter(|parent| self.find(parent).is_none() && self.visibility_warning().is_some())
         {
             Some(parent) => Err(Diagnostic::new(format!("cannot see the parent {parent}, which may undo the hold"))
                 .fix("ask for permission to list and patch it")),
@@ -197,7 +197,7 @@ impl Fleet {
     }
 
     /// Every hold, with the object that carries it.
-    pub fn holds(&self) -> impl Iterator<Item = (&Object, Hold)> {
+    pub fn pauses(&self) -> impl Iterator<Item = (&Object, Pause)> {
         [kinds::APPLICATION, kinds::APPLICATION_SET]
             .into_iter()
             .flat_map(|kind| self.inventory.of_kind(&kind, ""))
@@ -205,11 +205,11 @@ impl Fleet {
     }
 
     /// What is held for this app, in the order to release it: the root last.
-    pub fn held_for(&self, app: &AppName) -> Vec<&Object> {
-        let mut held: Vec<&Object> =
-            self.holds().filter(|(_, hold)| hold.apps.contains(app)).map(|(object, _)| object).collect();
-        held.sort_by_cached_key(|object| std::cmp::Reverse(self.keepers(object).len()));
-        held
+    pub fn paused_for(&self, app: &AppName) -> Vec<&Object> {
+        let mut paused: Vec<&Object> =
+            self.pauses().filter(|(_, pause)| pause.apps.contains(app)).map(|(object, _)| object).collect();
+        paused.sort_by_cached_key(|object| std::cmp::Reverse(self.managing_parents(object).len()));
+        paused
     }
 }
 

@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::model::platform::{Declared, Member, Platform};
-use crate::model::ties::{Child, Need, Reason, Ties};
+use crate::model::relations::{AppRelations, Child, Need, Reason};
 use crate::model::{AppName, Diagnostic, Origin, Wave, text};
 
 /// The apps that are recorded in the cluster. None when there is no cluster to ask.
-pub type Recorded<'a> = Option<&'a BTreeMap<AppName, Ties>>;
+pub type Recorded<'a> = Option<&'a BTreeMap<AppName, AppRelations>>;
 
 #[derive(Default)]
 pub struct Resolved {
-    pub ties: BTreeMap<AppName, Ties>,
+    pub relations: BTreeMap<AppName, AppRelations>,
     /// Names that match nothing, with the app that gave each.
     pub errors: Vec<(AppName, Diagnostic)>,
     pub warnings: Vec<(AppName, Diagnostic)>,
@@ -27,12 +27,12 @@ struct Resolver<'a> {
 
 pub fn resolve(platform: &Platform, recorded: Recorded<'_>) -> Resolved {
     // A parent of apps in other projects only holds them, and would otherwise wait for its own children.
-    let strays = platform.members.iter().flat_map(|(name, member)| {
+    let tracked_scan = platform.members.iter().flat_map(|(name, member)| {
         platform
             .ancestors(name)
             .filter(|ancestor| platform.members.get(ancestor).is_some_and(|other| other.project != member.project))
     });
-    let holders: BTreeSet<&AppName> = strays.collect();
+    let holders: BTreeSet<&AppName> = tracked_scan.collect();
     let defined = platform
         .members
         .iter()
@@ -42,7 +42,7 @@ pub fn resolve(platform: &Platform, recorded: Recorded<'_>) -> Resolved {
         .into_iter()
         .flatten()
         .filter(|(name, _)| !platform.members.contains_key(name))
-        .map(|(name, ties)| (name, &ties.project));
+        .map(|(name, relations)| (name, &relations.project));
     let mut projects: BTreeMap<&str, Vec<&AppName>> =
         platform.projects.keys().map(|name| (name.as_str(), Vec::new())).collect();
     defined
@@ -52,14 +52,15 @@ pub fn resolve(platform: &Platform, recorded: Recorded<'_>) -> Resolved {
 
     let mut resolver = Resolver { platform, recorded, projects, resolved: Resolved::default(), linked: HashSet::new() };
     for (name, member) in &platform.members {
-        let ties = resolver.resolved.ties.entry(name.clone()).or_default();
-        (ties.project, ties.parent, ties.wave) = (member.project.clone(), member.parent.clone(), member.declared.wave);
-        ties.delete = member.declared.delete;
-        ties.ignored_orphans =
+        let relations = resolver.resolved.relations.entry(name.clone()).or_default();
+        (relations.project, relations.parent, relations.wave) =
+            (member.project.clone(), member.parent.clone(), member.declared.wave);
+        relations.delete = member.declared.delete;
+        relations.ignored_orphans =
             platform.projects.get(&member.project).map(|project| project.ignored_orphans.clone()).unwrap_or_default();
-        if let Some(parent) = member.parent.clone().filter(|_| member.elsewhere.is_none()) {
+        if let Some(parent) = member.parent.clone().filter(|_| member.other_cluster.is_none()) {
             let child = Child { app: name.clone(), wave: member.declared.wave, origin: member.declared.origin.clone() };
-            resolver.resolved.ties.entry(parent).or_default().children.push(child);
+            resolver.resolved.relations.entry(parent).or_default().children.push(child);
         }
         resolver.follow(name, &member.declared, false);
         platform
@@ -78,7 +79,7 @@ pub fn resolve(platform: &Platform, recorded: Recorded<'_>) -> Resolved {
 impl<'a> Resolver<'a> {
     fn link(&mut self, app: &'a AppName, needed: &'a AppName, reason: Reason, origin: &Option<Origin>) {
         if self.linked.insert((app, needed)) {
-            self.resolved.ties.entry(app.clone()).or_default().needs.push(Need {
+            self.resolved.relations.entry(app.clone()).or_default().needs.push(Need {
                 app: needed.clone(),
                 reason,
                 origin: origin.clone(),
@@ -168,7 +169,7 @@ impl<'a> Resolver<'a> {
                 .filter(still_holds)
                 .for_each(|need| self.link(name, &need.app, need.reason, &member.declared.origin));
             if let Some(parent) = parent {
-                self.resolved.ties.entry(name.clone()).or_default().parent = Some(parent.clone());
+                self.resolved.relations.entry(name.clone()).or_default().parent = Some(parent.clone());
             }
         }
     }
@@ -178,7 +179,7 @@ impl<'a> Resolver<'a> {
     }
 
     fn is_here(&self, app: &AppName) -> bool {
-        self.platform.members.get(app).is_some_and(|member| member.elsewhere.is_none())
+        self.platform.members.get(app).is_some_and(|member| member.other_cluster.is_none())
     }
 
     /// Each app waits for the wave of projects just below its own, and so for all that are lower.

@@ -8,18 +8,18 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::radar::Radar;
+use super::watcher::ApplicationWatcher;
 use crate::argocd::draft::{self, Drafter};
-use crate::argocd::{Application, Fleet, Halt, HaltKind, Order, Proposal, hold, requests};
-use crate::cluster::{Answer, Api, ApiError, Cause, Mode, retrying};
+use crate::argocd::{ActionError, ActionErrorKind, Application, ApplicationIndex, Proposal, Request, pause, requests};
+use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Mode, retrying};
 use crate::diagnose::cause;
 
 use crate::model::id::split_api_version;
 use crate::model::operation::OperationRecord;
 use crate::model::text::shell_word;
-use crate::model::{App, AppName, Diagnostic, JsonExt, Object, Scope, kinds};
+use crate::model::{App, AppName, Diagnostic, JsonExt, Object, WatchScope, kinds};
 use crate::runner::locate::unreadable;
-use crate::runner::{PATIENCE, Settings, records};
+use crate::runner::{RETRY_TIMEOUT, Settings, records};
 use crate::safety::updates;
 use crate::safety::{Approved, Consent, DeletionImpact, Edit, Gate, Refusal};
 
@@ -27,10 +27,10 @@ use crate::safety::{Approved, Consent, DeletionImpact, Edit, Gate, Refusal};
 pub(super) const ATTEMPTS: usize = 20;
 
 /// Steers one Application, on watches of its own.
-pub struct Pilot {
+pub struct ArgoClient {
     pub name: AppName,
     /// How long the controller gets to begin or to terminate an operation, or to refresh.
-    pub patience: Duration,
+    pub controller_timeout: Duration,
     /// Is told what the Application waits for, each time that changes.
     pub tell: Box<dyn Fn(&str) + Send + Sync>,
     /// Set once all that is left of an order is to follow what Argo CD does.
@@ -41,8 +41,8 @@ pub struct Pilot {
     pub(super) told: BTreeSet<String>,
     pub(super) settings: Arc<Settings>,
     pub(super) gate: Gate,
-    pub(super) radar: Radar,
-    pub(super) fleet: Fleet,
+    pub(super) watcher: ApplicationWatcher,
+    pub(super) index: ApplicationIndex,
 }
 
 #[derive(Clone, Default)]
@@ -65,27 +65,27 @@ pub struct Done {
     /// The namespace that a deleted Application deployed to, if it is still there.
     pub namespace: Option<Object>,
     /// There was nothing to do.
-    pub was_moot: bool,
+    pub had_nothing_to_do: bool,
     /// Why only a full sync will bring the app in sync now, if that is so.
     pub needs_full_sync: Option<String>,
 }
 
-impl Pilot {
-    pub const USUAL_PATIENCE: Duration = Duration::from_secs(60);
+impl ArgoClient {
+    pub const DEFAULT_CONTROLLER_TIMEOUT: Duration = Duration::from_secs(60);
 
-    pub(in crate::runner) fn new(api: Api, settings: Arc<Settings>, name: AppName) -> Self {
+    pub(in crate::runner) fn new(api: ClusterHandle, settings: Arc<Settings>, name: AppName) -> Self {
         Self {
             name,
-            patience: Self::USUAL_PATIENCE,
+            controller_timeout: Self::DEFAULT_CONTROLLER_TIMEOUT,
             tell: Box::new(|_| {}),
             has_written_all: Flag::default(),
             source: None,
             source_read_at: None,
             told: BTreeSet::new(),
             gate: Gate::new(api.clone(), settings.read_only),
-            radar: Radar::new(api, settings.clone()),
+            watcher: ApplicationWatcher::new(api, settings.clone()),
             settings,
-            fleet: Fleet::default(),
+            index: ApplicationIndex::default(),
         }
     }
 
@@ -93,64 +93,68 @@ impl Pilot {
         self.api().catalog()
     }
 
-    pub(super) fn api(&self) -> &Api {
+    pub(super) fn api(&self) -> &ClusterHandle {
         &self.gate.api
     }
 
     /// Brings the fleet, and the app's own objects, up to what the watches have shown.
-    pub(super) async fn look(&mut self) -> Result<(), Halt> {
+    pub(super) async fn look(&mut self) -> Result<(), ActionError> {
         if self.api().catalog().kinds.is_empty() {
-            self.api().reach().await.map_err(|error| HaltKind::Failed.with(unreadable(&error)))?;
+            self.api().reach().await.map_err(|error| ActionErrorKind::Failed.with(unreadable(&error)))?;
         }
-        let scopes = |fleet: &Fleet| match fleet.find(&self.name) {
+        let scopes = |index: &ApplicationIndex| match index.find(&self.name) {
             Some((_, app)) => app
                 .scopes()
                 .into_iter()
                 .flat_map(|scope| cause::supporting(&scope).into_iter().chain([scope]))
                 .collect(),
-            None => self.settings.argocd_namespaces.iter().map(|home| Scope::new(kinds::CONFIG_MAP, home)).collect(),
+            None => {
+                self.settings.argocd_namespaces.iter().map(|home| WatchScope::new(kinds::CONFIG_MAP, home)).collect()
+            }
         };
-        self.fleet = self.radar.sweep(scopes).await;
-        self.name = self.fleet.find(&self.name).map_or(&self.name, |(name, _)| name).clone();
+        self.index = self.watcher.sweep(scopes).await;
+        self.name = self.index.find(&self.name).map_or(&self.name, |(name, _)| name).clone();
         Ok(())
     }
 
-    pub(super) fn app(&self) -> Result<Arc<Application>, Halt> {
-        self.fleet
+    pub(super) fn app(&self) -> Result<Arc<Application>, ActionError> {
+        self.index
             .find(&self.name)
             .map(|(_, app)| app.clone())
-            .ok_or_else(|| HaltKind::Failed.with(self.fleet.no_such_app(&self.name)))
+            .ok_or_else(|| ActionErrorKind::Failed.with(self.index.no_such_app(&self.name)))
     }
 
-    pub async fn propose(&mut self, order: &Order) -> Result<Proposal, Halt> {
-        if let Order::Handover(definition) = order {
+    pub async fn propose(&mut self, request: &Request) -> Result<Proposal, ActionError> {
+        if let Request::Handover(definition) = request {
             return Ok(self
-                .prepare_handover(order, definition.as_ref().map(|definition| &definition.application))
+                .prepare_handover(request, definition.as_ref().map(|definition| &definition.application))
                 .await?
                 .0);
         }
         self.look().await?;
         let now = self.api().now();
-        match order {
-            Order::Release if self.fleet.held_for(&self.name).is_empty() => drop(self.app()?),
-            Order::Delete(_) if self.app().is_err() && self.fleet.blind_spot().is_none() => {
-                return Err(HaltKind::Moot.saying(format!("the Application {} is already gone", self.name)));
+        match request {
+            Request::ResumeAutoSync if self.index.paused_for(&self.name).is_empty() => drop(self.app()?),
+            Request::Delete(_) if self.app().is_err() && self.index.visibility_warning().is_none() => {
+                return Err(
+                    ActionErrorKind::NothingToDo.saying(format!("the Application {} is already gone", self.name))
+                );
             }
             _ => {}
         }
-        if *order == Order::Release {
-            let mut draft = draft::release(&self.fleet, &self.name, now)?;
+        if *request == Request::ResumeAutoSync {
+            let mut draft = draft::resume(&self.index, &self.name, now)?;
             draft.proposal.lead.extend(self.handover_advice().await);
             return self.with_impacts(draft, self.app().ok().as_deref()).await;
         }
         let app = self.app()?;
-        let (operator, patience) = (&*self.settings.operator, self.patience);
-        let drafter = Drafter { operator, patience, ..Drafter::new(&self.fleet, &self.name, &app, now) };
-        let draft = match order {
-            Order::Hold => drafter.hold(self.switch_for(&app.object).await)?,
-            order => drafter.draft(order)?,
+        let (operator, controller_timeout) = (&*self.settings.operator, self.controller_timeout);
+        let drafter = Drafter { operator, controller_timeout, ..Drafter::new(&self.index, &self.name, &app, now) };
+        let draft = match request {
+            Request::PauseAutoSync => drafter.pause(self.switch_for(&app.object).await)?,
+            request => drafter.draft(request)?,
         };
-        if matches!(order, Order::Delete(_)) && !app.object.is_terminating() {
+        if matches!(request, Request::Delete(_)) && !app.object.is_terminating() {
             // The finalizer is written first, so a missing permission must show before that.
             match self.gate.probe_delete(&app.object).await {
                 Err(error) if error.cause.is_refusal() => return Err(refused(&app.object, &error)),
@@ -170,7 +174,7 @@ impl Pilot {
     }
 
     /// For a sync that is to supersede another, whose target must be known before it is shown.
-    pub async fn read_source_if_busy(&mut self) -> Result<(), Halt> {
+    pub async fn read_source_if_busy(&mut self) -> Result<(), ActionError> {
         self.look().await?;
         if self.app()?.is_busy() { self.read_source().await } else { Ok(()) }
     }
@@ -181,71 +185,71 @@ impl Pilot {
         resources.filter(|resource| resource.is_out_of_sync()).map(|resource| resource.id.short()).collect()
     }
 
-    fn approval(&self, consent: &Consent, current: &Proposal) -> Result<Approved, Halt> {
+    fn approval(&self, consent: &Consent, current: &Proposal) -> Result<Approved, ActionError> {
         consent.approve(current.mass_prune, &current.impacts).map_err(|refusal| match refusal {
             Refusal::NeedsConsent => self.changed(),
-            Refusal::Forbidden(reason) => {
-                HaltKind::Consent.saying(format!("Argo CD would delete an object that must stay, since {reason}"))
-            }
+            Refusal::Forbidden(reason) => ActionErrorKind::Consent
+                .saying(format!("Argo CD would delete an object that must stay, since {reason}")),
         })
     }
 
     /// `consent` is what the person agreed to when `shown` was put to them.
-    pub async fn carry_out(&mut self, shown: Proposal, consent: &Consent) -> Result<Done, Halt> {
+    pub async fn carry_out(&mut self, shown: Proposal, consent: &Consent) -> Result<Done, ActionError> {
         let shown = &shown;
-        if let Order::Handover(definition) = &shown.order {
+        if let Request::Handover(definition) = &shown.request {
             let approved = self.approval(consent, shown)?;
             return self
                 .hand_over(shown, definition.as_ref().map(|definition| &definition.application), approved)
                 .await;
         }
         self.look().await?;
-        if self.depends_on_source(&shown.order) {
+        if self.depends_on_source(&shown.request) {
             let was_busy = self.app()?.is_busy();
             self.read_source().await?;
             let app = self.app()?;
             let revision = crate::argocd::short(&app.revisions());
-            if matches!(shown.order, Order::Sync { .. }) && app.has_comparison() && revision != shown.revision {
+            if matches!(shown.request, Request::Sync { .. }) && app.has_comparison() && revision != shown.revision {
                 let moved = format!("the source of {} has moved from {} to {revision}", self.name, shown.revision);
                 if was_busy || !app.is_busy() {
-                    return Err(HaltKind::Changed.with(Diagnostic::new(moved).fix("review it again")));
+                    return Err(ActionErrorKind::Changed.with(Diagnostic::new(moved).fix("review it again")));
                 }
                 self.say(&format!("{moved}, and auto-sync has begun to sync that"));
                 return self.follow_sync(shown).await;
             }
         }
-        let current = self.propose(&shown.order).await?;
+        let current = self.propose(&shown.request).await?;
         if current.basis != shown.basis || current.selection != shown.selection {
             return Err(self.changed());
         }
         self.gate = self.gate.with_approval(self.approval(consent, &current)?);
-        match &shown.order {
-            Order::Terminate => self.terminate().await,
-            Order::Close => self.close(shown).await,
-            Order::Sync { prunes, .. } if self.app()?.is_busy() => self.supersede(shown, *prunes).await,
-            Order::Sync { prunes, .. } => self.sync(shown, *prunes).await,
-            Order::Step(_) => {
+        match &shown.request {
+            Request::Terminate => self.terminate().await,
+            Request::Close => self.close(shown).await,
+            Request::Sync { prunes, .. } if self.app()?.is_busy() => self.supersede(shown, *prunes).await,
+            Request::Sync { prunes, .. } => self.sync(shown, *prunes).await,
+            Request::Step(_) => {
                 let done = self.sync(shown, shown.impacts.iter().any(|impact| self.is_extraneous(impact))).await?;
-                self.radar.look_again_for_missing_kinds();
+                self.watcher.look_again_for_missing_kinds();
                 self.refresh_after_step().await.map(|()| done)
             }
-            Order::Refresh { is_hard } => self.refresh(*is_hard).await,
-            Order::Approve => self.approve_and_see().await,
-            Order::Hold => self.hold().await,
-            Order::Release => self.release().await,
-            Order::Delete(_) | Order::Handover(_) => self.delete(shown).await,
+            Request::Refresh { is_hard } => self.refresh(*is_hard).await,
+            Request::Approve => self.approve_and_see().await,
+            Request::PauseAutoSync => self.pause().await,
+            Request::ResumeAutoSync => self.resume().await,
+            Request::Delete(_) | Request::Handover(_) => self.delete(shown).await,
         }
     }
 
     /// Whether a commit that Argo CD has not polled yet would change what the order does.
-    fn depends_on_source(&self, order: &Order) -> bool {
-        match order {
-            Order::Sync { .. } => true,
-            Order::Step(stepping) => stepping.sent.is_empty(),
-            Order::Release => self.app().is_ok_and(|app| {
-                let mut live = app.resources.iter().filter_map(|resource| app.see(self.world(), &resource.id).object());
+    fn depends_on_source(&self, request: &Request) -> bool {
+        match request {
+            Request::Sync { .. } => true,
+            Request::Step(stepping) => stepping.sent.is_empty(),
+            Request::ResumeAutoSync => self.app().is_ok_and(|app| {
+                let mut live =
+                    app.resources.iter().filter_map(|resource| app.lookup(self.view(), &resource.id).object());
                 let may_delete = live.any(|live| updates::may_delete(live.id(), Some(live), live.json()));
-                hold::resumed_policy(&app.object).is_some_and(|policy| may_delete || policy.flag("/prune"))
+                pause::resumed_policy(&app.object).is_some_and(|policy| may_delete || policy.flag("/prune"))
             }),
             _ => false,
         }
@@ -257,50 +261,50 @@ impl Pilot {
         })
     }
 
-    pub fn changed(&self) -> Halt {
-        HaltKind::Changed
+    pub fn changed(&self) -> ActionError {
+        ActionErrorKind::Changed
             .with(Diagnostic::new(format!("{} has changed since it was shown", self.name)).fix("review it again"))
     }
 
     /// One merge patch, of the object exactly as given.
-    pub(super) async fn patch(&self, object: &Object, mut patch: Value, mode: Mode) -> Answer<Object> {
+    pub(super) async fn patch(&self, object: &Object, mut patch: Value, mode: Mode) -> ApiResult<Object> {
         patch.put(&["metadata", "resourceVersion"], object.version());
         let (version, write) = (split_api_version(object.json().text("/apiVersion")).1, Edit::MergePatch(patch));
-        retrying(PATIENCE, || self.gate.write(object.id(), version, &write, mode)).await
+        retrying(RETRY_TIMEOUT, || self.gate.write(object.id(), version, &write, mode)).await
     }
 
     /// Through a conflict it reads the Application again, and goes on only if nothing that bears on the order changed.
-    pub(super) async fn steer(
+    pub(super) async fn patch_application(
         &mut self,
-        order: &Order,
+        request: &Request,
         patch: impl Fn(&Application) -> Option<Value>,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), ActionError> {
         let mut app = Application::clone(&*self.app()?);
-        let basis = draft::basis(&app, order);
+        let basis = draft::basis(&app, request);
         for _ in 0..ATTEMPTS {
             let Some(patch) = patch(&app) else { return Ok(()) };
             match self.patch(&app.object, patch, Mode::Commit).await {
                 Ok(written) => return self.catch_up_with(&written).await,
-                Err(error) if error.cause == Cause::Conflict => {}
+                Err(error) if error.cause == ApiErrorKind::Conflict => {}
                 Err(error) => return Err(refused(&app.object, &error)),
             }
             app = Application::new(self.fetch(&app.object).await?, &self.settings.destinations);
-            if draft::basis(&app, order) != basis {
+            if draft::basis(&app, request) != basis {
                 break;
             }
         }
         Err(self.changed())
     }
 
-    pub(super) async fn fetch(&self, object: &Object) -> Result<Object, Halt> {
-        let found = retrying(PATIENCE, || self.api().get(object.id(), None))
+    pub(super) async fn fetch(&self, object: &Object) -> Result<Object, ActionError> {
+        let found = retrying(RETRY_TIMEOUT, || self.api().get(object.id(), None))
             .await
-            .map_err(|error| HaltKind::Failed.with(unreadable(&error)))?;
+            .map_err(|error| ActionErrorKind::Failed.with(unreadable(&error)))?;
         found.filter(|found| found.uid() == object.uid()).ok_or_else(|| self.changed())
     }
 
     /// The server dates a write in its `managedFields`, so a dry run tells its time.
-    pub(super) async fn approve(&mut self) -> Result<(), Halt> {
+    pub(super) async fn approve(&mut self) -> Result<(), ActionError> {
         let app = self.app()?;
         let probe = Edit::MergePatch(requests::approve(
             &app,
@@ -312,7 +316,7 @@ impl Pilot {
             .await;
         let entries = rehearsed.iter().flat_map(|object| object.json().list("/metadata/managedFields"));
         let server_time = entries.filter_map(|entry| entry.text("/time").parse().ok()).max();
-        self.steer(&Order::Approve, |app| Some(requests::approve(app, server_time))).await
+        self.patch_application(&Request::Approve, |app| Some(requests::approve(app, server_time))).await
     }
 }
 
@@ -322,9 +326,9 @@ impl Done {
     }
 }
 
-pub(super) fn refused(object: &Object, error: &ApiError) -> Halt {
-    let problem = Diagnostic::new(format!("cannot write {}: {}", object.id(), error.gist()));
-    let permission = (error.cause == Cause::Forbidden)
+pub(super) fn refused(object: &Object, error: &ApiError) -> ActionError {
+    let problem = Diagnostic::new(format!("cannot write {}: {}", object.id(), error.summary()));
+    let permission = (error.cause == ApiErrorKind::Forbidden)
         .then(|| "ask for that permission in Kubernetes; Argo CD's own roles do not apply".to_owned());
-    HaltKind::Failed.with(Diagnostic { fix: permission, ..problem })
+    ActionErrorKind::Failed.with(Diagnostic { fix: permission, ..problem })
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::lease::Rebuff;
-use super::locate::{Goal, Located};
+use super::lease::StartError;
+use super::locate::{Goal, PlanInputs};
 use crate::argocd::Application;
 use crate::model::lease::Holder;
 use crate::model::record::Record;
-use crate::model::ties::Ties;
+use crate::model::relations::AppRelations;
 use crate::model::{App, Diagnostic, Moment, Object};
 use crate::plan::{AppPlan, Purpose};
 
@@ -25,7 +25,7 @@ pub(super) enum Redo {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Survey {
+pub(super) enum PlanningState {
     #[default]
     Resting,
     Locating,
@@ -35,11 +35,11 @@ pub(super) enum Survey {
 }
 
 #[derive(Default)]
-pub struct Subject {
+pub struct AppState {
     /// False for an app that is known only from its record.
     pub has_source: bool,
-    /// As the source has them. See [`Self::ties`].
-    pub(super) declared_ties: Ties,
+    /// As the source has them. See [`Self::relations`].
+    pub(super) declared_relations: AppRelations,
     /// The source as last read without error.
     pub app: Option<Arc<App>>,
     pub source_errors: Vec<Diagnostic>,
@@ -53,37 +53,37 @@ pub struct Subject {
     /// As last seen, which may be later than the plan.
     pub record: Option<Record>,
     /// Why the last release started nothing.
-    pub rebuff: Option<Rebuff>,
+    pub start_error: Option<StartError>,
     /// Whose name is on the lease, and when we last saw it renewed.
     pub(super) holder: Option<(Holder, Moment)>,
     pub(super) new_operation_id: Option<String>,
-    pub(super) located: Option<Arc<Located>>,
+    pub(super) inputs: Option<Arc<PlanInputs>>,
     /// What the plan in the engine was made from.
-    pub(super) basis: Option<Arc<Located>>,
+    pub(super) basis: Option<Arc<PlanInputs>>,
     /// The newest plan and its basis, while the board still shows an operation.
-    pub(super) next_plan: Option<(Arc<AppPlan>, Arc<Located>)>,
-    pub(super) survey: Survey,
-    pub(super) survey_number: u64,
+    pub(super) next_plan: Option<(Arc<AppPlan>, Arc<PlanInputs>)>,
+    pub(super) planning: PlanningState,
+    pub(super) planning_number: u64,
     pub(super) redo: Option<(Redo, Moment)>,
 
     pub(super) reuses_dry_runs: bool,
     pub(super) must_list_again: bool,
 }
 
-impl Subject {
+impl AppState {
     pub fn next_plan(&self) -> Option<&Arc<AppPlan>> {
         self.next_plan.as_ref().map(|(plan, _)| plan)
     }
 
     /// A delete goes by what was synced.
-    pub fn ties(&self) -> &Ties {
+    pub fn relations(&self) -> &AppRelations {
         if let Some(attached) = &self.attached {
-            return &attached.ties;
+            return &attached.relations;
         }
         self.record
             .as_ref()
             .filter(|_| !self.has_source || self.goal == Goal::Delete)
-            .map_or(&self.declared_ties, |record| &record.ties)
+            .map_or(&self.declared_relations, |record| &record.relations)
     }
 
     /// Ours, or Argo CD's in the same shape.
@@ -98,7 +98,8 @@ impl Subject {
     }
 
     pub fn is_planning(&self) -> bool {
-        !self.lacks_input() && (self.survey != Survey::Resting || (self.redo.is_some() && self.failure.is_none()))
+        !self.lacks_input()
+            && (self.planning != PlanningState::Resting || (self.redo.is_some() && self.failure.is_none()))
     }
 
     /// Whether the source no longer says what this plan was made from.
@@ -114,9 +115,9 @@ impl Subject {
     }
 
     pub(super) fn is_about(&self, object: &Object) -> bool {
-        self.located.as_ref().is_some_and(|located| {
-            object.app() == Some(&located.app.name)
-                || located.targets.as_ref().is_some_and(|targets| targets.declared.contains(object.id()))
+        self.inputs.as_ref().is_some_and(|inputs| {
+            object.app() == Some(&inputs.app.name)
+                || inputs.targets.as_ref().is_some_and(|targets| targets.declared.contains(object.id()))
         })
     }
 
@@ -129,8 +130,8 @@ impl Subject {
     }
 
     /// What a survey under way finds would be out of date by the time it could be used.
-    pub(super) fn cancel_survey(&mut self) {
-        self.survey_number += 1;
-        (self.survey, self.next_plan) = (Survey::Resting, None);
+    pub(super) fn cancel_planning(&mut self) {
+        self.planning_number += 1;
+        (self.planning, self.next_plan) = (PlanningState::Resting, None);
     }
 }

@@ -8,11 +8,11 @@ use tokio::task::JoinSet;
 
 use crate::cluster::inventory::Inventory;
 use crate::cluster::store::Update;
-use crate::cluster::{Api, ApiError, Detail, WatchEvent, watcher};
-use crate::model::{Catalog, Destinations, Object, ObjectId, Scope, kinds};
+use crate::cluster::{ApiError, ClusterHandle, Detail, WatchEvent, watcher};
+use crate::model::{Catalog, Destinations, Object, ObjectId, WatchScope, kinds};
 
 /// A scope, and whether its objects are whole.
-type Key = (Scope, bool);
+type Key = (WatchScope, bool);
 
 #[derive(Default)]
 struct Shelf {
@@ -30,9 +30,9 @@ enum State {
     Lost(ApiError),
 }
 
-pub struct Shelves {
-    api: Api,
-    shelves: BTreeMap<Key, Shelf>,
+pub struct InventoryCache {
+    api: ClusterHandle,
+    cache: BTreeMap<Key, Shelf>,
     updates: mpsc::UnboundedSender<(Key, Update)>,
     inbox: mpsc::UnboundedReceiver<(Key, Update)>,
     watches: JoinSet<()>,
@@ -40,22 +40,22 @@ pub struct Shelves {
     pub has_new_kinds: bool,
 }
 
-impl Shelves {
-    pub fn new(api: Api) -> Self {
+impl InventoryCache {
+    pub fn new(api: ClusterHandle) -> Self {
         let (updates, inbox) = mpsc::unbounded_channel();
-        Self { api, shelves: BTreeMap::new(), updates, inbox, watches: JoinSet::new(), has_new_kinds: false }
+        Self { api, cache: BTreeMap::new(), updates, inbox, watches: JoinSet::new(), has_new_kinds: false }
     }
 
-    pub fn is_watching(&self, scope: &Scope, detail: Detail) -> bool {
-        self.shelves.contains_key(&(scope.clone(), detail == Detail::Whole))
+    pub fn is_watching(&self, scope: &WatchScope, detail: Detail) -> bool {
+        self.cache.contains_key(&(scope.clone(), detail == Detail::Whole))
     }
 
-    pub fn watch(&mut self, scope: Scope, detail: Detail) {
+    pub fn watch(&mut self, scope: WatchScope, detail: Detail) {
         let key = (scope.clone(), detail == Detail::Whole);
-        if self.shelves.contains_key(&key) {
+        if self.cache.contains_key(&key) {
             return;
         }
-        let waker = self.shelves.entry(key.clone()).or_default().waker.clone();
+        let waker = self.cache.entry(key.clone()).or_default().waker.clone();
         let (api, updates) = (self.api.clone(), self.updates.clone());
         self.watches.spawn(async move {
             let report = |update| {
@@ -67,21 +67,21 @@ impl Shelves {
         });
     }
 
-    pub fn is_forbidden(&self, scope: &Scope, detail: Detail) -> bool {
-        let shelf = self.shelves.get(&(scope.clone(), detail == Detail::Whole));
+    pub fn is_forbidden(&self, scope: &WatchScope, detail: Detail) -> bool {
+        let shelf = self.cache.get(&(scope.clone(), detail == Detail::Whole));
         matches!(shelf.map(|shelf| &shelf.state), Some(State::Lost(error)) if error.cause.is_refusal())
     }
 
     /// For when a CRD may have been installed. They count as loading until they have looked.
     pub fn look_again_for_missing_kinds(&mut self) {
-        for shelf in self.shelves.values_mut().filter(|shelf| matches!(shelf.state, State::KindMissing)) {
+        for shelf in self.cache.values_mut().filter(|shelf| matches!(shelf.state, State::KindMissing)) {
             shelf.state = State::Loading;
             shelf.waker.notify_one();
         }
     }
 
     pub fn are_loaded(&self) -> bool {
-        self.shelves.values().all(|shelf| !matches!(shelf.state, State::Loading))
+        self.cache.values().all(|shelf| !matches!(shelf.state, State::Loading))
     }
 
     /// Waits for news, and takes in all that there is. Nothing is lost if the future is dropped.
@@ -92,7 +92,7 @@ impl Shelves {
     }
 
     fn take_in(&mut self, key: &Key, update: Update) {
-        let Some(shelf) = self.shelves.get_mut(key) else { return };
+        let Some(shelf) = self.cache.get_mut(key) else { return };
         self.has_new_kinds |=
             [kinds::CRD, kinds::API_SERVICE].contains(&key.0.kind) && matches!(update, Update::Event(_));
         let entry = |object: Object| (object.id().clone(), object.slimmed());
@@ -111,7 +111,7 @@ impl Shelves {
     pub fn inventory(&self, catalog: Arc<Catalog>, destinations: &Destinations) -> Inventory {
         let mut inventory = Inventory::new(catalog);
         inventory.destinations = destinations.clone();
-        for ((scope, is_whole), shelf) in &self.shelves {
+        for ((scope, is_whole), shelf) in &self.cache {
             let detail = if *is_whole { Detail::Whole } else { Detail::Metadata };
             match &shelf.state {
                 State::Live | State::KindMissing => {

@@ -10,7 +10,7 @@ use super::{AppName, JsonExt, ObjectId, Origin, Wave};
 /// Kept in the record, so that a delete needs no source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Ties {
+pub struct AppRelations {
     /// Empty for an app of plain manifests.
     pub project: String,
     /// The app whose manifests hold this one's Application.
@@ -65,7 +65,7 @@ impl Reason {
     }
 }
 
-impl Ties {
+impl AppRelations {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

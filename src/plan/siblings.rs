@@ -11,7 +11,7 @@ use crate::model::platform::Definition;
 use crate::model::{App, AppName, GroupKind, Manifest, ObjectId, kinds};
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Neighbours {
+pub struct SiblingApps {
     /// By kind and name, with the namespace that it has if its kind turns out to be namespaced.
     declared: HashMap<(GroupKind, String), Vec<(String, AppName)>>,
     /// Applications, ApplicationSets and AppProjects in the same form, but with no namespace where none is written.
@@ -32,7 +32,7 @@ pub struct Neighbours {
     pub providers: Vec<(AppName, Arc<Manifest>)>,
 }
 
-impl Neighbours {
+impl SiblingApps {
     pub fn add(&mut self, app: &App, is_in_the_run: bool) {
         self.rendered.insert(app.name.clone());
         self.users_of_namespaces.entry(app.namespace.clone()).or_default().insert(app.name.clone());

@@ -44,14 +44,14 @@ enum Depth {
 }
 
 #[derive(Clone)]
-pub struct Looks {
+pub struct DisplaySettings {
     pub theme: Theme,
     pub is_ascii: bool,
     pub takes_mouse: bool,
     depth: Depth,
 }
 
-impl Looks {
+impl DisplaySettings {
     pub fn new(is_ascii: bool, takes_mouse: bool) -> Self {
         let says = |variable: &str, word: &str| std::env::var(variable).is_ok_and(|value| value.contains(word));
         let depth = match () {
