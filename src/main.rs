@@ -2,23 +2,24 @@
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-mod argocd;
 mod cli;
 mod cluster;
 mod config;
 mod demo;
 mod diagnose;
+mod drivers;
 mod engine;
 mod health;
 mod learn;
 mod model;
 mod plan;
-mod runner;
 mod safety;
+mod signals;
 mod source;
 #[cfg(test)]
 mod testing;
 mod ui;
+mod workspace;
 
 fn main() -> color_eyre::Result<std::process::ExitCode> {
     color_eyre::install()?;

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use super::args::DiffArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
-use super::planned::Planned;
+use super::plan_set::PlanSet;
 use super::{output, setup};
-use crate::diagnose::narrate::Tone;
+use crate::diagnose::describe::Tone;
+use crate::drivers::Settings;
 use crate::model::{AppName, JsonExt};
 use crate::plan::{AppPlan, Item, ProblemKind};
-use crate::runner::Settings;
 
 /// As for diff(1), 1 means different, so every error is 2.
 pub async fn run(global: &Global, args: DiffArgs) -> Result<Exit, Failure> {
@@ -21,10 +21,12 @@ pub async fn run(global: &Global, args: DiffArgs) -> Result<Exit, Failure> {
 }
 
 async fn compare(global: &Global, args: &DiffArgs) -> Result<bool, Failure> {
-    let mut session =
-        setup::open(global, &args.paths, &args.app, Settings { prune: true, ..setup::settings(global) }).await?.session;
-    session.until_planned().await;
-    let planned = Planned::of(&session, &session.defined_apps());
+    let mut workspace =
+        setup::open(global, &args.paths, &args.app, Settings { prune: true, ..setup::settings(global) })
+            .await?
+            .workspace;
+    workspace.until_planned().await;
+    let planned = PlanSet::of(workspace.direct(), &workspace.direct().defined_apps());
     planned.warn();
     if planned.problems().any(|problem| problem.kind == ProblemKind::Permission) {
         output::warning("without permission for a dry run, fields that a sync would remove are not shown");

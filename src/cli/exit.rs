@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::process::ExitCode;
 
-use crate::argocd::{ActionError, ActionErrorKind};
+use crate::drivers::{ActionError, ActionErrorKind};
 use crate::model::Diagnostic;
 use crate::model::operation::Outcome;
 use crate::plan::{Problem, ProblemKind};
-use crate::runner::StartError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -32,17 +31,6 @@ impl From<Outcome> for Exit {
             Outcome::Failed | Outcome::Blocked => Self::Failed,
             Outcome::NeedsConsent => Self::NeedsConsent,
             Outcome::Aborted | Outcome::Superseded | Outcome::TimedOut | Outcome::Interrupted => Self::Stopped,
-        }
-    }
-}
-
-impl From<&StartError> for Exit {
-    fn from(start_error: &StartError) -> Self {
-        match start_error {
-            StartError::Held(..) | StartError::Contended(_) => Self::Busy,
-            StartError::PlanChanged => Self::NeedsConsent,
-            StartError::Withdrawn => Self::Stopped,
-            StartError::Trouble(_) => Self::Failed,
         }
     }
 }
@@ -87,7 +75,7 @@ impl From<ActionError> for Failure {
             ActionErrorKind::Failed => Exit::Failed,
             ActionErrorKind::Input => Exit::BadInput,
             ActionErrorKind::Consent | ActionErrorKind::Changed => Exit::NeedsConsent,
-            ActionErrorKind::Busy => Exit::Busy,
+            ActionErrorKind::Busy | ActionErrorKind::Locked => Exit::Busy,
             ActionErrorKind::Stopped | ActionErrorKind::Unanswered | ActionErrorKind::Waiting => Exit::Stopped,
         };
         exit.because(error.problem)

@@ -6,26 +6,21 @@ use serde_json::json;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::{output, setup};
-use crate::diagnose::narrate::{self, Tone};
+use crate::diagnose::describe::{self, Tone};
+use crate::drivers::records::no_such_app;
 use crate::model::operation::{OperationRecord, StepRecord, Verdict};
 use crate::model::{AppName, text};
-use crate::runner::{self, Found};
 
 pub async fn run(global: &Global, app: &AppName) -> Result<Exit, Failure> {
-    let session = setup::open_without_source(global, setup::settings(global)).await?.session;
-    let record = match session.find(app).await.map_err(|problem| Exit::Failed.because(problem))? {
-        Found::Ours(found) => {
-            found.record.ok_or_else(|| Exit::Failed.because(runner::no_such_app(app, &session.settings)))?
-        }
-        Found::Theirs(_, application) => {
-            output::note("note: Argo CD keeps only full syncs that succeeded, and the last operation");
-            let ours = session.own_record(app).await.unwrap_or_else(|problem| {
-                output::warning(&format!("wavedeck's own syncs of it are unknown: {}", problem.message));
-                None
-            });
-            application.history_with(ours.as_ref())
-        }
-    };
+    let mut workspace = setup::open_without_source(global, setup::settings(global)).await?.workspace;
+    let found = workspace.open_app(app).await.map_err(|problem| Exit::Failed.because(problem))?;
+    let record = found.history.ok_or_else(|| Exit::Failed.because(no_such_app(app, workspace.settings())))?;
+    if let Some(note) = found.history_note {
+        output::note(&format!("note: {note}"));
+    }
+    if let Some(warning) = found.history_warning {
+        output::warning(&warning);
+    }
     if global.format() == Format::Json {
         output::json(&json!({"app": app, "operations": record.operations().collect::<Vec<_>>()}));
         return Ok(Exit::Done);
@@ -34,13 +29,13 @@ pub async fn run(global: &Global, app: &AppName) -> Result<Exit, Failure> {
         if index > 0 {
             output::line("");
         }
-        print(operation, session.time());
+        print(operation, workspace.time());
     }
     Ok(Exit::Done)
 }
 
 fn print(operation: &OperationRecord, now: Timestamp) {
-    output::toned(operation.outcome.map_or(Tone::Busy, narrate::outcome_tone), &narrate::operation(operation, now));
+    output::toned(operation.outcome.map_or(Tone::Busy, describe::outcome_tone), &describe::operation(operation, now));
     if !operation.message.is_empty() {
         output::line(&format!("  {}", operation.message));
     }

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::args::DiffArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
-use super::planned::Planned;
+use super::plan_set::PlanSet;
 use super::{output, setup};
-use crate::diagnose::narrate::Tone;
+use crate::diagnose::describe::Tone;
 use crate::model::operation::OperationKind;
 use crate::model::text;
 use crate::plan::lint::Finding;
@@ -15,7 +15,7 @@ use crate::plan::lint::Finding;
 pub fn run(global: &Global, args: &DiffArgs) -> Result<Exit, Failure> {
     let mut linked = setup::offline(global, &args.paths, &args.app)?;
     let findings = std::mem::take(&mut linked.findings);
-    let planned = Planned::offline(&linked, OperationKind::Sync, &[], global.state_namespace());
+    let planned = PlanSet::offline(&linked, OperationKind::Sync, &[], global.state_namespace());
     let mistakes = findings.iter().filter(|finding| finding.is_mistake).count();
     let level = |finding: &Finding| if finding.is_mistake { "mistake" } else { "note" };
     if global.format() == Format::Json {

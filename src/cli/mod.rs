@@ -3,27 +3,28 @@
 mod abort;
 mod argocd;
 mod args;
-mod consent;
+mod confirm;
 mod delete;
+mod delete_objects;
 mod diff;
 mod exit;
-mod export;
 mod global;
 mod health;
 mod help;
 mod history;
 #[cfg(test)]
 pub mod in_process;
-mod interactive;
+mod interrupt;
 mod lint;
 mod namespaces;
-mod operate;
+mod open_ui;
 mod orphans;
 mod output;
 mod plan;
-mod planned;
+mod plan_graph;
+mod plan_set;
 mod progress;
-mod removal;
+mod run_plans;
 mod setup;
 mod status;
 mod sync;
@@ -93,10 +94,10 @@ fn start(mut cli: Cli) -> Result<Exit, Failure> {
 async fn dispatch(cli: Cli) -> Result<Exit, Failure> {
     let global = &cli.global;
     match cli.command {
-        None => interactive::run(global, cli.ui).await,
-        Some(Command::Demo) => interactive::demo(global).await,
-        Some(Command::Learn { list: true, .. }) => interactive::list_lessons(global),
-        Some(Command::Learn { lesson, .. }) => interactive::learn(global, lesson.as_deref()).await,
+        None => open_ui::run(global, cli.ui).await,
+        Some(Command::Demo) => open_ui::demo(global).await,
+        Some(Command::Learn { list: true, .. }) => open_ui::list_lessons(global),
+        Some(Command::Learn { lesson, .. }) => open_ui::learn(global, lesson.as_deref()).await,
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "wavedeck", &mut script);

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::args::NamespacesArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
-use super::{output, removal, setup};
+use super::{delete_objects, output, setup};
 use crate::model::text::{self, shell_word};
 use crate::model::{Diagnostic, Object, ObjectId, kinds};
 use crate::safety::namespaces::Report;
@@ -17,12 +17,12 @@ use crate::safety::namespaces::Report;
 const DEFAULT_MINIMUM_AGE: Duration = Duration::from_secs(3600);
 
 pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure> {
-    let opened = setup::open_without_source(global, setup::settings(global)).await?;
+    let mut connected = setup::open_without_source(global, setup::settings(global)).await?;
     let looked_at =
-        if args.delete.is_empty() { [opened.home.clone()].into() } else { args.delete.iter().cloned().collect() };
-    let scan_report = opened
-        .session
-        .lookup(looked_at, args.delete.is_empty())
+        if args.delete.is_empty() { [connected.home.clone()].into() } else { args.delete.iter().cloned().collect() };
+    let scan_report = connected
+        .workspace
+        .scan_once(looked_at, args.delete.is_empty())
         .await
         .map_err(|problem| Exit::Failed.because(problem))?;
     if !scan_report.inventory.has_listed(&kinds::NAMESPACE, "") {
@@ -45,9 +45,9 @@ pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure>
         };
         let in_use: Vec<&Object> =
             scan_report.namespaces.iter().filter(is_in_use).map(|report| &report.namespace).collect();
-        let exit = removal::run(
+        let exit = delete_objects::run(
             global,
-            &opened,
+            &mut connected,
             present.iter().filter(|namespace| !in_use.contains(namespace)).cloned().collect(),
             &args.removal,
         )
@@ -63,8 +63,10 @@ pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure>
         };
     }
 
-    let (now, age) =
-        (opened.session.time(), args.older_than.or(args.leftover.then_some(DEFAULT_MINIMUM_AGE)).unwrap_or_default());
+    let (now, age) = (
+        connected.workspace.time(),
+        args.older_than.or(args.leftover.then_some(DEFAULT_MINIMUM_AGE)).unwrap_or_default(),
+    );
     let is_wanted = |report: &&Report| {
         let namespace = &report.namespace;
         (!args.leftover || report.leftover.is_some())
@@ -117,7 +119,7 @@ pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure>
         &scan_report.inventory.unseen_in(focus.unwrap_or_default()),
     );
     if args.leftover && !reports.is_empty() {
-        let command = command(global, &opened.context, &reports);
+        let command = command(global, &connected.context, &reports);
         if global.format() == Format::Text {
             ["", "To delete them:", &command].into_iter().for_each(output::line)
         } else {

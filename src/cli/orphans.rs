@@ -6,18 +6,18 @@ use super::args::OrphansArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::why::choose;
-use super::{output, removal, setup};
+use super::{delete_objects, output, setup};
 use crate::model::text;
 use crate::safety::orphans::Verdict;
 
 pub async fn run(global: &Global, args: OrphansArgs) -> Result<Exit, Failure> {
     let settings = setup::settings(global);
-    let opened = if args.paths.is_empty() {
+    let mut connected = if args.paths.is_empty() {
         setup::open_without_source(global, settings).await?
     } else {
         setup::open(global, &args.paths, &args.app, settings).await?
     };
-    let (scan_report, now) = (opened.lookup(global).await?, opened.session.time());
+    let (scan_report, now) = (connected.scan(global).await?, connected.workspace.time());
     let in_reach = scan_report.verdicts.iter().filter(|verdict| verdict.object.id().is_within(global.focus()));
     let (orphans, others): (Vec<&Verdict>, Vec<&Verdict>) = in_reach.partition(|verdict| verdict.class.is_orphan());
     if !args.delete.is_empty() {
@@ -30,13 +30,13 @@ pub async fn run(global: &Global, args: OrphansArgs) -> Result<Exit, Failure> {
                     .filter(|verdict| verdict.class.is_unclaimed())
                     .map(|verdict| &verdict.object),
                 &scan_report.inventory.catalog,
-                &opened.home,
+                &connected.home,
                 "orphan",
             )
             .cloned()
         };
-        return removal::run(global, &opened, args.delete.iter().map(pick).collect::<Result<_, _>>()?, &args.removal)
-            .await;
+        let objects = args.delete.iter().map(pick).collect::<Result<_, _>>()?;
+        return delete_objects::run(global, &mut connected, objects, &args.removal).await;
     }
 
     let shown = || orphans.iter().chain(others.iter().filter(|_| args.all));

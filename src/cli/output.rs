@@ -1,19 +1,21 @@
 //! All printing. Text from outside is made harmless here, and a closed pipe is no reason to stop a sync.
 
-use std::collections::BTreeSet;
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
-#[cfg(not(test))]
-use std::io::{IsTerminal, stderr, stdout};
 
 use crossterm::style::{Color, Stylize};
 use unicode_width::UnicodeWidthStr;
 
 use super::global::Format;
-#[cfg(test)]
-use super::in_process::{stderr, stdout};
-use crate::diagnose::narrate::Tone;
+use crate::diagnose::describe::Tone;
 use crate::model::text::{printable, some_of};
 use crate::model::{Diagnostic, ObjectId};
+#[cfg(not(test))]
+use std::io::{IsTerminal, stderr, stdout};
+
+#[cfg(test)]
+use super::in_process::{stderr, stdout};
 
 pub fn line(text: &str) {
     toned(Tone::Plain, text);
@@ -22,7 +24,7 @@ pub fn line(text: &str) {
 pub fn toned(tone: Tone, text: &str) {
     let text = printable(text);
     let colour = match tone {
-        Tone::Plain => None,
+        Tone::Plain | Tone::Faint | Tone::Accent => None,
         Tone::Good => Some(Color::DarkGreen),
         Tone::Busy => Some(Color::DarkYellow),
         Tone::Bad => Some(Color::DarkRed),
@@ -36,6 +38,19 @@ pub fn toned(tone: Tone, text: &str) {
 
 pub fn json(value: &serde_json::Value) {
     writeln!(stdout(), "{value:#}").ok();
+}
+
+/// `{"KEY": [...]}`, with one item in memory at a time.
+pub fn json_list(key: &str, items: impl Iterator<Item = serde_json::Value>) {
+    struct Items<I>(Cell<Option<I>>);
+    impl<I: Iterator<Item = serde_json::Value>> serde::Serialize for Items<I> {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(self.0.take().into_iter().flatten())
+        }
+    }
+    let mut out = std::io::BufWriter::new(stdout());
+    serde_json::to_writer_pretty(&mut out, &BTreeMap::from([(key, Items(Cell::new(Some(items))))])).ok();
+    writeln!(out).ok();
 }
 
 pub fn json_line(value: &serde_json::Value) {

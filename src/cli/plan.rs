@@ -6,17 +6,18 @@ use serde_json::{Value, json};
 
 use super::args::PlanArgs;
 use super::exit::{Exit, Failure};
-use super::export::Drawing;
 use super::global::{Global, Output};
 use super::output;
-use super::planned::Planned;
-use super::setup::{self, Opened};
-use crate::diagnose::narrate::{self, Tone};
+use super::plan_graph::PlanGraph;
+use super::plan_set::PlanSet;
+use super::setup::{self, Connected};
+use crate::diagnose::describe::{self, Tone};
+use crate::drivers::Settings;
+use crate::drivers::direct::Goal;
 use crate::model::app::short_revision;
 use crate::model::operation::OperationKind;
 use crate::model::{AppName, JsonExt, text};
 use crate::plan::{AppPlan, Change, Item, Node, Phase, Plan, Purpose};
-use crate::runner::{Goal, Settings};
 use crate::safety::{DeletionImpact, Extent, Users};
 
 pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
@@ -27,7 +28,7 @@ pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
         }
         let action = if args.delete { OperationKind::Delete } else { OperationKind::Sync };
         (
-            Planned::offline(
+            PlanSet::offline(
                 &setup::offline(global, &source.paths, &source.app)?,
                 action,
                 &args.scope.resources,
@@ -38,15 +39,16 @@ pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
     } else {
         let settings =
             Settings { prune: args.scope.prune, only: args.scope.resources.clone(), ..setup::settings(global) };
-        let Opened { mut session, context, .. } = setup::open(global, &source.paths, &source.app, settings).await?;
-        let apps = session.defined_apps();
-        apps.iter().filter(|_| args.delete).for_each(|app| session.aim(app, Goal::Delete));
-        session.until_planned().await;
-        let planned = Planned::of(&session, &apps);
+        let Connected { mut workspace, context, .. } =
+            setup::open(global, &source.paths, &source.app, settings).await?;
+        let apps = workspace.direct().defined_apps();
+        apps.iter().filter(|_| args.delete).for_each(|app| workspace.direct_mut().set_goal(app, Goal::Delete));
+        workspace.until_planned().await;
+        let planned = PlanSet::of(workspace.direct(), &apps);
         planned
             .plans
             .iter()
-            .filter_map(|plan| Some((&plan.app.name, session.previous_operation_note(plan)?)))
+            .filter_map(|plan| Some((&plan.app.name, workspace.direct().previous_operation_note(plan)?)))
             .for_each(|(app, note)| output::note(&format!("note: {app}: {note}")));
         (planned, context)
     };
@@ -64,8 +66,8 @@ pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
         _ if planned.plans.is_empty() && !planned.problems.is_empty() => {}
         Output::Json => output::json(&document(&planned, &graph, &warnings)),
         Output::Text => lines(&planned, &graph, &context).iter().for_each(|(tone, line)| output::toned(*tone, line)),
-        Output::Dot => Drawing::of(&planned, &graph).dot().iter().for_each(|line| output::line(line)),
-        Output::Mermaid => Drawing::of(&planned, &graph).mermaid().iter().for_each(|line| output::line(line)),
+        Output::Dot => PlanGraph::of(&planned, &graph).dot().iter().for_each(|line| output::line(line)),
+        Output::Mermaid => PlanGraph::of(&planned, &graph).mermaid().iter().for_each(|line| output::line(line)),
     }
     warnings.iter().for_each(|warning| output::warning(warning));
     Failure::check(planned.unreadable()).map(|()| Exit::Done)
@@ -103,13 +105,13 @@ fn resource(plan: &AppPlan, item: &Item) -> Value {
 }
 
 /// The apps that have no plan, each with its first reason.
-fn unplanned<'a>(planned: &'a Planned, graph: &Plan) -> Vec<(&'a AppName, String)> {
+fn unplanned<'a>(planned: &'a PlanSet, graph: &Plan) -> Vec<(&'a AppName, String)> {
     let mut seen = HashSet::new();
     let broken = planned.problems.iter().filter(|(app, _)| graph.app(app).is_none() && seen.insert(app));
     broken.map(|(app, problem)| (app, problem.diagnostic.headline())).collect()
 }
 
-fn document(planned: &Planned, graph: &Plan, warnings: &[String]) -> Value {
+fn document(planned: &PlanSet, graph: &Plan, warnings: &[String]) -> Value {
     let steps = graph.steps().into_iter().filter_map(|at| {
         let (plan, step) = graph.app(&at.app).zip(graph.step(at))?;
         Some(json!({
@@ -132,7 +134,7 @@ fn document(planned: &Planned, graph: &Plan, warnings: &[String]) -> Value {
 }
 
 /// App by app, in the order they start.
-pub fn lines(planned: &Planned, graph: &Plan, context: &str) -> Vec<(Tone, String)> {
+pub fn lines(planned: &PlanSet, graph: &Plan, context: &str) -> Vec<(Tone, String)> {
     let mut seen = HashSet::new();
     let apps =
         graph.nodes().filter(|(_, node, _)| matches!(node, Node::Step(_) | Node::Gate(_)) && seen.insert(node.app()));
@@ -150,13 +152,13 @@ pub fn lines(planned: &Planned, graph: &Plan, context: &str) -> Vec<(Tone, Strin
     let change_counts = if steps().next().is_none() {
         "nothing to do".into()
     } else {
-        narrate::change_counts(steps().flat_map(|step| &step.items).map(Item::change))
+        describe::change_counts(steps().flat_map(|step| &step.items).map(Item::change))
     };
     lines.push((Tone::Plain, format!("{apps}{}: {change_counts}", text::count(steps().count(), "step"))));
     lines
 }
 
-fn app_lines(planned: &Planned, plan: &AppPlan, context: &str) -> Vec<(Tone, String)> {
+fn app_lines(planned: &PlanSet, plan: &AppPlan, context: &str) -> Vec<(Tone, String)> {
     let app = &plan.app;
     let is_delete = plan.purpose == Purpose::Delete;
     let heading = if is_delete {

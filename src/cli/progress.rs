@@ -1,8 +1,6 @@
 //! Prints a run as it happens: JSON events, plain lines, or lines under a live status on a terminal.
 
 use std::collections::HashSet;
-#[cfg(not(test))]
-use std::io::{IsTerminal, stdout};
 use std::time::Duration;
 
 use crossterm::cursor::MoveToPreviousLine;
@@ -12,19 +10,22 @@ use serde_json::{Value, json};
 
 use super::exit::Exit;
 use super::global::{Format, Global};
-#[cfg(test)]
-use super::in_process::stdout;
 use super::output;
-use crate::diagnose::narrate::Tone;
-use crate::diagnose::{cause, narrate, wait};
+use crate::diagnose::describe::{self, Tone};
+use crate::diagnose::{wait, workload_pods};
 use crate::engine::{Event, ItemNotice, Notice, Operation};
 use crate::model::lease::LIFETIME;
 use crate::model::operation::OperationRecord;
-use crate::model::text::shell_word;
-use crate::model::{AppName, JsonExt, Object, text};
+use crate::model::text::{self, shell_word};
+use crate::model::{AppName, JsonExt, Object};
 use crate::plan::Change;
-use crate::runner::Session;
 use crate::ui;
+use crate::workspace::Workspace;
+#[cfg(not(test))]
+use std::io::{IsTerminal, stdout};
+
+#[cfg(test)]
+use super::in_process::stdout;
 
 pub struct Progress {
     mode: OutputMode,
@@ -69,37 +70,48 @@ impl Progress {
         }
     }
 
-    pub fn show(&mut self, session: &mut Session, apps: &[AppName]) {
+    pub fn show(&mut self, workspace: &mut Workspace, apps: &[AppName]) {
         if let OutputMode::Live(height @ 1..) = self.mode {
             execute!(stdout(), MoveToPreviousLine(height), Clear(ClearType::FromCursorDown)).ok();
         }
-        let mut events = session.take_events();
-        let under_way =
-            || apps.iter().filter_map(|app| session.engine.operation(app)).filter(|operation| operation.is_under_way());
+        let mut events = workspace.direct_mut().take_events();
+        let under_way = || {
+            apps.iter().filter_map(|app| workspace.direct().operation(app)).filter(|operation| operation.is_under_way())
+        };
         let waits: Vec<_> = under_way()
-            .filter_map(|operation| Some((operation, wait::current(operation, &session.store, session.now())?)))
+            .filter_map(|operation| {
+                Some((operation, wait::current(operation, workspace.direct().objects(), workspace.now())?))
+            })
             .collect();
         events.extend(
-            waits.iter().filter_map(|(operation, wait)| self.advice(session, operation, wait.stranded_pod.as_ref()?)),
+            waits.iter().filter_map(|(operation, wait)| self.advice(workspace, operation, wait.stranded_pod.as_ref()?)),
         );
         for event in &events {
             match (&self.mode, &event.notice) {
-                (OutputMode::Json, _) => output::json_line(&document(session, event)),
+                (OutputMode::Json, _) => output::json_line(&document(workspace, event)),
                 (OutputMode::Live(_), Notice::Item(_, ItemNotice::Waiting(_) | ItemNotice::Retrying { .. })) => {}
                 // The error that follows says it in full.
                 (_, Notice::Ended(ending)) if Exit::from(ending.outcome) != Exit::Done => {}
                 _ => print(event),
             }
         }
-        for (app, holder) in apps.iter().filter_map(|app| Some((app, session.contested_by(app)?))) {
+        for (app, holder) in apps.iter().filter_map(|app| Some((app, workspace.direct().contested_by(app)?))) {
             if self.told.insert(format!("{app} {}", holder.claim)) {
                 let intent = if self.supersedes { "asking it to stop, and waiting" } else { "waiting" };
                 output::note(&format!(
                     "{app} is held by {}; {intent} up to {} for a sign of life",
-                    holder.describe(session.time()),
+                    holder.describe(workspace.time()),
                     text::span(LIFETIME)
                 ));
             }
+        }
+        if let Some(limit) = workspace.throttled_to()
+            && self.told.insert("throttled".into())
+        {
+            output::warning(&format!(
+                "throttled by the API server, so wavedeck slows down, to {} at a time for now",
+                text::count(limit, "request")
+            ));
         }
         match &mut self.mode {
             OutputMode::Json => {}
@@ -114,9 +126,9 @@ impl Progress {
                 let (columns, rows) = terminal::size().unwrap_or((80, 24));
                 let status: Vec<String> = under_way()
                     .filter(|operation| {
-                        session.engine.awaited(&operation.plan.app.name).is_none() || operation.awaits.is_some()
+                        workspace.direct().awaited(&operation.plan.app.name).is_none() || operation.awaits.is_some()
                     })
-                    .flat_map(|operation| status(session, operation))
+                    .flat_map(|operation| status(workspace, operation))
                     .take(usize::from(rows / 2).max(3))
                     .collect();
                 status
@@ -127,10 +139,10 @@ impl Progress {
         }
     }
 
-    fn advice(&mut self, session: &Session, operation: &Operation, pod: &Object) -> Option<Event> {
-        let words = format!("{}{}", cause::stranded_advice(pod), self.kubectl);
+    fn advice(&mut self, workspace: &Workspace, operation: &Operation, pod: &Object) -> Option<Event> {
+        let words = format!("{}{}", workload_pods::stranded_advice(pod), self.kubectl);
         self.told.insert(pod.uid().0.clone()).then(|| Event {
-            at: session.now(),
+            at: workspace.now(),
             plan: operation.plan.clone(),
             notice: Notice::Warning(words),
         })
@@ -145,18 +157,18 @@ fn print(event: &Event) {
     }
 }
 
-fn status(session: &Session, operation: &Operation) -> Vec<String> {
-    let (now, app) = (session.now(), &operation.plan.app.name);
+fn status(workspace: &Workspace, operation: &Operation) -> Vec<String> {
+    let (now, app) = (workspace.now(), &operation.plan.app.name);
     let (spent, left) = (text::span(operation.time_spent(now)), text::span(operation.time_left(now)));
-    let mut lines = vec![format!("{app}: {}, {spent} so far, times out in {left}", narrate::position(operation))];
-    if let Some(wait) = wait::current(operation, &session.store, now) {
+    let mut lines = vec![format!("{app}: {}, {spent} so far, times out in {left}", describe::position(operation))];
+    if let Some(wait) = wait::current(operation, workspace.direct().objects(), now) {
         lines.push(wait.headline);
         lines.extend(wait.cause.map(|cause| format!("  {cause}")));
     }
     lines
 }
 
-fn document(session: &Session, event: &Event) -> Value {
+fn document(workspace: &Workspace, event: &Event) -> Value {
     let (name, mut line) = match &event.notice {
         Notice::Started { resumed } => {
             let OperationRecord { id, action, revision, .. } = &event.plan.operation;
@@ -168,12 +180,12 @@ fn document(session: &Session, event: &Event) -> Value {
         Notice::StepDone(_, took) => ("step-done", json!({"seconds": took.as_secs_f64()})),
         Notice::Warning(message) => ("warning", json!({"message": message})),
         Notice::Ended(ending) => {
-            let step_results = session
-                .engine
+            let step_results = workspace
+                .direct()
                 .operation(&event.plan.app.name)
-                .map(|operation| narrate::step_results(&operation.journal.entry));
+                .map(|operation| describe::step_results(&operation.journal.entry));
             let steps: Value =
-                step_results.into_iter().flatten().map(|(words, titles)| (words.replace(' ', "-"), titles)).collect();
+                step_results.into_iter().flatten().map(|(result, titles)| (result.json_key(), titles)).collect();
             ("ended", json!({"outcome": ending.outcome, "message": ending.message, "steps": steps}))
         }
         Notice::Item(_, notice) => match notice {
@@ -192,7 +204,7 @@ fn document(session: &Session, event: &Event) -> Value {
     };
     let app = &event.plan.app.name;
     line.put(&["event"], name);
-    line.put(&["time"], format!("{:.3}", session.timestamp(event.at)));
+    line.put(&["time"], format!("{:.3}", workspace.direct().timestamp(event.at)));
     line.put(&["app"], app.as_str());
     if let Some(index) = event.step_index() {
         line.put(&["step"], event.plan.step_id(index));

@@ -6,19 +6,23 @@ use std::sync::{Arc, OnceLock};
 use super::args::{self, AppArgs};
 use super::exit::{Exit, Failure};
 use super::global::Global;
+use super::output;
 use crate::cluster::kube::{ConnectError, Login};
 use crate::cluster::scripted::Scripted;
 use crate::cluster::sim::{Sim, SimMode};
 use crate::cluster::{Cluster, ClusterHandle};
+use crate::drivers::{ClusterId, Settings};
 use crate::health::script::Scripts;
 use crate::model::app::Rules;
 use crate::model::{Destinations, Diagnostic, text};
 use crate::plan::link::{self, Linked, Selection};
-use crate::runner::{ScanReport, Session, Settings};
-use crate::source::{self, AskCluster, Capabilities, Input, Source};
+use crate::source;
+use crate::source::{AskCluster, Capabilities, Input, Source};
+use crate::workspace::{ScanReport, Workspace};
 
 pub struct Connection {
     pub cluster: Arc<Scripted>,
+    api: ClusterHandle,
     pub context: String,
     /// None for the simulator.
     server: Option<String>,
@@ -69,11 +73,12 @@ impl Connection {
         }
     }
 
-    fn open(self, global: &Global, mut settings: Settings) -> Opened {
+    fn open(self, global: &Global, mut settings: Settings) -> Connected {
         let home = global.namespace.clone().unwrap_or(self.default_namespace.clone());
         (settings.destinations, settings.argocd_namespaces) =
             (self.destinations(global), [argocd_namespaces(global), vec![home.clone()]].concat());
-        Opened { session: Session::new(self.cluster, settings), context: self.context, home }
+        settings.cluster = ClusterId(self.context.clone());
+        Connected { workspace: Workspace::on(self.api, settings), context: self.context, home }
     }
 }
 
@@ -89,21 +94,24 @@ pub async fn connect(global: &Global) -> Result<Connection, Failure> {
     let scripts = own_scripts(global)?;
 
     let scripted = |cluster: Arc<dyn Cluster>| Arc::new(Scripted::new(cluster, scripts, argocd_namespaces(global)));
+    let connection =
+        |cluster: Arc<Scripted>, context: String, server: Option<String>, default_namespace: String| Connection {
+            api: ClusterHandle::with_concurrency(cluster.clone(), global.concurrency),
+            cluster,
+            context,
+            server,
+            default_namespace,
+        };
     if global.sim {
-        return Ok(Connection {
-            cluster: scripted(simulator()),
-            context: "simulator".into(),
-            server: None,
-            default_namespace: "default".into(),
-        });
+        return Ok(connection(scripted(simulator()), "simulator".into(), None, "default".into()));
     }
     match login(global).connect().await {
-        Ok(target) => Ok(Connection {
-            cluster: scripted(Arc::new(target.cluster)),
-            context: target.context,
-            server: Some(target.server),
-            default_namespace: target.default_namespace,
-        }),
+        Ok(target) => Ok(connection(
+            scripted(Arc::new(target.cluster)),
+            target.context,
+            Some(target.server),
+            target.default_namespace,
+        )),
         Err(ConnectError::Unusable(problem)) => Err(bad_input(problem)),
         Err(ConnectError::NoKubeconfig) => {
             let fix = "run wavedeck demo to look around without a cluster, rehearse manifests with --sim, or pass --kubeconfig";
@@ -119,6 +127,7 @@ pub fn settings(global: &Global) -> Settings {
         read_only: global.read_only,
         concurrency: global.concurrency,
         is_direct: true,
+        on_progress: |words| output::note(&format!("  {words}")),
         ..Settings::default()
     }
 }
@@ -147,56 +156,67 @@ pub fn offline(global: &Global, paths: &[PathBuf], args: &AppArgs) -> Result<Lin
     linked.map_err(|problems| Failure { exit: Exit::BadInput, problems })
 }
 
-pub struct Opened {
-    pub session: Session,
+pub struct Connected {
+    pub workspace: Workspace,
     pub context: String,
     /// `-n`, else the context's namespace.
     pub home: String,
 }
 
 /// Returns once the source has been read.
-pub async fn open(global: &Global, paths: &[PathBuf], args: &AppArgs, settings: Settings) -> Result<Opened, Failure> {
+pub async fn open(
+    global: &Global,
+    paths: &[PathBuf],
+    args: &AppArgs,
+    settings: Settings,
+) -> Result<Connected, Failure> {
+    let mut connected = begin_reading(global, paths, args, settings).await?;
+    connected.workspace.until(|workspace| !workspace.direct().is_reading()).await;
+    Failure::check(connected.workspace.source().iter().flat_map(|source| &source.problems))?;
+    Ok(connected)
+}
+
+pub async fn begin_reading(
+    global: &Global,
+    paths: &[PathBuf],
+    args: &AppArgs,
+    settings: Settings,
+) -> Result<Connected, Failure> {
     let mut source = source(global, paths, args)?;
     // A mistake in the manifests is worth more to know than a missing kubeconfig.
     let connection = connect(global).await.map_err(|failure| {
         source.load().map_or_else(|problems| Failure { exit: Exit::BadInput, problems }, |_| failure)
     })?;
-    source.capabilities =
-        connection.server.is_some().then(|| capabilities(ClusterHandle::new(connection.cluster.clone())));
+    source.capabilities = connection.server.is_some().then(|| capabilities(connection.api.clone()));
     source.destinations = connection.destinations(global);
-    let mut opened = connection.open(global, Settings { adopt: args.adopt, selection: selection(args), ..settings });
-    opened.session.open_source(Source { namespace: opened.home.clone(), ..source });
-    while opened.session.is_reading() {
-        opened.session.turn().await;
-    }
-    Failure::check(opened.session.reading.iter().flat_map(|reading| &reading.problems))?;
-    Ok(opened)
+    let mut connected = connection.open(global, Settings { adopt: args.adopt, selection: selection(args), ..settings });
+    connected.workspace.direct_mut().open_source(Source { namespace: connected.home.clone(), ..source });
+    Ok(connected)
 }
 
-pub async fn open_without_source(global: &Global, settings: Settings) -> Result<Opened, Failure> {
+pub async fn open_without_source(global: &Global, settings: Settings) -> Result<Connected, Failure> {
     Ok(connect(global).await?.open(global, settings))
 }
 
 /// With the sources of the live Applications whose repositories are in `--repo-map`.
-pub async fn open_attached(global: &Global, args: &AppArgs, settings: Settings) -> Result<Opened, Failure> {
+pub async fn open_attached(global: &Global, args: &AppArgs, settings: Settings) -> Result<Connected, Failure> {
     let connection = connect(global).await?;
-    let (capabilities, destinations) =
-        (Some(capabilities(ClusterHandle::new(connection.cluster.clone()))), connection.destinations(global));
-    let mut opened = connection.open(global, settings);
-    opened.session.read_mapped_applications(Source {
+    let (capabilities, destinations) = (Some(capabilities(connection.api.clone())), connection.destinations(global));
+    let mut connected = connection.open(global, settings);
+    connected.workspace.read_mapped_applications(Source {
         capabilities,
         destinations,
         name: None,
         ..source(global, &[], args)?
     });
-    Ok(opened)
+    Ok(connected)
 }
 
-impl Opened {
+impl Connected {
     /// One look at the namespace of `-n`, or at all of them.
-    pub async fn lookup(&self, global: &Global) -> Result<ScanReport, Failure> {
-        self.session
-            .lookup([self.home.clone()].into(), global.focus().is_none())
+    pub async fn scan(&self, global: &Global) -> Result<ScanReport, Failure> {
+        self.workspace
+            .scan_once([self.home.clone()].into(), global.focus().is_none())
             .await
             .map_err(|problem| Exit::Failed.because(problem))
     }
@@ -207,7 +227,7 @@ fn capabilities(api: ClusterHandle) -> AskCluster {
     let (runtime, known) = (tokio::runtime::Handle::current(), OnceLock::new());
     Arc::new(move || {
         let ask = async {
-            let catalog = api.reach().await?;
+            let catalog = api.known_catalog().await?;
             let served = catalog
                 .kinds
                 .values()

@@ -3,29 +3,39 @@
 use super::args::SyncArgs;
 use super::exit::{Exit, Failure};
 use super::global::Global;
-use super::operate;
-use super::setup::{self, Opened};
+use super::interrupt::Interrupts;
+use super::run_plans;
+use super::setup::{self, Connected};
+use crate::drivers::Settings;
+use crate::drivers::direct::Goal;
+use crate::model::app::AppName;
 use crate::model::{Diagnostic, Wave};
-use crate::runner::{Goal, Settings};
 
 pub async fn run(global: &Global, args: SyncArgs) -> Result<Exit, Failure> {
     setup::refuse_read_only(global, "a sync", "plan or diff")?;
     setup::refuse_foreign_rules(global, &args.scope.source.app)?;
+    let mut interrupts = Interrupts::listen(args.run.timeout)?;
+    let (connected, apps) = interrupts.guard("planning", plan(global, &args)).await?;
+    run_plans::run(global, connected, &apps, &args.run, interrupts).await
+}
+
+async fn plan(global: &Global, args: &SyncArgs) -> Result<(Connected, Vec<AppName>), Failure> {
     let settings = Settings {
         prune: args.scope.prune,
-        only: args.scope.resources,
+        only: args.scope.resources.clone(),
         until_wave: args.until_wave.map(Wave),
         timeout: args.run.timeout,
         ..setup::settings(global)
     };
-    let Opened { mut session, context, .. } =
-        setup::open(global, &args.scope.source.paths, &args.scope.source.app, settings).await?;
-    let apps = session.defined_apps();
-    if apps.len() > 1 && !session.settings.only.is_empty() {
+
+    let mut connected = setup::open(global, &args.scope.source.paths, &args.scope.source.app, settings).await?;
+    let workspace = &mut connected.workspace;
+    let apps = workspace.direct().defined_apps();
+    if apps.len() > 1 && !workspace.settings().only.is_empty() {
         return Err(Exit::BadInput
             .because(Diagnostic::new("--resource is for one app, and this source has several").fix("add --only APP")));
     }
-    apps.iter().filter(|_| args.retry).for_each(|app| session.aim(app, Goal::Retry));
-    session.until_planned().await;
-    operate::run(global, &mut session, &context, &apps, &args.run).await
+    apps.iter().filter(|_| args.retry).for_each(|app| workspace.direct_mut().set_goal(app, Goal::Retry));
+    workspace.until_planned().await;
+    Ok((connected, apps))
 }

@@ -6,21 +6,22 @@ use super::args::TerminatingArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::why::choose;
-use super::{consent, output, setup};
+use super::{confirm, output, setup};
 use crate::cluster::inventory::ClusterView;
 use crate::diagnose::terminating::{self, Entry};
 use crate::diagnose::why;
 use crate::model::{Diagnostic, text};
 
 pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure> {
-    let opened = setup::open_without_source(global, setup::settings(global)).await?;
-    let (scan_report, now) = (opened.lookup(global).await?, opened.session.time());
+    let mut connected = setup::open_without_source(global, setup::settings(global)).await?;
+    let (scan_report, now) = (connected.scan(global).await?, connected.workspace.time());
     let entries: Vec<&Entry> =
         scan_report.terminating.iter().filter(|entry| entry.object.id().is_within(global.focus())).collect();
     if let Some((finalizer, pattern)) = args.remove_finalizer.as_ref().zip(args.from.as_ref()) {
         setup::refuse_read_only(global, "removing a finalizer", "terminating alone")?;
         let terminating = entries.iter().map(|entry| &entry.object).filter(|object| object.is_terminating());
-        let object = choose(pattern, terminating, &scan_report.inventory.catalog, &opened.home, "terminating object")?;
+        let object =
+            choose(pattern, terminating, &scan_report.inventory.catalog, &connected.home, "terminating object")?;
         if object.finalizers().all(|name| name != finalizer) {
             let fix = if finalizer == "kubernetes" {
                 "clearing a namespace's own finalizer would strand its contents; ask wavedeck why what holds it"
@@ -34,16 +35,12 @@ pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure
         output::note(&format!(
             "Removing {finalizer} from {} on {}: {}",
             object.id(),
-            opened.context,
+            connected.context,
             terminating::finalizer_risk(finalizer)
         ));
-        consent::by_name(object.id(), &args.consent, &scan_report.inventory.catalog)?;
-        opened
-            .session
-            .remove_finalizer(object, finalizer)
-            .await
-            .map_err(|why| Exit::Failed.because(Diagnostic::new(format!("the finalizer was not removed: {why}"))))?;
-        output::note("It has been removed.");
+        confirm::by_name(object.id(), &args.consent, &scan_report.inventory.catalog).await?;
+        let proposal = connected.workspace.propose_finalizer_removal(object, finalizer).result().await?;
+        output::note(&connected.workspace.execute(proposal.confirm(Vec::new())).result().await?.message);
         return Ok(Exit::Done);
     }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::model::diagnostic::Diagnostic;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ApiErrorKind {
     /// No answer came, so a write may or may not have happened.
@@ -93,6 +95,9 @@ impl ApiError {
             _ => ApiErrorKind::Invalid,
         };
         match message.trim() {
+            _ if cause == ApiErrorKind::Throttled => {
+                cause.error(format!("throttled by the API server (429): {}", message.trim()))
+            }
             "" => cause.error(format!("the server answered {code}")),
             message => cause.error(message),
         }
@@ -128,6 +133,23 @@ impl ApiError {
             ["immutable", "may not change", "cannot change", "updates to", "may not be changed", "can not be less"];
         self.cause == ApiErrorKind::Invalid && SIGNS.iter().any(|sign| self.message.contains(sign))
     }
+}
+
+impl ApiError {
+    /// What to do about a failure that says nothing of our permissions.
+    pub fn advice(&self) -> Option<&'static str> {
+        match self.cause {
+            ApiErrorKind::Unauthorized => Some("log in again"),
+            ApiErrorKind::Throttled => Some("try again when the API server is less busy, or lower --concurrency"),
+            ApiErrorKind::Unreachable => Some("check the context and your connection"),
+            _ => None,
+        }
+    }
+}
+
+pub fn unreadable(error: &ApiError) -> Diagnostic {
+    Diagnostic::new(format!("cannot see the cluster: {error}"))
+        .fix(error.advice().unwrap_or("check the context and your connection"))
 }
 
 #[cfg(test)]

@@ -45,7 +45,7 @@ pub fn detail(kind: &GroupKind) -> Detail {
         kinds::APPLICATION,
         kinds::APP_PROJECT,
     ];
-    if telling.contains(kind) || kinds::WEBHOOKS.contains(kind) { Detail::Whole } else { Detail::Metadata }
+    if telling.contains(kind) || kinds::WEBHOOKS.contains(kind) { Detail::Slim } else { Detail::Metadata }
 }
 
 impl Inventory {
@@ -70,7 +70,7 @@ impl Inventory {
 
     /// An object that is already there is replaced.
     pub fn add(&mut self, scope: WatchScope, detail: Detail, objects: impl IntoIterator<Item = Object>) {
-        if detail == Detail::Whole {
+        if detail == Detail::Slim {
             self.whole.insert(scope.clone());
         }
         self.listed.insert(scope);

@@ -1,15 +1,22 @@
 //! The cluster behind one narrow trait, with a real and a simulated back end.
 
-mod api;
+mod cache;
+mod client;
 mod error;
+mod handle;
 mod heartbeat;
 pub mod inventory;
+mod inventory_cache;
 pub mod kube;
+mod limiter;
+mod live_store;
+mod retry;
 pub mod scan;
 pub mod scripted;
 pub mod sim;
 pub mod store;
-pub mod watcher;
+mod watch_budget;
+mod watcher;
 
 #[cfg(test)]
 mod contract;
@@ -21,9 +28,14 @@ use futures::stream::BoxStream;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-pub use self::api::{Backoff, ClusterHandle, DEFAULT_CONCURRENCY, at_least_retry_after, retrying};
-pub use self::error::{ApiError, ApiErrorKind};
+pub use self::client::DEFAULT_CONCURRENCY;
+pub use self::error::{ApiError, ApiErrorKind, unreadable};
+pub use self::handle::ClusterHandle;
+pub use self::inventory_cache::InventoryCache;
+pub use self::live_store::{Delivery, LiveStore};
+pub use self::retry::{Backoff, RETRY_TIMEOUT, at_least_retry_after, retrying};
 pub use self::store::{Lookup, Store};
+pub use self::watch_budget::Priority;
 use crate::model::options::Propagation;
 use crate::model::{Catalog, GroupKind, Object, ObjectId, Uid};
 
@@ -38,11 +50,20 @@ pub struct Collection {
     pub namespace: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How much of each object is asked for, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
-    Whole,
-    /// A listed object may also be [`Object::slimmed`], so read it again before editing its `managedFields`.
+    /// A listed object is also [`Object::slimmed`], so read it again before editing its `managedFields`.
     Metadata,
+    /// Every field, and then [`Object::slimmed`].
+    Slim,
+    Whole,
+}
+
+impl Detail {
+    fn trim(self, object: Object) -> Object {
+        if self == Self::Whole { object } else { object.slimmed() }
+    }
 }
 
 #[derive(Debug)]
@@ -57,6 +78,15 @@ pub enum WatchEvent {
     Changed(Object),
     Removed(Object),
     Bookmark(String),
+}
+
+impl WatchEvent {
+    fn version(&self) -> &str {
+        match self {
+            Self::Changed(object) | Self::Removed(object) => object.version(),
+            Self::Bookmark(version) => version,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -52,7 +52,7 @@ impl Scripted {
 
 async fn judged(script: Option<Script>, objects: Vec<Object>) -> ApiResult<Vec<Object>> {
     let Some(script) = script else { return Ok(objects) };
-    let judge = move || objects.iter().map(|object| object.with_health(Some(script.run(object)))).collect();
+    let judge = move || objects.iter().map(|object| object.with_health(Some(script.run(&object.unpacked())))).collect();
     tokio::task::spawn_blocking(judge).await.map_err(|error| ApiErrorKind::Withheld.error(error.to_string()))
 }
 
@@ -73,7 +73,7 @@ impl Cluster for Scripted {
     }
 
     async fn list(&self, collection: &Collection, detail: Detail) -> ApiResult<Listing> {
-        let script = self.script(&collection.kind).await?.filter(|_| detail == Detail::Whole);
+        let script = self.script(&collection.kind).await?.filter(|_| detail != Detail::Metadata);
         let listing = self.inner.list(collection, detail).await?;
         Ok(Listing { objects: judged(script, listing.objects).await?, ..listing })
     }
@@ -85,7 +85,7 @@ impl Cluster for Scripted {
         version: &str,
     ) -> ApiResult<BoxStream<'static, ApiResult<WatchEvent>>> {
         let (script, events) = (
-            self.script(&collection.kind).await?.filter(|_| detail == Detail::Whole),
+            self.script(&collection.kind).await?.filter(|_| detail != Detail::Metadata),
             self.inner.watch(collection, detail, version).await?,
         );
         let Some(script) = script else { return Ok(events) };

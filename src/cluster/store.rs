@@ -37,7 +37,7 @@ pub enum Visibility {
     #[default]
     Loading,
     Live,
-    Lost(String),
+    Lost(ApiError),
 }
 
 #[derive(Debug)]
@@ -60,7 +60,7 @@ pub struct Store {
     by_app: HashMap<AppName, BTreeSet<ObjectId>>,
     by_owner: HashMap<Uid, BTreeSet<ObjectId>>,
     /// Why nothing will ever be listed, if so.
-    blindness: Option<&'static str>,
+    never_listed: Option<&'static str>,
 }
 
 /// Resource versions of one kind are ordered numbers. Some aggregated servers use other text, which gives None.
@@ -73,8 +73,8 @@ fn is_newer(object: &Object, than: &str) -> bool {
 }
 
 impl Store {
-    pub fn blind(why: &'static str) -> Self {
-        Self { blindness: Some(why), ..Self::default() }
+    pub fn unknown_because(why: &'static str) -> Self {
+        Self { never_listed: Some(why), ..Self::default() }
     }
 
     /// For a scope that is no longer watched.
@@ -101,12 +101,12 @@ impl Store {
 
     pub fn lookup(&self, id: &ObjectId) -> Lookup<'_> {
         let Some(slice) = self.slice(&id.kind, &id.namespace) else {
-            return Lookup::Unknown(self.blindness.unwrap_or("not listed yet"));
+            return Lookup::Unknown(self.never_listed.unwrap_or("not listed yet"));
         };
         match &slice.visibility {
             Visibility::Live => slice.objects.get(&id.name).map_or(Lookup::Absent, Lookup::Present),
             Visibility::Loading => Lookup::Unknown("not listed yet"),
-            Visibility::Lost(reason) => Lookup::Unknown(reason),
+            Visibility::Lost(error) => Lookup::Unknown(&error.message),
         }
     }
 
@@ -140,7 +140,7 @@ impl Store {
     pub fn update(&mut self, scope: &WatchScope, update: Update) -> Vec<Change> {
         let (version, arrived, left) = match update {
             Update::Lost(error) => {
-                self.slice_mut(&scope.kind, &scope.namespace).visibility = Visibility::Lost(error.message);
+                self.slice_mut(&scope.kind, &scope.namespace).visibility = Visibility::Lost(error);
                 return Vec::new();
             }
             Update::KindMissing => (String::new(), Vec::new(), self.all_but(scope, &[])),

@@ -7,8 +7,10 @@ use futures::StreamExt;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
+use super::client::Client;
 use super::store::Update;
-use super::{ApiErrorKind, ApiResult, Backoff, ClusterHandle, Detail, WatchEvent, retrying};
+use super::watch_budget::{Priority, WatchBudget};
+use super::{ApiErrorKind, ApiResult, Backoff, Detail, retrying};
 use crate::model::WatchScope;
 
 /// How often to look for a kind that is missing or forbidden, unless woken sooner.
@@ -16,15 +18,24 @@ const SLOW_RETRY: Duration = Duration::from_secs(30);
 /// A shorter outage while listing is not worth reporting.
 const LIST_RETRY_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What one watch asks the server for. No `version` means the preferred one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WatchTarget {
+    pub scope: WatchScope,
+    pub detail: Detail,
+    pub version: Option<String>,
+}
+
 /// Never returns. `wake` ends a wait early, for when the caller knows that the scope can be read.
 pub async fn follow(
-    api: ClusterHandle,
-    scope: WatchScope,
-    detail: Detail,
-    version: Option<String>,
+    api: Client,
+    target: WatchTarget,
+    budget: &WatchBudget,
+    priority: Priority,
     wake: &Notify,
     report: impl Fn(Update),
 ) {
+    let WatchTarget { scope, detail, version } = target;
     let mut backoff = Backoff::default();
     let mut version = version.as_deref();
     loop {
@@ -32,7 +43,7 @@ pub async fn follow(
         let Err(error) = tokio::select! {
             biased;
             () = api.heartbeat.until_reconnected() => continue,
-            ended = list_and_watch(&api, &scope, detail, version, &report) => ended,
+            ended = list_and_watch(&api, &scope, detail, version, (budget, priority), &report) => ended,
         };
         if began.elapsed() > SLOW_RETRY {
             backoff = Backoff::default();
@@ -75,16 +86,26 @@ pub async fn follow(
 }
 
 async fn list_and_watch(
-    api: &ClusterHandle,
+    api: &Client,
     scope: &WatchScope,
     detail: Detail,
     version: Option<&str>,
+    (budget, priority): (&WatchBudget, Priority),
     report: impl Fn(Update),
 ) -> ApiResult<Infallible> {
     let collection = retrying(LIST_RETRY_TIMEOUT, || api.collection(scope, version)).await?;
-    let listing = retrying(LIST_RETRY_TIMEOUT, || api.list_at(&collection, detail)).await?;
-    let mut reached = listing.version.clone();
-    report(Update::Listed(listing));
+    // Without room for a watch, the scope is listed again and again.
+    let (mut reached, _slot) = loop {
+        let began = Instant::now();
+        let listing = retrying(LIST_RETRY_TIMEOUT, || api.list_at(&collection, detail)).await?;
+        let slot = budget.take_slot(api.cluster().limits().watches, priority, listing.objects.is_empty());
+        let version = listing.version.clone();
+        report(Update::Listed(listing));
+        match slot {
+            Some(slot) => break (version, slot),
+            None => budget.until_next_list(priority, began.elapsed()).await,
+        }
+    };
 
     let mut backoff = Backoff::default();
     // One refusal must not undo a list that has only just come.
@@ -92,13 +113,10 @@ async fn list_and_watch(
     loop {
         let opened = Instant::now();
         let mut events =
-            retrying(std::mem::take(&mut retry_timeout), || api.cluster().watch(&collection, detail, &reached)).await?;
+            retrying(std::mem::take(&mut retry_timeout), || api.watch(&collection, detail, &reached)).await?;
         while let Some(event) = events.next().await {
             let event = event?;
-            match &event {
-                WatchEvent::Changed(object) | WatchEvent::Removed(object) => object.version().clone_into(&mut reached),
-                WatchEvent::Bookmark(version) => version.clone_into(&mut reached),
-            }
+            event.version().clone_into(&mut reached);
             report(Update::Event(event));
         }
         // The server ends every watch in time. One that ends at once must not be reopened in a tight loop.

@@ -8,9 +8,9 @@ use tokio::time::{Instant, sleep};
 
 use super::controller::Pass;
 use super::documents;
+use crate::cluster::sim::seed;
 use crate::cluster::{ApiResult, ClusterHandle, Detail, Write};
 use crate::model::{Object, ObjectId, WatchScope, kinds};
-use crate::runner::stagehand;
 
 const INSTALLATION: &str = include_str!("argocd.yaml");
 const WALLET: &str = include_str!("wallet.yaml");
@@ -19,7 +19,7 @@ const PUSHES: [u64; 3] = [0, 20, 150];
 
 pub async fn install(api: ClusterHandle) -> ApiResult<()> {
     for object in documents(INSTALLATION) {
-        stagehand::apply(&api, &object).await?;
+        seed::apply(&api, &object).await?;
     }
     let newer = WALLET.replace("wallet:4.1", "wallet:4.2");
     let texts = [WALLET.to_owned(), newer.replace("vault:4.1", "vault:4.2-unpullable"), newer];
@@ -53,13 +53,13 @@ async fn reconcile(api: &ClusterHandle, history: &[(String, Vec<Value>)]) -> Api
     let now = format!("{:.0}", api.now());
     let writes = Pass { application: application.json(), history, live: &live, now: &now }.run();
     if let Some(patch) = writes.patch {
-        stagehand::write(api, application.json(), Write::MergePatch(patch)).await?;
+        seed::write(api, application.json(), Write::MergePatch(patch)).await?;
     }
     for to_delete in writes.deletes.into_iter().map(Object::new) {
-        stagehand::delete(api, &to_delete).await?;
+        seed::delete(api, &to_delete).await?;
     }
     for target in writes.applies {
-        stagehand::apply(api, &target).await?;
+        seed::apply(api, &target).await?;
     }
     Ok(())
 }

@@ -9,12 +9,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::cluster::sim::{Sim, SimMode};
+use crate::cluster::sim::{Sim, SimMode, seed};
 use crate::cluster::{ApiResult, ClusterHandle};
+use crate::drivers::Settings;
 use crate::model::ObjectId;
-use crate::runner::stagehand::{self, play};
-use crate::runner::{Session, Settings};
-use crate::source::{self, Input, Source};
+use crate::source;
+use crate::source::{Input, Source};
+use crate::workspace::Workspace;
+use crate::workspace::autoplay::play;
 
 const PLATFORM: &str = include_str!("platform.yaml");
 /// For every app that has no part in the incident.
@@ -31,12 +33,12 @@ const PREVIEWS: &str = include_str!("previews.yaml");
 const PREVIEW_17: &str = include_str!("preview-17.yaml");
 
 /// Call this on a paused clock: minutes pass in it.
-pub async fn stage(read_only: bool) -> Session {
+pub async fn prepare(read_only: bool) -> Workspace {
     let sim = Arc::new(Sim::start(SimMode::Rehearsal));
     // A simulator that refused a write would only make a tidier demo.
     argocd::install(ClusterHandle::new(sim.clone())).await.ok();
-    let mut earlier = Session::new(sim.clone(), Settings { operator: "pipeline@ci".into(), ..Settings::default() });
-    earlier.open_source(platform(&[
+    let mut earlier = Workspace::new(sim.clone(), Settings { operator: "pipeline@ci".into(), ..Settings::default() });
+    earlier.direct_mut().open_source(platform(&[
         ("shop", &[SHOP, SHOP_RETIRED]),
         ("previews", &[PREVIEWS, PREVIEW_17]),
         ("search", &[]),
@@ -45,11 +47,11 @@ pub async fn stage(read_only: bool) -> Session {
     play(&mut earlier, |_| true, Duration::from_secs(40)).await;
     drop(earlier);
 
-    litter(&ClusterHandle::new(sim.clone())).await.ok();
+    add_strays(&ClusterHandle::new(sim.clone())).await.ok();
 
-    let mut session =
-        Session::new(sim, Settings { operator: "you@demo".into(), follow: true, prune: true, ..Settings::default() });
-    session.add_all_recorded();
+    let mut workspace =
+        Workspace::new(sim, Settings { operator: "you@demo".into(), follow: true, prune: true, ..Settings::default() });
+    workspace.add_all_apps();
     let reverted = SHOP.replace("theme: autumn", "theme: winter");
     let present = |shop: &str| {
         platform(&[
@@ -59,12 +61,14 @@ pub async fn stage(read_only: bool) -> Session {
             ("reports", &[REPORTS]),
         ])
     };
-    session.open_source(present(&reverted.replace("registry:2.8", "registry:2.9-unpullable")));
-    play(&mut session, |app| ["shop", "search", "reports"].contains(&app.as_str()), Duration::from_secs(195)).await;
-    session.open_source(present(&reverted));
-    play(&mut session, |_| false, Duration::from_millis(100)).await;
-    session.settings = Arc::new(Settings { read_only, ..Settings::clone(&session.settings) });
-    session
+    workspace.direct_mut().open_source(present(&reverted.replace("registry:2.8", "registry:2.9-unpullable")));
+    play(&mut workspace, |app| ["shop", "search", "reports"].contains(&app.as_str()), Duration::from_secs(195)).await;
+    workspace.direct_mut().open_source(present(&reverted));
+    play(&mut workspace, |_| false, Duration::from_millis(100)).await;
+    if read_only {
+        workspace.make_read_only();
+    }
+    workspace
 }
 
 fn documents(text: &str) -> Vec<Value> {
@@ -72,12 +76,12 @@ fn documents(text: &str) -> Vec<Value> {
 }
 
 /// What others have left in the cluster, for the incident views to find.
-async fn litter(api: &ClusterHandle) -> ApiResult<()> {
+async fn add_strays(api: &ClusterHandle) -> ApiResult<()> {
     for stray in documents(STRAYS) {
-        stagehand::apply(api, &stray).await?;
+        seed::apply(api, &stray).await?;
     }
     let Some(stuck) = api.get(&ObjectId::of_namespace("pr-9"), None).await? else { return Ok(()) };
-    stagehand::delete(api, &stuck).await.map(drop)
+    seed::delete(api, &stuck).await.map(drop)
 }
 
 fn platform(special: &[(&str, &[&str])]) -> Source {

@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::cause::descendants;
+use super::workload_pods::descendants;
 use crate::cluster::Store;
 use crate::model::{JsonExt, Object, ObjectId, WatchScope, kinds};
 

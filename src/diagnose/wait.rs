@@ -1,6 +1,6 @@
 //! What a running step is waiting for.
 
-use super::cause;
+use super::workload_pods;
 use crate::cluster::Store;
 use crate::engine::{ItemRun, ItemState, Operation, StepState};
 use crate::model::{Moment, Object, kinds, text};
@@ -28,11 +28,11 @@ pub fn current(operation: &Operation, store: &Store, now: Moment) -> Option<Wait
     let live = store.lookup(id).object();
     Some(Wait {
         headline: format!("{} waits for {}: {}", step.title(), id.short(), reason(&run.items[blocker], now)),
-        cause: live.and_then(|live| cause::explain(store, live)),
+        cause: live.and_then(|live| workload_pods::explain(store, live)),
         stranded_pod: step
             .items
             .iter()
-            .find_map(|item| cause::stranded_pod(store, store.lookup(&item.id).object()?))
+            .find_map(|item| workload_pods::stranded_pod(store, store.lookup(&item.id).object()?))
             .cloned(),
         others: run.items.iter().filter(|item| !item.is_done()).count().saturating_sub(1),
     })
@@ -40,7 +40,7 @@ pub fn current(operation: &Operation, store: &Store, now: Moment) -> Option<Wait
 
 pub fn reason(run: &ItemRun, now: Moment) -> String {
     match run.state {
-        ItemState::Retrying { at } => {
+        ItemState::Retrying { at, .. } => {
             let left = at.saturating_sub(now) + std::time::Duration::from_millis(999);
             format!("retrying in {}: {}", text::span(left), run.reason)
         }

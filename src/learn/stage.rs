@@ -9,14 +9,16 @@ use serde_json::Value;
 use super::check::Facts;
 use super::lesson::{Act, Lesson, Scene};
 use crate::cluster::ClusterHandle;
-use crate::cluster::sim::{Sim, SimMode};
+use crate::cluster::sim::{Sim, SimMode, seed};
 use crate::config::yaml::Parsed;
+use crate::drivers::Settings;
 use crate::model::annotations::{self, SYNC_WAVE};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::OperationRecord;
 use crate::model::{AppName, Catalog, JsonExt, Object, ObjectId};
-use crate::runner::{Session, Settings, stagehand};
 use crate::source::{Input, Source};
+use crate::workspace::Workspace;
+use crate::workspace::autoplay::play;
 
 const PIPELINE_TIME: Duration = Duration::from_secs(60);
 /// Long enough to see that a killed pipeline's lease has run out.
@@ -45,16 +47,16 @@ pub enum Judgement {
 
 impl Stage {
     /// Call this on a paused clock.
-    pub async fn set(lesson: Arc<Lesson>, scene: &Scene) -> (Self, Session) {
+    pub async fn set(lesson: Arc<Lesson>, scene: &Scene) -> (Self, Workspace) {
         let twin = match scene.compare.is_empty() {
             true => None,
             false => Some(Self::perform(lesson.clone(), scene).await.0.sim),
         };
-        let (stage, session) = Self::perform(lesson, scene).await;
-        (Self { twin, past: stage.sim.history().len(), ..stage }, session)
+        let (stage, workspace) = Self::perform(lesson, scene).await;
+        (Self { twin, past: stage.sim.history().len(), ..stage }, workspace)
     }
 
-    async fn perform(lesson: Arc<Lesson>, scene: &Scene) -> (Self, Session) {
+    async fn perform(lesson: Arc<Lesson>, scene: &Scene) -> (Self, Workspace) {
         let (sim, manifests) = (Arc::new(Sim::start(SimMode::Rehearsal)), lesson.manifests.clone());
         let mut stage = Self {
             lesson,
@@ -67,32 +69,38 @@ impl Stage {
             operations: BTreeMap::new(),
             unmet: None,
         };
-        let mut session = Session::new(
+        let mut workspace = Workspace::new(
             sim.clone(),
-            Settings { operator: "you".into(), follow: true, prune: true, ..Settings::default() },
+            Settings {
+                operator: "you".into(),
+                hides_source_files: true,
+                follow: true,
+                prune: true,
+                ..Settings::default()
+            },
         );
         for Parsed(act) in &scene.stage {
             match act {
                 Act::Synced(name) => {
-                    let mut pipeline = Session::new(
+                    let mut pipeline = Workspace::new(
                         sim.clone(),
                         Settings { operator: "pipeline".into(), prune: true, ..Settings::default() },
                     );
-                    pipeline.open_source(stage.source(name));
-                    stagehand::play(&mut pipeline, |_| true, PIPELINE_TIME).await;
+                    pipeline.direct_mut().open_source(stage.source(name));
+                    play(&mut pipeline, |_| true, PIPELINE_TIME).await;
                 }
                 Act::Created(name) => {
                     for object in stage.manifests.get(name).into_iter().flatten() {
                         // What the simulator refuses is plainly missing from the scene.
-                        stagehand::apply(&ClusterHandle::new(sim.clone()), object).await.ok();
+                        seed::apply(&ClusterHandle::new(sim.clone()), object).await.ok();
                     }
                 }
-                Act::Open(name) => stage.open(name, &mut session),
-                Act::Run(time) => stagehand::play(&mut session, |_| true, *time).await,
+                Act::Open(name) => stage.open(name, &mut workspace),
+                Act::Run(time) => play(&mut workspace, |_| true, *time).await,
             }
         }
-        stagehand::play(&mut session, |_| false, SETTLING_TIME).await;
-        (stage, session)
+        play(&mut workspace, |_| false, SETTLING_TIME).await;
+        (stage, workspace)
     }
 
     /// An Application's `path` names another source.
@@ -107,13 +115,13 @@ impl Stage {
         }
     }
 
-    pub fn open(&mut self, name: &str, session: &mut Session) {
+    pub fn open(&mut self, name: &str, workspace: &mut Workspace) {
         self.open = Some(name.into());
-        session.open_source(self.source(name));
+        workspace.direct_mut().open_source(self.source(name));
     }
 
     /// Gives its new wave. None for an object that is not in the source.
-    pub fn shift(&mut self, id: &ObjectId, by: i64, session: &mut Session) -> Option<i64> {
+    pub fn shift(&mut self, id: &ObjectId, by: i64, workspace: &mut Workspace) -> Option<i64> {
         let (open, mut moved) = (self.open.clone()?, None);
         for object in self
             .manifests
@@ -128,7 +136,7 @@ impl Stage {
                 if lane.is_default() { wave.to_string() } else { format!("{lane}/{wave}") },
             );
         }
-        moved.inspect(|_| self.open(&open, session))
+        moved.inspect(|_| self.open(&open, workspace))
     }
 
     /// The same object in the learner's cluster and in the other.
@@ -137,11 +145,11 @@ impl Stage {
         sims.map(|sim| sim?.everything().into_iter().find(|object| pattern.matches(object.id(), &catalog)))
     }
 
-    pub fn judge(&mut self, scene: &Scene, session: &Session) -> Option<Judgement> {
-        let begun = session
-            .apps
-            .keys()
-            .filter_map(|app| session.engine.operation(app))
+    pub fn judge(&mut self, scene: &Scene, workspace: &Workspace) -> Option<Judgement> {
+        let begun = workspace
+            .app_names()
+            .into_iter()
+            .filter_map(|app| workspace.direct().operation(app))
             .filter(|operation| operation.is_under_way() || operation.has_ended());
         self.operations
             .extend(begun.map(|operation| (operation.plan.app.name.clone(), operation.journal.entry.clone())));
@@ -153,11 +161,11 @@ impl Stage {
             objects: &objects,
             history: history.get(self.past..).unwrap_or_default(),
             operations: &self.operations,
-            catalog: &session.catalog(),
+            catalog: &workspace.catalog(),
         };
         let mistake = scene.mistakes.iter().position(|mistake| mistake.when.iter().all(|check| check.0.holds(&facts)));
         let unmet = scene.goal.iter().find(|goal| !goal.0.check.holds(&facts));
-        let is_at_rest = !self.operations.is_empty() && !session.apps.keys().any(|app| session.is_busy(app));
+        let is_at_rest = !self.operations.is_empty() && workspace.running_apps().is_empty();
         self.unmet = unmet.filter(|_| is_at_rest).map(|goal| goal.0.words.clone());
         if unmet.is_none() { Some(Judgement::Passed) } else { mistake.map(Judgement::Missed) }
     }
@@ -168,7 +176,7 @@ impl Stage {
             scene.compare.iter().filter_map(|pattern| self.compare(&pattern.0)[1].clone()).collect();
         tokio::spawn(async move {
             let api = ClusterHandle::new(twin);
-            futures::future::join_all(to_delete.iter().map(|object| stagehand::delete(&api, object))).await;
+            futures::future::join_all(to_delete.iter().map(|object| seed::delete(&api, object))).await;
         });
     }
 }

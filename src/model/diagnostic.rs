@@ -27,11 +27,22 @@ pub struct Diagnostic {
     pub origin: Option<Origin>,
     pub message: String,
     pub fix: Option<String>,
+    /// What the fix amounts to, so that the UI can name its key in place of a command.
+    pub remedy: Option<Remedy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    PauseAutoSync,
+    Abort,
+    Approve,
+    Refresh,
+    FullSync,
 }
 
 impl Diagnostic {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { origin: None, message: message.into(), fix: None }
+        Self { origin: None, message: message.into(), fix: None, remedy: None }
     }
 
     pub fn at(file: &Arc<str>, line: usize, message: impl Into<String>) -> Self {
@@ -41,6 +52,11 @@ impl Diagnostic {
     #[must_use]
     pub fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: Some(fix.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn remedy(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
     }
 
     /// The place and the message, without the fix.

@@ -137,6 +137,10 @@ pub fn is_workload(kind: &GroupKind) -> bool {
     )
 }
 
+pub fn has_logs(kind: &GroupKind) -> bool {
+    is_workload(kind) || runs_to_completion(kind)
+}
+
 /// Kinds that do a piece of work once and then end.
 pub fn runs_to_completion(kind: &GroupKind) -> bool {
     matches!(kind.pair(), ("", "Pod") | ("batch", "Job") | ("argoproj.io", "Workflow"))

@@ -1,10 +1,13 @@
 //! The Lease that gives one operation at a time the right to write an app.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::operation::OperationKind;
 use super::record::{self, Record};
@@ -81,4 +84,11 @@ impl Holder {
         let since = self.since.map(|since| format!(", since {since:.0} ({} ago)", text::age(now, since)));
         format!("a {} by {}{}", self.action.noun(), self.identity, since.unwrap_or_default())
     }
+}
+
+/// For an operation, or for one taking of a lease.
+pub fn unique_id(operator: &str, now: Timestamp) -> String {
+    static MADE: AtomicU64 = AtomicU64::new(0);
+    let seed = format!("{operator} {} {now} {}", std::process::id(), MADE.fetch_add(1, Relaxed));
+    format!("{:.12x}", Sha256::digest(seed))
 }

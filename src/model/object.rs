@@ -1,9 +1,9 @@
 //! An object as the cluster holds it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::annotations::{self, TrackingId};
 use super::fields::{self, MANAGER};
@@ -26,7 +26,30 @@ struct Parsed {
     /// What a health script said of it.
     scripted: Option<Health>,
     /// The outline of the manifest that was last applied, for the kinds where that outlasts slimming.
-    applied: Option<Value>,
+    applied: Option<Box<str>>,
+    /// Set where `json` holds only the type and the metadata.
+    packed: Option<Packed>,
+}
+
+/// The other fields as JSON text, which takes a tenth of the memory. They are parsed when they are first read.
+#[derive(Clone, Debug)]
+struct Packed {
+    text: Box<str>,
+    whole: OnceLock<Value>,
+}
+
+impl PartialEq for Packed {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Packed {
+    fn unpack(&self, head: &Value) -> Value {
+        let mut whole: Map<String, Value> = serde_json::from_str(&self.text).unwrap_or_default();
+        whole.extend(head.as_object().cloned().unwrap_or_default());
+        whole.into()
+    }
 }
 
 impl Object {
@@ -44,6 +67,7 @@ impl Object {
             json,
             scripted: None,
             applied: None,
+            packed: None,
         }))
     }
 
@@ -54,12 +78,17 @@ impl Object {
 
     /// Without the two fields that are most of an object's size. What a diagnosis reads of `managedFields` stays: whether
     /// we wrote it, who set a finalizer that holds it, and when Argo CD's parameters were set.
+    ///
+    /// A cluster can hold thousands of large Applications, so those are also packed. See [`Self::unpacked`].
     #[must_use]
     pub fn slimmed(self) -> Self {
+        if self.0.packed.is_some() {
+            return self;
+        }
         let keeps_managers = self.is_terminating() || self.id().name == super::tracking::PARAMETERS;
         let mut parsed = Arc::unwrap_or_clone(self.0);
         if [kinds::APPLICATION, kinds::APPLICATION_SET].contains(&parsed.id.kind) && parsed.applied.is_none() {
-            parsed.applied = fields::applied_by_argo_cd(&parsed.json);
+            parsed.applied = fields::applied_by_argo_cd(&parsed.json).map(|outline| outline.to_string().into());
         }
         parsed.json.take_at(&["metadata", "annotations", annotations::LAST_APPLIED]);
         let entries = (!keeps_managers)
@@ -69,12 +98,32 @@ impl Object {
         if parsed.app.is_some() && entries.list("").iter().any(|entry| entry["manager"] == MANAGER) {
             parsed.json.put(&["metadata", "managedFields"], serde_json::json!([{"manager": MANAGER}]));
         }
+        if parsed.id.kind == kinds::APPLICATION
+            && let Value::Object(rest) = &mut parsed.json
+        {
+            let head =
+                ["apiVersion", "kind", "metadata"].into_iter().filter_map(|key| rest.remove_entry(key)).collect();
+            let text = std::mem::replace(&mut parsed.json, Value::Object(head)).to_string().into();
+            parsed.packed = Some(Packed { text, whole: OnceLock::new() });
+        }
         Self(Arc::new(parsed))
+    }
+
+    /// A copy to read once. [`Self::json`] on a packed object keeps what it parses for as long as the object lives.
+    #[must_use]
+    pub fn unpacked(&self) -> Self {
+        match &self.0.packed {
+            Some(packed) if packed.whole.get().is_none() => {
+                Self(Arc::new(Parsed { json: packed.unpack(&self.0.json), packed: None, ..Parsed::clone(&self.0) }))
+            }
+            _ => self.clone(),
+        }
     }
 
     /// Whether the manifest that Argo CD last applied sets this field of a slimmed Application or ApplicationSet.
     pub fn declares(&self, pointer: &str) -> Option<bool> {
-        self.0.applied.as_ref().map(|applied| applied.pointer(pointer).is_some())
+        let applied: Value = serde_json::from_str(self.0.applied.as_ref()?).ok()?;
+        Some(applied.pointer(pointer).is_some())
     }
 
     pub fn scripted_health(&self) -> Option<&Health> {
@@ -90,7 +139,14 @@ impl Object {
     }
 
     pub fn json(&self) -> &Value {
-        &self.0.json
+        match &self.0.packed {
+            Some(packed) => packed.whole.get_or_init(|| packed.unpack(&self.0.json)),
+            None => &self.0.json,
+        }
+    }
+
+    pub fn metadata(&self) -> &Value {
+        &self.0.json["metadata"]
     }
 
     /// The app whose tracking id names this very object. A copied id names none.
@@ -99,27 +155,27 @@ impl Object {
     }
 
     pub fn version(&self) -> &str {
-        self.json().text("/metadata/resourceVersion")
+        self.metadata()["resourceVersion"].text("")
     }
 
     pub fn generation(&self) -> i64 {
-        self.json().int("/metadata/generation").unwrap_or(0)
+        self.metadata()["generation"].int("").unwrap_or(0)
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        annotations::get(self.json(), key)
+        annotations::get(&self.0.json, key)
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
-        self.json()["metadata"]["labels"][key].as_str()
+        self.metadata()["labels"][key].as_str()
     }
 
     pub fn deleted_at(&self) -> Option<Timestamp> {
-        self.timestamp("/metadata/deletionTimestamp")
+        self.metadata()["deletionTimestamp"].as_str()?.parse().ok()
     }
 
     pub fn created_at(&self) -> Option<Timestamp> {
-        self.timestamp("/metadata/creationTimestamp")
+        self.metadata()["creationTimestamp"].as_str()?.parse().ok()
     }
 
     pub fn timestamp(&self, pointer: &str) -> Option<Timestamp> {
@@ -127,15 +183,15 @@ impl Object {
     }
 
     pub fn is_terminating(&self) -> bool {
-        !self.json().text("/metadata/deletionTimestamp").is_empty()
+        !self.metadata()["deletionTimestamp"].text("").is_empty()
     }
 
     pub fn finalizers(&self) -> impl Iterator<Item = &str> {
-        self.json().list("/metadata/finalizers").iter().filter_map(Value::as_str)
+        self.metadata()["finalizers"].list("").iter().filter_map(Value::as_str)
     }
 
     pub fn owners(&self) -> impl Iterator<Item = Uid> {
-        self.json().list("/metadata/ownerReferences").iter().map(|owner| Uid(owner.text("/uid").to_owned()))
+        self.metadata()["ownerReferences"].list("").iter().map(|owner| Uid(owner.text("/uid").to_owned()))
     }
 
     pub fn has_owner(&self) -> bool {
@@ -157,7 +213,7 @@ impl Object {
 
     /// Two API versions spell one object differently, but share its generation and metadata.
     pub fn is_same_at_another_version(&self, other: &Self) -> bool {
-        let same = |field: &str| self.json()["metadata"][field] == other.json()["metadata"][field];
+        let same = |field: &str| self.metadata()[field] == other.metadata()[field];
         let is_untouched = same("resourceVersion")
             || (self.generation() > 0 && ["generation", "labels", "annotations"].into_iter().all(same));
         self.json()["apiVersion"] != other.json()["apiVersion"] && same("uid") && is_untouched
@@ -166,7 +222,7 @@ impl Object {
     /// Equal apart from status and bookkeeping.
     pub fn same_content(&self, other: &Self) -> bool {
         same_except(self.json(), other.json(), &["status", "metadata"])
-            && same_except(&self.json()["metadata"], &other.json()["metadata"], &BOOKKEEPING)
+            && same_except(self.metadata(), other.metadata(), &BOOKKEEPING)
     }
 }
 

@@ -207,6 +207,18 @@ impl Step {
         }
     }
 
+    /// `wave 0`, for the middle of a sentence. The phases of hooks keep Argo CD's spelling.
+    pub fn title_in_sentence(&self) -> String {
+        let mut title = self.title();
+        if matches!(
+            self.phase,
+            Phase::PruneFirst | Phase::Sync | Phase::Prune | Phase::PruneLast | Phase::PruneNamespaces
+        ) {
+            title[..1].make_ascii_lowercase();
+        }
+        title
+    }
+
     pub fn changes_anything(&self) -> bool {
         self.items.iter().any(|item| item.change() != Change::Unchanged)
     }
@@ -215,6 +227,11 @@ impl Step {
 impl Item {
     pub fn new(id: &ObjectId, work: Work, batch: usize) -> Self {
         Self { id: id.clone(), work, batch, note: None }
+    }
+
+    /// False where there is no source to compare it with.
+    pub fn has_diff(&self) -> bool {
+        !matches!(self.work, Work::Observe(_) | Work::Foreign(Task { rehearsal: None, .. }))
     }
 
     pub fn change(&self) -> Change {

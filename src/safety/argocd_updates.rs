@@ -69,7 +69,7 @@ impl Assessor<'_> {
             return Ok(Vec::from_iter(self.auto_prune(before, after).await?));
         }
         let scope = WatchScope::new(kinds::APPLICATION, &before.id().namespace);
-        let (names, applications) = match (listed_names(after), scan::list(self.api, &scope, Detail::Whole).await) {
+        let (names, applications) = match (listed_names(after), scan::list(self.api, &scope, Detail::Slim).await) {
             (Some(names), Ok(applications)) => (names, applications),
             (_, Err(error)) if error.cause != ApiErrorKind::Forbidden => return Err(error),
             _ => {

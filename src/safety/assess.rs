@@ -115,18 +115,18 @@ impl<'a> Assessor<'a> {
             let is_used = usage::can_be_used(&deletion.object.id().kind);
             deletion.context == DeleteContext::Manual && is_used
         });
-        let mut reach = ScanTargets { is_thorough, ..ScanTargets::default() };
+        let mut targets = ScanTargets { is_thorough, ..ScanTargets::default() };
         for deletion in deletions {
-            widen(&mut reach, &deletion.object);
+            widen(&mut targets, &deletion.object);
         }
         loop {
-            let mut inventory = self.scan(&reach).await?;
+            let mut inventory = self.scan(&targets).await?;
             let cascade = self.cascade(&inventory);
             let reached: Vec<&Object> = deletions.iter().flat_map(|deletion| cascade.reached(deletion)).collect();
-            if !(reach.everywhere && reach.is_thorough)
+            if !(targets.everywhere && targets.is_thorough)
                 && let Some(deployer) = reached.iter().find(|object| deployers::of(object).is_some())
             {
-                widen(&mut reach, deployer);
+                widen(&mut targets, deployer);
                 continue;
             }
             let to_delete = deletions.iter().map(|deletion| &deletion.object).chain(reached);
@@ -138,11 +138,12 @@ impl<'a> Assessor<'a> {
         }
     }
 
-    pub(super) async fn scan(self, reach: &ScanTargets) -> ApiResult<Inventory> {
-        let inventory = if reach.is_thorough {
-            scan::thorough(self.api, self.protected.state_namespace, self.destinations, reach.clone()).await?
+    pub(super) async fn scan(self, targets: &ScanTargets) -> ApiResult<Inventory> {
+        let inventory = if targets.is_thorough {
+            scan::thorough(self.api, self.protected.state_namespace, self.destinations, targets.clone(), Vec::new())
+                .await?
         } else {
-            scan::scan(self.api, reach).await?
+            scan::scan(self.api, targets).await?
         };
         // A missing permission lasts, and is shown as "cannot see". An outage passes, so nothing is decided in one.
         let is_decisive = |kind: &GroupKind| {
@@ -164,14 +165,14 @@ fn hides_part_of_a_cascade(inventory: &Inventory, kind: &GroupKind) -> bool {
 }
 
 /// A namespaced object can own only its neighbours. A cluster-scoped one can own anything.
-fn widen(reach: &mut ScanTargets, to_delete: &Object) {
+fn widen(targets: &mut ScanTargets, to_delete: &Object) {
     let (id, deploys) = (to_delete.id(), deployers::of(to_delete).is_some());
     let is_global = id.namespace.is_empty() || deploys;
-    reach.cluster_kinds |= is_global;
-    reach.is_thorough |= id.kind == kinds::NAMESPACE || deploys;
-    reach.everywhere |= is_global && id.kind != kinds::NAMESPACE;
+    targets.cluster_kinds |= is_global;
+    targets.is_thorough |= id.kind == kinds::NAMESPACE || deploys;
+    targets.everywhere |= is_global && id.kind != kinds::NAMESPACE;
     if !home(id).is_empty() {
-        reach.namespaces.insert(home(id).to_owned());
+        targets.namespaces.insert(home(id).to_owned());
     }
 }
 

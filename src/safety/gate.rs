@@ -112,12 +112,14 @@ impl Gate {
 
     async fn send(&self, id: &ObjectId, version: &str, write: &Write, mode: Mode) -> ApiResult<Object> {
         let collection = self.api.collection(&id.scope(), Some(version)).await?;
-        let _turn = self.api.turn(&id.kind).await;
-        if mode == Mode::Commit {
-            self.admit(write)?;
-        }
-        #[expect(clippy::disallowed_methods, reason = "this is the gate")]
-        self.api.cluster().write(&collection, &id.name, write, mode).await
+        let request = async {
+            if mode == Mode::Commit {
+                self.admit(write)?;
+            }
+            #[expect(clippy::disallowed_methods, reason = "this is the gate")]
+            self.api.cluster().write(&collection, &id.name, write, mode).await
+        };
+        self.api.limited(&id.kind, request).await
     }
 
     fn admit(&self, write: &Write) -> ApiResult<()> {

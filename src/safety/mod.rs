@@ -11,18 +11,20 @@ pub mod deployers;
 mod fence;
 mod gate;
 mod impact;
+pub mod lease;
 pub mod managers;
 pub mod namespaces;
 pub mod orphans;
 mod owners;
 pub mod policy;
+pub mod state_objects;
 mod stranded;
 pub mod updates;
 mod usage;
 
 pub use self::assess::{Assessor, Deletion};
 pub use self::consent::{Approved, Confirmation, Consent, DeletePermit, MassPrune, Refusal};
-pub use self::fence::{Fence, Stamp};
+
 pub use self::gate::{Edit, Gate, scrubbed};
 pub use self::impact::{DeletionImpact, Extent, Impacts, Users};
 pub use self::owners::{InSource, Owners};

@@ -236,7 +236,7 @@ mod tests {
                 .annotated(crate::model::annotations::TRACKING_ID, "hub-app:/ConfigMap:shop/one");
             let object = Object::new(body.with("/metadata/managedFields", json!([{"manager": manager}]))).slimmed();
             let mut inventory = Inventory::new(Arc::new(Catalog::builtin()));
-            inventory.add(WatchScope::new(kinds::CONFIG_MAP, ""), Detail::Whole, [object.clone()]);
+            inventory.add(WatchScope::new(kinds::CONFIG_MAP, ""), Detail::Slim, [object.clone()]);
             assert_eq!(Owners::new(&inventory, &|_, _| InSource::NotRead, "state").judge(&object).class, class);
         }
     }

@@ -8,7 +8,7 @@ use super::application::{self, Application};
 use super::manifest::Found;
 use super::render::{self, Rendered};
 use super::repos::Repos;
-use super::{Input, Source, application_set, files, identity, reader};
+use super::{Input, RenderState, Source, application_set, files, identity, reader};
 use crate::model::hook::Role;
 use crate::model::platform::{Declared, Definition, Member, Platform};
 use crate::model::{App, AppName, Diagnostic, Manifest, kinds};
@@ -48,7 +48,15 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
                 format!("the source passes the limit of {MAX_APPS} apps, or of {MAX_DEPTH} levels of them, here");
             return Err(vec![first.diagnostic(message).fix("check whether an app defines new apps without end")]);
         }
-        let rendered = in_parallel(&level, |(name, manifest)| expansion.render(name, manifest));
+        for (name, _) in &level {
+            source.report(name, RenderState::Queued);
+        }
+        let rendered = in_parallel(&level, |(name, manifest)| {
+            source.report(name, RenderState::Rendering);
+            let outcome = expansion.render(name, manifest);
+            source.report(name, if outcome.is_ok() { RenderState::Rendered } else { RenderState::Failed });
+            outcome
+        });
         level
             .into_iter()
             .zip(rendered)
@@ -126,7 +134,11 @@ impl Expansion<'_> {
                 Some(tool) => self
                     .source
                     .plain_name()
-                    .and_then(|name| render::path(self.source, &name, path, tool, &mut rendered))
+                    .and_then(|name| {
+                        self.source.report(&name, RenderState::Rendering);
+                        render::path(self.source, &name, path, tool, &mut rendered)
+                            .inspect(|_| self.source.report(&name, RenderState::Rendered))
+                    })
                     .map_err(|error| vec![error])?,
                 None => plain.push(input),
             }
@@ -273,5 +285,5 @@ fn member(definition: &Manifest, parent: Option<AppName>, content: Result<App, V
 fn attributed(definition: &Manifest, error: Diagnostic) -> Diagnostic {
     let message =
         format!("the {} {} cannot be rendered: {}", definition.id.kind.kind, definition.id.name, error.message);
-    Diagnostic { origin: error.origin.or_else(|| definition.origin.clone()), message, fix: error.fix }
+    Diagnostic { origin: error.origin.or_else(|| definition.origin.clone()), message, ..error }
 }

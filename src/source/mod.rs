@@ -65,6 +65,17 @@ pub struct Capabilities {
 /// Called only if there is a chart, so that plain manifests are read without a cluster.
 pub type AskCluster = Arc<dyn Fn() -> Result<Capabilities, String> + Send + Sync>;
 
+/// How far the rendering of one app has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RenderState {
+    Rendering,
+    Failed,
+    Queued,
+    Rendered,
+}
+
+pub type RenderListener = Arc<dyn Fn(&AppName, RenderState) + Send + Sync>;
+
 /// Everything needed to read the apps, and to read them again after an edit.
 #[derive(Clone, Default)]
 pub struct Source {
@@ -84,12 +95,19 @@ pub struct Source {
     pub capabilities: Option<AskCluster>,
     /// Folders that exist only in memory, by an Application's `path`.
     pub embedded: BTreeMap<String, Input>,
+    pub on_progress: Option<RenderListener>,
 }
 
 impl Source {
     /// An error in the PATHs themselves fails everything. One in an Application's source fails that app.
     pub fn load(&self) -> Result<Platform, Vec<Diagnostic>> {
         expand::platform(self)
+    }
+
+    fn report(&self, app: &AppName, state: RenderState) {
+        if let Some(listener) = &self.on_progress {
+            listener(app, state);
+        }
     }
 
     /// The name of the app of plain manifests: the one given, else that of the first folder or file.

@@ -1,5 +1,6 @@
 //! The one table of keys. It also makes the footer and the help.
 
+use Key::{Control, Plain};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,8 +102,6 @@ const fn bind(keys: &'static [Key], action: KeyAction, label: &'static str, help
 const fn motion(keys: &'static [Key], motion: Motion, help: &'static str) -> Binding {
     bind(keys, KeyAction::Move(motion), "move", help)
 }
-
-use Key::{Control, Plain};
 
 pub const BINDINGS: &[Binding] = &[
     bind(&[key('s')], KeyAction::Step, "step", "review the next step, or in the graph the selected app; y releases it"),
@@ -237,8 +236,23 @@ impl KeyAction {
                 | Self::ScrollGuide(_)
         )
     }
+}
 
-    pub fn is_for_reading(self) -> bool {
-        matches!(self, Self::Move(_) | Self::NextMatch | Self::PreviousMatch)
+/// Beside the names of the views.
+pub const COMMANDS: [(&str, &str); 9] = [
+    ("app", "go to an app by its name"),
+    ("ns", "list one namespace in the views 3 and 4, or all"),
+    ("theme", "change the colours"),
+    ("ascii", "draw with ASCII only, or not"),
+    ("mouse", "leave the mouse to the terminal, or take it"),
+    ("lesson", "go to a lesson by its number"),
+    ("login", "run the kubeconfig's credential plugin"),
+    ("help", "the keys"),
+    ("quit", "quit"),
+];
+
+impl View {
+    pub fn is_a_table(self) -> bool {
+        matches!(self, Self::Terminating | Self::Orphans | Self::Namespaces)
     }
 }

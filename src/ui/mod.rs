@@ -1,27 +1,23 @@
-//! The terminal UI: one loop, one state, and views that only draw.
+//! The terminal UI: the loop that reads keys and draws frames.
 
-mod actions;
-mod clock;
-mod commands;
+mod command_line;
+mod context;
 mod cursor;
 mod dialog;
 mod display;
-mod errands;
-mod graph;
-mod guide;
-mod incident;
+mod footer;
+mod frame;
+mod header;
+mod input;
 mod keys;
-mod look;
 mod mouse;
-mod offers;
 mod pager;
-mod signals;
+mod screens;
 mod state;
-mod steering;
 mod terminal;
 mod text;
 mod theme;
-mod views;
+mod widgets;
 
 #[cfg(test)]
 mod tests;
@@ -34,24 +30,25 @@ use futures::StreamExt;
 use futures::future::OptionFuture;
 use tokio::time::{Instant, sleep_until};
 
-use self::clock::Clock;
+use self::context::Life;
+pub use self::context::Location;
 pub use self::display::DisplaySettings;
 pub use self::keys::View;
-pub use self::signals::Signals;
-use self::state::Life;
-pub use self::state::{Place, Ui};
+use self::screens::lesson::Clock;
+pub use self::state::Ui;
 pub use self::text::fit;
 pub use self::theme::wants_no_colour;
 use crate::model::operation::Outcome;
+use crate::signals::Signals;
 
 /// Changes in the cluster are drawn at most this often. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(40);
 
 /// Gives a line for each operation that leaving cut short.
-pub async fn run(mut ui: Ui) -> io::Result<Vec<String>> {
+pub async fn run(ui: &mut Ui) -> io::Result<Vec<String>> {
     let mut signals = Signals::listen()?;
-    ui.session.credentials().iter().for_each(|credentials| credentials.keep_off_the_terminal());
-    let parting = interact(&mut ui, &mut signals).await;
+    ui.context.workspace.credentials().iter().for_each(|credentials| credentials.keep_off_the_terminal());
+    let parting = interact(ui, &mut signals).await;
     // The terminal is ours no longer, but operations must still end in good order.
     let stopped = ui.stop_everything(*parting.as_ref().unwrap_or(&Outcome::Interrupted));
     tokio::select! {
@@ -63,17 +60,17 @@ pub async fn run(mut ui: Ui) -> io::Result<Vec<String>> {
 
 /// Gives what leaving makes of the operations under way.
 async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
-    let mut screen = terminal::Screen::enter()?;
+    let mut screen = terminal::TerminalGuard::enter()?;
     let mut input = EventStream::new();
     let (mut drawn_at, mut draw_at) = (Instant::now(), Instant::now());
-    let mut clock = ui.guide.is_some().then(Clock::start);
-    while ui.life == Life::Running {
+    let mut clock = ui.lesson.is_some().then(Clock::start);
+    while ui.context.life == Life::Running {
         if ui.awaits_stage() {
             drop(clock.take());
             ui.set_stage().await;
             clock = Some(Clock::start());
         }
-        if std::mem::take(&mut ui.wants_login) {
+        if std::mem::take(&mut ui.context.wants_login) {
             drop(input);
             let parting = screen.lend(log_in(ui, signals)).await?;
             signals.overlook_late_interrupts();
@@ -84,9 +81,9 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
         }
         if draw_at <= Instant::now() {
             ui.catch_up();
-            screen.take_mouse(ui.display.takes_mouse)?;
-            ui.clipboard.take().map_or(Ok(()), terminal::copy)?;
-            screen.terminal.draw(|frame| views::draw(frame, ui))?;
+            screen.take_mouse(ui.context.display.takes_mouse)?;
+            ui.context.clipboard.take().map_or(Ok(()), terminal::copy)?;
+            screen.terminal.draw(|picture| frame::draw(picture, ui))?;
             drawn_at = Instant::now();
             draw_at = drawn_at + ui.clock_interval();
         }
@@ -105,7 +102,7 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
             }
             () = sleep_until(draw_at) => {}
             Some(()) = OptionFuture::from(clock.as_mut().map(Clock::tick)) => {
-                Clock::advance(ui.guide.as_ref().map_or(0, |guide| guide.speed())).await;
+                Clock::advance(ui.lesson.as_ref().map_or(0, |lesson| lesson.speed())).await;
                 draw_at = drawn_at;
             }
             () = ui.turn() => draw_at = draw_at.min(drawn_at + FRAME),
@@ -116,8 +113,8 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
 
 /// Ctrl-C ends only the login. Any other signal also gives the way in which we leave.
 async fn log_in(ui: &mut Ui, signals: &mut Signals) -> Option<Outcome> {
-    let credentials = ui.session.credentials()?;
-    eprintln!("Logging in to {}. Ctrl-C goes back.", crate::model::text::printable(&ui.place.context));
+    let credentials = ui.context.workspace.credentials()?;
+    eprintln!("Logging in to {}. Ctrl-C goes back.", crate::model::text::printable(&ui.context.location.context));
     let mut parting = None;
     let cancelled = async {
         loop {
@@ -128,7 +125,7 @@ async fn log_in(ui: &mut Ui, signals: &mut Signals) -> Option<Outcome> {
         }
     };
     let result = credentials.log_in(cancelled).await;
-    ui.say(result.map_or_else(
+    ui.context.say(result.map_or_else(
         |why| format!("The login failed: {why}."),
         |()| "Logged in. A paused operation waits for s or r.".into(),
     ));

@@ -1,300 +1,231 @@
-//! Everything the UI knows besides the session.
+//! The UI as a whole: its screens, and which of them is in front.
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ratatui::layout::Rect;
-use tokio::task::JoinSet;
 use tui_input::Input;
 
-use super::cursor::{self, Column, Cursor};
+use super::context::{Life, Location, UiContext, urgency};
 use super::dialog::Dialog;
 use super::display::DisplaySettings;
-use super::errands::Report;
-use super::graph::GraphView;
-use super::guide::Guide;
-use super::incident::Table;
 use super::keys::{KeyAction, View};
-use super::look;
-use super::mouse::Target;
-use super::pager::{Page, Pager, Scroll};
-use super::steering::Steering;
-use super::theme::Theme;
-use crate::cluster::Store;
-use crate::cluster::inventory::{ClusterView, Inventory};
-use crate::diagnose::{cause, events, narrate};
-use crate::engine::{Command, Event, Operation, Slot, StepState};
+use super::pager::Page;
+use super::screens::Screen;
+use super::screens::graph::GraphScreen;
+use super::screens::incidents::IncidentsScreen;
+use super::screens::lesson::LessonScreen;
+use super::screens::page::PageScreen;
+use super::screens::rendering::RenderingScreen;
+use super::screens::timeline::TimelineScreen;
+use super::screens::waves::WavesScreen;
+use crate::cluster::sim::{Sim, SimMode};
+use crate::diagnose::events;
+use crate::drivers::Settings;
+use crate::drivers::direct::SourceReader;
+use crate::learn;
+use crate::learn::Lesson;
 use crate::model::operation::Outcome;
-use crate::model::{AppName, Moment};
-use crate::plan::Item;
-use crate::runner::{AppState, Goal, ScanReport, Session};
-
-const ACTIVITY_KEPT: usize = 500;
-const FLASH_TIME: Duration = Duration::from_secs(6);
-
-/// Which cluster this is. It is fixed at the start, whatever happens to the kubeconfig.
-#[derive(Default)]
-pub struct Place {
-    pub context: String,
-    /// `-n`, else the context's namespace.
-    pub home: String,
-    /// The incident views list only `home`.
-    pub is_focused: bool,
-    pub simulated: bool,
-}
-
-impl Place {
-    pub fn simulated(context: &str) -> Self {
-        Self { context: context.into(), simulated: true, ..Self::default() }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Life {
-    Running,
-    Leaving,
-}
+use crate::plan::Problem;
+use crate::workspace::Workspace;
 
 pub struct Ui {
-    pub session: Session,
-    pub place: Place,
-    pub display: DisplaySettings,
-    pub guide: Option<Guide>,
+    pub(super) context: UiContext,
+    pub(super) graph: GraphScreen,
+    pub(super) incidents: IncidentsScreen,
+    pub(super) timeline: TimelineScreen,
+    pub(super) lesson: Option<LessonScreen>,
+    pub(super) dialog: Option<Dialog>,
     /// The `:` line being typed.
-    pub command: Option<Input>,
-    /// What the last frame offers the mouse.
-    pub targets: RefCell<Vec<(Rect, Target)>>,
-    /// These two are for the loop, which has the terminal.
-    pub clipboard: Option<String>,
-    pub wants_login: bool,
-    pub life: Life,
-    pub view: View,
-    pub graph: GraphView,
-    pub table: Table,
-    pub timeline: Scroll,
-    pub app: Option<AppName>,
-    pub cursor: Cursor,
-    pub filter: String,
-    /// The filter or search being typed.
-    pub typing: Option<Input>,
-    pub pager: Option<Pager>,
-    pub dialog: Option<Dialog>,
-    /// A short answer to the last key, and when it was given.
-    pub flash: Option<(String, Moment)>,
-    pub activity: VecDeque<Event>,
-    /// The last key asked for a plan, and its review opens when that is ready. Any other key takes the request back.
-    pub awaits_plan: bool,
-    /// Writes beside an operation.
-    pub errands: JoinSet<Report>,
-    pub steering: Steering,
+    pub(super) command: Option<Input>,
+    pub(super) startup: Startup,
+}
+
+/// What is still chosen for the operator, until the first key.
+#[derive(Default)]
+pub(super) struct Startup {
     /// The apps are still arriving, so the cursor goes to whichever is worst.
-    pub is_settling: bool,
+    pub picks_app: bool,
+    /// The view depends on how many apps the source turns out to have.
+    pub picks_view: bool,
+    pub is_first_read: bool,
+    /// Why the source could not be read at all, which ends the UI.
+    pub problems: Vec<Problem>,
 }
 
 impl Ui {
-    pub fn new(mut session: Session, place: Place, display: DisplaySettings) -> Self {
-        session.watch_applications();
-        session.run_heartbeat();
+    pub fn new(mut workspace: Workspace, location: Location, display: DisplaySettings) -> Self {
+        workspace.watch_applications();
+        workspace.start_heartbeat();
         Self {
-            session,
-            place,
-            display,
-            guide: None,
-            command: None,
-            targets: RefCell::default(),
-            clipboard: None,
-            wants_login: false,
-            life: Life::Running,
-            view: View::default(),
-            graph: GraphView::default(),
-            table: Table::default(),
-            timeline: Scroll::default(),
-            app: None,
-            cursor: Cursor::Following,
-            filter: String::new(),
-            typing: None,
-            pager: None,
+            context: UiContext::new(workspace, location, display),
+            graph: GraphScreen::default(),
+            incidents: IncidentsScreen::default(),
+            timeline: TimelineScreen::default(),
+            lesson: None,
             dialog: None,
-            flash: None,
-            activity: VecDeque::new(),
-            awaits_plan: false,
-            errands: JoinSet::new(),
-            steering: Steering::default(),
-            is_settling: true,
+            command: None,
+            startup: Startup { picks_app: true, ..Startup::default() },
         }
     }
 
-    /// What can be seen for a diagnosis. `nothing` stands in until the whole cluster has been listed.
-    pub fn cluster_view<'a>(&'a self, nothing: &'a Inventory) -> ClusterView<'a> {
-        let scan_report = self
-            .scan_report()
-            .filter(|_| self.view.is_a_table() || self.attached().is_none_or(|app| app.other_cluster.is_none()));
-        ClusterView {
-            store: Some(self.store()),
-            inventory: scan_report.map_or(nothing, |scan_report| &scan_report.inventory),
-        }
+    /// With no view, it opens on the graph for a source of several apps.
+    pub fn open_on(&mut self, view: Option<View>) {
+        self.context.view = view.unwrap_or_default();
+        (self.startup.picks_view, self.startup.is_first_read) =
+            (view.is_none(), self.context.workspace.source().is_some());
     }
 
-    /// Where the objects on screen are looked up.
-    pub fn store(&self) -> &Store {
-        self.app
-            .as_ref()
-            .filter(|_| !self.view.is_a_table())
-            .map_or(&self.session.store, |app| self.session.store_of(app))
+    pub fn source_problems(&self) -> &[Problem] {
+        &self.startup.problems
     }
 
-    /// Worst first.
-    pub fn listed_apps(&self) -> Vec<&AppName> {
-        let mut apps: Vec<&AppName> = self.session.apps.keys().collect();
-        apps.sort_by_cached_key(|app| look::urgency(&self.session, app));
-        apps
+    pub async fn until_source_is_read(&mut self) -> &[Problem] {
+        self.context.workspace.until(|workspace| !workspace.source().is_some_and(SourceReader::is_reading)).await;
+        self.finish_first_read();
+        self.source_problems()
     }
 
-    pub fn theme(&self) -> &Theme {
-        &self.display.theme
-    }
-
-    pub fn scan_report(&self) -> Option<&Arc<ScanReport>> {
-        self.session.scan_report.as_ref()?.as_ref().ok()
-    }
-
-    pub fn app_state(&self) -> Option<&AppState> {
-        self.session.apps.get(self.app.as_ref()?)
-    }
-
-    pub fn operation(&self) -> Option<&Operation> {
-        self.session.engine.operation(self.app.as_ref()?)
-    }
-
-    /// The filter, or what is being typed for it.
-    pub fn live_filter(&self) -> &str {
-        self.typing.as_ref().filter(|_| self.pager.is_none()).map_or(&self.filter, Input::value)
-    }
-
-    pub fn columns(&self) -> Vec<Column> {
-        let filter = if self.view == View::Waves { self.live_filter() } else { "" };
-        self.operation().map(|operation| cursor::columns(&operation.plan, filter)).unwrap_or_default()
-    }
-
-    pub fn selected(&self) -> Option<(Slot, &Item)> {
-        let operation = self.operation()?;
-        let slot = self.cursor.slot(operation, &self.columns())?;
-        Some((slot, &operation.plan.steps[slot.step].items[slot.item]))
-    }
-
-    pub fn say(&mut self, message: impl Into<String>) {
-        self.flash = Some((message.into(), self.session.now()));
-    }
-
-    /// Takes in what the session has done since the last frame.
-    pub fn catch_up(&mut self) {
-        self.activity.extend(self.session.take_events().into_iter().filter(|event| event.words().is_some()));
-        self.activity.drain(..self.activity.len().saturating_sub(ACTIVITY_KEPT));
-        let now = self.session.now();
-        self.flash.take_if(|(_, since)| now >= *since + FLASH_TIME);
-        if self.app_state().is_none() || (self.steering.keys == 0 && self.is_settling) {
-            self.app = self.listed_apps().first().copied().cloned();
-        }
-        self.is_settling &= self.session.index.is_none() || self.session.app_list().is_none();
-        self.session.focus_on(self.app.iter().cloned().collect());
-        if let Some(scope) = self.selected().map(|(_, item)| events::scope(&item.id)) {
-            self.session.watch(&scope);
-        }
-        if self.view == View::Graph {
-            self.refresh_graph();
-        }
-        let is_awaited = |(app, app_state): (&AppName, &AppState)| {
-            app_state.is_planning() && (Some(app) == self.app.as_ref() || app_state.goal == Goal::Delete)
+    fn finish_first_read(&mut self) {
+        let (ui, startup) = (&mut self.context, &mut self.startup);
+        let Some(source) = ui.workspace.source().filter(|source| startup.is_first_read && !source.is_reading()) else {
+            return;
         };
-        if self.awaits_plan && !self.session.apps.iter().any(is_awaited) {
-            self.awaits_plan = false;
-            if self.view == View::Graph { self.offer_batch(KeyAction::Run) } else { self.offer(true) }
-        }
-        self.refresh_table();
-        self.follow_logs();
-        self.judge_learner();
-        for app in self.busy_apps().filter(|_| self.session.needs_login()).cloned().collect::<Vec<_>>() {
-            self.session.command(&app, Command::Pause);
+        (startup.is_first_read, startup.problems) = (false, source.problems.clone());
+        if !startup.problems.is_empty() {
+            ui.life = Life::Leaving;
+        } else if startup.picks_view && ui.workspace.apps().iter().filter(|app| app.has_source()).count() > 1 {
+            ui.view = View::Graph;
         }
     }
 
-    /// A hook's pods may be gone a moment after they end, so their logs are read while they run.
-    fn follow_logs(&mut self) {
-        let shown =
-            self.pager.as_ref().and_then(|pager| if let Page::Logs(id) = &pager.page { Some(id) } else { None });
-        let operations = self.busy_apps().filter_map(|app| self.session.engine.operation(app));
-        let running = operations
-            .flat_map(|operation| operation.plan.steps.iter().zip(&operation.steps))
-            .filter(|(_, run)| run.state == StepState::Running);
-        let hooks = running.flat_map(|(step, _)| &step.items).filter(|item| item.is_hook()).map(|item| &item.id);
-        let store = &self.session.store;
-        let owners = shown
-            .and_then(|id| self.store().lookup(id).object())
-            .into_iter()
-            .chain(hooks.filter_map(|id| store.lookup(id).object()));
-        let pods: Vec<_> = owners
-            .flat_map(|owner| cause::pods(store, owner).into_iter().map(|pod| (owner.clone(), pod.clone())))
-            .collect();
-        self.session.logs.follow(&pods);
+    pub async fn for_lessons(course: Vec<Arc<Lesson>>, first: usize, display: DisplaySettings) -> Self {
+        let blank = Workspace::new(Arc::new(Sim::start(SimMode::Rehearsal)), Settings::default());
+        let mut ui = Self::new(blank, Location::simulated("lesson"), display);
+        ui.lesson = Some(LessonScreen::new(course, first));
+        ui.set_stage().await;
+        ui
     }
 
-    /// Waits until something happens in the session, or an errand ends.
-    pub async fn turn(&mut self) {
-        tokio::select! {
-            () = self.session.turn() => {}
-            Some(Ok(report)) = self.errands.join_next() => self.receive(report),
-            Some(Ok(news)) = self.steering.errands.join_next() => self.hear(news),
+    pub(super) fn awaits_stage(&self) -> bool {
+        self.lesson.as_ref().is_some_and(|lesson| lesson.stage.is_none())
+    }
+
+    /// Call this on a paused clock that is free to leap.
+    pub(super) async fn set_stage(&mut self) {
+        let Some(mut lesson) = self.lesson.take() else { return };
+        let (stage, workspace) = learn::Stage::set(lesson.lesson().clone(), lesson.scene()).await;
+        lesson.stage = Some(stage);
+        let view = match workspace.app_names().len() {
+            0 => View::Namespaces,
+            1 => View::Waves,
+            _ => View::Graph,
+        };
+        *self = Self::new(workspace, Location::simulated("lesson"), self.context.display.clone());
+        (self.context.view, self.context.is_lesson, self.lesson) = (view, true, Some(lesson));
+    }
+
+    /// The one that is drawn.
+    pub(super) fn screen(&self) -> &dyn Screen {
+        match self.context.view {
+            _ if self.context.pager.is_some() => &PageScreen,
+            _ if self.startup.is_first_read => &RenderingScreen,
+            View::Waves => &WavesScreen,
+            View::Graph => &self.graph,
+            View::Timeline => &self.timeline,
+            View::Terminating | View::Orphans | View::Namespaces => &self.incidents,
         }
+    }
+
+    /// Offers the key to the page that is open, and then to the view below it. False if neither has a use for it.
+    pub(super) fn press_on_screen(&mut self, action: KeyAction) -> bool {
+        let ui = &mut self.context;
+        PageScreen.press(ui, action)
+            || match ui.view {
+                View::Waves => WavesScreen.press(ui, action),
+                View::Graph => self.graph.press(ui, action),
+                View::Timeline => self.timeline.press(ui, action),
+                View::Terminating | View::Orphans | View::Namespaces => self.incidents.press(ui, action),
+            }
+    }
+
+    /// Takes in what the workspace has done since the last frame.
+    pub(super) fn catch_up(&mut self) {
+        self.finish_first_read();
+        let ui = &mut self.context;
+        ui.expire_flash();
+        let mut apps = ui.workspace.apps();
+        apps.sort_by_cached_key(|app| urgency(&**app));
+        ui.listed_apps = apps.into_iter().map(|app| app.name().clone()).collect();
+        if ui.selected_app().is_none() || self.startup.picks_app {
+            ui.app = ui.listed_apps.first().cloned();
+        }
+        self.startup.picks_app &= ui.workspace.app_list().is_none() || self.startup.is_first_read;
+
+        if ui.view == View::Graph {
+            self.graph.refresh(ui);
+        }
+        self.incidents.refresh(ui);
+        self.watch_what_is_shown();
+        let ui = &mut self.context;
+        if let Some(lesson) = &mut self.lesson {
+            lesson.judge(ui);
+        }
+        if ui.workspace.needs_login() {
+            ui.workspace.pause(&ui.workspace.running_apps());
+        }
+    }
+
+    fn watch_what_is_shown(&mut self) {
+        let ui = &mut self.context;
+        let page = ui.pager.as_ref().map(|pager| pager.page.clone());
+        let explains = matches!(page, Some(Page::Why | Page::Chain(_)));
+        if ui.view.is_a_table() || explains {
+            ui.workspace.start_scan(&ui.location.home);
+        }
+        let is_here = ui.selected_app().is_some_and(|app| !app.is_in_other_cluster());
+        let scopes = match page.as_ref().and_then(Page::object) {
+            shown if ui.view.is_a_table() => shown.map(Workspace::evidence_for),
+            _ if explains => {
+                ui.selected().filter(|_| is_here).map(|selected| Workspace::evidence_for(&selected.item().id))
+            }
+            _ => ui.selected().filter(|_| is_here).map(|selected| vec![events::scope(&selected.item().id)]),
+        };
+        let app = ui.shown_app().cloned();
+        ui.workspace.focus_on(app.iter().cloned().collect(), scopes.into_iter().flatten().collect());
+        ui.workspace.follow_logs(app.as_ref(), if let Some(Page::Logs(id)) = &page { Some(id) } else { None });
+    }
+
+    /// A proposal that arrives while a dialog is open is dropped, so that it cannot catch what is typed there.
+    pub(super) fn open_proposal(&mut self) {
+        if let Some(proposal) = self.context.proposal.take().filter(|_| self.dialog.is_none()) {
+            self.dialog = Some(Dialog::for_proposal(proposal));
+        }
+    }
+
+    pub(super) async fn turn(&mut self) {
+        self.context.turn().await;
+        self.open_proposal();
     }
 
     /// How soon the clocks on screen go out of date.
-    pub fn clock_interval(&self) -> Duration {
-        let is_lively = self.flash.is_some()
-            || self.session.staleness().is_some()
-            || self.attached().is_some_and(|app| app.is_busy())
-            || self.view == View::Terminating
-            || self.busy_apps().next().is_some()
-            || self.app.as_ref().is_some_and(|app| self.session.other_holder(app).is_some());
+    pub(super) fn clock_interval(&self) -> Duration {
+        let ui = &self.context;
+        let is_lively = ui.flash.is_some()
+            || ui.workspace.staleness().is_some()
+            || ui.view == View::Terminating
+            || ui.is_writing()
+            || ui.selected_app().is_some_and(|app| app.is_busy());
         Duration::from_millis(if is_lively { 500 } else { 10_000 })
     }
 
-    pub fn busy_apps(&self) -> impl Iterator<Item = &AppName> {
-        self.session.apps.keys().filter(|app| self.session.is_busy(app))
-    }
-
     /// Gives a line for each real operation that was cut short.
-    pub fn stop_everything(&mut self, outcome: Outcome) -> Vec<String> {
-        let mut lines = Vec::new();
-        for app in self.busy_apps().cloned().collect::<Vec<_>>() {
-            if let Some(operation) = self
-                .session
-                .engine
-                .operation(&app)
-                .filter(|operation| operation.is_under_way() && !self.place.simulated)
-            {
-                let entry = &operation.journal.entry;
-                lines.push(format!(
-                    "{app}: the {} was {} {}",
-                    entry.action.noun(),
-                    outcome.words(),
-                    operation.describe_position()
-                ));
-                lines.extend(
-                    narrate::step_result_lines(entry)
-                        .iter()
-                        .map(|line| format!("  {}", line.replace("under way:", "stopped:"))),
-                );
-            }
-        }
-        self.session.stop(&self.busy_apps().cloned().collect::<Vec<_>>(), outcome);
-        lines.extend(self.steering.unfinished().into_iter().filter(|_| !self.place.simulated));
-        lines
+    pub(super) fn stop_everything(&mut self, outcome: Outcome) -> Vec<String> {
+        let lines = self.context.workspace.stop_everything(outcome);
+        if self.context.location.simulated { Vec::new() } else { lines }
     }
 
-    pub async fn until_stopped(&mut self) {
-        while self.busy_apps().next().is_some() || !self.errands.is_empty() {
+    pub(super) async fn until_stopped(&mut self) {
+        while self.context.is_writing() {
             self.turn().await;
         }
     }

@@ -15,7 +15,7 @@ use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use rustix::termios::{QueueSelector, tcflush};
 
-pub struct Screen {
+pub struct TerminalGuard {
     /// Never dropped: on a terminal that has closed, ratatui would panic while reporting that.
     pub terminal: ManuallyDrop<Terminal<CrosstermBackend<Stdout>>>,
     has_mouse: bool,
@@ -24,7 +24,7 @@ pub struct Screen {
 
 struct Restore;
 
-impl Screen {
+impl TerminalGuard {
     pub fn enter() -> io::Result<Self> {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {

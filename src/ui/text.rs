@@ -61,19 +61,19 @@ pub fn wrap(text: &str, width: usize, hang: usize) -> Vec<String> {
 
 /// A line of prose that is wrapped when it is drawn.
 #[derive(Clone, Debug)]
-pub struct Prose {
+pub struct TextBlock {
     pub text: String,
     pub style: Style,
     /// How much further in its later lines start.
     pub hang: usize,
 }
 
-pub fn prose(text: impl Into<String>, style: Style) -> Prose {
-    Prose { text: text.into(), style, hang: 2 }
+pub fn text_block(text: impl Into<String>, style: Style) -> TextBlock {
+    TextBlock { text: text.into(), style, hang: 2 }
 }
 
-pub fn flow(paragraphs: &[Prose], width: usize) -> Vec<Line<'static>> {
-    let lines = |paragraph: &Prose| {
+pub fn flow(paragraphs: &[TextBlock], width: usize) -> Vec<Line<'static>> {
+    let lines = |paragraph: &TextBlock| {
         let indent = paragraph.text.len() - paragraph.text.trim_start_matches(' ').len();
         let style = paragraph.style;
         wrap(&paragraph.text, width, indent + paragraph.hang).into_iter().map(move |line| Line::styled(line, style))
@@ -81,9 +81,22 @@ pub fn flow(paragraphs: &[Prose], width: usize) -> Vec<Line<'static>> {
     paragraphs.iter().flat_map(lines).collect()
 }
 
-pub fn capitalized(words: &str) -> String {
-    let mut letters = words.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+/// What was typed after `/`. A leading `!` inverts it.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Filter {
+    needle: String,
+    is_inverted: bool,
+}
+
+impl Filter {
+    pub fn new(typed: &str) -> Self {
+        let typed = typed.trim().to_lowercase();
+        Self { is_inverted: typed.starts_with('!'), needle: typed.strip_prefix('!').unwrap_or(&typed).to_owned() }
+    }
+
+    pub fn passes(&self, text: impl FnOnce() -> String) -> bool {
+        self.needle.is_empty() || text().to_lowercase().contains(&self.needle) != self.is_inverted
+    }
 }
 
 #[cfg(test)]

@@ -6,8 +6,10 @@ use std::str::FromStr;
 use ratatui::style::{Color, Style};
 use serde::Deserialize;
 
+use super::text::TextBlock;
 use crate::config::yaml::{File, Parsed};
-use crate::diagnose::narrate::Tone;
+use crate::diagnose::describe::Tone;
+use crate::drivers::StyledLine;
 use crate::model::{Diagnostic, text};
 
 const BUILT_IN: [(&str, &str); 5] = [
@@ -108,12 +110,26 @@ impl Theme {
         })
     }
 
+    pub fn style(&self, line: &StyledLine) -> Style {
+        let style = self.tone(line.emphasis.tone);
+        if line.emphasis.is_bold { style.bold() } else { style }
+    }
+
+    pub fn blocks(&self, lines: &[StyledLine]) -> Vec<TextBlock> {
+        lines
+            .iter()
+            .map(|line| TextBlock { text: line.text.clone(), style: self.style(line), hang: line.hang })
+            .collect()
+    }
+
     pub fn tone(&self, tone: Tone) -> Style {
         match tone {
             Tone::Plain => Style::new(),
             Tone::Good => self.good,
             Tone::Busy => self.busy,
             Tone::Bad => self.bad,
+            Tone::Faint => self.faint,
+            Tone::Accent => self.accent,
         }
     }
 }

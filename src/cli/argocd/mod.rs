@@ -9,27 +9,50 @@ use std::time::Duration;
 use serde_json::json;
 
 use self::args::{DeleteArgs, HandoverArgs, SyncArgs, Target, Verb};
-use super::args::{AppArgs, ConsentArgs, RemovalArgs};
+use super::args::{AppArgs, RemovalArgs};
+use super::confirm::{self, Actor, Prompt};
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
-use super::setup::{self, Opened};
-use super::{consent, output, removal};
-use crate::argocd::{
-    ActionError, ActionErrorKind, Definition, Proposal, Request, Stepping, delete_hooks, handover, stepping,
+use super::setup::{self, Connected};
+use super::{delete_objects, output};
+use crate::drivers::argocd::{
+    ArgoClient, Definition, PreparedRequest, Request, Stepping, delete_hooks, handover, stepping,
 };
+use crate::drivers::{ActionError, ActionErrorKind, ActionOutcome, Confirmed, Proposal, Settings};
+use crate::model::catalog::Catalog;
 use crate::model::{App, AppName, Diagnostic, Object, Wave, text};
-use crate::runner::argocd::{ArgoClient, Done};
-use crate::runner::{Session, Settings};
-use crate::safety::{Confirmation, Consent};
+use crate::safety::Consent;
+use crate::workspace::Workspace;
 
-/// How often `--yes` covers an order that was drawn up again because the Application had moved on.
-const ROUNDS: usize = 3;
+/// One request to Argo CD.
+struct ArgoCdRequest<'a> {
+    client: &'a mut ArgoClient,
+    request: &'a Request,
+}
 
-pub struct Errand<'a> {
-    pub client: ArgoClient,
-    pub context: &'a str,
-    pub consent: &'a ConsentArgs,
-    pub allows_mass_prune: bool,
+impl Actor for ArgoCdRequest<'_> {
+    type Work = PreparedRequest;
+
+    async fn propose(&mut self) -> Result<Proposal<PreparedRequest>, ActionError> {
+        Ok(self.client.propose(self.request).await?.into_proposal())
+    }
+
+    async fn execute(
+        &mut self,
+        Confirmed { work, granted }: Confirmed<PreparedRequest>,
+    ) -> Result<ActionOutcome, ActionError> {
+        let consent = work.consent(granted);
+        self.client.carry_out(work, &consent).await
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        self.client.catalog()
+    }
+}
+
+struct Requester<'a> {
+    client: ArgoClient,
+    prompt: Prompt<'a>,
 }
 
 pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
@@ -48,26 +71,31 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
         Verb::Delete(args) => (&args.target, Request::Delete(delete_hooks_of(global, args).await?)),
         Verb::Handover(args) => (&args.target, Request::Handover(definition(global, args).await?)),
     };
-    let opened =
-        setup::open_without_source(global, Settings { timeout: target.timeout, ..setup::settings(global) }).await?;
+    let mut connected = setup::open_without_source(
+        global,
+        Settings { timeout: target.timeout, controller_timeout: target.controller_timeout, ..setup::settings(global) },
+    )
+    .await?;
     let allows_mass_prune = matches!(&verb, Verb::Sync(args) if args.allow_mass_prune);
-    let mut client = narrating(opened.session.client(&target.app_name), target.controller_timeout);
+    let mut client = connected.workspace.argocd_client(&target.app_name);
     client.source = source;
-    let mut errand = Errand { client, context: &opened.context, consent: &target.consent, allows_mass_prune };
+    let context = connected.context.clone();
+    let mut requester =
+        Requester { client, prompt: Prompt { allows_mass_prune, ..Prompt::new(&target.consent, &context) } };
     let mut done = match &request {
-        Request::Step(stepping) => errand.step(stepping.clone()).await?,
-        request => errand.run(request).await?,
+        Request::Step(stepping) => requester.step(stepping.clone()).await?,
+        request => requester.run(request).await?,
     };
     if let Some(warning) = done.needs_full_sync.take() {
         output::warning(&warning);
-        if consent::is_wanted(target.consent.yes, "Review a full sync now?") {
-            let synced = errand.run(&Request::Sync { prunes: false, supersedes: false }).await?;
-            done = Done { message: format!("{}; {}", done.message, synced.message), ..synced };
+        if confirm::is_wanted(target.consent.yes, "Review a full sync now?").await {
+            let synced = requester.run(&Request::Sync { prunes: false, supersedes: false }).await?;
+            done = ActionOutcome { message: format!("{}; {}", done.message, synced.message), ..synced };
         }
     }
-    let (app, mut message) = (&errand.client.name, done.message);
-    if let Some(namespace) = done.namespace {
-        message += &format!("; {}", offer_namespace(&opened, target, namespace).await?);
+    let (app, mut message) = (&requester.client.name, done.message);
+    if let Some(namespace) = done.to_review.pop() {
+        message += &format!("; {}", offer_namespace(&mut connected, target, namespace).await?);
     }
     match global.format() {
         Format::Json => output::json(
@@ -79,15 +107,9 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     Ok(Exit::Done)
 }
 
-pub fn narrating(mut client: ArgoClient, controller_timeout: Duration) -> ArgoClient {
-    (client.controller_timeout, client.tell) =
-        (controller_timeout, Box::new(|words: &str| output::note(&format!("  {words}"))));
-    client
-}
-
 async fn source_for_sync(global: &Global, args: &SyncArgs) -> Result<Option<Arc<App>>, Failure> {
     let (name, settings) = (&args.target.app_name, setup::settings(global));
-    let session = match (args.paths.is_empty(), args.source.repo_map.is_empty()) {
+    let workspace = match (args.paths.is_empty(), args.source.repo_map.is_empty()) {
         (true, true) => None,
         (true, false) => Some(with_mapped_sources(global, &args.source).await?),
         (false, _) => Some(
@@ -98,10 +120,10 @@ async fn source_for_sync(global: &Global, args: &SyncArgs) -> Result<Option<Arc<
                 settings,
             )
             .await?
-            .session,
+            .workspace,
         ),
     };
-    match session.map(|session| source_of(&session, name)).transpose() {
+    match workspace.map(|workspace| source_of(&workspace, name)).transpose() {
         // Argo CD may render what we cannot, and a full sync can do without our reading.
         Err(failure) if !args.step => {
             failure.problems.iter().for_each(|problem| output::warning(&problem.to_string()));
@@ -121,13 +143,10 @@ fn stepping(args: &SyncArgs, source: Option<&App>) -> Stepping {
     }
 }
 
-async fn with_mapped_sources(global: &Global, args: &AppArgs) -> Result<Session, Failure> {
-    let mut session = setup::open_attached(global, args, setup::settings(global)).await?.session;
-    session.until_applications_are_listed().await;
-    while session.is_reading() {
-        session.turn().await;
-    }
-    Ok(session)
+async fn with_mapped_sources(global: &Global, args: &AppArgs) -> Result<Workspace, Failure> {
+    let mut workspace = setup::open_attached(global, args, setup::settings(global)).await?.workspace;
+    workspace.until_mapped_sources_are_read().await;
+    Ok(workspace)
 }
 
 async fn delete_hooks_of(
@@ -137,13 +156,13 @@ async fn delete_hooks_of(
     if args.repo_map.is_empty() {
         return Ok(None);
     }
-    let session =
+    let workspace =
         with_mapped_sources(global, &AppArgs { repo_map: args.repo_map.clone(), ..AppArgs::default() }).await?;
-    Ok(Some(delete_hooks::declared(&*source_of(&session, &args.target.app_name)?)))
+    Ok(Some(delete_hooks::declared(&*source_of(&workspace, &args.target.app_name)?)))
 }
 
-fn source_of(session: &Session, name: &AppName) -> Result<Arc<App>, Failure> {
-    let app_state = session.apps.get(name);
+fn source_of(workspace: &Workspace, name: &AppName) -> Result<Arc<App>, Failure> {
+    let app_state = workspace.direct().apps().get(name);
     let problems = app_state.map(|app_state| app_state.source_errors.clone()).filter(|errors| !errors.is_empty());
     let missing = || {
         vec![Diagnostic::new(format!("this source holds no app {name}")).fix("check the name, the PATH and --repo-map")]
@@ -164,67 +183,35 @@ async fn definition(global: &Global, args: &HandoverArgs) -> Result<Option<Defin
     } else if args.paths.is_empty() {
         return Ok(None);
     }
-    let session = setup::open(global, &args.paths, &args.source, setup::settings(global)).await?.session;
+    let workspace = setup::open(global, &args.paths, &args.source, setup::settings(global)).await?.workspace;
     let missing = || {
         Exit::BadInput
             .because(Diagnostic::new(format!("these PATHs hold no Application {name}")).fix("use --repo and --path"))
     };
-    Definition::of(&*source_of(&session, name)?).map(Some).ok_or_else(missing)
+    Definition::of(&*source_of(&workspace, name)?).map(Some).ok_or_else(missing)
 }
 
-impl Errand<'_> {
-    fn ask(&self, proposal: &Proposal) -> Result<Consent, Failure> {
-        if !consent::can_ask(self.consent.yes) {
-            output::note(&format!("{}:", proposal.title));
-        }
-        let lines = proposal.body().into_iter().map(|(_, line)| format!("  {line}"));
-        proposal.lead.iter().cloned().chain(lines).for_each(|line| output::note(&line));
-        let (allowed, confirmations): (Vec<Confirmation>, Vec<Confirmation>) = proposal
-            .confirmations()
-            .into_iter()
-            .partition(|ask| self.allows_mass_prune && matches!(ask, Confirmation::MassPrune(_)));
-        let question = format!("{} on {}?", proposal.title, self.context);
-        let granted = consent::settle(confirmations, self.consent, &self.client.catalog(), &question)?;
-        Ok(proposal.consent([allowed, granted].concat()))
-    }
-
-    pub async fn run(&mut self, request: &Request) -> Result<Done, Failure> {
-        let mut rounds = 1..if self.consent.yes { ROUNDS } else { 1 };
+impl Requester<'_> {
+    async fn run(&mut self, request: &Request) -> Result<ActionOutcome, Failure> {
         if matches!(request, Request::Sync { supersedes: true, .. }) {
             self.client.read_source_if_busy().await?;
         }
-        loop {
-            let outcome = match self.client.propose(request).await {
-                Ok(proposal) => {
-                    let given = self.ask(&proposal)?;
-                    self.client.carry_out(proposal, &given).await
-                }
-                Err(error) => Err(error),
-            };
-            match outcome {
-                Err(error) if error.kind == ActionErrorKind::Changed && rounds.next().is_some() => {
-                    output::note(&error.problem.message)
-                }
-                Err(error)
-                    if error.kind == ActionErrorKind::Unanswered
-                        && *request == Request::Terminate
-                        && consent::can_ask(self.consent.yes) =>
-                {
-                    output::note("the controller has not ended the sync");
-                }
-                outcome => return concluded(outcome),
-            }
-        }
+        self.prompt.run(&mut ArgoCdRequest { client: &mut self.client, request }).await
     }
 
     /// All consent is gathered ahead of the first step. At a terminal, each later step waits for a yes.
-    async fn step(&mut self, mut stepping: Stepping) -> Result<Done, Failure> {
+    async fn step(&mut self, mut stepping: Stepping) -> Result<ActionOutcome, Failure> {
         let preview = Request::Step(Stepping { is_preview: true, ..stepping.clone() });
         let (whole, given, mut is_agreed) = match self.client.propose(&preview).await {
-            Ok(whole) => self.ask(&whole).map(|given| (whole, given, true))?,
+            Ok(whole) => {
+                let Confirmed { work: whole, granted } =
+                    self.prompt.confirm(whole.into_proposal(), &self.client.catalog()).await?;
+                let given = whole.consent(granted);
+                (whole, given, true)
+            }
             // With nothing left to send, the last wave may still have to become healthy.
             Err(error) if error.kind == ActionErrorKind::NothingToDo => {
-                (Proposal::new(&self.client.name, &preview, "", String::new()), Consent::default(), false)
+                (PreparedRequest::new(&self.client.name, &preview, "", String::new()), Consent::default(), false)
             }
             Err(error) => return Err(error.into()),
         };
@@ -235,7 +222,10 @@ impl Errand<'_> {
                 Ok(step) if stepping.revision.is_some() && step.takes_no_more_than(&whole) => step,
                 Ok(_) => return Err(self.client.changed().into()),
                 Err(error) if error.kind == ActionErrorKind::NothingToDo && stepping.revision.is_none() => {
-                    return concluded(Err(error));
+                    return Ok(ActionOutcome {
+                        had_nothing_to_do: true,
+                        ..ActionOutcome::saying(error.problem.message)
+                    });
                 }
                 Err(error) if error.kind == ActionErrorKind::NothingToDo => break,
                 Err(error) if error.kind == ActionErrorKind::Waiting => {
@@ -245,7 +235,7 @@ impl Errand<'_> {
                 }
                 Err(error) => return Err(error.into()),
             };
-            consent::plain(self.consent.yes || std::mem::take(&mut is_agreed), &format!("{}?", step.title))?;
+            confirm::plain(self.prompt.args.yes || std::mem::take(&mut is_agreed), &format!("{}?", step.title)).await?;
             self.client.say(&step.title);
             let selected = step.selection.clone();
             match self.client.carry_out(step, &given).await {
@@ -260,45 +250,39 @@ impl Errand<'_> {
             let left = self.client.out_of_sync();
             let sequel =
                 if left.is_empty() { String::new() } else { format!("; not synced: {}", text::some_of(left, 6)) };
-            return Ok(Done::saying(format!("stepped up to wave {wave}{sequel}")));
-        } else if consent::is_wanted(
-            self.consent.yes,
+            return Ok(ActionOutcome::saying(format!("stepped up to wave {wave}{sequel}")));
+        } else if confirm::is_wanted(
+            self.prompt.args.yes,
             "Every wave is done. Review a full sync, which runs the hooks and enters the history?",
-        ) {
+        )
+        .await
+        {
             return self.run(&Request::Sync { prunes: false, supersedes: false }).await;
         }
         let word = text::shell_word(self.client.name.as_str());
-        Ok(Done::saying(format!(
+        Ok(ActionOutcome::saying(format!(
             "every wave is done. To run the hooks and enter it in the history: wavedeck argocd sync {word}"
         )))
     }
 }
 
-fn concluded(outcome: Result<Done, ActionError>) -> Result<Done, Failure> {
-    match outcome {
-        Err(error) if error.kind == ActionErrorKind::NothingToDo => {
-            Ok(Done { had_nothing_to_do: true, ..Done::saying(error.problem.message) })
-        }
-        outcome => Ok(outcome?),
-    }
-}
-
 /// Without a person to read what it holds, it goes only if it was named and has no orphan.
-async fn offer_namespace(opened: &Opened, target: &Target, namespace: Object) -> Result<String, Failure> {
-    let (id, session) = (namespace.id().clone(), &opened.session);
-    let impact = session.inspect(vec![namespace.clone()]).await.map_err(|problem| Exit::Failed.because(problem))?.pop();
-    let (veto, doubt) =
-        impact.map(|impact| (impact.forbidden_reason().map(str::to_owned), impact.keep_reason)).unwrap_or_default();
-    let is_named = target.consent.confirm.iter().any(|pattern| pattern.matches(&id, &session.catalog()));
+async fn offer_namespace(connected: &mut Connected, target: &Target, namespace: Object) -> Result<String, Failure> {
+    let (id, workspace) = (namespace.id().clone(), &connected.workspace);
+    let proposal = workspace.propose_deletion(vec![namespace.clone()]).result().await?;
+    let (shown, forbidden) = proposal.work.deletions();
+    let forbidden_reason = forbidden.first().and_then(|impact| impact.forbidden_reason());
+    let keep_reason = shown.first().and_then(|impact| impact.keep_reason.clone());
+    let is_named = target.consent.confirm.iter().any(|pattern| pattern.matches(&id, &workspace.catalog()));
     let review = format!("to review and delete it: wavedeck namespaces --delete {}", id.name);
-    match (veto, doubt) {
+    match (forbidden_reason, keep_reason) {
         (Some(why), _) => return Ok(format!("{id} stays, since {why}")),
         (None, None) if is_named => {}
-        _ if consent::is_wanted(target.consent.yes, &format!("Review deleting {id} too?")) => {}
+        _ if confirm::is_wanted(target.consent.yes, &format!("Review deleting {id} too?")).await => {}
         (None, Some(why)) => return Ok(format!("{id} stays, since {why}; {review}")),
         (None, None) => return Ok(format!("{id} is left over; {review}")),
     }
     let args =
         RemovalArgs { consent: target.consent.clone(), timeout: target.timeout.unwrap_or(Duration::from_secs(300)) };
-    removal::quietly(opened, vec![namespace], &args).await.map(|()| format!("{id} is gone too"))
+    delete_objects::quietly(connected, vec![namespace], &args).await.map(|()| format!("{id} is gone too"))
 }

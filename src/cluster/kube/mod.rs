@@ -5,6 +5,7 @@ mod credentials;
 mod discovery;
 mod request;
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,9 @@ use http::{Request, Response};
 use http_body_util::BodyExt;
 use k8s_openapi::jiff::Timestamp;
 use kube::client::Body;
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub use self::connect::{ConnectError, Login};
@@ -63,12 +66,14 @@ impl Kube {
         Err(ApiError { retry_after, ..error })
     }
 
-    async fn json(&self, request: http::Result<Request<Vec<u8>>>) -> ApiResult<Value> {
-        let exchange = async {
-            let body = self.send(request).await?.into_body().collect_bytes().await;
-            parse(&body.map_err(|error| unreachable(&error))?)
-        };
+    async fn bytes(&self, request: http::Result<Request<Vec<u8>>>) -> ApiResult<impl Deref<Target = [u8]>> {
+        let exchange =
+            async { self.send(request).await?.into_body().collect_bytes().await.map_err(|error| unreachable(&error)) };
         timeout(REQUEST_DEADLINE, exchange).await.map_err(|_| silent())?
+    }
+
+    async fn json(&self, request: http::Result<Request<Vec<u8>>>) -> ApiResult<Value> {
+        parse(&self.bytes(request).await?)
     }
 }
 
@@ -85,15 +90,15 @@ impl Cluster for Kube {
     async fn list(&self, collection: &Collection, detail: Detail) -> ApiResult<Listing> {
         let (mut objects, mut token) = (Vec::new(), String::new());
         loop {
-            let mut page = self.json(request::list(collection, detail, &token)).await?;
-            if let Some(Value::Array(items)) = page.take_at(&["items"]) {
-                // Page by page, so that a long list never lies in memory at its full size.
-                let listed = items.into_iter().map(|item| typed(collection, item));
-                objects.extend(listed.map(|object| if detail == Detail::Metadata { object.slimmed() } else { object }));
+            let body = self.bytes(request::list(collection, detail, &token)).await?;
+            let page: Page<'_> = parse(&body)?;
+            // Item by item, so that a long list never lies in memory at its full size.
+            for item in page.items.unwrap_or_default() {
+                objects.push(detail.trim(typed(collection, parse(item.get().as_bytes())?)));
             }
-            page.text("/metadata/continue").clone_into(&mut token);
+            page.metadata.text("/continue").clone_into(&mut token);
             if token.is_empty() {
-                return Ok(Listing { objects, version: page.text("/metadata/resourceVersion").to_owned() });
+                return Ok(Listing { objects, version: page.metadata.text("/resourceVersion").to_owned() });
             }
         }
     }
@@ -151,6 +156,14 @@ impl Cluster for Kube {
     }
 }
 
+#[derive(Deserialize)]
+struct Page<'a> {
+    #[serde(default)]
+    metadata: Value,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
 /// The body of a watch: one JSON value on each line.
 struct Lines {
     body: Body,
@@ -198,7 +211,7 @@ fn typed(collection: &Collection, mut json: Value) -> Object {
     Object::new(json)
 }
 
-fn parse(body: &[u8]) -> ApiResult<Value> {
+fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> ApiResult<T> {
     serde_json::from_slice(body).map_err(|error| ApiErrorKind::ServerError.error(format!("unreadable answer: {error}")))
 }
 

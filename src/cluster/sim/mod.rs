@@ -5,6 +5,7 @@ mod collector;
 mod controllers;
 pub mod faults;
 mod kubelet;
+pub mod seed;
 mod server;
 mod workloads;
 mod world;

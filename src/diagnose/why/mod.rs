@@ -10,10 +10,11 @@ mod workloads;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
+use super::describe::Tone;
 use super::events;
-use super::narrate::Tone;
 use crate::cluster::inventory::ClusterView;
-use crate::health::{self, Status};
+use crate::health;
+use crate::health::Status;
 use crate::model::text::{self, shell_word};
 use crate::model::{JsonExt, Object, ObjectId, kinds};
 

@@ -4,8 +4,9 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Cause, Explanation, Link, Recovery, admission, explain};
 use crate::cluster::inventory::ClusterView;
-use crate::diagnose::narrate;
-use crate::health::{self, Status};
+use crate::diagnose::describe;
+use crate::health;
+use crate::health::Status;
 use crate::model::operation::{OperationRecord, Outcome, Verdict};
 use crate::model::{AppName, Object, text};
 use crate::plan::AppPlan;
@@ -62,9 +63,9 @@ pub fn of_app(view: ClusterView<'_>, situation: &Situation<'_>, now: Timestamp) 
     }
     let state = match (situation.operation, step) {
         (Some(operation), Some(step)) => {
-            format!("{}: {}, in {}", plan.app.name, narrate::operation(operation, now), step.title)
+            format!("{}: {}, in {}", plan.app.name, describe::operation(operation, now), step.title)
         }
-        (Some(operation), None) => format!("{}: {}", plan.app.name, narrate::operation(operation, now)),
+        (Some(operation), None) => format!("{}: {}", plan.app.name, describe::operation(operation, now)),
         (None, _) => plan.app.name.to_string(),
     };
     explanation.chain.insert(0, Link { object: None, state });

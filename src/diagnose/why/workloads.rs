@@ -2,8 +2,9 @@
 
 use super::{Cause, Finding, Recovery, admission, condition, explain, kubectl, warnings};
 use crate::cluster::inventory::ClusterView;
-use crate::diagnose::cause;
-use crate::health::{self, Status};
+use crate::diagnose::workload_pods;
+use crate::health;
+use crate::health::Status;
 use crate::model::{JsonExt, Object, ObjectId, kinds, pod_spec};
 
 /// The object, what it owns, and what those own.
@@ -37,7 +38,7 @@ pub(super) fn paused<'a>(_: ClusterView<'a>, object: &'a Object) -> Option<Findi
 }
 
 pub(super) fn stranded_pod<'a>(view: ClusterView<'a>, set: &'a Object) -> Option<Finding<'a>> {
-    let pod = view.dependants(set).into_iter().find(|pod| cause::is_stranded(set, pod))?;
+    let pod = view.dependants(set).into_iter().find(|pod| workload_pods::is_stranded(set, pod))?;
     let revisions = format!(
         "it is at {}, and the StatefulSet at {}",
         pod.label("controller-revision-hash").unwrap_or_default(),

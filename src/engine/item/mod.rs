@@ -28,6 +28,7 @@ pub enum ItemState {
     Sending(Sent),
     Retrying {
         at: Moment,
+        cause: ApiErrorKind,
     },
     /// Written, and not healthy yet.
     Settling {
@@ -168,7 +169,7 @@ impl ItemRun {
         }
         let mut wake_at = None;
         match self.state {
-            ItemState::Retrying { at } if at > now => wake_at = Some(at),
+            ItemState::Retrying { at, .. } if at > now => wake_at = Some(at),
             ItemState::Retrying { .. } => self.state = ItemState::Pending,
             _ => {}
         }
@@ -257,7 +258,7 @@ impl ItemRun {
             self.fail(format!("gave up after {}: {error}", text::span(retry_timeout)), context);
         } else {
             let after = self.backoff.next(error.retry_after);
-            self.finish(ItemState::Retrying { at: now + after }, &error.message);
+            self.finish(ItemState::Retrying { at: now + after, cause: error.cause }, &error.message);
             context.tell(ItemNotice::Retrying { after, reason: error.message.clone() });
         }
     }

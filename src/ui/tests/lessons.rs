@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use super::Desk;
-use crate::learn::{self, Judgement};
-use crate::ui::guide::LessonPhase;
+use crate::learn;
+use crate::learn::Judgement;
+use crate::ui::context::Life;
+use crate::ui::screens::lesson::LessonPhase;
 use crate::ui::{DisplaySettings, Ui};
 
 /// A space lets 20 s pass, and a comma 1 s.
@@ -33,7 +35,7 @@ impl Desk {
     }
 
     fn phase(&self) -> LessonPhase {
-        self.ui.guide.as_ref().unwrap().phase
+        self.ui.lesson.as_ref().unwrap().phase
     }
 
     async fn follow(&mut self, keys: &str) -> String {
@@ -57,7 +59,7 @@ async fn the_whole_course_can_be_finished_and_its_guide_fits_a_small_terminal() 
     let mut desk = Desk::learning(80, 24).await;
     for (lesson, paths) in PATHS.iter().enumerate() {
         for (scene, keys) in paths.right.iter().enumerate() {
-            assert_eq!(desk.ui.guide.as_ref().unwrap().at, (lesson, scene));
+            assert_eq!(desk.ui.lesson.as_ref().unwrap().at, (lesson, scene));
             desk.fitting();
             let screen = desk.follow("2").await;
             assert_eq!(desk.phase(), LessonPhase::Acting(2), "it must not pass by itself: {screen}");
@@ -68,7 +70,7 @@ async fn the_whole_course_can_be_finished_and_its_guide_fits_a_small_terminal() 
         assert!(desk.fitting().contains("In Argo CD"));
         desk.press("n").await;
     }
-    assert_eq!(desk.ui.life, crate::ui::state::Life::Leaving);
+    assert_eq!(desk.ui.context.life, Life::Leaving);
 }
 
 #[tokio::test(start_paused = true)]
@@ -92,7 +94,7 @@ async fn a_run_that_ends_beside_the_goal_says_so_and_quitting_in_mid_run_asks() 
     desk.press(":lesson 2\n2").await;
     assert!(desk.follow(">,>,ry ").await.contains("Not reached yet"));
     desk.follow("u2ry,q").await;
-    assert!(desk.ui.dialog.is_some() && desk.ui.life == crate::ui::state::Life::Running);
+    assert!(desk.ui.dialog.is_some() && desk.ui.context.life == Life::Running);
 }
 
 #[tokio::test(start_paused = true)]

@@ -11,9 +11,10 @@ use proptest::prelude::*;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 
+use super::context::Life;
 use super::state::Ui;
-use super::terminal::Screen;
-use super::{DisplaySettings, Place, views};
+use super::terminal::TerminalGuard;
+use super::{DisplaySettings, Location, frame, widgets};
 use crate::demo;
 use crate::testing::{on_virtual_time, seeded};
 
@@ -25,7 +26,7 @@ struct Desk {
 impl Desk {
     async fn new(width: u16, height: u16) -> Self {
         Self::at(
-            Ui::new(demo::stage(false).await, Place::simulated("demo"), DisplaySettings::new(false, true)),
+            Ui::new(demo::prepare(false).await, Location::simulated("demo"), DisplaySettings::new(false, true)),
             width,
             height,
         )
@@ -39,13 +40,13 @@ impl Desk {
     }
 
     fn on(&mut self, app: &str) -> &mut Self {
-        (self.ui.app, self.ui.is_settling) = (app.parse().ok(), false);
+        (self.ui.context.app, self.ui.startup.picks_app) = (app.parse().ok(), false);
         self
     }
 
     fn screen(&mut self) -> String {
         self.ui.catch_up();
-        self.terminal.draw(|frame| views::draw(frame, &self.ui)).unwrap();
+        self.terminal.draw(|picture| frame::draw(picture, &self.ui)).unwrap();
         // The test back end cannot print a screen without columns.
         if self.terminal.backend().buffer().area.is_empty() {
             return String::new();
@@ -126,9 +127,9 @@ async fn commands_complete_and_say_what_was_meant() {
     assert!(desk.press(":thmee\n").await.contains("did you mean theme"));
     assert!(desk.press(":theme nope\n").await.contains("There is no theme nope"));
     desk.press(":theme light\n").await;
-    assert_eq!(desk.ui.theme().name, "light");
+    assert_eq!(desk.ui.context.theme().name, "light");
     desk.press(":q\n").await;
-    assert_eq!(desk.ui.life, super::state::Life::Leaving);
+    assert_eq!(desk.ui.context.life, Life::Leaving);
 }
 
 #[tokio::test(start_paused = true)]
@@ -141,19 +142,19 @@ async fn the_mouse_selects_and_scrolls_and_confirms_nothing() {
     assert!(desk.point("2 Graph", click).contains("Graph of"));
     assert!(desk.point("certs", click).contains("▸✔ certs"));
     desk.on("previews").press("1r").await;
-    assert!(desk.point("y Run", click).contains("Context:") && !desk.ui.operation().unwrap().is_under_way());
+    assert!(desk.point("y Run", click).contains("Context:") && !desk.ui.context.selected_app().unwrap().is_busy());
     desk.press("\x1b5").await;
     desk.wait(Duration::from_secs(2)).await;
     desk.point("pr-14", click);
     desk.press("c").await;
-    assert_eq!(desk.ui.clipboard.as_deref(), Some("pr-14"));
+    assert_eq!(desk.ui.context.clipboard.as_deref(), Some("pr-14"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_dialog_that_does_not_fit_confirms_nothing() {
     let mut desk = Desk::new(80, 5).await;
     assert!(desk.on("previews").press("sy").await.contains("too small"));
-    assert!(!desk.ui.operation().unwrap().is_under_way());
+    assert!(!desk.ui.context.selected_app().unwrap().is_busy());
 }
 
 proptest! {
@@ -164,7 +165,7 @@ proptest! {
         on_virtual_time(async {
             let mut desk = Desk::new(width, height).await;
             desk.press(&keys).await;
-            assert_eq!(desk.ui.busy_apps().map(|app| app.as_str()).collect::<Vec<_>>(), ["search", "shop"]);
+            assert_eq!(desk.ui.context.workspace.running_apps().iter().map(|app| app.as_str()).collect::<Vec<_>>(), ["search", "shop"]);
         });
     }
 
@@ -192,7 +193,7 @@ proptest! {
 fn a_panic_gives_the_terminal_back() {
     const CHILD: &str = "WAVEDECK_TEST_PANIC";
     if std::env::var_os(CHILD).is_some() {
-        let _screen = Screen::enter().unwrap();
+        let _screen = TerminalGuard::enter().unwrap();
         std::thread::spawn(|| panic!("on purpose")).join().ok();
         return;
     }

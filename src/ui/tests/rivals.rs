@@ -5,32 +5,33 @@ use std::time::Duration;
 
 use super::Desk;
 use crate::cluster::sim::{Sim, SimMode};
+use crate::drivers::Settings;
 use crate::model::operation::Outcome;
-use crate::runner::stagehand::play;
-use crate::runner::{Session, Settings};
 use crate::source::{Input, Source};
 use crate::testing::objects::*;
 use crate::ui::state::Ui;
-use crate::ui::{DisplaySettings, Place};
+use crate::ui::{DisplaySettings, Location};
+use crate::workspace::Workspace;
+use crate::workspace::autoplay::play;
 
 /// Gives the rival's session too. Its sync waits for a Job that never ends.
-async fn beside_a_hung_sync() -> (Desk, Session) {
+async fn beside_a_hung_sync() -> (Desk, Workspace) {
     let sim = Arc::new(Sim::start(SimMode::Rehearsal));
     let open = |operator: &str| {
         let settings = Settings { operator: operator.into(), follow: true, ..Settings::default() };
-        let mut session = Session::new(sim.clone(), settings);
+        let mut workspace = Workspace::new(sim.clone(), settings);
         let objects = [job("slow", "app:endless"), config_map("late").wave(1)];
-        session.open_source(Source {
+        workspace.direct_mut().open_source(Source {
             inputs: vec![Input::text("shop.yaml", &documents(&objects))],
             name: "shop".parse().ok(),
             namespace: "default".into(),
             ..Source::default()
         });
-        session
+        workspace
     };
     let mut other_holder = open("pipeline@ci");
     play(&mut other_holder, |_| true, Duration::from_secs(2)).await;
-    let ui = Ui::new(open("you@desk"), Place::simulated("demo"), DisplaySettings::new(false, true));
+    let ui = Ui::new(open("you@desk"), Location::simulated("demo"), DisplaySettings::new(false, true));
     (Desk::at(ui, 80, 24).await, other_holder)
 }
 
@@ -48,7 +49,7 @@ async fn an_abort_on_the_first_frame_that_shows_a_refused_release_ends_the_rival
     play(&mut other_holder, |_| false, Duration::from_secs(2)).await;
     let screen = desk.press("").await;
     assert!(screen.contains("The operation on shop has ended"), "{screen}");
-    let ending = desk.ui.app_state().and_then(|app_state| app_state.record.as_ref()?.latest()?.outcome);
+    let ending = desk.ui.context.selected_app().unwrap().operations()[0].outcome;
     assert_eq!(ending, Some(Outcome::Aborted));
 }
 

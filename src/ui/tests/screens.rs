@@ -7,11 +7,12 @@ use serde_json::json;
 
 use super::Desk;
 use crate::cluster::sim::{Sim, SimMode};
-use crate::runner::{Session, Settings};
+use crate::drivers::Settings;
 use crate::source::{Input, Source};
 use crate::testing::objects::*;
 use crate::ui::state::Ui;
-use crate::ui::{DisplaySettings, Place};
+use crate::ui::{DisplaySettings, Location};
+use crate::workspace::Workspace;
 
 /// The name of the screen, the app to be on, and the keys that lead there from the one before.
 const TOUR: [(&str, &str, &str); 19] = [
@@ -61,7 +62,7 @@ async fn the_demo() {
 #[tokio::test(start_paused = true)]
 async fn ascii_has_a_form_for_every_symbol() {
     let (mut usual, mut plain) = (Desk::new(120, 70).await, Desk::new(120, 70).await);
-    plain.ui.display.is_ascii = true;
+    plain.ui.context.display.is_ascii = true;
     for ((name, usual), (_, plain)) in tour(&mut usual).await.into_iter().zip(tour(&mut plain).await) {
         assert!(plain.is_ascii() && plain.matches('?').count() == usual.matches('?').count(), "{name}\n{plain}");
     }
@@ -78,15 +79,15 @@ async fn a_graph_of_500_apps_starts_folded_and_a_filter_leads_to_one_app_s_waves
     };
     let content =
         |number| (format!("app-{number}"), Input::text("app.yaml", &documents(&[config_map(&format!("of-{number}"))])));
-    let mut session = Session::new(Arc::new(Sim::start(SimMode::Rehearsal)), Settings::default());
-    session.open_source(Source {
+    let mut workspace = Workspace::new(Arc::new(Sim::start(SimMode::Rehearsal)), Settings::default());
+    workspace.direct_mut().open_source(Source {
         inputs: vec![Input::text("apps.yaml", &documents(&(0..500).map(application).collect::<Vec<_>>()))],
         embedded: (0..500).map(content).collect(),
         namespace: "default".into(),
         ..Source::default()
     });
     let mut desk =
-        Desk::at(Ui::new(session, Place::simulated("demo"), DisplaySettings::new(false, true)), 80, 24).await;
+        Desk::at(Ui::new(workspace, Location::simulated("demo"), DisplaySettings::new(false, true)), 80, 24).await;
     let folded = desk.press("2").await;
     assert!(folded.contains("Graph of 500 apps") && folded.contains("team-0 ×100"), "{folded}");
     let filtered = desk.press("/app-377\n").await;

@@ -1,0 +1,160 @@
+//! From an action to a request for Argo CD, and from a confirmed request to its writes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::application::{Activity, short};
+use super::client::ArgoClient;
+use super::driver::ArgoCdDriver;
+use super::request::{Definition, PreparedRequest, Request, Stepping};
+use super::view::ArgoCdApp;
+use super::{delete_hooks, stepping};
+use crate::cluster::Store;
+use crate::drivers::Driver;
+use crate::drivers::action::{Action, ActionError, ActionErrorKind, ActionOutcome, Task};
+use crate::drivers::app_view::AppView;
+use crate::drivers::proposal::{Confirmed, Proposal};
+use crate::model::app::{App, AppName};
+use crate::model::id::WatchScope;
+
+/// How long an abort waits for Argo CD to read the source, before it offers only to terminate.
+const SOURCE_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct ArgoCdWork {
+    prepared: PreparedRequest,
+    source: Option<Arc<App>>,
+}
+
+impl Driver for ArgoCdDriver {
+    type Work = ArgoCdWork;
+
+    fn app<'a>(&'a self, name: &AppName) -> Option<Box<dyn AppView + 'a>> {
+        Some(Box::new(ArgoCdApp::new(self, name)?))
+    }
+
+    fn store(&self, app: &AppName) -> &Store {
+        self.store_of(app)
+    }
+
+    fn focus_on(&mut self, apps: BTreeSet<AppName>, scopes: BTreeSet<WatchScope>) {
+        self.set_focus(apps, scopes);
+    }
+
+    fn propose(&mut self, app: &AppName, action: Action) -> Task<Proposal<ArgoCdWork>> {
+        let Some(request) = self.request_for(app, &action) else {
+            return Task::refused("Argo CD runs this app. Press h to hold its auto-sync, or a to terminate a sync.");
+        };
+        let supersedes = matches!(request, Request::Sync { supersedes: true, .. });
+        let reads_source = supersedes && self.apps.get(app).is_none_or(|app| app.newer_revision().is_none());
+        let note =
+            if reads_source { "Asking Argo CD for the latest revision…" } else { "Looking at what that would do…" };
+        let mut client = self.client(app);
+        Task::running(note, async move {
+            let prepared = match prepare(&mut client, &request, reads_source).await {
+                // Whatever keeps another revision from being synced, the old one can still be terminated.
+                Err(error) if supersedes => {
+                    let mut prepared = client.propose(&Request::Terminate).await?;
+                    let reason = error.problem.message.lines().next().unwrap_or_default();
+                    prepared.lead.push(format!("No sync is offered in its place: {reason}."));
+                    prepared
+                }
+                Err(error) if error.kind == ActionErrorKind::NothingToDo && action == Action::Step => {
+                    return Err(error
+                        .kind
+                        .saying("Every wave is done. Press r for a full sync, which runs the hooks."));
+                }
+                prepared => prepared?,
+            };
+            Ok(prepared.into_proposal().map(|prepared| ArgoCdWork { prepared, source: client.source.clone() }))
+        })
+    }
+
+    /// That shows only when it is executed, which reads the Application again.
+    fn why_outdated(&self, _: &ArgoCdWork) -> Option<&'static str> {
+        None
+    }
+
+    fn execute(&mut self, Confirmed { work, granted }: Confirmed<ArgoCdWork>) -> Task<ActionOutcome> {
+        let ArgoCdWork { prepared, source } = work;
+        let (mut client, requests) = (self.client(&prepared.app), self.requests.clone());
+        client.source = source;
+        requests.begin(&prepared.app, &prepared.request, client.has_written_all.clone());
+        Task::running("", async move {
+            let outcome = client.carry_out(prepared.clone(), &prepared.consent(granted)).await;
+            requests.end(&prepared, outcome.is_ok());
+            let (outcome, app) = (outcome?, &prepared.app);
+            let message = match prepared.request {
+                Request::Step(_) => format!("{app}: synced. Press s for the next step."),
+                Request::PauseAutoSync => format!("Auto-sync of {app} is held. Press h to release it."),
+                _ if outcome.needs_full_sync.is_some() => {
+                    "Released, but auto-sync leaves it OutOfSync. Press r for a full sync.".into()
+                }
+                _ => format!("{app}: {}", outcome.message),
+            };
+            Ok(ActionOutcome { message, ..outcome })
+        })
+    }
+
+    async fn turn(&mut self) {
+        self.next_turn().await;
+    }
+}
+
+async fn prepare(
+    client: &mut ArgoClient,
+    request: &Request,
+    reads_source: bool,
+) -> Result<PreparedRequest, ActionError> {
+    if reads_source {
+        let usual = std::mem::replace(&mut client.controller_timeout, SOURCE_TIMEOUT);
+        let read = client.read_source_if_busy().await;
+        client.controller_timeout = usual;
+        read?;
+    }
+    client.propose(request).await
+}
+
+impl ArgoCdDriver {
+    /// For each request that quitting would leave half done: that it is, and the command that finishes it.
+    pub fn unfinished_requests(&self) -> Vec<String> {
+        self.requests.unfinished()
+    }
+
+    /// None for an action that only our own engine has.
+    fn request_for(&self, name: &AppName, action: &Action) -> Option<Request> {
+        let (app, prunes) = (self.apps.get(name), self.settings.prune);
+        let source = self.sources.get(name).and_then(|source| source.app.as_deref());
+        Some(match action {
+            Action::ToggleAutoSync if self.index.as_ref().is_some_and(|index| index.is_fully_paused(name)) => {
+                Request::ResumeAutoSync
+            }
+            Action::ToggleAutoSync => Request::PauseAutoSync,
+            Action::Handover => Request::Handover(source.and_then(Definition::of)),
+            Action::Approve => Request::Approve,
+            // A revert may have been pushed that Argo CD has not polled yet.
+            Action::AbortOrSupersede if matches!(app?.activity, Activity::Running | Activity::Retrying) => {
+                Request::Sync { prunes, supersedes: true }
+            }
+            Action::Abort | Action::AbortOrSupersede => Request::Terminate,
+            Action::Run | Action::Retry => Request::Sync { prunes, supersedes: false },
+            Action::Step => {
+                let revision = Some(short(&app?.revisions()));
+                Request::Step(self.requests.stepping(name).filter(|so_far| so_far.revision == revision).unwrap_or(
+                    Stepping {
+                        prunes,
+                        skips_hooks: self.settings.steps_without_hooks,
+                        revision,
+                        declared_hooks: source.map(stepping::declared_early_hooks),
+                        ..Stepping::default()
+                    },
+                ))
+            }
+            Action::Delete => Request::Delete(source.map(delete_hooks::declared)),
+            Action::Refresh => Request::Refresh { is_hard: false },
+            Action::Pause | Action::SkipWait | Action::AbortAll | Action::DeleteStrandedPod | Action::Batch(_) => {
+                return None;
+            }
+        })
+    }
+}

@@ -1,0 +1,318 @@
+//! Proposes an order, and writes it if the Application is still as it was shown.
+
+mod delete;
+mod handover;
+mod impacts;
+mod pause;
+mod sync;
+mod terminate;
+mod waiting;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::application::short;
+use super::draft::{self, Drafter};
+use super::pause::resumed_policy;
+use super::watcher::ApplicationWatcher;
+use super::{Application, ApplicationIndex, PreparedRequest, Request, patches};
+use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Mode, RETRY_TIMEOUT, retrying, unreadable};
+use crate::diagnose::workload_pods;
+use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
+use crate::drivers::records;
+use crate::drivers::settings::Settings;
+use crate::model::id::split_api_version;
+use crate::model::text::shell_word;
+use crate::model::{App, AppName, Diagnostic, JsonExt, Object, WatchScope, kinds};
+use crate::safety::{Approved, Consent, DeletionImpact, Edit, Gate, Refusal, updates};
+
+/// Tries through conflicts with the controller, which writes the status all the time.
+const ATTEMPTS: usize = 20;
+
+/// Steers one Application, on watches of its own.
+pub struct ArgoClient {
+    pub name: AppName,
+    /// How long the controller gets to begin or to terminate an operation, or to refresh.
+    pub controller_timeout: Duration,
+
+    /// Set once all that is left of an order is to follow what Argo CD does.
+    pub has_written_all: Flag,
+    /// Our own reading of its manifests, where those are at hand.
+    pub source: Option<Arc<App>>,
+    source_read_at: Option<Instant>,
+    told: BTreeSet<String>,
+    settings: Arc<Settings>,
+    gate: Gate,
+    watcher: ApplicationWatcher,
+    index: Arc<ApplicationIndex>,
+}
+
+#[derive(Clone, Default)]
+pub struct Flag(Arc<AtomicBool>);
+
+impl Flag {
+    fn set(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+impl ArgoClient {
+    pub fn new(api: ClusterHandle, settings: Arc<Settings>, name: AppName, known: Arc<ApplicationIndex>) -> Self {
+        Self {
+            name,
+            controller_timeout: settings.controller_timeout,
+            has_written_all: Flag::default(),
+            source: None,
+            source_read_at: None,
+            told: BTreeSet::new(),
+            gate: Gate::new(api.clone(), settings.read_only),
+            watcher: ApplicationWatcher::new(api, settings.clone(), known),
+            settings,
+            index: Arc::default(),
+        }
+    }
+
+    pub fn catalog(&self) -> Arc<crate::model::Catalog> {
+        self.api().catalog()
+    }
+
+    fn api(&self) -> &ClusterHandle {
+        &self.gate.api
+    }
+
+    /// Brings the fleet, and the app's own objects, up to what the watches have shown.
+    async fn look(&mut self) -> Result<(), ActionError> {
+        self.api().known_catalog().await.map_err(|error| ActionErrorKind::Failed.with(unreadable(&error)))?;
+        let scopes = |index: &ApplicationIndex| match index.find(&self.name) {
+            Some((_, app)) => app
+                .scopes()
+                .into_iter()
+                .flat_map(|scope| workload_pods::supporting(&scope).into_iter().chain([scope]))
+                .collect(),
+            None => {
+                self.settings.argocd_namespaces.iter().map(|home| WatchScope::new(kinds::CONFIG_MAP, home)).collect()
+            }
+        };
+        self.index = self.watcher.index(scopes).await;
+        self.name = self.index.find(&self.name).map_or(&self.name, |(name, _)| name).clone();
+        Ok(())
+    }
+
+    fn app(&self) -> Result<Arc<Application>, ActionError> {
+        self.index
+            .find(&self.name)
+            .map(|(_, app)| app.clone())
+            .ok_or_else(|| ActionErrorKind::Failed.with(self.index.no_such_app(&self.name)))
+    }
+
+    pub async fn propose(&mut self, request: &Request) -> Result<PreparedRequest, ActionError> {
+        if let Request::Handover(definition) = request {
+            return Ok(self
+                .prepare_handover(request, definition.as_ref().map(|definition| &definition.application))
+                .await?
+                .0);
+        }
+        self.look().await?;
+        let now = self.api().now();
+        match request {
+            Request::ResumeAutoSync if self.index.paused_for(&self.name).is_empty() => drop(self.app()?),
+            Request::Delete(_) if self.app().is_err() && self.index.visibility_warning().is_none() => {
+                return Err(
+                    ActionErrorKind::NothingToDo.saying(format!("the Application {} is already gone", self.name))
+                );
+            }
+            _ => {}
+        }
+        if *request == Request::ResumeAutoSync {
+            let mut draft = draft::resume(&self.index, &self.name, now)?;
+            draft.proposal.lead.extend(self.handover_advice().await);
+            return self.with_impacts(draft, self.app().ok().as_deref()).await;
+        }
+        let app = self.app()?;
+        let (operator, controller_timeout) = (&*self.settings.operator, self.controller_timeout);
+        let drafter = Drafter { operator, controller_timeout, ..Drafter::new(&self.index, &self.name, &app, now) };
+        let draft = match request {
+            Request::PauseAutoSync => drafter.pause(self.switch_for(&app.object).await)?,
+            request => drafter.draft(request)?,
+        };
+        if matches!(request, Request::Delete(_)) && !app.object.is_terminating() {
+            // The finalizer is written first, so a missing permission must show before that.
+            match self.gate.probe_delete(&app.object).await {
+                Err(error) if error.cause.is_refusal() => return Err(refused(&app.object, &error)),
+                _ => {}
+            }
+        }
+        self.with_impacts(draft, Some(&app)).await
+    }
+
+    /// For an app that our own engine has synced during a hold.
+    async fn handover_advice(&self) -> Option<String> {
+        records::read(self.api(), &self.settings.state_namespace, &self.name).await.ok()??;
+        Some(format!(
+            "wavedeck has synced it itself, so Argo CD may keep fields that leave the source. To prevent that, first run wavedeck argocd handover {}",
+            shell_word(self.name.as_str())
+        ))
+    }
+
+    /// For a sync that is to supersede another, whose target must be known before it is shown.
+    pub async fn read_source_if_busy(&mut self) -> Result<(), ActionError> {
+        self.look().await?;
+        if self.app()?.is_busy() { self.read_source().await } else { Ok(()) }
+    }
+
+    pub fn out_of_sync(&self) -> Vec<String> {
+        let app = self.app().ok();
+        let resources = app.iter().flat_map(|app| app.resources());
+        resources.filter(|resource| resource.is_out_of_sync()).map(|resource| resource.id.short()).collect()
+    }
+
+    fn approval(&self, consent: &Consent, current: &PreparedRequest) -> Result<Approved, ActionError> {
+        consent.approve(current.mass_prune, &current.impacts).map_err(|refusal| match refusal {
+            Refusal::NeedsConsent => self.changed(),
+            Refusal::Forbidden(reason) => ActionErrorKind::Consent
+                .saying(format!("Argo CD would delete an object that must stay, since {reason}")),
+        })
+    }
+
+    /// `consent` is what the person agreed to when `shown` was put to them.
+    pub async fn carry_out(&mut self, shown: PreparedRequest, consent: &Consent) -> Result<ActionOutcome, ActionError> {
+        let shown = &shown;
+        if let Request::Handover(definition) = &shown.request {
+            let approved = self.approval(consent, shown)?;
+            return self
+                .hand_over(shown, definition.as_ref().map(|definition| &definition.application), approved)
+                .await;
+        }
+        self.look().await?;
+        if self.depends_on_source(&shown.request) {
+            let was_busy = self.app()?.is_busy();
+            self.read_source().await?;
+            let app = self.app()?;
+            let revision = short(&app.revisions());
+            if matches!(shown.request, Request::Sync { .. }) && app.has_comparison() && revision != shown.revision {
+                let moved = format!("the source of {} has moved from {} to {revision}", self.name, shown.revision);
+                if was_busy || !app.is_busy() {
+                    return Err(ActionErrorKind::Changed.with(Diagnostic::new(moved).fix("review it again")));
+                }
+                self.say(&format!("{moved}, and auto-sync has begun to sync that"));
+                return self.follow_sync(shown).await;
+            }
+        }
+        let current = self.propose(&shown.request).await?;
+        if current.basis != shown.basis || current.selection != shown.selection {
+            return Err(self.changed());
+        }
+        self.gate = self.gate.with_approval(self.approval(consent, &current)?);
+        match &shown.request {
+            Request::Terminate => self.terminate().await,
+            Request::Close => self.close(shown).await,
+            Request::Sync { prunes, .. } if self.app()?.is_busy() => self.supersede(shown, *prunes).await,
+            Request::Sync { prunes, .. } => self.sync(shown, *prunes).await,
+            Request::Step(_) => {
+                let done = self.sync(shown, shown.impacts.iter().any(|impact| self.is_extraneous(impact))).await?;
+                self.watcher.look_again_for_missing_kinds();
+                self.refresh_after_step().await.map(|()| done)
+            }
+            Request::Refresh { is_hard } => self.refresh(*is_hard).await,
+            Request::Approve => self.approve_and_see().await,
+            Request::PauseAutoSync => self.pause().await,
+            Request::ResumeAutoSync => self.resume().await,
+            Request::Delete(_) | Request::Handover(_) => self.delete(shown).await,
+        }
+    }
+
+    /// Whether a commit that Argo CD has not polled yet would change what the order does.
+    fn depends_on_source(&self, request: &Request) -> bool {
+        match request {
+            Request::Sync { .. } => true,
+            Request::Step(stepping) => stepping.sent.is_empty(),
+            Request::ResumeAutoSync => self.app().is_ok_and(|app| {
+                let mut live =
+                    app.resources().iter().filter_map(|resource| app.lookup(self.view(), &resource.id).object());
+                let may_delete = live.any(|live| updates::may_delete(live.id(), Some(live), live.json()));
+                resumed_policy(&app.object).is_some_and(|policy| may_delete || policy.flag("/prune"))
+            }),
+            _ => false,
+        }
+    }
+
+    fn is_extraneous(&self, impact: &DeletionImpact) -> bool {
+        self.app().is_ok_and(|app| {
+            app.resources().iter().any(|resource| resource.is_extraneous() && resource.id == *impact.target().id())
+        })
+    }
+
+    pub fn changed(&self) -> ActionError {
+        ActionErrorKind::Changed
+            .with(Diagnostic::new(format!("{} has changed since it was shown", self.name)).fix("review it again"))
+    }
+
+    /// One merge patch, of the object exactly as given.
+    async fn patch(&self, object: &Object, mut patch: Value, mode: Mode) -> ApiResult<Object> {
+        patch.put(&["metadata", "resourceVersion"], object.version());
+        let (version, write) = (split_api_version(object.json().text("/apiVersion")).1, Edit::MergePatch(patch));
+        retrying(RETRY_TIMEOUT, || self.gate.write(object.id(), version, &write, mode)).await
+    }
+
+    /// Through a conflict it reads the Application again, and goes on only if nothing that bears on the order changed.
+    async fn patch_application(
+        &mut self,
+        request: &Request,
+        patch: impl Fn(&Application) -> Option<Value>,
+    ) -> Result<(), ActionError> {
+        let mut app = Application::clone(&*self.app()?);
+        let basis = draft::basis(&app, request);
+        for _ in 0..ATTEMPTS {
+            let Some(patch) = patch(&app) else { return Ok(()) };
+            match self.patch(&app.object, patch, Mode::Commit).await {
+                Ok(written) => return self.catch_up_with(&written).await,
+                Err(error) if error.cause == ApiErrorKind::Conflict => {}
+                Err(error) => return Err(refused(&app.object, &error)),
+            }
+            app = Application::new(self.fetch(&app.object).await?, &self.settings.destinations);
+            if draft::basis(&app, request) != basis {
+                break;
+            }
+        }
+        Err(self.changed())
+    }
+
+    async fn fetch(&self, object: &Object) -> Result<Object, ActionError> {
+        let found = retrying(RETRY_TIMEOUT, || self.api().get(object.id(), None))
+            .await
+            .map_err(|error| ActionErrorKind::Failed.with(unreadable(&error)))?;
+        found.filter(|found| found.uid() == object.uid()).ok_or_else(|| self.changed())
+    }
+
+    /// The server dates a write in its `managedFields`, so a dry run tells its time.
+    async fn approve(&mut self) -> Result<(), ActionError> {
+        let app = self.app()?;
+        let probe = Edit::MergePatch(patches::approve(
+            &app,
+            Some(k8s_openapi::jiff::Timestamp::MAX - Duration::from_secs(86400)),
+        ));
+        let rehearsed = self
+            .gate
+            .write(app.object.id(), split_api_version(app.json().text("/apiVersion")).1, &probe, Mode::DryRun)
+            .await;
+        let entries = rehearsed.iter().flat_map(|object| object.json().list("/metadata/managedFields"));
+        let server_time = entries.filter_map(|entry| entry.text("/time").parse().ok()).max();
+        self.patch_application(&Request::Approve, |app| Some(patches::approve(app, server_time))).await
+    }
+}
+
+fn refused(object: &Object, error: &ApiError) -> ActionError {
+    let problem = Diagnostic::new(format!("cannot write {}: {}", object.id(), error.summary()));
+    let permission = (error.cause == ApiErrorKind::Forbidden)
+        .then(|| "ask for that permission in Kubernetes; Argo CD's own roles do not apply".to_owned());
+    ActionErrorKind::Failed.with(Diagnostic { fix: permission, ..problem })
+}

@@ -1,0 +1,97 @@
+//! Ends an operation, and syncs another revision in its place.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::ArgoClient;
+use crate::diagnose::describe;
+use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
+use crate::drivers::argocd::application::{Activity, short};
+use crate::drivers::argocd::draft::patch_lines;
+use crate::drivers::argocd::{Application, PreparedRequest, Request, patches};
+use crate::model::Diagnostic;
+use crate::model::text::shell_word;
+
+impl ArgoClient {
+    pub(super) async fn terminate(&mut self) -> Result<ActionOutcome, ActionError> {
+        let before = self.app()?;
+        self.patch_application(&Request::Terminate, patches::terminate).await?;
+        if before.activity == Activity::Requested {
+            return Ok(ActionOutcome::saying("the request was withdrawn before it began"));
+        }
+        // If the sync does not end, this tells a controller that is down from one that is held up.
+        self.probe_controller().await;
+        // Auto-sync may begin the next one before we look again.
+        let is_over = |app: &Application| {
+            !app.is_busy() || app.activity == Activity::Requested || app.started_at() != before.started_at()
+        };
+        let app = match self.until("the sync has not ended", is_over).await {
+            Ok(app) => app,
+            Err(error) => return Err(self.with_offer_to_close(error)),
+        };
+        let operation = app.operation().filter(|_| !app.is_busy());
+        let message = operation
+            .as_ref()
+            .map(|ended| format!("{}: {}", describe::operation(ended, self.api().now()), ended.message));
+        Ok(ActionOutcome {
+            operation,
+            ..ActionOutcome::saying(message.unwrap_or("that sync has ended, and Argo CD has begun another".into()))
+        })
+    }
+
+    fn with_offer_to_close(&self, error: ActionError) -> ActionError {
+        let now = self.api().now();
+        if !self.app().is_ok_and(|app| self.index.cannot_terminate(&app, now, self.controller_timeout)) {
+            return error;
+        }
+        let message = format!(
+            "{}\nthe sync can be closed by hand, with this patch:\n{}",
+            error.problem.message,
+            patch_lines(&patches::close(&self.settings.operator, now)).join("\n")
+        );
+        let again = format!("wavedeck abort {}", shell_word(self.name.as_str()));
+        ActionErrorKind::Unanswered.with(
+            Diagnostic::new(message).fix(format!("bring the controller back; or to close it by hand, repeat {again}")),
+        )
+    }
+
+    pub(super) async fn close(&mut self, shown: &PreparedRequest) -> Result<ActionOutcome, ActionError> {
+        self.patch_application(&Request::Close, |_| shown.patch.clone()).await?;
+        Ok(ActionOutcome { operation: self.app()?.operation(), ..ActionOutcome::saying("the sync was closed by hand") })
+    }
+
+    pub(super) async fn supersede(
+        &mut self,
+        shown: &PreparedRequest,
+        prunes: bool,
+    ) -> Result<ActionOutcome, ActionError> {
+        let before = self.app()?;
+        let wanted = short(&before.revisions());
+        let terminated = self.terminate().await?;
+        self.say(&terminated.message);
+        // Its own sync of that revision is as good as ours, and may come first.
+        for _ in 0..3 {
+            let app = self.app()?;
+            let has_begun_another = app.is_busy() || app.started_at() != before.started_at();
+            if has_begun_another && short(&app.operation_revisions()) == wanted {
+                return self.follow_sync(shown).await;
+            }
+            let outcome = match self.propose(&Request::Sync { prunes, supersedes: false }).await {
+                Ok(current) if current.revision != wanted || !current.takes_no_more_than(shown) => break,
+                Ok(current) => self.sync(&current, prunes).await,
+                Err(error) => Err(error),
+            };
+            match outcome {
+                Err(error) if matches!(error.kind, ActionErrorKind::Changed | ActionErrorKind::Busy) => {
+                    self.until_changed(Instant::now() + Duration::from_secs(1)).await?;
+                }
+                outcome => return outcome,
+            }
+        }
+        Err(ActionErrorKind::Consent.with(
+            Diagnostic::new(format!("the old sync has ended, but {} has changed since it was shown", self.name))
+                .fix("review the sync again"),
+        ))
+    }
+}

@@ -1,0 +1,238 @@
+//! The Argo CD driver's state: the Applications that it lists, and the live objects of those in focus.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+
+use super::application::{Application, Comparison};
+use super::board;
+use super::client::ArgoClient;
+use super::index::ApplicationIndex;
+use super::requests_under_way::Requests;
+use super::watcher::ApplicationWatcher;
+use crate::cluster::inventory::{ClusterView, Inventory};
+use crate::cluster::{ClusterHandle, LiveStore, Lookup, Store};
+use crate::diagnose::workload_pods;
+use crate::drivers::settings::Settings;
+use crate::model::app::{App, AppName};
+use crate::model::diagnostic::Diagnostic;
+use crate::model::id::WatchScope;
+use crate::model::record::Record;
+use crate::model::repo_url::canonical;
+use crate::plan::AppPlan;
+
+pub struct ArgoCdDriver {
+    pub(super) api: ClusterHandle,
+    pub(super) settings: Arc<Settings>,
+    /// None until the Applications are watched and have been listed.
+    pub(super) index: Option<Arc<ApplicationIndex>>,
+    pub(super) apps: BTreeMap<AppName, Arc<Application>>,
+    pub(super) sources: BTreeMap<AppName, KnownSource>,
+    pub(super) requests: Requests,
+    indexes: Option<watch::Receiver<Arc<ApplicationIndex>>>,
+    watcher: JoinSet<()>,
+    /// Since when some Applications cannot be seen.
+    lost_at: Option<Instant>,
+    /// The apps whose objects are watched. For the others, Argo CD's own summary does.
+    focus: BTreeSet<AppName>,
+    other_scopes: BTreeSet<WatchScope>,
+    store: LiveStore,
+    /// For the apps in other clusters.
+    empty_store: Store,
+    /// The board of the one app in focus, until something changes.
+    board: RefCell<Option<Arc<AppPlan>>>,
+}
+
+/// What the direct driver knows of the same app.
+#[derive(Clone, Default)]
+pub struct KnownSource {
+    pub app: Option<Arc<App>>,
+    /// Our own dry run of it.
+    pub plan: Option<Arc<AppPlan>>,
+    pub errors: Vec<Diagnostic>,
+    pub record: Option<Record>,
+    pub is_planning: bool,
+}
+
+impl ArgoCdDriver {
+    pub fn new(api: ClusterHandle, settings: Arc<Settings>) -> Self {
+        Self {
+            store: LiveStore::new(api.clone()),
+            api,
+            settings,
+            index: None,
+            apps: BTreeMap::new(),
+            sources: BTreeMap::new(),
+            requests: Requests::default(),
+            indexes: None,
+            watcher: JoinSet::new(),
+            lost_at: None,
+            focus: BTreeSet::new(),
+            other_scopes: BTreeSet::new(),
+            empty_store: Store::unknown_because("it is in another cluster"),
+            board: RefCell::default(),
+        }
+    }
+
+    pub fn set_settings(&mut self, settings: Arc<Settings>) {
+        self.settings = settings;
+    }
+
+    /// From now on [`Self::index`] follows the Applications.
+    pub fn watch(&mut self) {
+        if self.indexes.is_none() {
+            let (sender, receiver) = watch::channel(Arc::default());
+            self.watcher
+                .spawn(ApplicationWatcher::new(self.api.clone(), self.settings.clone(), Arc::default()).run(sender));
+            self.indexes = Some(receiver);
+        }
+    }
+
+    pub fn is_watching(&self) -> bool {
+        self.indexes.is_some()
+    }
+
+    pub fn index(&self) -> Option<&Arc<ApplicationIndex>> {
+        self.index.as_ref()
+    }
+
+    pub fn is_loading(&self) -> bool {
+        (self.is_watching() && self.index.is_none()) || !self.store.is_loaded()
+    }
+
+    /// How long some Applications have been out of sight.
+    pub fn staleness(&self) -> Option<Duration> {
+        self.lost_at.map(|at| at.elapsed())
+    }
+
+    pub fn apps(&self) -> &BTreeMap<AppName, Arc<Application>> {
+        &self.apps
+    }
+
+    pub fn set_apps(&mut self, apps: BTreeMap<AppName, Arc<Application>>) {
+        let has_changed = |name: &AppName| self.apps.get(name).map(Arc::as_ptr) != apps.get(name).map(Arc::as_ptr);
+        let has_new_focus = self.focus.iter().any(has_changed);
+        self.apps = apps;
+        if has_new_focus {
+            self.watch_focus();
+        }
+    }
+
+    pub fn set_sources(&mut self, sources: BTreeMap<AppName, KnownSource>) {
+        let plan = |sources: &BTreeMap<AppName, KnownSource>, name| sources.get(name)?.plan.as_ref().map(Arc::as_ptr);
+        if self.focus.iter().any(|name| plan(&self.sources, name) != plan(&sources, name)) {
+            self.board.take();
+        }
+        self.sources = sources;
+    }
+
+    /// The apps for whose sake auto-sync is paused.
+    pub fn paused_apps(&self) -> BTreeSet<AppName> {
+        self.index.iter().flat_map(|index| index.pauses()).flat_map(|(_, pause)| pause.apps).collect()
+    }
+
+    pub fn client(&self, app: &AppName) -> ArgoClient {
+        let mut client = ArgoClient::new(
+            self.api.clone(),
+            self.settings.clone(),
+            app.clone(),
+            self.index.clone().unwrap_or_default(),
+        );
+        client.source = self.sources.get(app).and_then(|source| source.app.clone());
+        client
+    }
+
+    /// The live Applications whose repositories are in this map, as manifests to read their sources from.
+    pub fn definitions_in(&self, repo_map: &[(String, PathBuf)]) -> String {
+        let is_mapped = |url: &String| repo_map.iter().any(|(mapped, _)| canonical(mapped) == canonical(url));
+        let mut text = String::new();
+        for (name, app) in self.index.iter().flat_map(|index| &index.apps) {
+            if app.other_cluster.is_none() && app.overview.repositories.iter().any(is_mapped) {
+                let json = app.json();
+                let body = json!({"apiVersion": json["apiVersion"], "kind": "Application", "metadata": {"name": name}, "spec": json["spec"]});
+                text += &format!("---\n{body}\n");
+            }
+        }
+        text
+    }
+
+    fn is_only_focus(&self, name: &AppName) -> bool {
+        self.focus.len() == 1 && self.focus.contains(name)
+    }
+
+    /// Only the app in focus stays unpacked, so that a pass over all of them takes no memory.
+    pub(super) fn unpacked(&self, name: &AppName, app: &Arc<Application>) -> Arc<Application> {
+        if self.is_only_focus(name) { app.clone() } else { Arc::new(app.with_object(app.object.unpacked())) }
+    }
+
+    pub(super) fn board(&self, name: &AppName, app: &Application) -> Arc<AppPlan> {
+        let draw = || {
+            let inventory = Inventory::new(self.api.catalog());
+            let source = self.sources.get(name).and_then(|source| source.plan.as_deref());
+            Arc::new(board::plan(name, app, ClusterView { store: Some(&self.store), inventory: &inventory }, source))
+        };
+        if self.is_only_focus(name) { self.board.borrow_mut().get_or_insert_with(draw).clone() } else { draw() }
+    }
+
+    pub(super) fn store_of(&self, app: &AppName) -> &Store {
+        if self.apps.get(app).is_some_and(|app| app.other_cluster.is_some()) { &self.empty_store } else { &self.store }
+    }
+
+    pub(super) fn set_focus(&mut self, apps: BTreeSet<AppName>, scopes: BTreeSet<WatchScope>) {
+        if (&apps, &scopes) != (&self.focus, &self.other_scopes) {
+            (self.focus, self.other_scopes) = (apps, scopes);
+            self.watch_focus();
+        }
+    }
+
+    fn watch_focus(&mut self) {
+        let mut scopes = self.other_scopes.clone();
+        for app in self.focus.iter().filter_map(|name| Some(self.unpacked(name, self.apps.get(name)?))) {
+            scopes.extend(
+                app.scopes().into_iter().flat_map(|scope| workload_pods::supporting(&scope).into_iter().chain([scope])),
+            );
+            for resource in app.resources().iter().filter(|resource| resource.comparison == Comparison::Synced) {
+                // Argo CD has seen an object that we have not, so its CRD may be new.
+                if matches!(self.store.lookup(&resource.id), Lookup::Absent) {
+                    self.store.wake(&resource.id.scope());
+                }
+            }
+        }
+        self.store.watch_for_now(&scopes);
+        self.board.take();
+    }
+
+    pub fn wake_watches(&self) {
+        self.store.wake_all();
+    }
+
+    pub(super) async fn next_turn(&mut self) {
+        let next_index = async {
+            let indexes = self.indexes.as_mut()?;
+            indexes.changed().await.ok()?;
+            Some(indexes.borrow_and_update().clone())
+        };
+        tokio::select! {
+        biased;
+        Some(index) = next_index => self.take_index(index),
+        () = self.store.update() => drop(self.board.take()),
+        }
+    }
+
+    /// An Application that can no longer be seen is not gone, so the last index that showed it stays, marked as stale.
+    fn take_index(&mut self, index: Arc<ApplicationIndex>) {
+        let mut known = self.index.iter().flat_map(|earlier| earlier.apps.values());
+        if known.any(|app| matches!(index.inventory.lookup(app.object.id()), Lookup::Unknown(_))) {
+            self.lost_at.get_or_insert_with(Instant::now);
+        } else {
+            (self.index, self.lost_at) = (Some(index), None);
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Argo CD as a driver: its live Applications as our own types, and the writes that ask its controller to act.
+
+mod actions;
+mod application;
+mod autosync;
+mod badges;
+mod board;
+mod client;
+pub mod delete_hooks;
+mod draft;
+mod driver;
+pub mod handover;
+mod index;
+mod installation;
+mod patches;
+mod pause;
+mod relations;
+mod request;
+mod requests_under_way;
+mod status_text;
+pub mod stepping;
+mod verdict;
+mod view;
+mod watcher;
+mod why;
+mod windows;
+
+#[cfg(test)]
+mod tests;
+
+pub use self::actions::ArgoCdWork;
+pub use self::application::Application;
+pub use self::client::ArgoClient;
+pub use self::driver::{ArgoCdDriver, KnownSource};
+pub use self::index::ApplicationIndex;
+pub use self::request::{Definition, PreparedRequest, Request, Stepping};
+pub use self::watcher::list_applications;

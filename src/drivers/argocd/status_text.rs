@@ -1,0 +1,85 @@
+//! What an Application is doing or waiting for, and what the operator can do about it.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::application::{Activity, short};
+use super::view::ArgoCdApp;
+use super::{Application, Request, pause, why};
+use crate::diagnose::describe::{self, Tone};
+use crate::diagnose::why::Explanation;
+use crate::drivers::app_view::{ActivityLine, AppView};
+use crate::drivers::styled_text::{StyledLine, styled};
+use crate::model::operation::Verdict;
+use crate::model::text::capitalized;
+
+pub fn lines(view: &ArgoCdApp<'_>, explanation: &Explanation) -> Vec<StyledLine> {
+    let (app, badge) = (view.whole(), view.badge());
+    let headline = match app.activity {
+        Activity::Running if !app.message().is_empty() => format!("Argo CD: {}", app.message()),
+        _ => format!("Argo CD: {}; {} at {}", badge.words, app.sync_status(), short(&app.revisions())),
+    };
+    // The plan's notes repeat these.
+    let errors = app.errors();
+    // The advice above gives the key for that.
+    let revision_note = why::revision_note(app).filter(|_| app.newer_revision().is_some());
+    let mut lines = vec![styled(headline, badge.tone.bold())];
+    let cause = explanation.cause.iter().filter(|cause| cause.code != "unknown");
+    lines.extend(cause.map(|cause| styled(format!("└ {}", cause.verdict()), Tone::Plain)));
+    lines.extend(
+        advice(view).filter(|_| !view.driver.settings.read_only).map(|advice| styled(advice, Tone::Accent.bold())),
+    );
+    lines.extend(
+        explanation
+            .notes
+            .iter()
+            .filter(|note| Some(*note) != revision_note.as_ref() && !errors.contains(note))
+            .map(|note| styled(note, Tone::Busy)),
+    );
+    let source_errors = view.source.iter().flat_map(|source| &source.errors).map(|error| error.headline());
+    let notes = view.board().notes().into_iter().map(|note| note.to_string());
+    lines.extend(source_errors.chain(notes).map(|note| styled(capitalized(&note), Tone::Faint)));
+    lines
+}
+
+/// Argo CD's current or last operation, with the latest of what it has done. It stores no time for single objects.
+pub fn activity(app: &Application, lines: usize, now: Timestamp) -> Vec<ActivityLine> {
+    let Some(operation) = app.operation() else { return Vec::new() };
+    let line = |words: &str, tone: Tone| ActivityLine { time: None, line: styled(words, tone) };
+    let heading =
+        line(&describe::operation(&operation, now), operation.outcome.map_or(Tone::Busy, describe::outcome_tone));
+    let attempts = if app.activity == Activity::Requested { &[] } else { app.attempts() };
+    let hidden = attempts.len().saturating_sub(lines.saturating_sub(1));
+    let results = attempts[hidden..].iter().map(|attempt| {
+        let tone = if attempt.result == Some(Verdict::Failed) { Tone::Bad } else { Tone::Plain };
+        let names_itself = attempt.message.contains(&format!("/{} ", attempt.id.name));
+        let words = match &attempt.message {
+            message if message.is_empty() => attempt.id.short(),
+            message if names_itself => message.clone(),
+            message => format!("{}: {message}", attempt.id.short()),
+        };
+        line(&format!("  {words}"), tone)
+    });
+    [heading].into_iter().chain(results).collect()
+}
+
+fn advice(view: &ArgoCdApp<'_>) -> Option<String> {
+    let (app, driver) = (view.whole(), view.driver);
+    let under_way = driver
+        .requests
+        .under_way(view.name)
+        .filter(|request| !matches!(request, Request::Sync { .. } | Request::Delete(_)));
+    let is_unanswered = view.index.cannot_terminate(app, driver.api.now(), driver.settings.controller_timeout);
+    Some(match (app.newer_revision(), view.stranded_pod()) {
+        _ if is_unanswered => "The controller does not answer. Press a to close the sync by hand.".into(),
+        _ if let Some(request) = under_way => format!("Your {} is under way…", request.noun()),
+        (None, _) if app.awaits_approval() => "Press o to review what it would delete.".into(),
+        (Some(newer), _) => format!("A newer revision, {newer}, is stuck behind it. Press a to sync it now."),
+        (_, Some(pod)) => format!("A revert alone does not heal it. Press f to delete {}.", pod.id().short()),
+        _ if app.is_busy() => "Press a to terminate it.".into(),
+        _ if app.object.is_terminating() || !app.is_out_of_sync() => return None,
+        _ if app.has_auto_sync() && pause::of(&app.object).is_none() => {
+            "Press r for a full sync, or h to hold auto-sync and then s to step.".into()
+        }
+        _ => "Press s to sync the next wave, or r for a full sync.".into(),
+    })
+}

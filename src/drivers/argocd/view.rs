@@ -1,0 +1,259 @@
+//! An Application as an [`AppView`].
+
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::application::{Application, Comparison};
+use super::driver::{ArgoCdDriver, KnownSource};
+use super::index::ApplicationIndex;
+use super::{badges, pause, status_text, why};
+use crate::cluster::inventory::{ClusterView, Inventory};
+use crate::diagnose::describe::Tone;
+use crate::diagnose::why::Explanation;
+use crate::diagnose::{live_health, workload_pods};
+use crate::drivers::action::Action;
+use crate::drivers::app_view::{ActivityLine, AppView, ItemView, StatusReport, StepCount, StepView, SyncState};
+use crate::drivers::badge::Badge;
+use crate::drivers::styled_text::{StyledLine, explanation_lines, plain, styled};
+use crate::engine::Slot;
+use crate::health::{Health, Status};
+use crate::model::app::{AppName, short_revision};
+use crate::model::id::ObjectId;
+use crate::model::operation::{OperationRecord, Verdict};
+use crate::model::record::Record;
+use crate::model::relations::AppRelations;
+use crate::model::{Object, text};
+use crate::plan::{AppPlan, Change, Item, Progress};
+
+pub struct ArgoCdApp<'a> {
+    pub driver: &'a ArgoCdDriver,
+    pub index: &'a ApplicationIndex,
+    pub name: &'a AppName,
+    pub source: Option<&'a KnownSource>,
+    /// Only its overview may be read. For the rest there is [`Self::whole`].
+    listed: &'a Arc<Application>,
+    whole: OnceCell<Arc<Application>>,
+    board: OnceCell<Arc<AppPlan>>,
+}
+
+impl<'a> ArgoCdApp<'a> {
+    pub fn new(driver: &'a ArgoCdDriver, name: &AppName) -> Option<Self> {
+        let (name, listed) = driver.apps.get_key_value(name)?;
+        let (index, source) = (driver.index.as_deref()?, driver.sources.get(name));
+        Some(Self { driver, index, name, source, listed, whole: OnceCell::new(), board: OnceCell::new() })
+    }
+
+    pub fn whole(&self) -> &Application {
+        self.whole.get_or_init(|| self.driver.unpacked(self.name, self.listed))
+    }
+
+    pub fn board(&self) -> &Arc<AppPlan> {
+        self.board.get_or_init(|| self.driver.board(self.name, self.whole()))
+    }
+
+    fn history(&self) -> Record {
+        self.whole().history_with(self.source.and_then(|source| source.record.as_ref()))
+    }
+
+    fn explain(&self, inventory: &Inventory) -> Explanation {
+        let nothing = Inventory::default();
+        let inventory = if self.is_in_other_cluster() { &nothing } else { inventory };
+        let view = ClusterView { store: Some(self.driver.store_of(self.name)), inventory };
+        why::explain(self.index, self.whole(), self.board(), view, self.driver.api.now())
+    }
+
+    /// The field `argocd` of `status -o json`.
+    fn details(&self) -> Value {
+        let app = self.whole();
+        let out_of_sync: Vec<&ObjectId> =
+            app.resources().iter().filter(|resource| resource.is_out_of_sync()).map(|resource| &resource.id).collect();
+        json!({
+        "application": app.object.id(),
+        "sync": app.sync_status(),
+        "outOfSync": (app.sync_status() != "Unknown").then_some(out_of_sync),
+        "errors": app.errors(),
+        "revisions": app.revisions(),
+        "autoSync": app.has_auto_sync(),
+        "hold": pause::of(&app.object),
+        "cluster": app.other_cluster,
+        })
+    }
+}
+
+impl AppView for ArgoCdApp<'_> {
+    fn name(&self) -> &AppName {
+        self.name
+    }
+
+    fn relations(&self) -> &AppRelations {
+        &self.listed.relations
+    }
+
+    fn badge(&self) -> Badge {
+        self.listed.overview.badge.clone()
+    }
+
+    fn is_busy(&self) -> bool {
+        self.listed.is_busy()
+    }
+
+    fn is_planning(&self) -> bool {
+        self.source.is_some_and(|source| source.is_planning)
+    }
+
+    fn has_source(&self) -> bool {
+        self.source.is_some_and(|source| source.app.is_some())
+    }
+
+    fn is_in_other_cluster(&self) -> bool {
+        self.listed.other_cluster.is_some()
+    }
+
+    fn plan(&self) -> Option<Arc<AppPlan>> {
+        Some(self.board().clone())
+    }
+
+    fn step(&self, index: usize) -> StepView {
+        let Some(step) = self.board().steps.get(index) else { return StepView::default() };
+        let badge = badges::step(self.whole(), step);
+        StepView { is_active: badge.is_active(), badge, ..StepView::default() }
+    }
+
+    fn item(&self, slot: Slot) -> ItemView {
+        let task = self.board().steps.get(slot.step).and_then(|step| step.items.get(slot.item)?.task());
+        ItemView { badge: task.map(badges::task).unwrap_or_default(), is_gone: false }
+    }
+
+    fn health_of(&self, id: &ObjectId) -> Health {
+        match self.board().items().find(|item| item.id == *id).and_then(Item::task) {
+            Some(task) => task.health.clone(),
+            None => live_health::object(self.driver.store_of(self.name), id),
+        }
+    }
+
+    /// What Argo CD waits for or has failed on, else what is OutOfSync, else what is unhealthy.
+    fn blocker(&self) -> Option<Slot> {
+        let mut weighted = Vec::new();
+        for (step, content) in self.board().steps.iter().enumerate() {
+            for (item, (content, task)) in
+                content.items.iter().filter_map(|item| Some((item, item.task()?))).enumerate()
+            {
+                let weight = (
+                    matches!(task.progress, Progress::Waiting | Progress::Ended(Verdict::Failed | Verdict::Stopped)),
+                    content.is_a_difference() && task.progress == Progress::Pending,
+                    !task.is_hook && task.health.status != Status::Healthy && task.change == Change::Unchanged,
+                );
+                weighted.push((Reverse(weight), Slot { step, item }));
+            }
+        }
+        weighted.into_iter().min_by_key(|(weight, _)| *weight).map(|(_, slot)| slot)
+    }
+
+    fn steps(&self) -> StepCount {
+        self.listed.overview.steps
+    }
+
+    /// Argo CD keeps to few of the edges that its apps declare.
+    fn enforces(&self, dependency: &AppName) -> bool {
+        let AppRelations { parent, needs, .. } = self.relations();
+        parent.as_ref() == Some(dependency)
+            || needs.iter().any(|need| need.app == *dependency && self.index.enforces(self.listed, need))
+    }
+
+    fn has_overtaken(&self) -> bool {
+        !self.index.overtaken(self.listed).is_empty()
+    }
+
+    fn generated_by(&self) -> Option<String> {
+        self.index.set_of(self.listed).map(|set| set.name)
+    }
+
+    fn header_facts(&self) -> Vec<StyledLine> {
+        let mut facts = vec![plain(short_revision(&self.board().app.revision)), self.badge().line()];
+        let since = self.whole().started_at().filter(|_| self.is_busy());
+        facts.extend(since.map(|since| styled(text::age(self.driver.api.now(), since), Tone::Busy)));
+        facts
+    }
+
+    fn board_facts(&self) -> Vec<StyledLine> {
+        let objects = text::count(self.board().items().count(), "object");
+        self.is_planning()
+            .then(|| "planning…".into())
+            .into_iter()
+            .chain([objects])
+            .map(|words| styled(words, Tone::Faint))
+            .collect()
+    }
+
+    fn status_lines(&self, inventory: &Inventory) -> Vec<StyledLine> {
+        status_text::lines(self, &self.explain(inventory))
+    }
+
+    fn explanation(&self, inventory: &Inventory) -> Option<Explanation> {
+        Some(self.explain(inventory))
+    }
+
+    fn full_explanation(&self, inventory: &Inventory) -> Vec<StyledLine> {
+        explanation_lines(&self.explain(inventory), self.driver.api.now())
+    }
+
+    fn activity(&self, lines: usize) -> Vec<ActivityLine> {
+        status_text::activity(self.whole(), lines, self.driver.api.now())
+    }
+
+    fn operations(&self) -> Vec<OperationRecord> {
+        self.history().operations().cloned().collect()
+    }
+
+    fn status_report(&self) -> StatusReport {
+        let app = self.whole();
+        let paused = if pause::of(&app.object).is_some() { ", held" } else { "" };
+        let source_errors = self.source.iter().flat_map(|source| source.errors.iter().cloned());
+        StatusReport {
+            history: Some(self.history()),
+            health: app.health(),
+            sync: Some(match app.has_comparison() {
+                false => SyncState::Unknown,
+                true if app.is_out_of_sync() => SyncState::OutOfSync,
+                true => SyncState::Synced,
+            }),
+            run_by: format!("Argo CD: {}{paused}", app.sync_status()),
+            notes: self.board().notes(),
+            unknown: source_errors.chain(pause::check(&app.object).err()).collect(),
+            details: self.details(),
+        }
+    }
+
+    fn sync_state_of(&self, id: &ObjectId) -> Option<SyncState> {
+        let resource = self.whole().resources().iter().find(|resource| resource.id == *id && !resource.is_hook)?;
+        Some(match resource.comparison {
+            Comparison::Synced => SyncState::Synced,
+            Comparison::OutOfSync | Comparison::Extraneous => SyncState::OutOfSync,
+            Comparison::Unknown => SyncState::Unknown,
+        })
+    }
+
+    fn available_actions(&self) -> Vec<(Action, &'static str)> {
+        let app = self.whole();
+        let is_idle = !app.is_busy() && !app.object.is_terminating();
+        let actions = [
+            (Action::Approve, "approve", app.awaits_approval()),
+            (Action::AbortOrSupersede, "terminate", app.is_busy()),
+            (Action::Step, "step", is_idle),
+            (Action::Run, "sync", is_idle),
+            (Action::ToggleAutoSync, if self.index.is_fully_paused(self.name) { "release" } else { "hold" }, true),
+        ];
+        actions
+            .into_iter()
+            .filter(|(.., is_available)| *is_available)
+            .map(|(action, label, _)| (action, label))
+            .collect()
+    }
+
+    fn stranded_pod(&self) -> Option<&Object> {
+        workload_pods::stranded_pod_in(self.driver.store_of(self.name), self.board())
+    }
+}

@@ -1,0 +1,108 @@
+//! Keeps the fleet in view.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::ApplicationIndex;
+use crate::cluster::inventory::Inventory;
+use crate::cluster::{Backoff, ClusterHandle, Detail, InventoryCache, Priority, scan};
+use crate::drivers::settings::Settings;
+use crate::model::{WatchScope, kinds};
+
+/// The index is rebuilt at most this often.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+/// After a rebuild, the next waits this many times as long as it took.
+const PAUSE_FACTOR: u32 = 100;
+/// How soon it is noticed that someone's discovery has found Argo CD's kinds. This sends no request.
+const CATALOG_CHECK: Duration = Duration::from_secs(2);
+
+pub struct ApplicationWatcher {
+    api: ClusterHandle,
+    settings: Arc<Settings>,
+    cache: InventoryCache,
+    latest: Arc<ApplicationIndex>,
+    /// How long that took to build.
+    build_time: Duration,
+}
+
+impl ApplicationWatcher {
+    /// `known` spares it reading the Applications again that have not changed since.
+    pub fn new(api: ClusterHandle, settings: Arc<Settings>, known: Arc<ApplicationIndex>) -> Self {
+        Self {
+            cache: InventoryCache::new(api.clone(), Priority::Foreground),
+            api,
+            settings,
+            latest: known,
+            build_time: Duration::ZERO,
+        }
+    }
+
+    /// The index, once all that it needs and all that `more` asks for has been listed.
+    pub async fn index(&mut self, more: impl Fn(&ApplicationIndex) -> BTreeSet<WatchScope>) -> Arc<ApplicationIndex> {
+        let mut is_first = self.cache.is_empty();
+        loop {
+            while !self.cache.is_loaded() {
+                self.cache.changed().await;
+            }
+            let began = Instant::now();
+            let inventory = self.cache.inventory(self.api.catalog(), &self.settings.destinations);
+            let index = Arc::new(ApplicationIndex::new(inventory, &self.latest));
+            let mut is_complete = true;
+            for scope in index.wanted(&self.settings.argocd_namespaces).into_iter().chain(more(&index)) {
+                is_complete &= !self.cache.watch(scope, Detail::Slim);
+            }
+            if !std::mem::take(&mut is_first) {
+                (self.latest, self.build_time) = (index.clone(), began.elapsed());
+            }
+            if is_complete {
+                return index;
+            }
+        }
+    }
+
+    /// Sends each new index, and never returns.
+    pub async fn run(mut self, indexes: watch::Sender<Arc<ApplicationIndex>>) {
+        let mut backoff = Backoff::default();
+        while self.api.known_catalog().await.is_err() {
+            indexes.send_replace(Arc::default());
+            sleep(backoff.next(None)).await;
+        }
+        loop {
+            let index = self.index(|_| BTreeSet::new()).await;
+            let catalog = index.inventory.catalog.clone();
+            indexes.send_replace(index);
+            sleep((self.build_time * PAUSE_FACTOR).clamp(SHORTEST_PAUSE, CATALOG_CHECK)).await;
+            while timeout(CATALOG_CHECK, self.changed()).await.is_err() && Arc::ptr_eq(&catalog, &self.api.catalog()) {}
+        }
+    }
+
+    pub fn look_again_for_missing_kinds(&mut self) {
+        self.cache.look_again_for_missing_kinds();
+    }
+
+    pub async fn changed(&mut self) {
+        self.cache.changed().await;
+    }
+}
+
+/// The Applications and their sets, listed once. A cluster that does not serve them is not asked.
+pub async fn list_applications(api: &ClusterHandle, settings: &Settings) -> ApplicationIndex {
+    let (mut inventory, mut asked) = (Inventory::new(api.catalog()), BTreeSet::new());
+    inventory.destinations = settings.destinations.clone();
+    loop {
+        let mut wanted = ApplicationIndex::definition_scopes(&inventory, &settings.argocd_namespaces);
+        wanted.retain(|scope| scope.kind != kinds::APP_PROJECT && asked.insert(scope.clone()));
+        if wanted.is_empty() {
+            return ApplicationIndex::new(inventory, &ApplicationIndex::default());
+        }
+        let listings = join_all(wanted.iter().map(|scope| scan::list(api, scope, Detail::Slim))).await;
+        for (scope, listing) in wanted.into_iter().zip(listings) {
+            inventory.add_listing(scope, Detail::Slim, listing);
+        }
+    }
+}

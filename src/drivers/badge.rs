@@ -1,0 +1,64 @@
+//! The symbol, tone and words for each state. Colour never carries a meaning alone.
+
+use super::styled_text::{StyledLine, styled};
+use crate::diagnose::describe::Tone;
+use crate::health::Status;
+use crate::model::operation::Verdict;
+use crate::plan::Change;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Badge {
+    pub symbol: &'static str,
+    pub tone: Tone,
+    pub words: String,
+}
+
+impl Badge {
+    pub fn new(symbol: &'static str, tone: Tone, words: impl Into<String>) -> Self {
+        Self { symbol, tone, words: words.into() }
+    }
+
+    /// It is at work, or waits for the operator.
+    pub fn is_active(&self) -> bool {
+        matches!(self.symbol, "►" | "◐")
+    }
+
+    pub fn line(self) -> StyledLine {
+        styled(self.words, self.tone)
+    }
+}
+
+pub fn health(status: Status) -> Badge {
+    let (symbol, tone) = match status {
+        Status::Healthy => ("✔", Tone::Good),
+        Status::Progressing => ("◐", Tone::Busy),
+        Status::Suspended => ("‖", Tone::Busy),
+        Status::Missing => ("○", Tone::Plain),
+        Status::Degraded => ("✖", Tone::Bad),
+        Status::Unknown => ("?", Tone::Busy),
+    };
+    Badge::new(symbol, tone, format!("{status:?}"))
+}
+
+pub fn change(change: Change) -> Badge {
+    match change {
+        Change::Create => Badge::new("+", Tone::Good, "will be created"),
+        Change::Apply | Change::Update => Badge::new("~", Tone::Busy, "will be changed"),
+        Change::Recreate => Badge::new("!", Tone::Bad, "will be deleted and recreated"),
+        Change::Delete => Badge::new("−", Tone::Bad, "will be deleted"),
+        Change::Unchanged => Badge::new("=", Tone::Plain, "unchanged"),
+        Change::Unknown => Badge::new("?", Tone::Busy, "not compared"),
+    }
+}
+
+/// None is a step that has not ended.
+pub fn verdict(result: Option<Verdict>) -> Badge {
+    let (symbol, tone) = match result {
+        Some(Verdict::Succeeded) => ("✔", Tone::Good),
+        Some(Verdict::Failed) => ("✖", Tone::Bad),
+        Some(Verdict::Skipped) => ("»", Tone::Busy),
+        Some(Verdict::Stopped) => ("■", Tone::Busy),
+        None => ("◐", Tone::Busy),
+    };
+    Badge::new(symbol, tone, result.map_or("under way", Verdict::words))
+}

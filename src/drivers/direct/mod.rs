@@ -1,0 +1,34 @@
+//! Our own engine as a driver: it reads the source, plans, takes the leases, runs operations and keeps the records.
+
+mod abort;
+mod actions;
+mod app_state;
+mod badges;
+mod batch;
+mod dependencies;
+mod driver;
+mod dry_run;
+mod executor;
+mod hook_cleanup;
+mod mailbox;
+mod outside_changes;
+mod pending_start;
+mod plan_inputs;
+mod planning;
+mod reading;
+mod review;
+mod source_reader;
+mod starting;
+mod status_text;
+mod takeovers;
+mod view;
+mod work;
+
+pub use self::abort::OperationStatus;
+pub use self::app_state::AppState;
+pub use self::driver::{Applications, DirectDriver};
+pub use self::pending_start::ApprovedPlan;
+pub use self::plan_inputs::Goal;
+pub use self::review::ON_ABORT;
+pub use self::source_reader::SourceReader;
+pub use self::work::DirectWork;

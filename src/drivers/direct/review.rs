@@ -1,0 +1,202 @@
+//! What the direct driver's proposals say.
+
+use super::driver::DirectDriver;
+use super::work::{Extent, Start};
+use crate::diagnose::describe::{self, Tone};
+use crate::drivers::badge;
+use crate::drivers::proposal::Summary;
+use crate::drivers::styled_text::{StyledLine, plain, styled};
+use crate::engine::StepState;
+use crate::model::app::short_revision;
+use crate::model::{AppName, text};
+use crate::plan::{AppPlan, Change, Item, Phase, Purpose, Step, StepAction};
+
+pub const ON_ABORT: &str = "No new write starts, and running hooks are removed. What was already written stays.";
+
+pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>) -> Summary {
+    let ours = driver.engine.operation(app).filter(|operation| operation.is_under_way());
+    let recorded = driver.apps.get(app).and_then(|app_state| app_state.record.as_ref()?.latest());
+    let noun =
+        ours.map(|operation| &operation.plan.operation).or(recorded).map_or("operation", |entry| entry.action.noun());
+    let state = match (ours, driver.other_holder(app)) {
+        (Some(operation), _) => format!("The {noun} is {}.", operation.describe_position()),
+        _ if driver.is_busy(app) => "Your release is waiting for the lease.".into(),
+        (None, Some(other_holder)) => {
+            format!("This is someone else's: {}.", other_holder.holder.describe(driver.time()))
+        }
+        (None, None) => match recorded {
+            Some(last) => format!(
+                "Nobody is running the {noun}. {app} is left unfinished by the {}.",
+                describe::operation(last, driver.time())
+            ),
+            None => format!("Nobody is running the {noun}."),
+        },
+    };
+    let Some(next_start) = successor else {
+        return Summary {
+            title: format!("Abort the {noun} of {app}"),
+            lead: vec![plain(state)],
+            body: vec![plain(ON_ABORT)],
+            verb: "Abort",
+            ..Summary::default()
+        };
+    };
+    let review = start(driver, next_start, true);
+    let (next, verb) = match next_start.plan.purpose {
+        Purpose::Delete => ("delete it".to_owned(), "Abort and delete"),
+        _ => (format!("sync {}", short_revision(&next_start.plan.app.revision)), "Abort and sync"),
+    };
+    Summary {
+        title: format!("Abort the {noun} of {app}, and {next}"),
+        lead: [plain(state)].into_iter().chain(review.lead).collect(),
+        verb,
+        ..review
+    }
+}
+
+pub fn skip_wait(operator: &str, plan: &AppPlan, index: usize, items: &[usize]) -> Summary {
+    let step = &plan.steps[index];
+    let risk = match step.phase {
+        Phase::Cleanup => "The next steps will run although an earlier operation's hook may still be at work.",
+        _ if step.items.iter().any(|item| item.change() == Change::Delete) => {
+            "The next steps will run although these are not gone, and may remove what their finalizers need."
+        }
+        _ => "The next steps will run although these are not healthy.",
+    };
+    Summary {
+        title: format!("Stop waiting for {} of {}", step.title(), plan.app.name),
+        lead: vec![styled(risk, Tone::Busy.bold()), plain(format!("The history will say that {operator} chose this."))],
+        body: items.iter().map(|&item| plain(format!("◐ {}", step.items[item].id))).collect(),
+        verb: "Stop waiting",
+        ..Summary::default()
+    }
+}
+
+pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: bool) -> Summary {
+    let operation = driver.shown_operation(plan, supersedes);
+    let (first, runs_on) = match *extent {
+        Extent::Step(step) => (step, false),
+        Extent::RunFrom(step) => (step, true),
+        Extent::Nothing => return Summary::default(),
+    };
+    let is_left = |index: usize| {
+        operation
+            .and_then(|op| op.steps.get(index))
+            .is_none_or(|run| !matches!(run.state, StepState::Done(_) | StepState::Running))
+    };
+    let is_covered = |index: usize| if runs_on { is_left(index) } else { index == first };
+    let steps = plan.steps.iter().enumerate().filter(|(index, _)| is_covered(*index)).map(|(_, step)| step);
+    let steps: Vec<&Step> = steps.filter(|step| step.changes_anything() || !runs_on).collect();
+    let stranded = plan.stranded.iter().filter(|_| steps.iter().any(|step| step.action == StepAction::Delete));
+    let mut body: Vec<StyledLine> =
+        stranded.map(|warning| styled(format!("Take care: {}.", warning.message), Tone::Busy)).collect();
+    let mut must_read = body.len();
+    for step in &steps {
+        let condition = if step.phase == Phase::SyncFail { ", only after a failure" } else { "" };
+        body.extend(runs_on.then(|| styled(format!("{}{condition}", step.title()), Tone::Plain.bold())));
+        let mut shown: Vec<&Item> = step.items.iter().filter(|item| item.change() != Change::Unchanged).collect();
+        let impacts = operation.map_or(&plan.impacts, |operation| &operation.impacts);
+        let destroys = |item: &Item| item.to_delete().is_some() || item.destroyed(impacts).next().is_some();
+        shown.sort_by_key(|item| !destroys(item));
+        for item in shown {
+            let change = badge::change(item.change());
+            body.push(styled(format!("{} {:<9}{}", change.symbol, item.change().verb(), item.id), change.tone));
+            must_read = if destroys(item) { body.len() } else { must_read };
+            body.extend(item.note.iter().map(|note| styled(format!("    {note}"), Tone::Faint)));
+            let impact = item.to_delete().and_then(|to_delete| impacts.deletions.get(to_delete.uid()));
+            body.extend(
+                impact
+                    .and_then(|impact| impact.confirm_reason())
+                    .map(|why| styled(format!("    asks for its name: {why}"), Tone::Busy)),
+            );
+            body.extend(item.destruction(impacts).into_iter().map(|line| plain(format!("    {line}"))));
+        }
+    }
+    let sure: Vec<&Step> = steps
+        .into_iter()
+        .filter(|step| {
+            step.phase != Phase::SyncFail
+                || plan.steps.get(first).is_some_and(|step| step.phase == Phase::SyncFail)
+                    && operation.is_some_and(|op| op.failure.is_some())
+        })
+        .collect();
+    let app = &plan.app.name;
+    let (title, verb) = match plan.steps.get(first).filter(|_| !runs_on) {
+        Some(step) => (format!("Release {} of {app}", step.title()), "Release"),
+        None if plan.purpose == Purpose::Delete => {
+            (format!("Delete the app {app}, in {}", text::count(sure.len(), "step")), "Delete")
+        }
+        None if sure.is_empty() => (format!("Finish the sync of {app}"), "Run"),
+        None => (format!("Run {} of {app}", text::count(sure.len(), "step")), "Run"),
+    };
+    let awaited =
+        plan.app.relations.needs.iter().filter(|_| plan.purpose == Purpose::Sync).find_map(|need| {
+            driver.apps.get(&need.app).filter(|other| !other.source_errors.is_empty()).map(|_| &need.app)
+        });
+    let blocked = awaited.map(|other| styled(format!("It will be blocked: {other} cannot be rendered."), Tone::Busy));
+    let lead = match describe::change_counts(sure.iter().flat_map(|step| &step.items).map(Item::change)) {
+        _ if sure.is_empty() => "No object is left to write.".to_owned(),
+        change_counts if runs_on => format!("{change_counts}. It stops where it needs your consent."),
+        change_counts => format!("{change_counts}."),
+    };
+    Summary {
+        title,
+        lead: [plain(lead)].into_iter().chain(blocked).collect(),
+        body,
+        must_read,
+        verb,
+        destroys: must_read > 0 || plan.purpose == Purpose::Delete,
+    }
+}
+
+pub fn batch(driver: &DirectDriver, starts: &[Start]) -> Summary {
+    let started: Vec<&Start> = starts.iter().filter(|start| start.extent != Extent::Nothing).collect();
+    let waiting = starts.len() - started.len();
+    let deletes = started.iter().map(|start| &start.plan).any(|plan| plan.purpose == Purpose::Delete);
+    let (mut body, mut must_read) = (Vec::new(), 0);
+    let mut in_order = started.clone();
+    // What destroys comes first, so that little has to be scrolled through.
+    in_order.sort_by_key(|start| start.plan.items().all(|item| item.to_delete().is_none()));
+    for next in in_order {
+        let (plan, review) = (&next.plan, start(driver, next, false));
+        body.push(styled(plan.app.name.as_str(), Tone::Accent.bold()));
+        must_read = if review.must_read > 0 { body.len() + review.must_read } else { must_read };
+        body.extend(review.body.into_iter().map(|line| styled(format!("  {}", line.text), line.emphasis)));
+    }
+    let changes = started
+        .iter()
+        .map(|start| &start.plan)
+        .flat_map(|plan| plan.course())
+        .flat_map(|step| &step.items)
+        .map(Item::change);
+    let mut lead = vec![plain(format!(
+        "{}: {}. Each waits for its turn, and stops where it needs your consent.",
+        text::some_of(started.iter().map(|start| &start.plan).map(|plan| &plan.app.name), 6),
+        describe::change_counts(changes)
+    ))];
+    lead.extend((waiting > 0).then(|| {
+        styled(
+            format!("This also takes the lease of {}, which will wait for you.", text::count(waiting, "other app")),
+            Tone::Faint,
+        )
+    }));
+    let verb = if deletes { "Delete" } else { "Sync" };
+    Summary {
+        title: format!("{verb} {}", text::count(started.len(), "app")),
+        lead,
+        body,
+        must_read,
+        verb,
+        destroys: deletes || must_read > 0,
+    }
+}
+
+pub fn abort_all(apps: &[AppName]) -> Summary {
+    Summary {
+        title: format!("Abort the operations on all {} apps", apps.len()),
+        lead: vec![plain(format!("{}. To abort one, open it with Enter first.", text::some_of(apps, 10)))],
+        body: vec![plain(ON_ABORT)],
+        verb: "Abort all",
+        ..Summary::default()
+    }
+}

@@ -1,0 +1,108 @@
+//! The operator's choices for this run of the program.
+
+use std::time::Duration;
+
+use super::app_view::ClusterId;
+use crate::cluster::{ClusterHandle, DEFAULT_CONCURRENCY};
+use crate::model::annotations::Wave;
+use crate::model::app::AppName;
+use crate::model::destination::Destinations;
+use crate::model::id::ObjectPattern;
+use crate::model::options::SyncOptions;
+use crate::plan::link::Selection;
+use crate::safety::lease::Leases;
+use crate::safety::namespaces::Protected;
+use crate::safety::{Assessor, Gate};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// `user@host`, for the record and the lease.
+    pub operator: String,
+    pub cluster: ClusterId,
+    pub state_namespace: String,
+    /// Patterns for the namespaces that are never deleted.
+    pub protected_namespaces: Vec<String>,
+    /// Where Argo CD may be, and where else to look for Applications if not everywhere.
+    pub argocd_namespaces: Vec<String>,
+    pub destinations: Destinations,
+    /// Our own engine runs an app although Argo CD has one of that name.
+    pub is_direct: bool,
+    /// An Application may be stepped although its early hooks will not run.
+    pub steps_without_hooks: bool,
+    pub read_only: bool,
+    /// Requests in flight, not counting open watches and the leases.
+    pub concurrency: u16,
+    pub prune: bool,
+    pub adopt: bool,
+    /// Only these manifests. Empty for all.
+    pub only: Vec<ObjectPattern>,
+    pub until_wave: Option<Wave>,
+    /// For a delete, over those of the last sync.
+    pub delete_options: SyncOptions,
+    /// Delete without the delete hooks.
+    pub skip_hooks: bool,
+    pub selection: Selection,
+    pub ignores_dependants: bool,
+    pub timeout: Option<Duration>,
+    /// Plan again when the source or the cluster changes.
+    pub follow: bool,
+    /// How long Argo CD's controller gets to begin or to terminate an operation, or to refresh.
+    pub controller_timeout: Duration,
+    /// Is told what a request to Argo CD waits for, each time that changes.
+    pub on_progress: fn(&str),
+    /// The source is in no file that the operator could open, as in a lesson.
+    pub hides_source_files: bool,
+}
+
+impl Settings {
+    pub fn protected(&self) -> Protected<'_> {
+        Protected { state_namespace: &self.state_namespace, patterns: &self.protected_namespaces }
+    }
+
+    pub fn assessor<'a>(&'a self, api: &'a ClusterHandle, going: &'a [AppName]) -> Assessor<'a> {
+        Assessor { api, protected: self.protected(), destinations: &self.destinations, going }
+    }
+
+    pub fn leases(&self, api: &ClusterHandle) -> Leases {
+        Leases::new(Gate::new(api.clone(), self.read_only), &self.state_namespace, self.identity())
+    }
+
+    pub fn identity(&self) -> String {
+        format!("{} (pid {})", self.operator, std::process::id())
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let user = ["USER", "LOGNAME", "USERNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        Self {
+            operator: format!(
+                "{}@{}",
+                user.as_deref().unwrap_or("unknown"),
+                gethostname::gethostname().to_string_lossy()
+            ),
+            cluster: ClusterId("simulator".into()),
+            state_namespace: "wavedeck-system".into(),
+            protected_namespaces: Vec::new(),
+            argocd_namespaces: Vec::new(),
+            destinations: Destinations::default(),
+            is_direct: false,
+            steps_without_hooks: false,
+            read_only: false,
+            concurrency: DEFAULT_CONCURRENCY,
+            prune: false,
+            adopt: false,
+            only: Vec::new(),
+            until_wave: None,
+            delete_options: SyncOptions::default(),
+            skip_hooks: false,
+            selection: Selection::default(),
+            ignores_dependants: false,
+            timeout: None,
+            follow: false,
+            controller_timeout: Duration::from_secs(60),
+            on_progress: |_| {},
+            hides_source_files: false,
+        }
+    }
+}

@@ -1,0 +1,336 @@
+//! What every screen shares: the workspace, the selection, and the way from a key to a proposal.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ratatui::layout::Rect;
+use tokio::task::JoinSet;
+use tui_input::Input;
+
+use super::cursor::{self, Column, Cursor};
+use super::display::DisplaySettings;
+use super::keys::View;
+use super::pager::{Page, Pager};
+use super::theme::Theme;
+use crate::cluster::Store;
+use crate::cluster::inventory::{ClusterView, Inventory};
+use crate::diagnose::describe::Tone;
+use crate::drivers::{Action, ActionError, ActionErrorKind, ActionOutcome, AppView, Confirmed, Proposal, Task};
+use crate::engine::Slot;
+use crate::model::Moment;
+use crate::model::app::AppName;
+use crate::model::diagnostic::Remedy;
+use crate::model::text::capitalized;
+use crate::plan::{AppPlan, Item, Step};
+use crate::workspace::{ScanReport, Work, Workspace};
+
+const FLASH_TIME: Duration = Duration::from_secs(6);
+
+/// Which cluster this is. It is fixed at the start, whatever happens to the kubeconfig.
+#[derive(Default)]
+pub struct Location {
+    pub context: String,
+    /// `-n`, else the context's namespace.
+    pub home: String,
+    /// The incident views list only `home`.
+    pub is_focused: bool,
+    pub simulated: bool,
+}
+
+impl Location {
+    pub fn simulated(context: &str) -> Self {
+        Self { context: context.into(), simulated: true, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Life {
+    Running,
+    Leaving,
+}
+
+#[derive(Clone)]
+pub enum ClickTarget {
+    View(View),
+    App(AppName),
+    Item(Cursor),
+    Row(usize),
+    /// The list of apps as a whole, for the wheel.
+    Apps,
+}
+
+pub struct UiContext {
+    pub workspace: Workspace,
+    pub location: Location,
+    pub display: DisplaySettings,
+    pub life: Life,
+    pub is_lesson: bool,
+    pub view: View,
+    /// Worst first, as of the last frame.
+    pub listed_apps: Vec<AppName>,
+    pub app: Option<AppName>,
+    pub cursor: Cursor,
+    pub filter: String,
+    /// The filter or search being typed.
+    pub typing: Option<Input>,
+    pub pager: Option<Pager>,
+    /// A short answer to the last key, and when it was given.
+    pub flash: Option<(String, Moment)>,
+    /// The flash only says that a proposal is on its way.
+    is_flash_a_note: bool,
+    /// What the last frame offers the mouse.
+    pub targets: RefCell<Vec<(Rect, ClickTarget)>>,
+    /// These two are for the loop, which has the terminal.
+    pub clipboard: Option<String>,
+    pub wants_login: bool,
+    /// It is ready to be shown in a dialog.
+    pub proposal: Option<Proposal<Work>>,
+    /// The proposal that the last key asked for. The next key takes that back, so no dialog opens under other input.
+    proposing: JoinSet<Result<Proposal<Work>, ActionError>>,
+    /// Leaving waits for these, and not for those that are only `followed`.
+    writing: JoinSet<Result<ActionOutcome, ActionError>>,
+    followed: JoinSet<Result<ActionOutcome, ActionError>>,
+    /// Stands in until the whole cluster has been listed.
+    nothing: Inventory,
+}
+
+/// The object under the cursor.
+pub struct Selected {
+    pub plan: Arc<AppPlan>,
+    pub slot: Slot,
+}
+
+impl Selected {
+    pub fn step(&self) -> &Step {
+        &self.plan.steps[self.slot.step]
+    }
+
+    pub fn item(&self) -> &Item {
+        &self.step().items[self.slot.item]
+    }
+}
+
+/// Lower is more in need of a look.
+pub fn urgency(app: &dyn AppView) -> u8 {
+    match app.badge().tone {
+        Tone::Busy if app.is_busy() => 0,
+        Tone::Bad => 1,
+        Tone::Busy => 2,
+        Tone::Good => 4,
+        _ => 3,
+    }
+}
+
+impl UiContext {
+    pub fn new(workspace: Workspace, location: Location, display: DisplaySettings) -> Self {
+        Self {
+            workspace,
+            location,
+            display,
+            life: Life::Running,
+            is_lesson: false,
+            view: View::default(),
+            listed_apps: Vec::new(),
+            app: None,
+            cursor: Cursor::Following,
+            filter: String::new(),
+            typing: None,
+            pager: None,
+            flash: None,
+            is_flash_a_note: false,
+            targets: RefCell::default(),
+            clipboard: None,
+            wants_login: false,
+            proposal: None,
+            proposing: JoinSet::new(),
+            writing: JoinSet::new(),
+            followed: JoinSet::new(),
+            nothing: Inventory::default(),
+        }
+    }
+
+    pub fn theme(&self) -> &Theme {
+        &self.display.theme
+    }
+
+    pub fn selected_app(&self) -> Option<Box<dyn AppView + '_>> {
+        self.workspace.app(self.app.as_ref()?)
+    }
+
+    pub fn select_app(&mut self, app: AppName) {
+        (self.app, self.cursor) = (Some(app), Cursor::Following);
+    }
+
+    /// The app whose objects are on screen. A table shows those of no app.
+    pub fn shown_app(&self) -> Option<&AppName> {
+        self.app.as_ref().filter(|_| !self.view.is_a_table())
+    }
+
+    /// Where the objects on screen are looked up.
+    pub fn store(&self) -> &Store {
+        self.workspace.store(self.shown_app())
+    }
+
+    pub fn scan_report(&self) -> Option<&Arc<ScanReport>> {
+        self.workspace.scan_report()?.as_ref().ok()
+    }
+
+    pub fn inventory(&self) -> &Inventory {
+        let is_here = self.view.is_a_table() || self.selected_app().is_none_or(|app| !app.is_in_other_cluster());
+        self.scan_report().filter(|_| is_here).map_or(&self.nothing, |report| &report.inventory)
+    }
+
+    /// What can be seen for a diagnosis.
+    pub fn cluster_view(&self) -> ClusterView<'_> {
+        ClusterView { store: Some(self.store()), inventory: self.inventory() }
+    }
+
+    /// The one namespace that the tables are limited to, if any.
+    pub fn focused_namespace(&self) -> Option<&str> {
+        self.location.is_focused.then_some(&self.location.home)
+    }
+
+    /// The filter, or what is being typed for it.
+    pub fn live_filter(&self) -> &str {
+        self.typing.as_ref().filter(|_| self.pager.is_none()).map_or(&self.filter, Input::value)
+    }
+
+    pub fn columns(&self, app: &dyn AppView) -> Vec<Column> {
+        let filter = if self.view == View::Waves { self.live_filter() } else { "" };
+        app.plan().map(|plan| cursor::columns(&plan, filter)).unwrap_or_default()
+    }
+
+    pub fn selected(&self) -> Option<Selected> {
+        let app = self.selected_app()?;
+        Some(Selected { slot: self.cursor.slot(&*app, &self.columns(&*app))?, plan: app.plan()? })
+    }
+
+    pub fn toggle_page(&mut self, page: Page) {
+        self.pager = self.pager.as_ref().is_none_or(|pager| pager.page != page).then(|| Pager::new(page));
+    }
+
+    /// For screens, as they draw. What is drawn later lies on top.
+    pub fn offer_target(&self, area: Rect, target: ClickTarget) {
+        self.targets.borrow_mut().push((area, target));
+    }
+
+    pub fn say(&mut self, message: impl Into<String>) {
+        self.flash = Some((message.into(), self.workspace.now()));
+        self.is_flash_a_note = false;
+    }
+
+    pub fn expire_flash(&mut self) {
+        let now = self.workspace.now();
+        self.flash.take_if(|(_, since)| now >= *since + FLASH_TIME);
+    }
+
+    /// The command in a fix has a key here.
+    fn complain(&mut self, ActionError { kind, problem }: &ActionError) {
+        let advice = match problem.remedy {
+            _ if *kind == ActionErrorKind::Unanswered => {
+                return self.say("The controller has not ended the sync. Press a to close it by hand.");
+            }
+            Some(Remedy::PauseAutoSync) => "Press h to hold it.",
+            Some(Remedy::Abort) => "Press a to end it.",
+            Some(Remedy::Approve) => "Press o to review that.",
+            Some(Remedy::Refresh) => "Then press Ctrl-R to refresh it.",
+            Some(Remedy::FullSync) => "Press r for a full sync, or start wavedeck with --skip-hooks.",
+            None => problem.fix.as_deref().unwrap_or_default(),
+        };
+        self.say(format!("{}. {}", problem.headline().replace('\n', "; ").trim_end_matches('.'), capitalized(advice)));
+    }
+
+    /// For every key and click.
+    pub fn cancel_request(&mut self) {
+        (self.flash, self.proposing) = (None, JoinSet::new());
+    }
+
+    /// For the selected app. False if it was refused at once.
+    pub fn request(&mut self, action: Action) -> bool {
+        let Some(app) = self.app.as_ref().map(|app| self.workspace.key(app)) else {
+            self.say("No app is selected.");
+            return false;
+        };
+        let task = self.workspace.propose(&app, action);
+        self.await_proposal(task)
+    }
+
+    /// False if it was refused at once.
+    pub fn await_proposal(&mut self, task: Task<Proposal<Work>>) -> bool {
+        let is_refused = matches!(task, Task::Ready(Err(_)));
+        match task {
+            Task::Ready(result) => self.proposed(result),
+            Task::Running { note, future, .. } => {
+                if !note.is_empty() && self.flash.is_none() {
+                    self.say(note);
+                    self.is_flash_a_note = true;
+                }
+                self.proposing.spawn(future);
+            }
+        }
+        !is_refused
+    }
+
+    fn proposed(&mut self, result: Result<Proposal<Work>, ActionError>) {
+        match result {
+            Err(error) => self.complain(&error),
+            Ok(ref proposal) if let ([], [kept, ..]) = proposal.work.deletions() => {
+                self.say(format!(
+                    "{} cannot be deleted: {}.",
+                    kept.target().id().short(),
+                    kept.forbidden_reason().unwrap_or_default()
+                ));
+            }
+            Ok(proposal) => {
+                self.flash.take_if(|_| self.is_flash_a_note);
+                self.proposal = Some(proposal);
+            }
+        }
+    }
+
+    pub fn execute(&mut self, confirmed: Confirmed<Work>) {
+        match self.workspace.execute(confirmed) {
+            Task::Ready(result) => self.executed(result),
+            Task::Running { note, must_finish, future } => {
+                if !note.is_empty() {
+                    self.say(note);
+                }
+                if must_finish { &mut self.writing } else { &mut self.followed }.spawn(future);
+            }
+        }
+    }
+
+    fn executed(&mut self, result: Result<ActionOutcome, ActionError>) {
+        let outcome = match result {
+            Ok(outcome) => outcome,
+            Err(error) => return self.complain(&error),
+        };
+        if outcome.has_started {
+            (self.cursor, self.pager) = (Cursor::Following, None);
+        }
+        if !outcome.message.is_empty() {
+            self.say(outcome.message);
+        }
+        if !outcome.to_review.is_empty()
+            && self.typing.is_none()
+            && (outcome.removals.is_empty() || self.view.is_a_table())
+        {
+            self.await_proposal(self.workspace.propose_deletion(outcome.to_review));
+        }
+    }
+
+    /// Waits until something happens in the workspace, or a task ends.
+    pub async fn turn(&mut self) {
+        tokio::select! {
+        () = self.workspace.turn() => {}
+        Some(Ok(result)) = self.proposing.join_next() => self.proposed(result),
+        Some(Ok(result)) = self.writing.join_next() => self.executed(result),
+        Some(Ok(result)) = self.followed.join_next() => self.executed(result),
+        }
+    }
+
+    pub fn is_writing(&self) -> bool {
+        !self.workspace.running_apps().is_empty() || !self.writing.is_empty()
+    }
+}

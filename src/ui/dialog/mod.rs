@@ -1,0 +1,7 @@
+//! The one way from a key to a change in the cluster.
+
+mod draw;
+mod state;
+
+pub use self::draw::draw;
+pub use self::state::Dialog;

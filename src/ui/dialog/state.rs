@@ -1,0 +1,158 @@
+//! A dialog leads through one proposal: its summary, and then each name that it needs.
+
+use std::cell::Cell;
+
+use crossterm::event::{Event, KeyCode, KeyEvent};
+use tui_input::Input;
+use tui_input::backend::crossterm::EventHandler;
+
+use crate::drivers::{Alternative, AppKey, Confirmed, Proposal, TypedName};
+use crate::model::app::AppName;
+use crate::safety::Confirmation;
+use crate::ui::context::{Life, UiContext};
+use crate::ui::keys::{Key, KeyAction, Motion};
+use crate::ui::pager::Scroll;
+use crate::workspace::Work;
+
+pub(super) enum Question {
+    Proposal {
+        proposal: Box<Proposal<Work>>,
+        /// None while the summary is shown.
+        asking: Option<Confirmation>,
+        /// Kept back until the last dialog, so that cancelling any of them takes all of it back.
+        granted: Vec<Confirmation>,
+    },
+    Quit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Button {
+    Cancel,
+    Confirm,
+}
+
+pub struct Dialog {
+    pub(super) question: Question,
+    pub focus: Button,
+    pub typed: Input,
+    pub scroll: Scroll,
+    /// Set by drawing. Nothing is confirmed that was not on screen.
+    pub was_legible: Cell<bool>,
+    /// Set by drawing, once the last line that names a deletion has been in view.
+    pub was_read: Cell<bool>,
+}
+
+impl Dialog {
+    fn new(question: Question) -> Self {
+        Self {
+            question,
+            focus: Button::Cancel,
+            typed: Input::default(),
+            scroll: Scroll::default(),
+            was_legible: Cell::new(false),
+            was_read: Cell::new(false),
+        }
+    }
+
+    pub fn for_proposal(proposal: Proposal<Work>) -> Self {
+        Self::new(Question::Proposal { proposal: proposal.into(), asking: None, granted: Vec::new() })
+    }
+
+    pub fn for_quitting() -> Self {
+        Self::new(Question::Quit)
+    }
+
+    /// The name that must be typed, if this dialog needs one.
+    pub(super) fn name(&self) -> Option<String> {
+        let Question::Proposal { proposal, asking, .. } = &self.question else { return None };
+        match (asking, &proposal.typed_name) {
+            (Some(Confirmation::Name(impact)), _) => Some(impact.target().id().name.clone()),
+            (Some(Confirmation::MassPrune(_)), _) => {
+                Some(proposal.app.as_ref().map_or("prune".into(), AppName::to_string))
+            }
+            (None, TypedName::First(name) | TypedName::ForAll(name)) => Some(name.clone()),
+            (None, TypedName::NotNeeded) => None,
+        }
+    }
+
+    /// The label of the lesser choice, which `o` picks.
+    pub(super) fn alternative(&self) -> Option<&'static str> {
+        match &self.question {
+            Question::Proposal { proposal, asking: None, .. } => proposal.alternative.as_ref().map(|(label, _)| *label),
+            _ => None,
+        }
+    }
+
+    /// Gives the dialog that is open afterwards.
+    pub fn press(mut self, ui: &mut UiContext, event: KeyEvent, action: Option<KeyAction>) -> Option<Self> {
+        let name = self.name();
+        let is_scroll = matches!(event.code, KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown);
+        let key = if let Some(Key::Plain(code)) = Key::of(event) { code } else { KeyCode::Null };
+        match (key, action) {
+            (_, Some(KeyAction::Interrupt)) if matches!(self.question, Question::Quit) => return self.confirm(ui),
+            (_, Some(KeyAction::Back | KeyAction::Interrupt)) => return None,
+            (KeyCode::Enter, _) if name.is_some() => match self.typed.value() {
+                "" if self.was_read.get() => return None,
+                "" => self.scroll.apply(Motion::PageDown),
+                typed if Some(typed) == name.as_deref() => return self.agree(ui),
+                _ => ui.say("That is not its name. Esc cancels."),
+            },
+            _ if name.is_some() && !is_scroll => drop(self.typed.handle_event(&Event::Key(event))),
+            (KeyCode::Enter, _) if self.focus == Button::Cancel => return None,
+            (KeyCode::Char('n' | 'q'), _) => return None,
+            (KeyCode::Char('o'), _) if self.was_legible.get() && self.alternative().is_some() => {
+                self.choose_alternative(ui);
+                return None;
+            }
+            (KeyCode::Enter | KeyCode::Char('y'), _) => return self.agree(ui),
+            (KeyCode::Tab | KeyCode::BackTab | KeyCode::Left | KeyCode::Right, _) => {
+                self.focus = if self.focus == Button::Cancel { Button::Confirm } else { Button::Cancel };
+            }
+            (_, Some(KeyAction::Move(motion))) => self.scroll.apply(motion),
+            _ => {}
+        }
+        Some(self)
+    }
+
+    /// A yes counts only for what has been on screen. Until then it scrolls on.
+    fn agree(mut self, ui: &mut UiContext) -> Option<Self> {
+        if !self.was_read.get() {
+            self.scroll.apply(Motion::PageDown);
+        } else if self.was_legible.get() {
+            return self.confirm(ui);
+        }
+        Some(self)
+    }
+
+    /// Asks for the next confirmation that the proposal lacks, or has it executed.
+    fn confirm(self, ui: &mut UiContext) -> Option<Self> {
+        let Question::Proposal { proposal, asking, mut granted } = self.question else {
+            ui.life = Life::Leaving;
+            return None;
+        };
+        granted.extend(asking);
+        if matches!(proposal.typed_name, TypedName::ForAll(_)) {
+            granted.clone_from(&proposal.confirmations);
+        }
+        // An outdated proposal is refused, so no further name is asked for in vain.
+        if let Some(next) =
+            proposal.next_confirmation(&granted).filter(|_| ui.workspace.why_outdated(&proposal.work).is_none())
+        {
+            return Some(Self::new(Question::Proposal { asking: Some(next.clone()), proposal, granted }));
+        }
+        ui.execute(proposal.confirm(granted));
+        None
+    }
+
+    fn choose_alternative(self, ui: &mut UiContext) {
+        let Question::Proposal { proposal, .. } = self.question else { return };
+        match (proposal.alternative, proposal.app, proposal.work.driver()) {
+            (Some((_, Alternative::Execute(work))), ..) => ui.execute(Confirmed { work, granted: Vec::new() }),
+            (Some((_, Alternative::Propose(action))), Some(app), Some(driver)) => {
+                let task = ui.workspace.propose(&AppKey { driver, ..ui.workspace.key(&app) }, action);
+                ui.await_proposal(task);
+            }
+            _ => {}
+        }
+    }
+}

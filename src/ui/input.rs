@@ -1,0 +1,136 @@
+//! Routes each key to whatever is in front, and handles those that mean the same everywhere. No key changes the
+//! cluster: that takes a dialog.
+
+use crossterm::event::{Event, KeyCode, KeyEvent};
+use tui_input::backend::crossterm::EventHandler;
+use tui_input::{Input, InputRequest};
+
+use super::command_line;
+use super::context::Life;
+use super::dialog::Dialog;
+use super::keys::{self, KeyAction, View};
+use super::pager::Page;
+use super::screens::timeline::TimelineScreen;
+use super::screens::{app_keys, page};
+use super::state::Ui;
+use crate::model::text::printable;
+
+impl Ui {
+    pub(super) fn press(&mut self, key: KeyEvent) {
+        self.note_input();
+        let action = keys::action(key);
+        let is_interrupt = action == Some(KeyAction::Interrupt);
+        if let Some(dialog) = self.dialog.take() {
+            self.dialog = dialog.press(&mut self.context, key, action);
+        } else if self.command.is_some() && !is_interrupt {
+            self.type_command(key);
+        } else if self.context.typing.is_some() && !is_interrupt {
+            self.type_filter(key);
+        } else if !self.lesson.as_mut().is_some_and(|lesson| lesson.press(&mut self.context, key, action))
+            && let Some(action) = action
+        {
+            self.act(action);
+        }
+        self.open_proposal();
+    }
+
+    /// From now on nothing moves under the operator's hands.
+    pub(super) fn note_input(&mut self) {
+        self.context.cancel_request();
+        (self.startup.picks_app, self.startup.picks_view) = (false, false);
+    }
+
+    pub(super) fn paste(&mut self, text: &str) {
+        let typed = self.dialog.as_mut().map(|dialog| &mut dialog.typed);
+        if let Some(input) = typed.or(self.context.typing.as_mut()).or(self.command.as_mut()) {
+            for c in text.trim().chars().filter(|c| !c.is_control()).take(1000) {
+                input.handle(InputRequest::InsertChar(c));
+            }
+        }
+    }
+
+    fn type_filter(&mut self, key: KeyEvent) {
+        let ui = &mut self.context;
+        let Some(mut input) = ui.typing.take() else { return };
+        match (key.code, &mut ui.pager) {
+            (KeyCode::Esc, _) => {}
+            (KeyCode::Enter, None) => ui.filter = input.value_and_reset(),
+            (KeyCode::Enter, Some(pager)) => {
+                pager.search = input.value_and_reset();
+                page::find(ui, true, 0);
+            }
+            _ => {
+                input.handle_event(&Event::Key(key));
+                ui.typing = Some(input);
+            }
+        }
+    }
+
+    /// Pasted into a shell, it is still only text.
+    fn copy(&mut self) {
+        let lines = self.screen().text_to_copy(&self.context);
+        self.context.say(match &lines[..] {
+            [] => "There is nothing to copy.".into(),
+            [one] => format!("Sent {one} to the clipboard."),
+            many => format!("Sent {} lines to the clipboard.", many.len()),
+        });
+        self.context.clipboard =
+            (!lines.is_empty()).then(|| lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"));
+    }
+
+    pub(super) fn act(&mut self, action: KeyAction) {
+        let ui = &mut self.context;
+        match action {
+            KeyAction::Command => self.command = Some(Input::default()),
+            KeyAction::Theme => command_line::next_theme(ui),
+            KeyAction::Copy => self.copy(),
+            KeyAction::Login if ui.workspace.needs_login() => ui.wants_login = true,
+            KeyAction::Login => ui.say("No login is needed."),
+            KeyAction::Help => ui.toggle_page(Page::Help),
+            KeyAction::Filter => {
+                ui.typing = Some(Input::new(if ui.pager.is_some() { String::new() } else { ui.filter.clone() }))
+            }
+            KeyAction::Show(view) => {
+                (ui.view, ui.pager, ui.filter) = (view, None, String::new());
+                self.timeline = TimelineScreen::default();
+                self.incidents.reset();
+            }
+            KeyAction::Back | KeyAction::Quit => self.go_back(action == KeyAction::Quit),
+            KeyAction::Interrupt => self.ask_to_quit(),
+            action if action.is_for_lessons() => ui.say("That key is for wavedeck learn."),
+            action => {
+                if !self.press_on_screen(action) {
+                    app_keys::press(&mut self.context, action);
+                }
+            }
+        }
+    }
+
+    fn go_back(&mut self, may_quit: bool) {
+        let ui = &mut self.context;
+        if ui.pager.is_some() {
+            ui.pager = None;
+        } else if !ui.filter.is_empty() {
+            ui.filter.clear();
+        } else if ui.selected_app().is_some_and(|app| app.is_delete_planned()) {
+            ui.workspace.drop_delete_plans();
+        } else if !matches!(ui.view, View::Waves | View::Graph) {
+            ui.view = View::Waves;
+        } else if may_quit {
+            self.ask_to_quit();
+        } else if ui.listed_apps.len() > 1 {
+            ui.view = View::Graph;
+        }
+    }
+
+    pub(super) fn ask_to_quit(&mut self) {
+        let ui = &mut self.context;
+        (ui.typing, self.command) = (None, None);
+        let is_unfinished = !ui.workspace.running_apps().is_empty() || !ui.workspace.unfinished_requests().is_empty();
+        if is_unfinished && (!ui.location.simulated || ui.is_lesson) {
+            self.dialog = Some(Dialog::for_quitting());
+        } else {
+            ui.life = Life::Leaving;
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The keys that act on the selected app, in every view that shows one.
+
+use super::Hint;
+use crate::drivers::Action;
+use crate::model::id::ObjectId;
+use crate::ui::context::UiContext;
+use crate::ui::cursor::Cursor;
+use crate::ui::keys::{KeyAction, View};
+use crate::ui::pager::Page;
+
+/// The keys that ask for an action and nothing else.
+const ACTIONS: [(KeyAction, Action); 11] = [
+    (KeyAction::Step, Action::Step),
+    (KeyAction::Run, Action::Run),
+    (KeyAction::Retry, Action::Retry),
+    (KeyAction::Pause, Action::Pause),
+    (KeyAction::Abort, Action::AbortOrSupersede),
+    (KeyAction::StopWaiting, Action::SkipWait),
+    (KeyAction::Fix, Action::DeleteStrandedPod),
+    (KeyAction::Delete, Action::Delete),
+    (KeyAction::PauseAutoSync, Action::ToggleAutoSync),
+    (KeyAction::Approve, Action::Approve),
+    (KeyAction::Handover, Action::Handover),
+];
+
+/// For the actions that the selected app offers now.
+pub fn hints(ui: &UiContext) -> Vec<Hint> {
+    let actions = ui.selected_app().filter(|_| !ui.workspace.settings().read_only).map(|app| app.available_actions());
+    let hint = |(action, label): (Action, &'static str)| {
+        ACTIONS.into_iter().find(|(_, known)| *known == action).map(|(key, _)| (key, Some(label)))
+    };
+    actions.into_iter().flatten().filter_map(hint).collect()
+}
+
+pub fn press(ui: &mut UiContext, key: KeyAction) {
+    match key {
+        KeyAction::Mark | KeyAction::MarkAll | KeyAction::Reveal | KeyAction::Everywhere => {
+            ui.say("That key is for the views 3, 4 and 5.")
+        }
+        KeyAction::StepWave | KeyAction::Fold | KeyAction::FoldAll => {
+            ui.say("That key is for the graph. Press 2 to see it.")
+        }
+        KeyAction::Details => open_page(ui, Page::Details),
+        KeyAction::Diff => open_page(ui, Page::Diff),
+        KeyAction::Yaml => open_page(ui, Page::Yaml),
+        KeyAction::Logs => open_page(ui, Page::Logs),
+        KeyAction::Why => ui.toggle_page(Page::Why),
+        KeyAction::NextApp => change_app(ui, 1),
+        KeyAction::PreviousApp => change_app(ui, ui.listed_apps.len().saturating_sub(1)),
+        KeyAction::Blocker => {
+            go_to_blocking_app(ui);
+            (ui.cursor, ui.pager, ui.view) = (Cursor::Following, None, View::Waves);
+            ui.filter.clear();
+        }
+        KeyAction::Refresh => {
+            let app = ui.app.as_ref().map(|app| ui.workspace.key(app));
+            if let Some(task) = app.and_then(|app| ui.workspace.refresh(&app)).filter(|_| !ui.view.is_a_table()) {
+                ui.await_proposal(task);
+            }
+        }
+        key => {
+            if key == KeyAction::Pause && ui.workspace.pause(ui.app.as_slice()) {
+                return ui.say("Paused. This step carries on, and the next will wait for you.");
+            }
+            let is_requested =
+                ACTIONS.into_iter().find(|(known, _)| *known == key).is_some_and(|(_, action)| ui.request(action));
+            // These two plan anew, and the board shows that plan.
+            if is_requested && (key == KeyAction::Retry || (key == KeyAction::Delete && ui.view != View::Graph)) {
+                (ui.pager, ui.view) = (None, View::Waves);
+            }
+        }
+    }
+}
+
+/// To the app at the head of the queue that the selected one is in.
+pub fn go_to_blocking_app(ui: &mut UiContext) {
+    let blocking = ui.selected_app().and_then(|app| app.waits_for());
+    ui.app = blocking.or(ui.app.take());
+}
+
+fn open_page(ui: &mut UiContext, page: fn(ObjectId) -> Page) {
+    let shown = ui.pager.as_ref().and_then(|pager| pager.page.object().cloned());
+    match shown.or_else(|| Some(ui.selected()?.item().id.clone())) {
+        Some(id) => ui.toggle_page(page(id)),
+        None => ui.say("No object is selected."),
+    }
+}
+
+fn change_app(ui: &mut UiContext, forwards_by: usize) {
+    if let Some(at) = ui.listed_apps.iter().position(|app| Some(app) == ui.app.as_ref()) {
+        ui.select_app(ui.listed_apps[(at + forwards_by) % ui.listed_apps.len()].clone());
+        ui.pager = None;
+    }
+}

@@ -1,0 +1,105 @@
+//! The graph's layout, its folds and its selection.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::layout::{Layout, Shape};
+use super::topology::Topology;
+use crate::drivers::{Action, AppView, Batch, BatchExtent};
+use crate::ui::context::{UiContext, urgency};
+use crate::ui::keys::Motion;
+use crate::ui::text::Filter;
+
+/// With more apps than this, the projects start out folded.
+const LEGIBLE: usize = 80;
+
+#[derive(Default)]
+pub struct GraphScreen {
+    pub topology: Topology,
+    pub layout: Layout,
+    /// The projects whose folding is not the usual one.
+    toggled: BTreeSet<String>,
+    folds_all: Option<bool>,
+    /// A hash of all that the layout was made from.
+    basis: u64,
+}
+
+impl GraphScreen {
+    /// Lays the graph out again if it has changed.
+    pub fn refresh(&mut self, ui: &mut UiContext) {
+        let (apps, filter, mut hasher) = (ui.workspace.apps(), Filter::new(ui.live_filter()), DefaultHasher::new());
+        for app in &apps {
+            (app.name(), &app.relations().project).hash(&mut hasher);
+            app.relations().upstream().for_each(|needed| needed.hash(&mut hasher));
+        }
+        (&filter, &self.toggled, self.folds_all).hash(&mut hasher);
+        if std::mem::replace(&mut self.basis, hasher.finish()) != hasher.finish() {
+            let topology = Topology::new(apps.iter().map(|app| (app.name(), app.relations())));
+            let passes = |app: &usize| filter.passes(|| format!("{}/{}", topology.projects[*app], topology.apps[*app]));
+            let shown: Vec<usize> = (0..topology.apps.len()).filter(passes).collect();
+            let folds = self.folds_all.unwrap_or(shown.len() > LEGIBLE);
+            self.layout = Layout::new(&topology, &shown, |project| folds != self.toggled.contains(project));
+            self.topology = topology;
+        }
+        drop(apps);
+        if self.selected_shape(ui).is_none() {
+            self.select_shape(ui, 0);
+        }
+    }
+
+    pub(super) fn selected_shape(&self, ui: &UiContext) -> Option<(usize, &Shape)> {
+        let app = self.topology.index_of(ui.app.as_ref()?)?;
+        self.layout.shapes.iter().enumerate().find(|(_, shape)| shape.apps.contains(&app))
+    }
+
+    pub(super) fn apps_in<'a>(
+        &'a self,
+        ui: &'a UiContext,
+        shape: &'a Shape,
+    ) -> impl Iterator<Item = Box<dyn AppView + 'a>> {
+        shape.apps.iter().filter_map(|&app| ui.workspace.app(&self.topology.apps[app]))
+    }
+
+    /// A fold stands for its app that is most in need of a look.
+    pub(super) fn worst_in<'a>(&'a self, ui: &'a UiContext, shape: &'a Shape) -> Option<Box<dyn AppView + 'a>> {
+        self.apps_in(ui, shape).min_by_key(|app| urgency(&**app))
+    }
+
+    fn select_shape(&self, ui: &mut UiContext, index: usize) {
+        let worst = self.layout.shapes.get(index).and_then(|shape| Some(self.worst_in(ui, shape)?.name().clone()));
+        ui.app = worst.or(ui.app.take());
+    }
+
+    pub(super) fn move_selection(&self, ui: &mut UiContext, motion: Motion) {
+        if let Some(next) = self.selected_shape(ui).and_then(|(at, _)| self.layout.neighbour(at, motion)) {
+            self.select_shape(ui, next);
+        }
+    }
+
+    pub(super) fn toggle_project(&mut self, ui: &UiContext) {
+        let project = ui.selected_app().map(|app| app.relations().project.clone()).unwrap_or_default();
+        if !self.toggled.remove(&project) {
+            self.toggled.insert(project);
+        }
+    }
+
+    pub(super) fn toggle_all_projects(&mut self) {
+        self.folds_all = Some(self.layout.shapes.iter().all(|shape| shape.apps.len() < 2));
+        self.toggled.clear();
+    }
+
+    pub(super) fn request_batch(&self, ui: &mut UiContext, extent: BatchExtent) {
+        let Topology { apps, layers, .. } = &self.topology;
+        let selected = self
+            .selected_shape(ui)
+            .into_iter()
+            .flat_map(|(_, shape)| &shape.apps)
+            .map(|&app| apps[app].clone())
+            .collect();
+        ui.request(Action::Batch(Batch {
+            extent,
+            selected,
+            layers: apps.iter().cloned().zip(layers.iter().copied()).collect(),
+        }));
+    }
+}

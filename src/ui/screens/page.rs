@@ -1,0 +1,226 @@
+//! Full-screen text: details, YAML, diff, why and help. Each is drawn from the live state.
+
+use ratatui::Frame;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Line;
+use ratatui::widgets::{Padding, Paragraph};
+
+use super::waves::details;
+use super::{Hint, Screen, hints_if};
+use crate::cluster::store::Visibility;
+use crate::cluster::{Detail, Lookup, inventory};
+use crate::diagnose::describe::Tone;
+use crate::diagnose::why;
+use crate::drivers::{StyledLine, explanation_lines};
+use crate::engine::Slot;
+use crate::model::{Object, ObjectId, WatchScope, diff, kinds};
+use crate::plan::{Item, Step};
+use crate::ui::context::{Selected, UiContext};
+use crate::ui::keys::{BINDINGS, COMMANDS, KeyAction};
+use crate::ui::pager::{Page, Pager};
+use crate::ui::text::{TextBlock, flow, text_block};
+use crate::ui::widgets::{pane, status_text};
+use crate::workspace::logs::{LINES_KEPT, StreamState};
+
+const LEGEND: [&str; 5] = [
+    "+ create   ~ change   ! delete and recreate   − delete   = unchanged or kept",
+    "✔ healthy or done   ◐ in progress   ↻ retrying   ✖ failed   ‖ suspended",
+    "► waits for you   ○ queued or missing   ■ stopped   » skipped   ? cannot see",
+    "◌ waits for another app   ━ the critical path: the most steps left to run",
+    "╌ an edge that Argo CD does not enforce   ⚑ it overtook a dependency",
+];
+
+/// Any screen can open a page, so its state is [`UiContext::pager`].
+pub struct PageScreen;
+
+impl Screen for PageScreen {
+    fn press(&mut self, ui: &mut UiContext, action: KeyAction) -> bool {
+        match (action, &mut ui.pager) {
+            (KeyAction::Move(motion), Some(pager)) => pager.scroll.apply(motion),
+            (KeyAction::NextMatch | KeyAction::PreviousMatch, Some(_)) => find(ui, action == KeyAction::NextMatch, 1),
+            _ => return false,
+        }
+        true
+    }
+
+    fn draw(&self, frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
+        if let Some(pager) = &ui.pager {
+            draw(frame, area, ui, pager);
+        }
+    }
+
+    fn hints(&self, ui: &UiContext) -> Vec<Hint> {
+        let object = ui.pager.as_ref().and_then(|pager| pager.page.object()).filter(|_| !ui.view.is_a_table());
+        let mut hints = Vec::from_iter(hints_if([
+            (KeyAction::Back, true),
+            (KeyAction::Logs, object.is_some_and(|id| kinds::has_logs(&id.kind))),
+            (KeyAction::Diff, object.is_some() && ui.selected_app().is_some_and(|app| app.has_source())),
+            (KeyAction::Yaml, ui.pager.as_ref().is_some_and(|pager| pager.page.object().is_some())),
+        ]));
+        hints.push((KeyAction::Filter, Some("find")));
+        hints.extend(hints_if([
+            (KeyAction::NextMatch, ui.pager.as_ref().is_some_and(|pager| !pager.search.is_empty())),
+            (KeyAction::Copy, true),
+        ]));
+        hints
+    }
+
+    fn text_to_copy(&self, ui: &UiContext) -> Vec<String> {
+        ui.pager.as_ref().map(|pager| pager.text.borrow().clone()).unwrap_or_default()
+    }
+}
+
+/// Scrolls to the next match of the page's search.
+pub fn find(ui: &mut UiContext, forwards: bool, skip: usize) {
+    if ui.pager.as_mut().is_some_and(|pager| !pager.search.is_empty() && !pager.find(forwards, skip)) {
+        ui.say("No match.");
+    }
+}
+
+fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, pager: &Pager) {
+    let (title, paragraphs) = content(ui, &pager.page);
+    let mut block = pane(ui, &title, area.width).padding(Padding::horizontal(1));
+    let inner = block.inner(area);
+    let lines = flow(&paragraphs, inner.width.into());
+    let lower: Vec<String> = lines.iter().map(|line| line.to_string().to_lowercase()).collect();
+    let window = pager.scroll.window(lines.len(), inner.height.into());
+    if window.len() < lines.len() {
+        block = block.title_bottom(
+            Line::from(format!(" {}-{} of {} ", window.start + 1, window.end, lines.len())).right_aligned(),
+        );
+    }
+    let needle = pager.search.to_lowercase();
+    let marked = |at: usize| {
+        let is_match = !needle.is_empty() && lower[at].contains(&needle);
+        lines[at].clone().patch_style(if is_match { Style::new().reversed() } else { Style::new() })
+    };
+    frame.render_widget(Paragraph::new(window.map(marked).collect::<Vec<_>>()).block(block), area);
+    pager.drawn.replace(lower);
+    pager.text.replace(paragraphs.into_iter().map(|paragraph| paragraph.text).collect());
+}
+
+/// A hook can be in several steps, and the selected one comes first.
+fn place_in_plan(ui: &UiContext, id: &ObjectId) -> Option<Selected> {
+    let first = || {
+        let plan = ui.selected_app()?.plan()?;
+        let position = |(step, content): (usize, &Step)| {
+            Some(Slot { step, item: content.items.iter().position(|item| item.id == *id)? })
+        };
+        let slot = plan.steps.iter().enumerate().find_map(position)?;
+        Some(Selected { plan, slot })
+    };
+    ui.selected().filter(|selected| selected.item().id == *id).or_else(first)
+}
+
+fn explanation(ui: &UiContext, lines: &[StyledLine]) -> Vec<TextBlock> {
+    let mut blocks = ui.theme().blocks(lines);
+    blocks.extend(
+        ui.scan_report().is_none().then(|| text_block("Still looking at the rest of the cluster…", ui.theme().faint)),
+    );
+    blocks
+}
+
+fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
+    let remark = |words: &str| vec![text_block(words, ui.theme().faint)];
+    let left_the_plan = || remark("This object is no longer in the plan.");
+    let place = page.object().and_then(|id| place_in_plan(ui, id));
+    let item = place.as_ref().map(Selected::item);
+    match page {
+        Page::Why => (
+            "Why".into(),
+            ui.selected_app()
+                .map_or_else(|| status_text(ui), |app| explanation(ui, &app.full_explanation(ui.inventory()))),
+        ),
+        Page::Chain(id) => {
+            let chain = |object| {
+                explanation(ui, &explanation_lines(&why::explain(ui.cluster_view(), object), ui.workspace.time()))
+            };
+            (
+                format!("Why: {id}"),
+                ui.cluster_view().lookup(id).object().map_or_else(|| remark("It is gone, or cannot be seen."), chain),
+            )
+        }
+        Page::Logs(id) => (format!("Logs of {id}"), logs(ui, id)),
+        Page::Help => ("Help".into(), help(ui)),
+        Page::Details(id) => {
+            (id.to_string(), place.as_ref().map_or_else(left_the_plan, |place| details::lines(ui, place)))
+        }
+        Page::Yaml(id) => {
+            let plain = |json| diff::yaml(json).lines().map(|line| text_block(line, Style::new())).collect();
+            // The data of a Secret is downloaded only for a plan that writes it.
+            let is_metadata = |live: &Object| {
+                (id.kind == kinds::SECRET && live.json().get("type").is_none())
+                    || (ui.store().lookup(id).object().is_none() && inventory::detail(&id.kind) == Detail::Metadata)
+            };
+            match (ui.cluster_view().lookup(id), item.and_then(Item::manifest)) {
+                (Lookup::Present(live), _) if is_metadata(live) => {
+                    (format!("YAML of {id}, metadata only"), plain(live.json()))
+                }
+                (Lookup::Present(live), _) => (format!("YAML of {id}, live"), plain(live.json())),
+                (_, Some(manifest)) => (format!("YAML of {id}, from the source"), plain(&manifest.body)),
+                (Lookup::Absent, None) => (format!("YAML of {id}"), remark("It is not in the cluster.")),
+                (Lookup::Unknown(why), None) => (format!("YAML of {id}"), remark(&format!("Cannot see it: {why}"))),
+            }
+        }
+        Page::Diff(id) => {
+            let lines = match item.map(|item| (item, item.diff())) {
+                None => left_the_plan(),
+                Some((item, _)) if !item.has_diff() => remark("A diff needs the source. Start wavedeck with its PATH."),
+                Some((_, diff)) if diff.is_empty() => remark("No field differs."),
+                Some((_, diff)) => {
+                    diff.lines().map(|line| text_block(line, ui.theme().tone(Tone::of_diff_line(line)))).collect()
+                }
+            };
+            (format!("Diff of {id}: - live, + source"), lines)
+        }
+    }
+}
+
+fn logs(ui: &UiContext, id: &ObjectId) -> Vec<TextBlock> {
+    let is_here = ui.selected_app().is_none_or(|app| !app.is_in_other_cluster());
+    let streams: Vec<_> = ui.workspace.logs().of(id).filter(|_| is_here).collect();
+    let mut lines = Vec::new();
+    for stream in &streams {
+        let (buffer, share) = (stream.buffer(), LINES_KEPT / streams.len());
+        let text: Vec<String> = buffer.lines().collect();
+        let hidden = text.len().saturating_sub(share);
+        lines.push(text_block(format!("── {}", stream.label), ui.theme().accent));
+        lines.extend(
+            (buffer.dropped + hidden > 0).then(|| text_block("(earlier lines are not kept)", ui.theme().faint)),
+        );
+        lines.extend(text.into_iter().skip(hidden).map(|line| text_block(line, Style::new())));
+        lines.push(match &buffer.state {
+            StreamState::Open => text_block("(following)", ui.theme().faint),
+            StreamState::Ended => text_block("(the log has ended)", ui.theme().faint),
+            StreamState::Broken(why) => text_block(format!("Cannot see the log: {why}"), ui.theme().busy),
+        });
+    }
+    if lines.is_empty() {
+        let store = ui.store();
+        let words = match (store.lookup(id), store.visibility(&WatchScope::new(kinds::POD, &id.namespace))) {
+            (Lookup::Absent, _) => "It is not in the cluster.".into(),
+            (Lookup::Unknown(why), _) => format!("Cannot see it: {why}"),
+            (_, Visibility::Lost(why)) => format!("Cannot see its pods: {why}"),
+            _ => "It has no container that has started. Its log shows here once it has.".to_owned(),
+        };
+        lines.push(text_block(words, ui.theme().faint));
+    }
+    lines
+}
+
+fn help(ui: &UiContext) -> Vec<TextBlock> {
+    let mut bindings: Vec<_> =
+        BINDINGS.iter().filter(|binding| ui.is_lesson || !binding.action.is_for_lessons()).collect();
+    bindings.sort_by_key(|binding| !binding.action.is_for_lessons());
+    let entry =
+        |keys: String, help: &str| TextBlock { hang: 14, ..text_block(format!("{keys:<14}{help}"), Style::new()) };
+    let commands = COMMANDS.into_iter().map(|(name, help)| entry(format!(":{name}"), help));
+    let keys = bindings.into_iter().map(|binding| {
+        let names: Vec<String> = binding.keys.iter().map(|key| key.name()).collect();
+        entry(names.join(" "), binding.help)
+    });
+    let promise = text_block("No single key changes the cluster. Every dialog opens on Cancel.", ui.theme().accent);
+    let legend = [""].into_iter().chain(LEGEND).map(|line| text_block(line, ui.theme().faint));
+    [promise].into_iter().chain(keys).chain(commands).chain(legend).collect()
+}

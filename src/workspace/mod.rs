@@ -1,0 +1,19 @@
+//! A cluster and its drivers behind one event loop, which the UI and the commands share.
+
+mod actions;
+pub mod autoplay;
+mod cluster_scan;
+mod deletion;
+mod evidence;
+pub mod logs;
+mod lookup;
+mod routing;
+mod state;
+
+#[cfg(test)]
+mod tests;
+
+pub use self::actions::Work;
+pub use self::cluster_scan::ScanReport;
+pub use self::lookup::FoundApp;
+pub use self::state::Workspace;

@@ -1,0 +1,181 @@
+//! What a workspace holds, and its event loop.
+
+use std::collections::BTreeSet;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+
+use super::cluster_scan::ClusterScan;
+use super::logs::Logs;
+use crate::cluster::kube::Credentials;
+use crate::cluster::{Cluster, ClusterHandle, LiveStore};
+use crate::drivers::argocd::{ApplicationIndex, ArgoCdDriver, ArgoClient};
+use crate::drivers::direct::DirectDriver;
+use crate::drivers::{Driver, Settings};
+use crate::model::Moment;
+use crate::model::app::AppName;
+use crate::model::catalog::Catalog;
+use crate::source::Source;
+
+pub struct Workspace {
+    pub(super) api: ClusterHandle,
+    pub(super) settings: Arc<Settings>,
+    pub(super) direct: DirectDriver,
+    pub(super) argocd: ArgoCdDriver,
+    pub(super) routing: Routing,
+    /// For the objects that belong to no app in focus.
+    pub(super) evidence: LiveStore,
+    pub(super) scan: Option<ClusterScan>,
+    pub(super) logs: Logs,
+    /// Something to draw has changed: a log has new lines, or the server has fallen silent.
+    redraw: Arc<Notify>,
+    heartbeat: JoinSet<()>,
+}
+
+/// What decides which Applications are listed as apps.
+#[derive(Default)]
+pub(super) struct Routing {
+    /// Those that were asked for by name.
+    pub named: BTreeSet<AppName>,
+    /// Reads the Applications whose repositories are in its `repo_map`. Holds the text that it was last given.
+    pub mapped: Option<(Source, String)>,
+    /// What the last assignment was made from: the index, and the direct driver's apps with whether each is delegated.
+    pub basis: Option<(Arc<ApplicationIndex>, Vec<(AppName, bool)>)>,
+}
+
+impl Workspace {
+    pub fn new(cluster: Arc<dyn Cluster>, settings: Settings) -> Self {
+        Self::on(ClusterHandle::with_concurrency(cluster, settings.concurrency), settings)
+    }
+
+    pub fn on(api: ClusterHandle, settings: Settings) -> Self {
+        let (settings, redraw) = (Arc::new(settings), Arc::<Notify>::default());
+        Self {
+            direct: DirectDriver::new(api.clone(), settings.clone()),
+            argocd: ArgoCdDriver::new(api.clone(), settings.clone()),
+            routing: Routing::default(),
+            evidence: LiveStore::new(api.clone()),
+            scan: None,
+            logs: Logs::new(api.clone(), redraw.clone()),
+            heartbeat: JoinSet::new(),
+            api,
+            settings,
+            redraw,
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Operations that are under way go on.
+    pub fn make_read_only(&mut self) {
+        self.settings = Arc::new(Settings { read_only: true, ..Settings::clone(&self.settings) });
+        self.direct.set_settings(self.settings.clone());
+        self.argocd.set_settings(self.settings.clone());
+    }
+
+    /// For the commands that plan and run a source with our own engine.
+    pub fn direct(&self) -> &DirectDriver {
+        &self.direct
+    }
+
+    pub fn direct_mut(&mut self) -> &mut DirectDriver {
+        &mut self.direct
+    }
+
+    /// For `wavedeck argocd`, whose requests have more options than an [`crate::drivers::Action`].
+    pub fn argocd_client(&self, app: &AppName) -> ArgoClient {
+        self.argocd.client(app)
+    }
+
+    pub fn now(&self) -> Moment {
+        self.direct.now()
+    }
+
+    /// By the cluster back end's clock, which on the simulator is not the wall's.
+    pub fn time(&self) -> Timestamp {
+        self.api.now()
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.api.catalog()
+    }
+
+    pub fn credentials(&self) -> Option<Arc<Credentials>> {
+        self.api.cluster().credentials()
+    }
+
+    pub fn needs_login(&self) -> bool {
+        self.api.needs_login()
+    }
+
+    /// How many requests are in flight at most, once the server has throttled us.
+    pub fn throttled_to(&self) -> Option<usize> {
+        self.api.was_throttled().then(|| self.api.concurrency())
+    }
+
+    /// From now on a server that falls silent shows in [`Self::staleness`], and nothing is deleted meanwhile.
+    pub fn start_heartbeat(&mut self) {
+        if self.heartbeat.is_empty() {
+            let (api, redraw) = (self.api.clone(), self.redraw.clone());
+            self.heartbeat.spawn(async move { api.run_heartbeat(|| redraw.notify_one()).await });
+        }
+    }
+
+    /// How old what we show may be, once the server has stopped answering or the Applications are out of sight.
+    pub fn staleness(&self) -> Option<Duration> {
+        self.api.silent_for().or(self.argocd.staleness())
+    }
+
+    /// Waits until something happens, and deals with it. Nothing is lost if the future is dropped.
+    pub async fn turn(&mut self) {
+        self.route_apps();
+        let scan = async {
+            match &mut self.scan {
+                Some(scan) => scan.update().await,
+                None => std::future::pending().await,
+            }
+        };
+        any([
+            pin!(self.direct.turn()),
+            pin!(self.argocd.turn()),
+            pin!(self.evidence.update()),
+            pin!(scan),
+            pin!(self.redraw.notified()),
+        ])
+        .await;
+        self.route_apps();
+        if let Some(scan) = &self.scan {
+            scan.set_source(self.direct.siblings());
+        }
+    }
+
+    /// Takes turns until that holds.
+    pub async fn until(&mut self, holds: impl Fn(&mut Self) -> bool) {
+        self.route_apps();
+        while !holds(self) {
+            self.turn().await;
+        }
+    }
+
+    pub async fn until_planned(&mut self) {
+        self.until(|workspace| !workspace.direct.is_planning() && !workspace.argocd.is_loading()).await;
+    }
+}
+
+/// Returns once one is ready. Unlike a select, it polls them all, so that a busy one cannot starve the others.
+async fn any<const N: usize>(mut futures: [Pin<&mut dyn Future<Output = ()>>; N]) {
+    poll_fn(|context| {
+        let ready =
+            futures.iter_mut().filter_map(|future| future.as_mut().poll(context).is_ready().then_some(())).count();
+        if ready > 0 { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}
