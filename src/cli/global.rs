@@ -1,8 +1,10 @@
 //! The flags that every command takes.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::{ArgAction, Args, ValueEnum};
+use secrecy::SecretString;
 
 use crate::config::Config;
 use crate::model::id::namespace_name;
@@ -16,12 +18,39 @@ pub struct Global {
     /// The kubeconfig context to use
     #[arg(long, global = true, value_name = "NAME")]
     pub context: Option<String>,
+    /// The kubeconfig cluster to use, instead of the context's
+    #[arg(long, global = true, value_name = "NAME")]
+    pub cluster: Option<String>,
+    /// The kubeconfig user to use, instead of the context's
+    #[arg(long, global = true, value_name = "NAME")]
+    pub user: Option<String>,
+    /// The address of the API server; needs no kubeconfig
+    #[arg(short, long, global = true, value_name = "URL")]
+    pub server: Option<String>,
+    /// The bearer token to log in with
+    #[arg(long, global = true, value_name = "TOKEN", allow_hyphen_values = true)]
+    pub token: Option<SecretString>,
+    /// Do not check the server's certificate
+    #[arg(long, global = true, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(
+        default_value_t = false,
+        default_missing_value = "true",
+        hide_default_value = true,
+        hide_possible_values = true
+    )]
+    pub insecure_skip_tls_verify: bool,
+    /// How long one request may take, or 0 for no limit; not for watches and logs [default: 45s]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = request_timeout)]
+    pub request_timeout: Option<Duration>,
     /// Where manifests without a namespace go [default: the context's namespace]
     #[arg(short, long, global = true, value_name = "NAME", value_parser = namespace_name)]
     pub namespace: Option<String>,
     /// Act as this user
     #[arg(long = "as", global = true, value_name = "USER")]
     pub impersonate: Option<String>,
+    /// Act as a member of this group; can be repeated, and needs --as
+    #[arg(long = "as-group", global = true, value_name = "GROUP")]
+    pub impersonate_groups: Vec<String>,
     /// Refuse every write
     #[arg(long, global = true)]
     pub read_only: bool,
@@ -60,6 +89,14 @@ pub struct Global {
     /// The context that the config makes read-only, if that is the one in use.
     #[arg(skip)]
     pub guarded_context: Option<String>,
+}
+
+/// As for kubectl, a number without a unit means seconds.
+fn request_timeout(text: &str) -> Result<Duration, &'static str> {
+    match text.parse() {
+        Ok(seconds) => Ok(Duration::from_secs(seconds)),
+        Err(_) => humantime::parse_duration(text).map_err(|_| "use a number of seconds, or a duration such as 1m30s"),
+    }
 }
 
 /// `dot` and `mermaid` are for `plan`.

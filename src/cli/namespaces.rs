@@ -131,13 +131,8 @@ pub async fn run(global: &Global, args: NamespacesArgs) -> Result<Exit, Failure>
 fn command(global: &Global, context: &str, reports: &[&Report]) -> String {
     let path = |path: &std::path::PathBuf| path.to_string_lossy().into_owned();
     let state_namespace = global.named_state_namespace.clone();
-    let flags = [
-        ("--context", Some(context.to_owned())),
-        ("--kubeconfig", global.kubeconfig.as_ref().map(path)),
-        ("--as", global.impersonate.clone()),
-        ("--config", global.config.as_ref().map(path)),
-        ("--state-namespace", state_namespace),
-    ];
+    let login = setup::login(global).shell_flags(context);
+    let flags = [("--config", global.config.as_ref().map(path)), ("--state-namespace", state_namespace)];
     let flags: String =
         flags.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?)))).collect();
     let (names, confirmations): (String, String) = reports
@@ -145,5 +140,5 @@ fn command(global: &Global, context: &str, reports: &[&Report]) -> String {
         .map(|report| shell_word(&report.namespace.id().name))
         .map(|name| (format!(" {name}"), format!(" --confirm namespace/{name}")))
         .unzip();
-    format!("wavedeck namespaces{flags} --leftover --delete{names} --yes{confirmations}")
+    format!("wavedeck namespaces{login}{flags} --leftover --delete{names} --yes{confirmations}")
 }

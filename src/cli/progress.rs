@@ -20,7 +20,6 @@ use crate::diagnose::{cause, narrate, wait};
 use crate::engine::{Event, ItemNotice, Notice, Operation};
 use crate::model::lease::LIFETIME;
 use crate::model::operation::OperationRecord;
-use crate::model::text::shell_word;
 use crate::model::{AppName, JsonExt, Object, text};
 use crate::plan::Change;
 use crate::runner::Session;
@@ -51,14 +50,7 @@ impl Progress {
             }
             Format::Text => OutputMode::Lines,
         };
-        let file =
-            global.kubeconfig.as_ref().map(|path| format!(" --kubeconfig {}", shell_word(&path.to_string_lossy())));
-        Self {
-            mode,
-            supersedes,
-            kubectl: format!("{} --context {}", file.unwrap_or_default(), shell_word(context)),
-            told: HashSet::new(),
-        }
+        Self { mode, supersedes, kubectl: super::setup::login(global).shell_flags(context), told: HashSet::new() }
     }
 
     /// When the clocks in a live status need drawing again.

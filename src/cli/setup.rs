@@ -33,11 +33,20 @@ pub fn own_scripts(global: &Global) -> Result<Scripts, Failure> {
     global.health_dir.as_deref().map_or_else(|| Ok(Scripts::default()), source::health_dir::read).map_err(bad_input)
 }
 
-fn login(global: &Global) -> Login {
+pub fn login(global: &Global) -> Login {
+    // As for kubectl, a flag with an empty value is not set.
+    let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
     Login {
         kubeconfig: global.kubeconfig.clone(),
-        context: global.context.clone(),
-        impersonate: global.impersonate.clone(),
+        context: given(&global.context),
+        cluster: given(&global.cluster),
+        user: given(&global.user),
+        server: given(&global.server),
+        token: global.token.clone(),
+        impersonate: given(&global.impersonate),
+        impersonate_groups: global.impersonate_groups.clone(),
+        insecure_skip_tls_verify: global.insecure_skip_tls_verify,
+        request_timeout: global.request_timeout,
     }
 }
 
@@ -50,7 +59,8 @@ pub fn guard_context(global: &mut Global) {
     let is_guarded = |context: &String| {
         global.configured.read_only_contexts.iter().any(|pattern| text::glob_matches(pattern, context))
     };
-    global.guarded_context = global.context.clone().filter(is_guarded);
+    global.guarded_context =
+        global.context.clone().into_iter().chain(login(global).contexts_reached_by_flags()).find(is_guarded);
     global.read_only |= global.guarded_context.is_some();
 }
 

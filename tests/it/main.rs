@@ -13,6 +13,7 @@ mod argocd_stepping;
 mod argocd_unknown;
 mod commands;
 mod config;
+mod connecting;
 mod delete;
 mod faults;
 mod graph;

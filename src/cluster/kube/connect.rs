@@ -1,22 +1,37 @@
-//! From a kubeconfig to a client. The kubeconfig is read once and never written.
+//! From a kubeconfig and kubectl's flags to a client.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, Cluster, Config, Context, ExecAuthCluster, Kubeconfig};
+use secrecy::{ExposeSecret, SecretString};
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
 
-use super::{Credentials, Kube};
-use crate::model::{Diagnostic, text};
+use super::address::{self, Proxy};
+use super::{Credentials, Kube, REQUEST_DEADLINE, kubeconfig};
+use crate::model::Diagnostic;
+use crate::model::text::{self, shell_word};
 
+/// Each field means what kubectl's flag means.
 #[derive(Clone, Debug, Default)]
 pub struct Login {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    pub cluster: Option<String>,
+    pub user: Option<String>,
+    pub server: Option<String>,
+    pub token: Option<SecretString>,
     pub impersonate: Option<String>,
+    pub impersonate_groups: Vec<String>,
+    pub insecure_skip_tls_verify: bool,
+    /// Zero means no timeout.
+    pub request_timeout: Option<Duration>,
 }
 
 pub struct Target {
     pub cluster: Kube,
+    /// For the operator: the context's name, and what replaces its cluster if anything does.
     pub context: String,
     pub server: String,
     pub default_namespace: String,
@@ -28,80 +43,236 @@ pub enum ConnectError {
     Unusable(Diagnostic),
 }
 
-fn unusable(message: impl Into<String>, fix: impl Into<String>) -> ConnectError {
-    ConnectError::Unusable(Diagnostic::new(message).fix(fix))
+impl From<Diagnostic> for ConnectError {
+    fn from(problem: Diagnostic) -> Self {
+        Self::Unusable(problem)
+    }
 }
 
 impl Login {
     pub async fn connect(&self) -> Result<Target, ConnectError> {
-        let (context, mut config) = match self.read_kubeconfig()? {
-            Some(kubeconfig) => self.choose_context(kubeconfig).await?,
-            None => ("in-cluster".to_owned(), Config::incluster().map_err(|_| ConnectError::NoKubeconfig)?),
-        };
-        // Retries belong above the write gate, where they can be seen and stopped.
-        config.default_retry = false;
-        config.connect_timeout = Some(Duration::from_secs(10));
-        if self.impersonate.is_some() {
-            config.auth_info.impersonate.clone_from(&self.impersonate);
-        }
+        let kubeconfig = kubeconfig::read(self.kubeconfig.as_deref())?;
+        let (label, mut config, proxy) =
+            if kubeconfig.contexts.is_empty() && !self.overrides_cluster() && self.user.is_none() {
+                ("in-cluster".to_owned(), Config::incluster().map_err(|_| ConnectError::NoKubeconfig)?, None)
+            } else {
+                self.configure(&kubeconfig)?
+            };
+        self.apply_flags(&mut config)?;
+        drop_unused_credentials(&mut config);
         let agent = http::HeaderValue::from_static(concat!("wavedeck/", env!("CARGO_PKG_VERSION")));
         config.headers.push((http::header::USER_AGENT, agent));
         let (default_namespace, server) = (config.default_namespace.clone(), config.cluster_url.to_string());
 
-        let credentials = Credentials::obtain(config).await.map_err(|reason| {
-            unusable(format!("cannot use the context {context}: {reason}"), "check that kubectl works with it")
+        let credentials = Credentials::obtain(config, proxy).await.map_err(|reason| {
+            Diagnostic::new(format!("cannot use the context {label}: {reason}")).fix("check that kubectl works with it")
         })?;
-        Ok(Target { cluster: Kube { credentials }, context, server, default_namespace })
+        let request_timeout = match self.request_timeout {
+            None => REQUEST_DEADLINE,
+            Some(Duration::ZERO) => Duration::MAX,
+            Some(timeout) => timeout,
+        };
+        Ok(Target { cluster: Kube { credentials, request_timeout }, context: label, server, default_namespace })
     }
 
     /// The context that [`Self::connect`] would use, if the kubeconfig can say.
     pub fn context_name(&self) -> Option<String> {
-        self.context.clone().or_else(|| self.read_kubeconfig().ok()??.current_context)
+        self.context.clone().or_else(|| kubeconfig::read(self.kubeconfig.as_deref()).ok()?.current_context)
     }
 
-    fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>, ConnectError> {
-        let paths: Vec<PathBuf> = match (&self.kubeconfig, std::env::var_os("KUBECONFIG").filter(|v| !v.is_empty())) {
-            (Some(path), _) => vec![path.clone()],
-            // As for kubectl, a listed file that does not exist is no error.
-            (None, Some(list)) => std::env::split_paths(&list).filter(|path| path.exists()).collect(),
-            (None, None) => {
-                std::env::home_dir().map(|home| home.join(".kube/config")).filter(|p| p.exists()).into_iter().collect()
+    /// The contexts whose server `--cluster` or `--server` points at.
+    pub fn contexts_reached_by_flags(&self) -> Vec<String> {
+        let kubeconfig = kubeconfig::read(self.kubeconfig.as_deref()).unwrap_or_default();
+        let server_of = |name: &str| {
+            kubeconfig.clusters.iter().find(|named| named.name == name)?.cluster.as_ref()?.server.as_deref()
+        };
+        let Some(server) = self.server.as_deref().or_else(|| server_of(self.cluster.as_ref()?)) else {
+            return Vec::new();
+        };
+        let mut reached = Vec::new();
+        for named in &kubeconfig.contexts {
+            let its_server = named.context.as_ref().and_then(|context| server_of(&context.cluster));
+            if its_server.is_some_and(|its_server| address::is_same_server(its_server, server)) {
+                reached.push(named.name.clone());
+            }
+        }
+        reached
+    }
+
+    /// The flags that take kubectl or wavedeck to the same cluster as the same user, each after a space.
+    /// `label` is [`Target::context`].
+    pub fn shell_flags(&self, label: &str) -> String {
+        let mut flags = vec![
+            ("--context", if self.overrides_cluster() { self.context_name() } else { Some(label.to_owned()) }),
+            ("--kubeconfig", self.kubeconfig.as_ref().map(|path| path.to_string_lossy().into_owned())),
+            ("--cluster", self.cluster.clone()),
+            ("--server", self.server.as_deref().map(address::without_password)),
+            ("--user", self.user.clone()),
+            ("--as", self.impersonate.clone()),
+        ];
+        flags.extend(self.impersonate_groups.iter().map(|group| ("--as-group", Some(group.clone()))));
+        let mut line = String::new();
+        for (flag, value) in flags {
+            if let Some(value) = value {
+                line += &format!(" {flag} {}", shell_word(&value));
+            }
+        }
+        if self.insecure_skip_tls_verify {
+            line += " --insecure-skip-tls-verify";
+        }
+        if self.token().is_some() {
+            // Without the variable the shell refuses the command, which would otherwise run as another user.
+            line += " --token \"${TOKEN:?}\"";
+        }
+        line
+    }
+
+    fn overrides_cluster(&self) -> bool {
+        self.cluster.is_some() || self.server.is_some()
+    }
+
+    fn token(&self) -> Option<&SecretString> {
+        self.token.as_ref().filter(|token| !token.expose_secret().is_empty())
+    }
+
+    fn label(&self, context: Option<&str>) -> String {
+        // What replaces the cluster comes first, since a narrow screen cuts the label.
+        match (self.server.as_deref().map(address::without_password).or(self.cluster.clone()), context) {
+            (Some(cluster), Some(context)) => format!("{cluster} (overrides {context})"),
+            (Some(cluster), None) => cluster,
+            (None, context) => context.unwrap_or_default().to_owned(),
+        }
+    }
+
+    fn configure(&self, kubeconfig: &Kubeconfig) -> Result<(String, Config, Option<Proxy>), Diagnostic> {
+        let contexts: Vec<_> = kubeconfig.contexts.iter().map(|it| (it.name.as_str(), &it.context)).collect();
+        let clusters: Vec<_> = kubeconfig.clusters.iter().map(|it| (it.name.as_str(), &it.cluster)).collect();
+        let users: Vec<_> = kubeconfig.auth_infos.iter().map(|it| (it.name.as_str(), &it.auth_info)).collect();
+
+        let name = self.context.as_deref().or(kubeconfig.current_context.as_deref()).filter(|name| !name.is_empty());
+        let context = match name {
+            Some(name) => find("context", name, &contexts)?,
+            None if self.overrides_cluster() => Context::default(),
+            None => {
+                return Err(Diagnostic::new("the kubeconfig has no current context").fix(choose("context", &contexts)));
             }
         };
-        let mut merged = Kubeconfig::default();
-        for path in &paths {
-            merged = Kubeconfig::read_from(path).and_then(|next| merged.merge(next)).map_err(|error| {
-                let reason = match error {
-                    // The parser's message quotes the file, which holds credentials.
-                    KubeconfigError::Parse(error) => match error.location() {
-                        Some(location) => format!("line {} is not valid", location.line()),
-                        None => "it is not valid".to_owned(),
-                    },
-                    KubeconfigError::ReadConfig(error, _) => error.to_string(),
-                    other => other.to_string(),
-                };
-                unusable(
-                    format!("cannot read the kubeconfig {}: {reason}", path.display()),
-                    "mend it, or name another with --kubeconfig",
-                )
-            })?;
+        let mut cluster = match &self.cluster {
+            Some(name) => find("cluster", name, &clusters)?,
+            None if self.server.is_some() => find("cluster", &context.cluster, &clusters).unwrap_or_default(),
+            None => find("cluster", &context.cluster, &clusters)?,
+        };
+        let user = match (&self.user, &context.user) {
+            (Some(name), _) => find("user", name, &users)?,
+            // As for kubectl, a context whose user is missing is anonymous.
+            (None, Some(name)) => find("user", name, &users).unwrap_or_default(),
+            (None, None) => AuthInfo::default(),
+        };
+        if self.server.is_some() {
+            (cluster.server, cluster.tls_server_name) = (self.server.clone(), None);
         }
-        Ok((!merged.contexts.is_empty()).then_some(merged))
+        if self.insecure_skip_tls_verify {
+            cluster.insecure_skip_tls_verify = Some(true);
+            (cluster.certificate_authority, cluster.certificate_authority_data) = (None, None);
+        }
+
+        let label = self.label(name);
+        let unusable = |reason| {
+            let fix = if self.server.is_some() { "fix --server or the kubeconfig" } else { "fix the kubeconfig" };
+            Diagnostic::new(format!("cannot use the context {label}: {reason}")).fix(fix)
+        };
+        let mut config = config_for(&cluster, user).map_err(unusable)?;
+        config.default_namespace = context.namespace.unwrap_or(config.default_namespace);
+        let proxy = match &cluster.proxy_url {
+            Some(url) => Some(
+                Proxy::parse(url)
+                    .ok_or_else(|| unusable("its proxy-url is not an http://, https:// or socks5:// URL".to_owned()))?,
+            ),
+            None => Proxy::from_environment(&config.cluster_url),
+        };
+        Ok((label, config, proxy))
     }
 
-    async fn choose_context(&self, kubeconfig: Kubeconfig) -> Result<(String, Config), ConnectError> {
-        let names: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
-        let choose = format!("pass --context with one of: {}", names.join(", "));
-        let name = self.context.clone().or_else(|| kubeconfig.current_context.clone()).filter(|name| !name.is_empty());
-        let name = name.ok_or_else(|| unusable("the kubeconfig has no current context", &choose))?;
-        if !names.contains(&name.as_str()) {
-            let fix = text::nearest(&name, names).map_or(choose, |near| format!("did you mean {near}?"));
-            return Err(unusable(format!("the kubeconfig has no context {name:?}"), fix));
+    fn apply_flags(&self, config: &mut Config) -> Result<(), Diagnostic> {
+        config.accept_invalid_certs |= self.insecure_skip_tls_verify;
+        let user = &mut config.auth_info;
+        if let Some(token) = self.token() {
+            (user.token, user.token_file) = (Some(token.clone()), None);
         }
-        let options = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
-        match Config::from_custom_kubeconfig(kubeconfig, &options).await {
-            Ok(config) => Ok((name, config)),
-            Err(error) => Err(unusable(format!("cannot use the context {name}: {error}"), "mend the kubeconfig")),
+        if self.impersonate.is_some() {
+            user.impersonate.clone_from(&self.impersonate);
         }
+        if !self.impersonate_groups.is_empty() {
+            if user.impersonate.is_none() {
+                return Err(Diagnostic::new("--as-group needs a user to act as").fix("add --as USER"));
+            }
+            user.impersonate_groups = Some(self.impersonate_groups.clone());
+        }
+        Ok(())
+    }
+}
+
+/// `sort` is `context`, `cluster` or `user`, which is also the name of the flag.
+fn find<T: Clone + Default>(sort: &str, name: &str, entries: &[(&str, &Option<T>)]) -> Result<T, Diagnostic> {
+    if let Some((_, entry)) = entries.iter().find(|(known, _)| *known == name) {
+        return Ok((*entry).clone().unwrap_or_default());
+    }
+    let fix = match text::nearest(name, entries.iter().map(|(name, _)| *name)) {
+        Some(near) => format!("did you mean {near}?"),
+        None => choose(sort, entries),
+    };
+    Err(Diagnostic::new(format!("the kubeconfig has no {sort} {name:?}")).fix(fix))
+}
+
+fn choose<T>(sort: &str, entries: &[(&str, T)]) -> String {
+    let names: Vec<&str> = entries.iter().map(|(name, _)| *name).collect();
+    if names.is_empty() {
+        format!("pass --kubeconfig with a file that has a {sort}")
+    } else {
+        format!("pass --{sort} with one of: {}", names.join(", "))
+    }
+}
+
+/// kube's loader is not used, because it reads the proxy variables by other rules than kubectl, and fails on some.
+fn config_for(cluster: &Cluster, mut user: AuthInfo) -> Result<Config, String> {
+    let loaded = ExecAuthCluster::try_from(cluster).map_err(|error| error.to_string())?;
+    let is_insecure = cluster.insecure_skip_tls_verify == Some(true);
+    let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
+    let uses_tls = is_insecure || has_certificate || loaded.certificate_authority_data.is_some();
+    let server = cluster.server.as_deref().ok_or("its cluster has no server")?;
+    let url = address::parse(server, if uses_tls { "https" } else { "http" })
+        .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
+        .ok_or("its server is not a URL such as https://example.com:6443")?;
+
+    let mut config = Config::new(url);
+    if let Some(pem) = &loaded.certificate_authority_data {
+        let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().map(|der| der.to_vec()).collect();
+        if certificates.is_empty() && !is_insecure && address::is_https(&config.cluster_url) {
+            return Err("its certificate-authority holds no PEM certificate".into());
+        }
+        config.root_cert = Some(certificates);
+    }
+    config.accept_invalid_certs = is_insecure;
+    config.disable_compression = cluster.disable_compression == Some(true);
+    config.tls_server_name.clone_from(&cluster.tls_server_name);
+    if let Some(plugin) = &mut user.exec {
+        plugin.cluster = Some(loaded);
+    }
+    config.auth_info = user;
+    Ok(config)
+}
+
+/// Like kubectl, we send no credentials without TLS, and run a plugin only if there are no others.
+fn drop_unused_credentials(config: &mut Config) {
+    let user = &mut config.auth_info;
+    let has_certificate = (user.client_certificate.is_some() || user.client_certificate_data.is_some())
+        && (user.client_key.is_some() || user.client_key_data.is_some());
+    let has_token = user.token.is_some() || user.token_file.is_some();
+    if !address::is_https(&config.cluster_url) {
+        (user.token, user.token_file, user.username, user.auth_provider, user.exec) = (None, None, None, None, None);
+    } else if has_token {
+        (user.auth_provider, user.exec) = (None, None);
+    } else if has_certificate || user.username.is_some() {
+        user.exec = None;
     }
 }

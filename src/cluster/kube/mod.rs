@@ -1,9 +1,19 @@
 //! The back end for a real API server.
 
+mod address;
+mod client;
 mod connect;
+mod connection;
 mod credentials;
+mod dial;
 mod discovery;
+mod kubeconfig;
+mod plugin;
+mod pool;
 mod request;
+#[cfg(test)]
+mod tests;
+mod tls;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +38,8 @@ const REQUEST_DEADLINE: Duration = Duration::from_secs(45);
 
 pub struct Kube {
     credentials: Arc<Credentials>,
+    /// For requests that end by themselves, so not for watches and logs.
+    request_timeout: Duration,
 }
 
 impl Kube {
@@ -36,10 +48,10 @@ impl Kube {
         let request =
             request.map_err(|error| ApiErrorKind::Invalid.error(format!("cannot form the request: {error}")))?;
         tracing::debug!(method = %request.method(), path = %request.uri(), "request");
-        let pass = self.credentials.pass(request.method() != http::Method::GET).await?;
-        let response = pass.client.send(request.map(Body::from)).await.map_err(|error| unreachable(&error))?;
+        let identity = self.credentials.current(request.method() != http::Method::GET).await?;
+        let response = identity.client.send(request.map(Body::from)).await.map_err(|error| unreachable(&error))?;
         match response.status() {
-            http::StatusCode::UNAUTHORIZED if self.credentials.refused(&pass) => {
+            http::StatusCode::UNAUTHORIZED if self.credentials.refused(&identity) => {
                 return Err(ApiErrorKind::LoginNeeded.error("the credentials have expired"));
             }
             http::StatusCode::UNAUTHORIZED => {
@@ -47,7 +59,7 @@ impl Kube {
                     ApiErrorKind::Unauthorized.error("the server refuses our credentials, which may have expired")
                 );
             }
-            _ => self.credentials.accepted(&pass),
+            _ => self.credentials.accepted(&identity),
         }
         if response.status().is_success() {
             return Ok(response);
@@ -68,7 +80,7 @@ impl Kube {
             let body = self.send(request).await?.into_body().collect_bytes().await;
             parse(&body.map_err(|error| unreachable(&error))?)
         };
-        timeout(REQUEST_DEADLINE, exchange).await.map_err(|_| silent())?
+        timeout(self.request_timeout, exchange).await.map_err(|_| silent())?
     }
 }
 
@@ -142,6 +154,10 @@ impl Cluster for Kube {
             .boxed())
     }
 
+    fn limits(&self) -> super::ConnectionLimits {
+        self.credentials.limits()
+    }
+
     fn credentials(&self) -> Option<Arc<Credentials>> {
         Some(self.credentials.clone())
     }
@@ -207,12 +223,11 @@ fn silent() -> ApiError {
 }
 
 fn unreachable(error: &kube::Error) -> ApiError {
-    let root = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).take(16).last();
     match error {
         // A plugin's output can hold a token, so it is not quoted.
         kube::Error::Auth(_) => {
             ApiErrorKind::Unauthorized.error("the kubeconfig's credentials could not be renewed; log in again")
         }
-        _ => ApiErrorKind::Unreachable.error(format!("cannot reach the API server: {}", root.unwrap_or(error))),
+        _ => ApiErrorKind::Unreachable.error(format!("cannot reach the API server: {}", dial::root_cause(error))),
     }
 }
