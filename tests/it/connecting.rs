@@ -9,7 +9,6 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -17,6 +16,7 @@ use crate::support::bench::Bench;
 use crate::support::cluster::{self, RUNTIME};
 use crate::support::objects::*;
 use crate::support::process::{BINARY, Finished};
+use crate::support::proxy::{Proxy, Treatment};
 use crate::support::until;
 
 const SERVER: &str = "/clusters/0/cluster/server";
@@ -82,12 +82,23 @@ fn an_empty_value_is_no_value() {
 }
 
 #[test]
-fn a_server_needs_no_scheme_and_a_bad_one_is_named() {
+fn a_small_command_uses_one_connection() {
     let bench = Bench::without_namespace();
-    let with_server = |server: &str| kubeconfig("wavedeck").with(SERVER, server);
-    status(&bench, &with_server(value(SERVER).trim_start_matches("https://")), "", &[]).exits(0);
+    status(&bench, &kubeconfig("wavedeck"), "", &[]).exits(0);
     let log = fs::read_to_string(bench.root.path().join("log")).unwrap();
     assert_eq!(log.matches("connection opened").count(), 1, "{log}");
+}
+
+#[test]
+fn a_server_without_a_scheme_is_plain_http_and_a_bad_one_is_named() {
+    let mut bench = Bench::without_namespace();
+    let _proxy = Proxy::before(&mut bench, |_| Treatment::Forward);
+    let plain: Value = serde_json::from_slice(&fs::read(bench.kubeconfig.as_ref().unwrap()).unwrap()).unwrap();
+    let plain = plain.pointer(SERVER).unwrap().as_str().unwrap().trim_start_matches("http://");
+    connects(&bench, &kubeconfig("wavedeck").with(SERVER, plain), "", &[]);
+    let with_server = |server: &str| kubeconfig("wavedeck").with(SERVER, server);
+    let tls_server = with_server(value(SERVER).trim_start_matches("https://"));
+    status(&bench, &tls_server, "", &[]).exits(1).says(&["start its address with https://"]);
     for server in ["/", "ftp://127.0.0.1", "127.0.0.1:port"] {
         status(&bench, &with_server(server), "", &[]).exits(2).says(&["its server is not a URL"]);
     }
@@ -100,7 +111,7 @@ fn a_token_file_is_trimmed_and_read_again() {
     connects(&bench, &kubeconfig("wavedeck").with(USER, json!({"tokenFile": "token"})), "", &[]);
     bench.kubeconfig = Some(bench.root.path().join("config"));
     bench.source(&[pod("gate", "app:manual"), config_map("after").wave(1)]);
-    let sync = bench.start("sync @ --yes --request-timeout 20");
+    let sync = bench.start("sync @ --yes");
     sync.says("/gate waiting");
     write(&bench, "next", format!("{}\n", kubeconfig("limited")["users"][0]["user"]["token"].as_str().unwrap()));
     fs::rename(bench.root.path().join("next"), bench.root.path().join("token")).unwrap();
@@ -205,6 +216,7 @@ fn proxies_are_chosen_as_kubectl_chooses_them() {
 }
 
 /// A server with a self-signed CA certificate that expires after so many days. It answers 403 to everything.
+#[expect(deprecated, reason = "its provider is the one that kube brings")]
 fn self_signed_server(bench: &Bench, days: i32) -> Value {
     write(bench, "extensions", "basicConstraints = critical, CA:TRUE\nsubjectAltName = IP:127.0.0.1\n");
     let path = |suffix: &str| bench.root.path().join(format!("own{days}.{suffix}"));
@@ -216,11 +228,7 @@ fn self_signed_server(bench: &Bench, days: i32) -> Value {
         command(bench, "openssl", &line, &[]).exits(0);
     }
     let (certificate, key) = (CertificateDer::from_pem_file(path("crt")), PrivateKeyDer::from_pem_file(path("key")));
-    let tls = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate.unwrap()], key.unwrap());
+    let tls = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate.unwrap()], key.unwrap());
     let acceptor = TlsAcceptor::from(Arc::new(tls.unwrap()));
     let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
     let cluster =

@@ -7,14 +7,14 @@ use http::{HeaderValue, Uri};
 use ipnet::IpNet;
 use percent_encoding::percent_decode_str;
 
-/// The result has a scheme and a host, and no user or password.
-pub fn parse(text: &str, default_scheme: &str) -> Option<Uri> {
-    let (scheme, rest) = text.split_once("://").unwrap_or((default_scheme, text));
+/// The result has a host, and no user or password. As for kubectl, the default scheme is http, even with a CA.
+pub fn parse(text: &str) -> Option<Uri> {
+    let (scheme, rest) = text.split_once("://").unwrap_or(("http", text));
     let url: Uri = format!("{}://{}", scheme.to_lowercase(), split_user(rest).1).parse().ok()?;
     let host = url.host().filter(|host| !host.is_empty())?;
     // The parser takes a port that is not a number for no port.
     let has_good_port = url.port().is_some() || url.authority()?.as_str().trim_end_matches(':') == host;
-    has_good_port.then_some(url)
+    (has_good_port && !scheme.is_empty()).then_some(url)
 }
 
 /// The URL as it may be shown.
@@ -58,9 +58,10 @@ fn is_loopback(host: &str) -> bool {
 /// Whether these are two spellings of one server's URL.
 pub fn is_same_server(one: &str, other: &str) -> bool {
     let key = |text: &str| {
-        let url = parse(text, "https")?;
+        let url = parse(text)?;
         let host = if is_loopback(&host(&url)) { "localhost".to_owned() } else { host(&url) };
-        Some((host.trim_end_matches('.').to_owned(), port(&url), url.path().trim_end_matches('/').to_owned()))
+        let port = url.port_u16().filter(|port| ![80, 443].contains(port));
+        Some((host.trim_end_matches('.').to_owned(), port, url.path().trim_end_matches('/').to_owned()))
     };
     key(one).is_some() && key(one) == key(other)
 }
@@ -74,7 +75,7 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn parse(text: &str) -> Option<Self> {
-        let url = parse(text, "http")?;
+        let url = parse(text)?;
         if !matches!(url.scheme_str(), Some("http" | "https" | "socks5" | "socks5h")) {
             return None;
         }
@@ -152,14 +153,18 @@ mod tests {
             ("[fd00::443]", "fd00::443", true),
             ("[fd00::1]", "[fd00::1]:443", true),
         ] {
-            assert_eq!(bypasses_proxy(&parse(server, "https").unwrap(), no_proxy), bypasses, "{server} {no_proxy}");
+            assert_eq!(
+                bypasses_proxy(&parse(&format!("https://{server}")).unwrap(), no_proxy),
+                bypasses,
+                "{server} {no_proxy}"
+            );
         }
     }
 
     #[test]
     fn what_is_not_a_url_is_refused() {
         for text in ["", "/path", "https://", "a b", "host:port", "host:99999", "://host", ":6443", "é"] {
-            assert_eq!(parse(text, "https"), None, "{text}");
+            assert_eq!(parse(text), None, "{text}");
         }
     }
 }

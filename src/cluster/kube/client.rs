@@ -10,7 +10,7 @@ use kube::client::{Body, ConfigExt};
 use kube::config::AuthInfo;
 use kube::{Client, Config};
 use secrecy::ExposeSecret;
-use tower::{BoxError, ServiceBuilder};
+use tower::ServiceBuilder;
 use tower_http::decompression::DecompressionLayer;
 
 use super::pool::Pool;
@@ -33,7 +33,7 @@ pub fn build(mut config: Config, pool: Arc<Pool>) -> Result<Client, String> {
                     head.headers.insert(AUTHORIZATION, token.header());
                 }
                 let body = Full::new(body.collect_bytes().await?);
-                Ok::<_, BoxError>(pool.send(Request::from_parts(head, body)).await?)
+                pool.send(Request::from_parts(head, body)).await
             }
         });
     Ok(Client::new(service, config.default_namespace))

@@ -237,10 +237,8 @@ fn choose<T>(sort: &str, entries: &[(&str, T)]) -> String {
 fn config_for(cluster: &Cluster, mut user: AuthInfo) -> Result<Config, String> {
     let loaded = ExecAuthCluster::try_from(cluster).map_err(|error| error.to_string())?;
     let is_insecure = cluster.insecure_skip_tls_verify == Some(true);
-    let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
-    let uses_tls = is_insecure || has_certificate || loaded.certificate_authority_data.is_some();
     let server = cluster.server.as_deref().ok_or("its cluster has no server")?;
-    let url = address::parse(server, if uses_tls { "https" } else { "http" })
+    let url = address::parse(server)
         .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
         .ok_or("its server is not a URL such as https://example.com:6443")?;
 

@@ -117,10 +117,11 @@ impl Connection {
             let error = failure.into_error();
             let remote =
                 error.source().and_then(|source| source.downcast_ref::<h2::Error>()).filter(|h2| h2.is_remote());
-            // A GOAWAY fails only the streams that come after the last one which the server processes.
-            if is_unsent || remote.is_some_and(h2::Error::is_go_away) {
+            let reason = remote.and_then(h2::Error::reason);
+            // A graceful GOAWAY fails only the streams that come after the last one which the server processes.
+            if is_unsent || (remote.is_some_and(h2::Error::is_go_away) && reason == Some(h2::Reason::NO_ERROR)) {
                 SendError::Closing(error)
-            } else if remote.and_then(h2::Error::reason) == Some(h2::Reason::REFUSED_STREAM) {
+            } else if reason == Some(h2::Reason::REFUSED_STREAM) {
                 SendError::Refused(error)
             } else {
                 SendError::Failed(error)

@@ -70,6 +70,9 @@ impl Kube {
         let body = response.into_body().collect_bytes().await.map_err(|error| unreachable(&error))?;
         let error = match serde_json::from_slice::<Value>(&body) {
             Ok(status) => ApiError::from_status(code, status.text("/reason"), status.text("/message")),
+            Err(_) if body.starts_with(b"Client sent an HTTP request to an HTTPS server") => {
+                ApiError::from_status(code, "", "the server expects HTTPS; start its address with https://")
+            }
             Err(_) => ApiError::from_status(code, "", &String::from_utf8_lossy(&body[..body.len().min(200)])),
         };
         Err(ApiError { retry_after, ..error })

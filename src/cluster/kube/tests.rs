@@ -35,7 +35,8 @@ async fn through_a_relay(login: Login) -> (Kube, Arc<Relay>) {
     let path = Path::new(&folder).join("admin.kubeconfig");
     let server = Kubeconfig::read_from(&path).unwrap().clusters.remove(0).cluster.unwrap().server.unwrap();
     let (listener, relay) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(Relay::default()));
-    let login = Login { kubeconfig: Some(path), server: Some(listener.local_addr().unwrap().to_string()), ..login };
+    let login =
+        Login { kubeconfig: Some(path), server: Some(format!("https://{}", listener.local_addr().unwrap())), ..login };
     let shared = relay.clone();
     tokio::spawn(async move {
         while let Ok((mut near, _)) = listener.accept().await {
@@ -63,7 +64,6 @@ async fn a_burst_shares_one_connection_and_many_watches_share_a_few() {
     let _watches =
         try_join_all((0..kube.limits().watches).map(|_| kube.watch(&pods, Detail::Metadata, "0"))).await.unwrap();
     let connections = relay.accepted.load(SeqCst);
-    eprintln!("MEASURED {:?} {connections}", kube.limits());
     assert!((2..=16).contains(&connections), "{connections}");
     kube.version().await.unwrap();
     assert_eq!(relay.accepted.load(SeqCst), connections);
