@@ -1,6 +1,8 @@
 //! Prints a run as it happens: JSON events, plain lines, or lines under a live status on a terminal.
 
 use std::collections::HashSet;
+#[cfg(not(test))]
+use std::io::{IsTerminal, stdout};
 use std::time::Duration;
 
 use crossterm::cursor::MoveToPreviousLine;
@@ -16,13 +18,10 @@ use crate::diagnose::{wait, workload_pods};
 use crate::engine::{Event, ItemNotice, Notice, Operation};
 use crate::model::lease::LIFETIME;
 use crate::model::operation::OperationRecord;
-use crate::model::text::{self, shell_word};
-use crate::model::{AppName, JsonExt, Object};
+use crate::model::{AppName, JsonExt, Object, text};
 use crate::plan::Change;
 use crate::ui;
 use crate::workspace::Workspace;
-#[cfg(not(test))]
-use std::io::{IsTerminal, stdout};
 
 #[cfg(test)]
 use super::in_process::stdout;
@@ -52,14 +51,7 @@ impl Progress {
             }
             Format::Text => OutputMode::Lines,
         };
-        let file =
-            global.kubeconfig.as_ref().map(|path| format!(" --kubeconfig {}", shell_word(&path.to_string_lossy())));
-        Self {
-            mode,
-            supersedes,
-            kubectl: format!("{} --context {}", file.unwrap_or_default(), shell_word(context)),
-            told: HashSet::new(),
-        }
+        Self { mode, supersedes, kubectl: super::setup::login(global).shell_flags(context), told: HashSet::new() }
     }
 
     /// When the clocks in a live status need drawing again.

@@ -60,7 +60,7 @@ async fn passing_faults_are_retried_and_a_denial_is_not() {
         let faulty = config_map("faulty").annotated("sim.wavedeck.dev/fault", fault);
         let mut operator = Operator::open(Admin::new().sim, &[faulty, pod("next", "app").wave(1)]).await;
         let outcome = operator.run_with_full_consent().await.outcome;
-        let events = operator.workspace.direct_mut().direct_mut().take_events();
+        let events = operator.workspace.direct_mut().take_events();
         let was_retried =
             events.iter().any(|event| matches!(event.notice, Notice::Item(_, ItemNotice::Retrying { .. })));
         assert_eq!((outcome == Outcome::Succeeded, was_retried), (passes, passes), "{fault}");
@@ -116,6 +116,7 @@ async fn a_long_wait_is_flagged_and_ended_only_by_its_deadline() {
     operator.wait(HOUR).await;
     let flags = operator
         .workspace
+        .direct_mut()
         .take_events()
         .into_iter()
         .filter(|event| matches!(&event.notice, Notice::Warning(words) if words.contains("has waited 10m")));
