@@ -7,11 +7,14 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::exported;
-use super::node::{Content, Node};
+use super::node::{Content, Entry, Node};
 use super::placeholder::Placeholder;
 use crate::model::annotations::{self, BadAnnotation};
 use crate::model::hook::{self, Role};
 use crate::model::{Diagnostic, GroupKind, JsonExt, Manifest, Origin, SyncOptions, kinds, text};
+
+/// An API server refuses a request over 3 MiB. The rest is room for the fields that an export loses.
+const MAX_OBJECT_MIB: usize = 4;
 
 #[derive(Default)]
 pub struct Found {
@@ -22,13 +25,13 @@ pub struct Found {
 
 /// Errs towards yes: a broken manifest that we skipped would be pruned.
 pub fn resembles_one(document: &Node) -> bool {
-    if let Content::List(items) = &document.content {
-        return items.iter().any(|item| item.get("apiVersion").is_some());
+    if let Content::List(list) = &document.content {
+        return list.items.iter().any(|item| item.get("apiVersion").is_some());
     }
-    document.entries().any(|(key, entry)| {
+    document.entries().iter().any(|Entry { key, value, .. }| {
         key.eq_ignore_ascii_case("apiVersion")
             || key.eq_ignore_ascii_case("kind")
-            || (key == "metadata" && entry.value.get("name").is_some())
+            || (&**key == "metadata" && value.get("name").is_some())
     })
 }
 
@@ -36,7 +39,7 @@ pub fn resembles_one(document: &Node) -> bool {
 pub fn is_fragment(document: &Node) -> bool {
     const TELLING: [&str; 5] = ["metadata", "data", "stringData", "binaryData", "roleRef"];
     const OTHERS: [&str; 7] = ["spec", "status", "type", "immutable", "rules", "subjects", "webhooks"];
-    let keys = || document.entries().map(|(key, _)| key.as_str());
+    let keys = || document.entries().iter().map(|entry| &*entry.key);
     keys().any(|key| TELLING.contains(&key)) && keys().all(|key| TELLING.contains(&key) || OTHERS.contains(&key))
 }
 
@@ -49,7 +52,11 @@ fn read_item(file: &Arc<str>, node: &Node, list: Option<&Node>, found: &mut Foun
     let is_list = scalar_text(node, "kind").ends_with("List")
         && node.get("metadata").is_none_or(|metadata| metadata.value.get("name").is_none());
     match node.get("items").map(|items| &items.value.content) {
-        Some(Content::List(items)) if is_list => items.iter().for_each(|item| read_item(file, item, Some(node), found)),
+        Some(Content::List(children)) if is_list => {
+            for item in &children.items {
+                read_item(file, item, Some(node), found);
+            }
+        }
         Some(Content::Scalar(Value::Null)) if is_list => {}
         _ => match (Reader { file, node }).manifest(list, is_list, &mut found.warnings) {
             Ok(manifest) => found.manifests.push(manifest),
@@ -110,14 +117,18 @@ impl Reader<'_> {
         is_list: bool,
         warnings: &mut Vec<Diagnostic>,
     ) -> Result<Manifest, Diagnostic> {
-        let mut body = self.node.to_json();
-        if !body.is_object() {
+        if !matches!(self.node.content, Content::Map(_)) {
             let fix = "separate objects with ---, or put them in the items of a kind: List";
             return Err(self.error(&[], "this is not a single Kubernetes object", fix));
         }
         if is_list {
             return Err(self.error(&["items"], "this List has no list of items", "put its objects under items:"));
         }
+        if self.node.size().json_bytes() > MAX_OBJECT_MIB * 1024 * 1024 {
+            let message = format!("this object is larger than the limit of {MAX_OBJECT_MIB} MiB as JSON");
+            return Err(self.error(&[], message, "split it into smaller objects; an API server accepts at most 3 MiB"));
+        }
+        let mut body = self.node.to_json();
         if let Some(list) = list
             && body.get("kind").is_none()
             && body.get("apiVersion").is_none()

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::decode;
 use super::files::File;
+use super::node::Node;
 use crate::model::Diagnostic;
 
 pub const SOPS_VALUE: &str = "ENC[AES256_GCM,";
@@ -49,6 +50,16 @@ impl Placeholder {
         }
         let is_all_error = fields.keys().all(|key| is_error_key(key) || is_error_detail(key));
         (is_all_error && fields.iter().any(|(key, value)| reports_error(key, value))).then_some(Self::ErrorMessage)
+    }
+
+    /// Like [`Self::by_structure`]. The keys rule out most documents, and a large one is costly as JSON.
+    pub fn in_document(document: &Node) -> Option<Self> {
+        let fields = document.entries();
+        let is_all_error = fields.iter().all(|field| is_error_key(&field.key) || is_error_detail(&field.key));
+        if fields.is_empty() || (!is_all_error && document.get("sops").is_none()) {
+            return None;
+        }
+        Self::by_structure(&document.to_json())
     }
 
     pub fn noun(self) -> &'static str {

@@ -44,26 +44,26 @@ fn read_file(file: &File, budget: &mut AliasBudget, found: &mut Found) -> Result
         found.warnings.push(skipped("it is marked +argocd:skip-file-rendering"));
         return Ok(());
     }
-    let (mut any_manifest, mut tracked_scan) = (false, Vec::new());
+    let (mut any_manifest, mut first_other_line) = (false, None);
     let (mut warnings, mut damage) = (Vec::new(), None);
     yaml::documents(&file.label, &text, budget, &mut warnings, &mut |document| {
         if manifest::resembles_one(document) {
             any_manifest = true;
             manifest::read(&file.label, document, found);
         } else {
-            tracked_scan.push(document.line);
+            first_other_line.get_or_insert(document.line);
             damage = damage.take().or_else(|| lost_content(&file.label, document));
         }
     })?;
     if let Some(problem) = damage.filter(|_| !any_manifest) {
         return Err(problem);
     }
-    match tracked_scan.first() {
+    match first_other_line {
         None if !any_manifest => found.warnings.push(empty(&file.label)),
         None => found.warnings.append(&mut warnings),
         Some(_) if file.in_folder && !any_manifest => found.warnings.push(skipped("it holds no Kubernetes object")),
         Some(line) => {
-            return Err(Diagnostic::at(&file.label, *line, "this document is not a Kubernetes object")
+            return Err(Diagnostic::at(&file.label, line, "this document is not a Kubernetes object")
                 .fix("give it apiVersion, kind and metadata.name, or remove it"));
         }
     }
@@ -81,7 +81,7 @@ fn lost_content(file: &Arc<str>, document: &Node) -> Option<Diagnostic> {
             Diagnostic::at(file, 0, "this looks like a part of a manifest, without its apiVersion and kind")
                 .fix("restore the file; if it is no manifest, add the line # +argocd:skip-file-rendering")
         }
-        _ => Placeholder::by_structure(&document.to_json())?.diagnostic(file),
+        _ => Placeholder::in_document(document)?.diagnostic(file),
     };
     Some(Diagnostic { origin: Some(Origin::new(file, document.line)), ..problem })
 }

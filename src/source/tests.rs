@@ -106,6 +106,25 @@ fn depth_and_alias_expansion_have_limits() {
 }
 
 #[test]
+fn an_object_that_no_server_takes_is_refused_and_a_list_of_smaller_ones_is_not() {
+    let object = |name: &str, mib: usize| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"k": "x".repeat(mib << 20)}});
+    let refusal = error(&format!("{}\n{}", object("a", 0), object("b", 4)));
+    assert!(refusal.starts_with("app.yaml:2: ") && refusal.contains("limit of 4 MiB"), "{refusal}");
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": [object("a", 3), object("b", 3)]});
+    assert_eq!(load(list.to_string().as_bytes()).unwrap().manifests.len(), 2);
+}
+
+#[test]
+fn the_size_of_a_document_is_that_of_its_json_with_aliases_expanded() {
+    let (text, mut sizes) = ("a: &a [1, {b: text}]\nc: {<<: {d: *a}, e: *a, e: 2}", Vec::new());
+    yaml::documents(&"a".into(), text, &mut Default::default(), &mut Vec::new(), &mut |document| {
+        sizes = vec![document.size().json_bytes(), document.to_json().to_string().len()];
+    })
+    .unwrap();
+    assert_eq!(sizes, [55, 55]);
+}
+
+#[test]
 fn an_export_from_a_cluster_loses_the_server_s_fields() {
     let app =
         load(format!("{HEAD}  uid: u\n  resourceVersion: '7'\n  creationTimestamp: null\n  labels:\n").as_bytes());

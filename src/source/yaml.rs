@@ -1,7 +1,6 @@
 //! Builds documents from YAML or JSON text, resolving anchors and merge keys as kubectl does.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::rc::Rc;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::de::IgnoredAny;
@@ -16,6 +15,8 @@ use crate::model::Diagnostic;
 /// Leaves room for the server's own wrapping under the 128 levels that our JSON reader takes.
 const MAX_DEPTH: usize = 120;
 const MAX_ALIAS_MIB: usize = 64;
+/// For one file. Nobody reads more, and each takes far more memory than its line.
+const MAX_WARNINGS: usize = 1000;
 
 /// What aliases have added so far, across all files of a source.
 #[derive(Default)]
@@ -61,18 +62,20 @@ struct Open {
 }
 
 enum Partial {
-    List(Vec<Rc<Node>>),
-    /// `written` holds the keys that the text itself sets: overriding a merged one is no duplicate.
-    Map {
-        entries: BTreeMap<String, Entry>,
-        written: HashSet<String>,
-        key: Option<Key>,
-    },
+    List(Vec<Node>),
+    Map { fields: BTreeMap<Box<str>, Field>, key: Option<Key> },
+}
+
+struct Field {
+    key_line: usize,
+    value: Node,
+    /// The text itself has set this key. Overriding a merged one is no duplicate.
+    is_written: bool,
 }
 
 enum Key {
     Merge,
-    Named(String, usize),
+    Named(Box<str>, usize),
 }
 
 struct Builder<'a> {
@@ -81,7 +84,7 @@ struct Builder<'a> {
     budget: &'a mut AliasBudget,
     warnings: &'a mut Vec<Diagnostic>,
     open: Vec<Open>,
-    anchors: HashMap<usize, Rc<Node>>,
+    anchors: HashMap<usize, Node>,
 }
 
 impl Builder<'_> {
@@ -90,7 +93,7 @@ impl Builder<'_> {
             let (event, span) = event.map_err(|error| self.syntax_error(&error, text))?;
             let line = span.start.line() + self.lines_before;
             let Some(node) = self.finished_node(event, line)? else { continue };
-            if self.open.len() + node.depth > MAX_DEPTH {
+            if self.open.len() + usize::from(node.size().depth) > MAX_DEPTH {
                 return Err(self.too_deep(line));
             }
             if !self.open.is_empty() {
@@ -105,20 +108,21 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn finished_node(&mut self, event: Event<'_>, line: usize) -> Result<Option<Rc<Node>>, Diagnostic> {
+    fn finished_node(&mut self, event: Event<'_>, line: usize) -> Result<Option<Node>, Diagnostic> {
         let (node, anchor) = match event {
             Event::SequenceStart(_, anchor, _) => return self.begin(line, anchor, Partial::List(Vec::new())),
             Event::MappingStart(_, anchor, _) => {
-                let map = Partial::Map { entries: BTreeMap::new(), written: HashSet::new(), key: None };
+                let map = Partial::Map { fields: BTreeMap::new(), key: None };
                 return self.begin(line, anchor, map);
             }
             Event::SequenceEnd | Event::MappingEnd => {
                 let Some(open) = self.open.pop() else { return Ok(None) };
-                let content = match open.partial {
-                    Partial::List(items) => Content::List(items),
-                    Partial::Map { entries, .. } => Content::Map(entries),
+                let entry = |(key, Field { key_line, value, .. })| Entry { key, key_line, value };
+                let node = match open.partial {
+                    Partial::List(items) => Node::list(open.line, items),
+                    Partial::Map { fields, .. } => Node::map(open.line, fields.into_iter().map(entry).collect()),
                 };
-                (Node::new(open.line, content), open.anchor)
+                (node, open.anchor)
             }
             Event::Scalar(text, style, anchor, tag) => {
                 if let Some(Open { partial: Partial::Map { key: key @ None, .. }, .. }) = self.open.last_mut()
@@ -131,7 +135,7 @@ impl Builder<'_> {
                 let value = resolve(&text, style, tag.as_deref()).map_err(|why| {
                     Diagnostic::at(self.file, line, why).fix("put the value in quotes, without a tag")
                 })?;
-                (Node::new(line, Content::Scalar(value)), anchor)
+                (Node { line, content: Content::Scalar(value) }, anchor)
             }
             Event::Alias(anchor) => return self.expand(anchor, line).map(Some),
             _ => return Ok(None),
@@ -142,16 +146,16 @@ impl Builder<'_> {
         Ok(Some(node))
     }
 
-    fn begin(&mut self, line: usize, anchor: usize, partial: Partial) -> Result<Option<Rc<Node>>, Diagnostic> {
+    fn begin(&mut self, line: usize, anchor: usize, partial: Partial) -> Result<Option<Node>, Diagnostic> {
         self.open.push(Open { line, anchor, partial });
         if self.open.len() > MAX_DEPTH { Err(self.too_deep(line)) } else { Ok(None) }
     }
 
-    fn expand(&mut self, anchor: usize, line: usize) -> Result<Rc<Node>, Diagnostic> {
+    fn expand(&mut self, anchor: usize, line: usize) -> Result<Node, Diagnostic> {
         let node = self.anchors.get(&anchor).cloned().ok_or_else(|| {
             Diagnostic::at(self.file, line, "this alias is inside the value it refers to").fix("write the value out")
         })?;
-        self.budget.spent = self.budget.spent.saturating_add(node.weight);
+        self.budget.spent = self.budget.spent.saturating_add(node.size().weight());
         if self.budget.spent > MAX_ALIAS_MIB * 1024 * 1024 {
             let message = format!("aliases expand past the limit of {MAX_ALIAS_MIB} MiB");
             return Err(Diagnostic::at(self.file, line, message).fix("do not nest aliases within aliases this deeply"));
@@ -159,10 +163,10 @@ impl Builder<'_> {
         Ok(node)
     }
 
-    fn attach(&mut self, node: Rc<Node>, line: usize) -> Result<(), Diagnostic> {
+    fn attach(&mut self, node: Node, line: usize) -> Result<(), Diagnostic> {
         let file = self.file;
-        let (entries, written, key) = match self.open.last_mut().map(|open| &mut open.partial) {
-            Some(Partial::Map { entries, written, key }) => (entries, written, key),
+        let (fields, key) = match self.open.last_mut().map(|open| &mut open.partial) {
+            Some(Partial::Map { fields, key }) => (fields, key),
             Some(Partial::List(items)) => {
                 items.push(node);
                 return Ok(());
@@ -170,17 +174,17 @@ impl Builder<'_> {
             None => return Ok(()),
         };
         match key.take() {
-            None => *key = Some(Key::Named(key_text(file, &node)?, line)),
+            None => *key = Some(Key::Named(key_text(file, &node)?.into(), line)),
             Some(Key::Named(name, key_line)) => {
-                if !written.insert(name.clone()) {
+                if fields.get(&name).is_some_and(|field| field.is_written) && self.warnings.len() < MAX_WARNINGS {
                     let message = format!("the key {name:?} is set twice, and this value wins");
                     self.warnings.push(Diagnostic::at(file, key_line, message).fix("remove one of them"));
                 }
-                entries.insert(name, Entry { key_line, value: node });
+                fields.insert(name, Field { key_line, value: node, is_written: true });
             }
             Some(Key::Merge) => {
                 let sources = match &node.content {
-                    Content::List(items) => items.as_slice(),
+                    Content::List(list) => &list.items,
                     _ => std::slice::from_ref(&node),
                 };
                 // As in kubectl, a merge overwrites the keys above it, and the first of a list wins.
@@ -189,7 +193,10 @@ impl Builder<'_> {
                         return Err(Diagnostic::at(file, line, "<< can only merge mappings")
                             .fix("give it a mapping, or a list of mappings"));
                     };
-                    entries.extend(map.clone());
+                    for Entry { key, key_line, value } in map.items.iter().cloned() {
+                        let is_written = fields.get(&key).is_some_and(|field| field.is_written);
+                        fields.insert(key, Field { key_line, value, is_written });
+                    }
                 }
             }
         }
