@@ -7,3 +7,6 @@ pub mod narrate;
 pub mod terminating;
 pub mod wait;
 pub mod why;
+
+#[cfg(test)]
+mod tests;
