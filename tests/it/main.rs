@@ -33,6 +33,7 @@ mod platform;
 mod prune;
 mod rbac;
 mod redaction;
+mod released_formats;
 mod render;
 mod resume;
 mod scripts;
