@@ -54,7 +54,7 @@ pub fn beside_kubectl_and_helm(rig: &Rig) -> Result<()> {
     }
     let [created, kubectl, helm, again, kubectl_again, pruned] = medians(&rounds);
     println!(
-        "create 2,000 ConfigMaps in 20 waves: {created:.2} s; kubectl {kubectl:.2} s, ratio {:.2}; helm {helm:.2} s, ratio {:.2}",
+        "create 2,000 ConfigMaps in 20 waves: {created:.2} s; kubectl {kubectl:.2} s, ratio {:.2} (target: 0.5); helm {helm:.2} s, ratio {:.2}",
         created / kubectl,
         created / helm
     );

@@ -1,6 +1,5 @@
 //! The UI on 10,000 pods: the first view, idling, key presses under churn, and memory over time.
 
-use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::sleep;
@@ -55,15 +54,8 @@ struct Viewer {
 
 impl Viewer {
     fn open(rig: &Rig, program: &str, flags: &str, is_full: impl Fn(&str) -> bool) -> Result<Self> {
-        let settings = [
-            "WAVEDECK_LOG=requests.log".into(),
-            "USER=bench".into(),
-            format!("KUBECONFIG={}", rig.kubeconfig().display()),
-            program.into(),
-        ];
-        let (arguments, began) =
-            (settings.into_iter().chain(flags.split(' ').map(String::from)).collect::<Vec<_>>(), Instant::now());
-        let terminal = Terminal::start(Path::new("env"), rig.scratch.path(), &arguments, 160, 50);
+        let began = Instant::now();
+        let terminal = rig.terminal(&format!("WAVEDECK_LOG=requests.log {program} {flags}"))?;
         ensure!(
             terminal.comes_to(|output| is_full(&output.parser.screen().contents()), PATIENCE),
             "no full view:\n{}",
@@ -78,7 +70,7 @@ impl Viewer {
 
     fn ours(rig: &Rig) -> Result<Self> {
         let total = |screen: &str| screen.split_once(" 1 of ")?.1.split(' ').next()?.parse::<usize>().ok();
-        Self::open(rig, &rig.binary.to_string_lossy(), "--view orphans -A", |screen| total(screen) >= Some(PODS))
+        Self::open(rig, "wavedeck", "--view orphans -A", |screen| total(screen) >= Some(PODS))
     }
 
     /// Seconds to the view, peak MiB, and the percentage of a core while nothing happens.
