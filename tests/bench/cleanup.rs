@@ -10,7 +10,8 @@ const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 pub fn empty_the_cluster(rig: &Rig) -> Result<()> {
     rig.run("kubectl delete flowschema,prioritylevelconfiguration,clusterrolebinding bench --ignore-not-found")?;
     // The kinds go first, as each namespace that is deleted is searched for every kind.
-    rig.runtime.block_on(rig.call("DELETE", CRDS, json!({})))?;
+    // Deleting the whole collection at once would leave their objects in etcd.
+    rig.call_all("DELETE", rig.names(CRDS)?.iter().map(|name| (format!("{CRDS}/{name}"), json!({}))))?;
     until("the CRDs to go", || Ok(rig.names(CRDS)?.is_empty()))?;
     let namespaces = || -> Result<Vec<String>> {
         let mut names = rig.names("/api/v1/namespaces")?;

@@ -47,9 +47,9 @@ pub fn with_five_seats(rig: &Rig) -> Result<()> {
     let text = format!("{}{}", run.output, run.errors).to_lowercase();
     let lines_with = |word: &str| text.lines().filter(|line| line.contains(word)).count();
     println!(
-        "  {} lines say \"throttled\" (target: some), and {} say \"permission\" (target: none)",
+        "  {} lines say \"throttled\" (target: some), and {} blame permissions (target: none)",
         lines_with("throttled"),
-        lines_with("permission")
+        lines_with("permission") + lines_with("needs to list")
     );
     Ok(())
 }
