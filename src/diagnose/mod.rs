@@ -7,3 +7,6 @@ pub mod terminating;
 pub mod wait;
 pub mod why;
 pub mod workload_pods;
+
+#[cfg(test)]
+mod tests;

@@ -45,9 +45,12 @@ pub(super) struct Routing {
     pub named: BTreeSet<AppName>,
     /// Reads the Applications whose repositories are in its `repo_map`. Holds the text that it was last given.
     pub mapped: Option<(Source, String)>,
-    /// What the last assignment was made from: the index, and the direct driver's apps with whether each is delegated.
-    pub basis: Option<(Arc<ApplicationIndex>, Vec<(AppName, bool)>)>,
+    /// What the last assignment was made from.
+    pub basis: Option<(Arc<ApplicationIndex>, DirectApps)>,
 }
+
+/// The direct driver's apps, each with whether it is left to Argo CD.
+type DirectApps = Vec<(AppName, bool)>;
 
 impl Workspace {
     pub fn new(cluster: Arc<dyn Cluster>, settings: Settings) -> Self {

@@ -34,6 +34,7 @@ mod platform;
 mod prune;
 mod rbac;
 mod redaction;
+mod released_formats;
 mod render;
 mod resume;
 mod scripts;

@@ -24,7 +24,6 @@ use crate::drivers::argocd::ApplicationIndex;
 use crate::drivers::settings::Settings;
 use crate::engine::{Blocker, Command, Engine, Event, Notice, Operation, OperationKey, Stage, StepState, View};
 use crate::model::app::AppName;
-use crate::model::catalog::Catalog;
 use crate::model::id::WatchScope;
 use crate::model::operation::Outcome;
 use crate::model::{Moment, Object, kinds};

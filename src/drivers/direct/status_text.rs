@@ -57,7 +57,7 @@ pub fn lines(app: &DirectApp<'_>, is_said: &dyn Fn(&str) -> bool) -> Vec<StyledL
         }));
         return lines;
     }
-    lines.extend(app_state.source_errors.iter().chain(planning).flat_map(|problem| problem_lines(problem)));
+    lines.extend(app_state.source_errors.iter().chain(planning).flat_map(problem_lines));
     match operation {
         None if lines.is_empty() => return plain("Reading the cluster and running the dry run…".into()),
         None => return lines,

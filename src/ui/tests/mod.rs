@@ -14,7 +14,7 @@ use ratatui::backend::TestBackend;
 use super::context::Life;
 use super::state::Ui;
 use super::terminal::TerminalGuard;
-use super::{DisplaySettings, Location, frame, widgets};
+use super::{DisplaySettings, Location, frame};
 use crate::demo;
 use crate::testing::{on_virtual_time, seeded};
 

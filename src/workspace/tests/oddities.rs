@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::Detail;
 use crate::cluster::inventory::{ClusterView, Inventory};
-use crate::cluster::sim::{Sim, SimMode, seed};
+use crate::cluster::sim::{Sim, SimMode};
 use crate::diagnose::why;
 use crate::drivers::Settings;
 use crate::model::{Catalog, Object, diff};

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::network::{Committed, Network, Partition};
 use super::{Admin, Operator, abort};
-use crate::cluster::{ClusterHandle, Write};
+use crate::cluster::Write;
 use crate::drivers::direct::Goal;
 use crate::drivers::{ActionErrorKind, Settings};
 use crate::engine::Command;
