@@ -23,7 +23,7 @@ const STILLS: [(&str, &str, Script<'_>); 5] = [
     ("graph", "demo", &[("", "Wave 0 waits"), ("2", "Critical")]),
     ("why", "demo", &[("", "Wave 0 waits"), ("w", "Evidence")]),
     ("namespace", "demo", &[("", "Wave 0 waits"), ("5", "pr-14"), ("j\x04", "DELETE Namespace"), ("pr-1", "> pr-1")]),
-    ("lesson", "learn pruning", &[("", "at once"), ("2r", "Context:"), ("y", "Prune 30 waits")]),
+    ("lesson", "learn pruning", &[("", "at once"), ("2r", "Context:"), ("y", "Prune wave 30 waits")]),
 ];
 
 const FILM: Script<'_> = &[
@@ -32,7 +32,7 @@ const FILM: Script<'_> = &[
     ("y", "Press f"),
     ("f", "Delete pod"),
     ("y", "Wave 5 started"),
-    ("", "Prune 30 waits"),
+    ("", "Prune wave 30 waits"),
     ("", "Sync succeeded"),
 ];
 

@@ -14,7 +14,7 @@ pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
     hangup: Signal,
-    heeds_interrupts_from: Instant,
+    ignores_interrupts_until: Instant,
 }
 
 impl Signals {
@@ -24,7 +24,7 @@ impl Signals {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
             hangup: signal(SignalKind::hangup())?,
-            heeds_interrupts_from: Instant::now(),
+            ignores_interrupts_until: Instant::now(),
         })
     }
 
@@ -33,7 +33,7 @@ impl Signals {
         loop {
             match self.next_beyond_interrupt().await {
                 Some(outcome) => return outcome,
-                None if Instant::now() >= self.heeds_interrupts_from => return Outcome::Aborted,
+                None if Instant::now() >= self.ignores_interrupts_until => return Outcome::Aborted,
                 None => {}
             }
         }
@@ -50,6 +50,6 @@ impl Signals {
 
     /// Ctrl-C signals us too when it is meant for a child on our terminal, and we may see the child's end first.
     pub fn overlook_late_interrupts(&mut self) {
-        self.heeds_interrupts_from = Instant::now() + INTERRUPT_DELAY;
+        self.ignores_interrupts_until = Instant::now() + INTERRUPT_DELAY;
     }
 }

@@ -66,19 +66,19 @@ pub enum Command {
         #[arg(long = "patience", value_name = "DURATION", value_parser = duration, default_value = "1m")]
         controller_timeout: Duration,
     },
-    /// Steer an Application that Argo CD runs
+    /// Sync, pause or delete an Application that Argo CD runs
     #[command(subcommand)]
     Argocd(super::argocd::args::Verb),
-    /// Show an app's last operations: their steps, and who released, skipped or aborted what
+    /// Show an app's last operations: their steps, and who started, skipped or aborted what
     History { app: AppName },
     /// Follow a stuck app or object down to the root cause
     Why {
         #[arg(value_name = "APP|KIND/NAME")]
         target: String,
     },
-    /// List everything that is being deleted, and what holds it
+    /// List everything that is being deleted, and what blocks it
     Terminating(TerminatingArgs),
-    /// List the objects that no app answers for
+    /// List orphaned resources: objects that no app or tool manages
     Orphans(OrphansArgs),
     /// List namespaces with their owner, contents and storage, and delete those left over
     Namespaces(NamespacesArgs),
@@ -151,7 +151,7 @@ pub struct UiArgs {
     /// Leave out the steps that prune
     #[arg(long, overrides_with = "prune")]
     pub no_prune: bool,
-    /// Run our own engine even on apps that Argo CD has, once their auto-sync is held
+    /// Run our own engine even on apps that Argo CD has, once their auto-sync is paused
     #[arg(long)]
     pub direct: bool,
     /// Let an Application be stepped although its PreSync and Sync hooks will not run
@@ -203,7 +203,7 @@ pub struct PlanArgs {
 pub struct SyncArgs {
     #[command(flatten)]
     pub scope: ScopeArgs,
-    /// Stop after this wave; a later sync of the same revision carries on
+    /// Stop after this wave; a later sync of the same revision continues from there
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub until_wave: Option<i64>,
     /// After a failure, abort or timeout of this revision, do not run its finished hooks again
@@ -247,7 +247,7 @@ pub struct RunArgs {
     /// End the operation after this long [default: 2h]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
-    /// End the operation that holds the app first; a sync never ends a delete
+    /// First end the operation that is running on the app; a sync never ends a delete
     #[arg(long)]
     pub supersede: bool,
     #[command(flatten)]
@@ -269,7 +269,7 @@ pub struct ConsentArgs {
 
 #[derive(Debug, Args)]
 pub struct TerminatingArgs {
-    /// Remove this one finalizer; takes --confirm with the object's name
+    /// Remove this one finalizer; needs --confirm with the object's name
     #[arg(long, value_name = "NAME", requires = "from")]
     pub remove_finalizer: Option<String>,
     /// The terminating object to remove it from
@@ -286,7 +286,7 @@ pub struct OrphansArgs {
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
     pub app: AppArgs,
-    /// Also list what is no orphan, with the reason
+    /// Also list the objects that are not orphans, with the reason
     #[arg(long)]
     pub all: bool,
     /// Delete these orphans
@@ -310,7 +310,7 @@ pub struct NamespacesArgs {
     /// Only those at least this old [default with --leftover: 1h]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     pub older_than: Option<Duration>,
-    /// Delete these namespaces; each takes --confirm namespace/NAME
+    /// Delete these namespaces; each needs --confirm namespace/NAME
     #[arg(long, value_name = "NAME", num_args = 1.., value_parser = namespace_name, conflicts_with_all = ["selector", "pattern", "older_than"])]
     pub delete: Vec<String>,
     #[command(flatten)]
@@ -321,7 +321,7 @@ pub struct NamespacesArgs {
 pub struct RemovalArgs {
     #[command(flatten)]
     pub consent: ConsentArgs,
-    /// How long to follow a deletion before saying what holds it
+    /// How long to wait for a deletion before saying what blocks it
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "5m")]
     pub timeout: Duration,
 }

@@ -210,7 +210,7 @@ async fn agrees(question: &str) -> bool {
 }
 
 fn declined() -> Failure {
-    Exit::NeedsConsent.because(Diagnostic::new("that was not agreed to, and nothing was written"))
+    Exit::NeedsConsent.because(Diagnostic::new("you did not confirm, so nothing was written"))
 }
 
 async fn ask_in_person(question: &str, missing: &[Confirmation]) -> Result<(), Failure> {

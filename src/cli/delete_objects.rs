@@ -113,7 +113,7 @@ async fn conclude(connected: &Connected, object: &Object, removal: Removal, args
         Removal::Changed(now) => (
             Exit::NeedsConsent,
             Diagnostic::new(format!(
-                "{id} stays, since it now takes more than was shown\n{}",
+                "{id} stays, since deleting it would now delete more than was shown\n{}",
                 now.description().join("\n")
             ))
             .fix("run it again to review that"),

@@ -25,7 +25,7 @@ pub async fn run(global: &Global, file: PathBuf) -> Result<Exit, Failure> {
     let object = match &documents[..] {
         [one] if !one.text("/kind").is_empty() => Object::new(one.clone()),
         [_] | [] => return Err(bad("this has no kind", "give it apiVersion and kind")),
-        _ => return Err(bad("this holds several objects", "give one at a time")),
+        _ => return Err(bad("this contains several objects", "give one at a time")),
     };
     let script = match setup::own_scripts(global)?.find(&object.id().kind) {
         Some(script) => Some(script.clone()),

@@ -14,7 +14,7 @@ const EXAMPLES: &[(&str, Examples)] = &[
             ("demo", "look around; needs no cluster"),
             ("learn", "nine short lessons"),
             ("", "the apps in the cluster, with those of Argo CD"),
-            ("./manifests", "walk the waves one at a time"),
+            ("./manifests", "apply the waves one at a time"),
             ("--sim ./manifests", "rehearse on the simulated cluster"),
             ("why shop", "from the blocked step to the root cause"),
         ],
@@ -54,7 +54,7 @@ const EXAMPLES: &[(&str, Examples)] = &[
     (
         "orphans",
         &[
-            ("orphans --all -n shop", "also what is no orphan, and why"),
+            ("orphans --all -n shop", "also list the other objects, with the reason"),
             ("orphans --delete cm/old -n shop", "asks first"),
         ],
     ),
@@ -62,12 +62,15 @@ const EXAMPLES: &[(&str, Examples)] = &[
         "namespaces",
         &[
             ("namespaces --leftover --older-than 2d", "prints the command that deletes them"),
-            ("namespaces --delete pr-17", "asks for its name"),
+            ("namespaces --delete pr-17", "you must type its name"),
         ],
     ),
     ("health", &[("health ./widget.yaml --health-dir ./scripts", "try a script")]),
     ("completions", &[("completions bash", "source this from ~/.bashrc")]),
-    ("argocd", &[("argocd hold shop", "stop auto-sync"), ("argocd sync shop --step", "then walk its waves")]),
+    (
+        "argocd",
+        &[("argocd pause shop", "pause auto-sync"), ("argocd sync shop --step", "then sync its waves one at a time")],
+    ),
     (
         "argocd sync",
         &[
@@ -75,15 +78,15 @@ const EXAMPLES: &[(&str, Examples)] = &[
             ("argocd sync shop --step --prune", "wave by wave"),
         ],
     ),
-    ("argocd refresh", &[("argocd refresh shop --hard", "render its source afresh")]),
+    ("argocd refresh", &[("argocd refresh shop --hard", "render its source again, without the cache")]),
     ("argocd approve", &[("argocd approve shop --yes --confirm pvc/data", "in a script")]),
-    ("argocd hold", &[("argocd hold shop", "with its parents and ApplicationSets")]),
-    ("argocd release", &[("argocd release shop", "auto-sync carries on")]),
-    ("argocd delete", &[("argocd delete pr-17", "asks for its name")]),
+    ("argocd pause", &[("argocd pause shop", "with its parents and ApplicationSets")]),
+    ("argocd resume", &[("argocd resume shop", "resume auto-sync")]),
+    ("argocd delete", &[("argocd delete pr-17", "you must type its name")]),
     ("argocd handover", &[("argocd handover certs ./apps", "its Application is in ./apps")]),
 ];
 
-const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 needs consent, 4 another operation holds the app, 5 aborted or timed out";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 bad usage or input, 3 needs consent, 4 another operation is running on the app, 5 aborted or timed out";
 
 pub fn command() -> Command {
     let program = std::env::args_os().next().unwrap_or_default();

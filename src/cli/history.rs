@@ -42,10 +42,10 @@ fn print(operation: &OperationRecord, now: Timestamp) {
     let row = |step: &StepRecord| {
         vec![
             format!("  {:.0}", step.started_at),
-            step.title.clone(),
+            step.name.to_string(),
             step.result.map_or("under way", Verdict::words).to_owned(),
             text::took(step.duration(now)),
-            step.released_by.as_ref().map(|by| format!("released by {by}")).unwrap_or_default(),
+            step.released_by.as_ref().map(|by| format!("started by {by}")).unwrap_or_default(),
         ]
     };
     let steps = operation.steps.iter().map(|step| (step.started_at, row(step)));

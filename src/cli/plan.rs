@@ -58,7 +58,7 @@ pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
             .plans
             .iter()
             .filter_map(|plan| plan.mass_prune)
-            .map(|mass| format!("{}, which takes --allow-mass-prune", mass.sentence())),
+            .map(|mass| format!("{}, which needs --allow-mass-prune", mass.sentence())),
     );
     let graph = planned.graph();
     graph.cycle().map_or(Ok(()), |cycle| Err(Exit::BadInput.because(cycle)))?;
@@ -147,7 +147,7 @@ pub fn lines(planned: &PlanSet, graph: &Plan, context: &str) -> Vec<(Tone, Strin
             (Tone::Bad, format!("{app} has no plan: {}", error.lines().next().unwrap_or_default()))
         }),
     );
-    let steps = || graph.apps().flat_map(|plan| plan.course());
+    let steps = || graph.apps().flat_map(|plan| plan.normal_steps());
     let apps = if planned.plans.len() > 1 { format!("{} apps, ", planned.plans.len()) } else { String::new() };
     let change_counts = if steps().next().is_none() {
         "nothing to do".into()
@@ -207,7 +207,7 @@ fn app_lines(planned: &PlanSet, plan: &AppPlan, context: &str) -> Vec<(Tone, Str
             };
             let guard = impact(plan, item)
                 .and_then(|impact| impact.confirm_reason())
-                .map(|why| format!("needs its name: {why}"));
+                .map(|why| format!("confirm it by name: {why}"));
             let recreated = (item.change() == Change::Recreate).then(|| "delete and recreate".to_owned());
             let remarks: String =
                 recreated.iter().chain(&item.note).chain(&guard).map(|remark| format!("  ({remark})")).collect();

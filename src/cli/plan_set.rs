@@ -8,7 +8,7 @@ use crate::drivers::direct::DirectDriver;
 use crate::model::id::ObjectPattern;
 use crate::model::operation::OperationKind;
 use crate::model::{AppName, Diagnostic};
-use crate::plan::link::Linked;
+use crate::plan::app_selection::Linked;
 use crate::plan::{AppPlan, Plan, Problem, ProblemKind};
 
 #[derive(Default)]

@@ -91,7 +91,7 @@ impl Progress {
             if self.told.insert(format!("{app} {}", holder.claim)) {
                 let intent = if self.supersedes { "asking it to stop, and waiting" } else { "waiting" };
                 output::note(&format!(
-                    "{app} is held by {}; {intent} up to {} for a sign of life",
+                    "{app} is locked by {}; {intent} up to {} to see whether that lease is still renewed",
                     holder.describe(workspace.time()),
                     text::span(LIFETIME)
                 ));
@@ -177,7 +177,7 @@ fn document(workspace: &Workspace, event: &Event) -> Value {
                 .operation(&event.plan.app.name)
                 .map(|operation| describe::step_results(&operation.journal.entry));
             let steps: Value =
-                step_results.into_iter().flatten().map(|(result, titles)| (result.json_key(), titles)).collect();
+                step_results.into_iter().flatten().map(|(result, names)| (result.json_key(), json!(names))).collect();
             ("ended", json!({"outcome": ending.outcome, "message": ending.message, "steps": steps}))
         }
         Notice::Item(_, notice) => match notice {

@@ -1,4 +1,4 @@
-//! Runs planned operations without the UI: show, ask, release, follow, and say how each ended.
+//! Runs planned operations without the UI: show, ask, start, wait, and say how each ended.
 
 use std::sync::Arc;
 
@@ -119,7 +119,7 @@ async fn follow(
             {
                 let new = confirmations.iter().flat_map(confirm::explain).collect::<Vec<_>>().join("\n");
                 lapses.push(
-                    Diagnostic::new(format!("more would be lost than was shown\n{new}"))
+                    Diagnostic::new(format!("more would be deleted than was shown\n{new}"))
                         .fix("run it again to review that"),
                 );
                 workspace.direct_mut().command(app, Command::Stop { outcome: Outcome::NeedsConsent, by: None });

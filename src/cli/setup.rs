@@ -1,4 +1,4 @@
-//! What the commands share: a cluster, a source, and a session that has read it.
+//! What the commands share: a cluster, a source, and a workspace that has read it.
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -7,15 +7,15 @@ use super::args::{self, AppArgs};
 use super::exit::{Exit, Failure};
 use super::global::Global;
 use super::output;
+use crate::cluster::health_scripts::Scripted;
 use crate::cluster::kube::{ConnectError, Login};
-use crate::cluster::scripted::Scripted;
 use crate::cluster::sim::{Sim, SimMode};
 use crate::cluster::{Cluster, ClusterHandle};
 use crate::drivers::{ClusterId, Settings};
 use crate::health::script::Scripts;
 use crate::model::app::Rules;
 use crate::model::{Destinations, Diagnostic, text};
-use crate::plan::link::{self, Linked, Selection};
+use crate::plan::app_selection::{self, Linked, Selection};
 use crate::source;
 use crate::source::{AskCluster, Capabilities, Input, Source};
 use crate::workspace::{ScanReport, Workspace};
@@ -162,7 +162,8 @@ fn source(global: &Global, paths: &[PathBuf], args: &AppArgs) -> Result<Source, 
 }
 
 pub fn offline(global: &Global, paths: &[PathBuf], args: &AppArgs) -> Result<Linked, Failure> {
-    let linked = source(global, paths, args)?.load().and_then(|platform| link::link(platform, None, &selection(args)));
+    let linked =
+        source(global, paths, args)?.load().and_then(|platform| app_selection::link(platform, None, &selection(args)));
     linked.map_err(|problems| Failure { exit: Exit::BadInput, problems })
 }
 
@@ -232,7 +233,7 @@ impl Connected {
     }
 }
 
-/// Asked once, so that a chart renders the same before and after this session installs a CRD.
+/// Asked once, so that a chart renders the same before and after this run installs a CRD.
 fn capabilities(api: ClusterHandle) -> AskCluster {
     let (runtime, known) = (tokio::runtime::Handle::current(), OnceLock::new());
     Arc::new(move || {

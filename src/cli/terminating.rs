@@ -24,7 +24,7 @@ pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure
             choose(pattern, terminating, &scan_report.inventory.catalog, &connected.home, "terminating object")?;
         if object.finalizers().all(|name| name != finalizer) {
             let fix = if finalizer == "kubernetes" {
-                "clearing a namespace's own finalizer would strand its contents; ask wavedeck why what holds it"
+                "removing a namespace's own finalizer would leave its objects unreachable; run wavedeck why to see what blocks it"
             } else {
                 "run wavedeck terminating to list its finalizers"
             };

@@ -15,21 +15,21 @@ use crate::testing::objects::*;
 use crate::{health, testing};
 
 /// A cluster with a namespace of the test's own.
-struct Subject {
+struct Fixture {
     api: ClusterHandle,
     namespace: String,
 }
 
-impl Subject {
+impl Fixture {
     async fn new(cluster: Arc<dyn Cluster>, test: &str) -> Self {
         let name = format!("c{}-{}", std::process::id(), test.replace('_', "-"));
-        let subject = Self {
+        let fixture = Self {
             api: ClusterHandle::new(cluster),
             namespace: name[..name.len().min(50)].trim_end_matches('-').to_owned(),
         };
-        subject.apply(&namespace(&subject.namespace)).await.unwrap();
-        subject.until(&account("default"), |account| account.is_some()).await;
-        subject
+        fixture.apply(&namespace(&fixture.namespace)).await.unwrap();
+        fixture.until(&account("default"), |account| account.is_some()).await;
+        fixture
     }
 
     fn placed(&self, manifest: &Value) -> Value {
@@ -90,14 +90,14 @@ macro_rules! on_both {
             use super::*;
             $(#[tokio::test(start_paused = true)]
             async fn $test() {
-                super::$test(Subject::new(Arc::new(Sim::start(SimMode::Strict)), stringify!($test)).await).await;
+                super::$test(Fixture::new(Arc::new(Sim::start(SimMode::Strict)), stringify!($test)).await).await;
             })*
         }
         mod real {
             use super::*;
             $(#[tokio::test]
             async fn $test() {
-                super::$test(Subject::new(real_cluster().await, stringify!($test)).await).await;
+                super::$test(Fixture::new(real_cluster().await, stringify!($test)).await).await;
             })*
         }
     };
@@ -123,7 +123,7 @@ on_both!(
     a_claim_in_use_outlives_its_deletion,
 );
 
-async fn an_apply_owns_only_its_own_fields(on: Subject) {
+async fn an_apply_owns_only_its_own_fields(on: Fixture) {
     let one = config_map("one");
     let first = on
         .write(&one.clone().with("/data/dropped", "x"), |body| Write::Create(body, Validation::Strict), Mode::Commit)
@@ -142,7 +142,7 @@ async fn an_apply_owns_only_its_own_fields(on: Subject) {
     assert_eq!(on.apply(&one).await.unwrap().json()["data"], json!({"key": "value", "theirs": "y"}));
 }
 
-async fn a_dry_run_stores_nothing(on: Subject) {
+async fn a_dry_run_stores_nothing(on: Fixture) {
     let one = config_map("one");
     on.write(&one, Write::Apply, Mode::DryRun).await.unwrap();
     assert_eq!(on.get(&one).await, None);
@@ -157,7 +157,7 @@ async fn a_dry_run_stores_nothing(on: Subject) {
     assert_eq!(on.get(&one).await, Some(live));
 }
 
-async fn stale_writes_conflict(on: Subject) {
+async fn stale_writes_conflict(on: Fixture) {
     let one = config_map("one");
     let old = on.apply(&one).await.unwrap();
     let new = on.apply(&one.clone().with("/data/key", "new")).await.unwrap();
@@ -173,7 +173,7 @@ async fn stale_writes_conflict(on: Subject) {
     assert_eq!(on.delete_version(&new, Propagation::Background).await.unwrap_err().cause, ApiErrorKind::NotFound);
 }
 
-async fn a_pinned_apply_meets_only_the_object_that_it_is_meant_for(on: Subject) {
+async fn a_pinned_apply_meets_only_the_object_that_it_is_meant_for(on: Fixture) {
     let create = config_map("one").with("/metadata/resourceVersion", "1");
     let created = on.apply(&create).await.unwrap();
     assert_eq!(on.apply(&create.with("/data/key", "new")).await.unwrap_err().cause, ApiErrorKind::Conflict);
@@ -184,7 +184,7 @@ async fn a_pinned_apply_meets_only_the_object_that_it_is_meant_for(on: Subject) 
     assert_eq!(on.get(&update).await, None);
 }
 
-async fn refusals_have_their_causes(on: Subject) {
+async fn refusals_have_their_causes(on: Fixture) {
     let cause = async |manifest: Value| on.write(&manifest, Write::Apply, Mode::DryRun).await.unwrap_err().cause;
     assert_eq!(cause(config_map("one").with("/metadata/namespace", "nowhere")).await, ApiErrorKind::NotFound);
     assert_eq!(cause(widget("nowhere.example.com", "one")).await, ApiErrorKind::KindMissing);
@@ -195,7 +195,7 @@ async fn refusals_have_their_causes(on: Subject) {
     assert_eq!(again.unwrap_err().cause, ApiErrorKind::AlreadyExists);
 }
 
-async fn a_watch_follows_its_list(on: Subject) {
+async fn a_watch_follows_its_list(on: Fixture) {
     let (held, scope) = (secret("one", "x").held(), WatchScope::new(kinds::SECRET, &on.namespace));
     let listing = on.api.list(&scope, Detail::Whole).await.unwrap();
     on.apply(&held).await.unwrap();
@@ -215,7 +215,7 @@ async fn a_watch_follows_its_list(on: Subject) {
     assert_eq!(seen.take(3).collect::<Vec<_>>().await, ["present", "terminating", "gone"]);
 }
 
-async fn workloads_roll_out_and_jobs_end(on: Subject) {
+async fn workloads_roll_out_and_jobs_end(on: Fixture) {
     for kind in ["Deployment", "StatefulSet"] {
         for image in ["app:1", "app:2"] {
             let manifest = workload(kind, "web", image).with("/spec/replicas", 2);
@@ -234,7 +234,7 @@ async fn workloads_roll_out_and_jobs_end(on: Subject) {
     }
 }
 
-async fn dependants_follow_the_propagation_policy(on: Subject) {
+async fn dependants_follow_the_propagation_policy(on: Fixture) {
     for (name, propagation, pods_left) in [("a", Propagation::Foreground, 0), ("b", Propagation::Orphan, 1)] {
         let owner = job(name, "app");
         on.apply(&owner).await.unwrap();
@@ -249,7 +249,7 @@ async fn dependants_follow_the_propagation_policy(on: Subject) {
     on.until(&child, |child| child.is_none()).await;
 }
 
-async fn a_namespace_waits_for_its_contents(on: Subject) {
+async fn a_namespace_waits_for_its_contents(on: Fixture) {
     let (held, home) = (config_map("held").held(), namespace(&on.namespace));
     on.apply(&held).await.unwrap();
     on.delete(&home, Propagation::Background).await;
@@ -260,7 +260,7 @@ async fn a_namespace_waits_for_its_contents(on: Subject) {
     on.until(&home, |home| home.is_none()).await;
 }
 
-async fn a_crd_brings_and_takes_its_kind(on: Subject) {
+async fn a_crd_brings_and_takes_its_kind(on: Fixture) {
     let group = format!("{}.example.com", on.namespace);
     let (crd, held) = (widget_crd(&group), widget(&group, "db").held());
     on.apply(&crd).await.unwrap();
@@ -280,7 +280,7 @@ async fn a_crd_brings_and_takes_its_kind(on: Subject) {
     on.until(&crd, |crd| crd.is_none()).await;
 }
 
-async fn a_claim_in_use_outlives_its_deletion(on: Subject) {
+async fn a_claim_in_use_outlives_its_deletion(on: Fixture) {
     let volumes = json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
     let user = pod("user", "app")
         .with("/spec/volumes", volumes)

@@ -164,7 +164,7 @@ impl Inventory {
     }
 }
 
-/// The watches of a session where they reach, and a scan beyond them.
+/// The workspace's watches where they reach, and a scan beyond them.
 #[derive(Clone, Copy)]
 pub struct ClusterView<'a> {
     pub store: Option<&'a Store>,

@@ -36,7 +36,7 @@ impl File {
             let meant =
                 words.next().filter(|_| message.contains("unknown ")).and_then(|word| text::nearest(word, words));
             let line = error.location().map_or(0, |location| location.line());
-            let usual = decode::damage(&self.text, line).unwrap_or("mend or remove that line");
+            let usual = decode::damage(&self.text, line).unwrap_or("fix or remove that line");
             let fix = meant.map_or(usual.into(), |meant| format!("did you mean {meant}?"));
             Diagnostic::at(&self.label, self.repetition(message, line).unwrap_or(line), message).fix(fix)
         })

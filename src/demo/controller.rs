@@ -305,23 +305,23 @@ impl Pass<'_> {
                 ),
             )
         };
-        let mut holdup = None;
+        let mut blocked_reason = None;
         for result in &mut results {
             let (live, is_a_hook) = (self.live.iter().find(|live| names(result, live)), result["hookType"].is_string());
             match live.map(health) {
                 Some(_) if result["status"] == "Pruned" && !pending.is_empty() => {
-                    holdup = Some(waiting("deletion of", result))
+                    blocked_reason = Some(waiting("deletion of", result))
                 }
                 _ if result["hookPhase"] != "Running" || (pending.is_empty() && !is_a_hook) => {}
                 Some("Healthy") => result["hookPhase"] = "Succeeded".into(),
                 Some("Degraded") => {
-                    (result["hookPhase"], holdup) = (
+                    (result["hookPhase"], blocked_reason) = (
                         "Failed".into(),
                         Some(("Failed".into(), "one or more synchronization tasks completed unsuccessfully".into())),
                     )
                 }
                 _ => {
-                    holdup = holdup
+                    blocked_reason = blocked_reason
                         .or(Some(waiting(if is_a_hook { "completion of hook" } else { "healthy state of" }, result)))
                 }
             }
@@ -331,15 +331,16 @@ impl Pass<'_> {
             |task: &Task, option: &str| task.is_prune && annotation(&task.object, "sync-options").contains(option);
         let unconfirmed =
             step.iter().find(|task| options(task, "Prune=confirm") && !self.is_approved(&state["startedAt"]));
-        holdup = holdup.or(unconfirmed.map(|task| waiting("pruning confirmation of", &entry(&task.object))));
+        blocked_reason =
+            blocked_reason.or(unconfirmed.map(|task| waiting("pruning confirmation of", &entry(&task.object))));
         let earlier_hooks: Vec<&Value> = step
             .iter()
-            .filter(|task| holdup.is_none() && is_hook(&task.object))
+            .filter(|task| blocked_reason.is_none() && is_hook(&task.object))
             .filter_map(|task| self.find(&task.object))
             .collect();
         writes.deletes.extend(earlier_hooks.iter().filter(|hook| !is_terminating(hook)).map(|hook| Value::clone(hook)));
-        holdup = holdup.or(earlier_hooks.first().map(|hook| waiting("deletion of", &entry(hook))));
-        for task in step.iter().filter(|_| holdup.is_none()) {
+        blocked_reason = blocked_reason.or(earlier_hooks.first().map(|hook| waiting("deletion of", &entry(hook))));
+        for task in step.iter().filter(|_| blocked_reason.is_none()) {
             let mut result = entry(&task.object);
             let (status, phase, message) = match task.is_prune {
                 true if request["prune"] != true || options(task, "Prune=false") => {
@@ -359,7 +360,7 @@ impl Pass<'_> {
             results.push(result);
         }
         state["syncResult"]["resources"] = results.into();
-        holdup.unwrap_or(match step.is_empty() {
+        blocked_reason.unwrap_or(match step.is_empty() {
             true => ("Succeeded".into(), "successfully synced (all tasks run)".into()),
             false => ("Running".into(), "one or more tasks are running".into()),
         })

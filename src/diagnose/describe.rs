@@ -5,6 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use crate::engine::{Ending, Event, ItemNotice, Notice, Operation, UNAWAITED};
 use crate::model::app::short_revision;
 use crate::model::operation::{OperationRecord, Outcome, Verdict};
+use crate::model::step_name::StepName;
 use crate::model::{ObjectId, text};
 use crate::plan::{AppPlan, Change, Purpose, Step};
 
@@ -45,7 +46,7 @@ impl Event {
     /// Without the object's name, which the caller puts in front. None for what goes without saying.
     pub fn words(&self) -> Option<(Tone, String)> {
         let noun = self.plan.operation.action.noun();
-        let title = || self.step().map(Step::title).unwrap_or_default();
+        let name = || self.step().map(Step::title).unwrap_or_default();
         Some(match &self.notice {
             Notice::Started { resumed } => (
                 Tone::Plain,
@@ -57,8 +58,8 @@ impl Event {
             ),
             Notice::Awaiting(app, why) => (Tone::Busy, format!("waits for the app {app}, which {why}")),
             Notice::HookRemoved(_) => (Tone::Plain, "removed, as a hook of this operation".into()),
-            Notice::StepStarted(_) => (Tone::Plain, format!("{} started", title())),
-            Notice::StepDone(_, took) => (Tone::Good, format!("{} done in {}", title(), text::took(*took))),
+            Notice::StepStarted(_) => (Tone::Plain, format!("{} started", name())),
+            Notice::StepDone(_, took) => (Tone::Good, format!("{} done in {}", name(), text::took(*took))),
             Notice::Warning(warning) => (Tone::Busy, warning.clone()),
             Notice::Ended(ending) => (ending_tone(ending), format!("{noun} {}", ending_words(ending))),
             Notice::Item(_, notice) => match notice {
@@ -176,29 +177,29 @@ impl StepResult {
     }
 
     /// `done: PreSync, Wave -1`.
-    pub fn line(self, titles: Vec<&str>) -> String {
-        format!("{}: {}", self.words(), text::some_of(titles, 8))
+    pub fn line(self, names: Vec<&StepName>) -> String {
+        format!("{}: {}", self.words(), text::some_of(names, 8))
     }
 }
 
-/// The titles of the operation's steps, by their result.
-pub fn step_results(operation: &OperationRecord) -> Vec<(StepResult, Vec<&str>)> {
-    let started = operation.steps.iter().filter(|step| operation.step(&step.title) == Some(step));
+/// The names of the operation's steps, by their result.
+pub fn step_results(operation: &OperationRecord) -> Vec<(StepResult, Vec<&StepName>)> {
+    let started = operation.steps.iter().filter(|step| operation.step(&step.name) == Some(step));
     let mut results = Vec::new();
     for verdict in
         [Some(Verdict::Succeeded), Some(Verdict::Skipped), Some(Verdict::Failed), Some(Verdict::Stopped), None]
     {
-        let titles = started.clone().filter(|step| step.result == verdict).map(|step| &*step.title);
-        results.push((verdict.map_or(StepResult::UnderWay, StepResult::Ended), titles.collect::<Vec<_>>()));
+        let names = started.clone().filter(|step| step.result == verdict).map(|step| &step.name);
+        results.push((verdict.map_or(StepResult::UnderWay, StepResult::Ended), names.collect::<Vec<_>>()));
     }
-    let not_run = operation.planned.iter().filter(|title| operation.step(title).is_none());
-    results.push((StepResult::NotRun, not_run.map(String::as_str).collect()));
-    results.retain(|(_, titles)| !titles.is_empty());
+    let not_run = operation.planned.iter().filter(|name| operation.step(name).is_none());
+    results.push((StepResult::NotRun, not_run.collect()));
+    results.retain(|(_, names)| !names.is_empty());
     results
 }
 
 pub fn step_result_lines(operation: &OperationRecord) -> Vec<String> {
-    step_results(operation).into_iter().map(|(result, titles)| result.line(titles)).collect()
+    step_results(operation).into_iter().map(|(result, names)| result.line(names)).collect()
 }
 
 /// What a plan's reader should know of the operation before it, if that did not succeed.
@@ -209,7 +210,7 @@ pub fn previous_operation_note(plan: &AppPlan, last: Option<&OperationRecord>, n
         .filter(|last| !last.has_succeeded() && plan.purpose != Purpose::Observe)?;
     let sequel = match plan.operation.hooks.len() {
         _ if plan.operation.has_begun() => "this run resumes it".to_owned(),
-        0 => "this run starts anew".to_owned(),
+        0 => "this run starts from the beginning".to_owned(),
         kept => format!("this run keeps the result of {}", text::count(kept, "hook")),
     };
     let step_results: String = step_result_lines(last).iter().map(|line| format!("{line}; ")).collect();
@@ -218,7 +219,7 @@ pub fn previous_operation_note(plan: &AppPlan, last: Option<&OperationRecord>, n
 
 /// `step 3/7`.
 pub fn position(operation: &Operation) -> String {
-    let steps = operation.plan.course().count();
+    let steps = operation.plan.normal_steps().count();
     match operation.current_step() {
         Some(index) if index >= steps => "after a failure".into(),
         index => format!("step {}/{steps}", index.map_or(steps, |index| index + 1)),

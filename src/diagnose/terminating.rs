@@ -41,15 +41,15 @@ pub fn tree(view: ClusterView<'_>) -> Vec<Entry> {
 pub fn finalizer_risk(finalizer: &str) -> &'static str {
     match finalizer {
         "kubernetes.io/pvc-protection" => {
-            "The claim goes while a pod still uses it, and its volume may be erased under that pod."
+            "The PVC is deleted while a pod still uses it, and its volume may be erased under that pod."
         }
         "kubernetes.io/pv-protection" => {
-            "The volume's object goes while a claim is bound to it, and its disk is never cleaned up."
+            "The PersistentVolume is deleted while a PVC is bound to it, and its disk is never cleaned up."
         }
         "foregroundDeletion" => {
-            "It goes before what it owns, which is then deleted in the background with nothing to show for it here."
+            "It is deleted before the objects that it owns. They are then deleted in the background, where you cannot follow it."
         }
-        "orphan" => "What it owns keeps pointing at it, and is deleted after all.",
+        "orphan" => "The objects that it owns keep their ownerReferences, so they are deleted too.",
         "customresourcecleanup.apiextensions.k8s.io" => {
             "The objects of its kind stay in storage, unreachable, and come back if the CRD does."
         }
@@ -64,7 +64,7 @@ pub fn finalizer_risk(finalizer: &str) -> &'static str {
             "Its disk is never detached or deleted, and goes on costing money."
         }
         _ => {
-            "Its controller never does its cleanup: what it made outside the cluster, such as disks, DNS records or cloud resources, stays for good."
+            "Its controller never does its cleanup: what it made outside the cluster, such as disks, DNS records or cloud resources, is never removed."
         }
     }
 }

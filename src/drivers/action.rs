@@ -147,7 +147,7 @@ impl ActionError {
             LeaseError::Held(app, holder) => {
                 let word = text::shell_word(app.as_str());
                 let supersede = if holder.action == OperationKind::Sync { ", or add --supersede" } else { "" };
-                let problem = Diagnostic::new(format!("{app} is held by {}", holder.describe(now)));
+                let problem = Diagnostic::new(format!("{app} is locked by {}", holder.describe(now)));
                 ActionErrorKind::Locked.with(
                     problem
                         .fix(format!("wait for it, end it with wavedeck abort {word}{supersede}"))

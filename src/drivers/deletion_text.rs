@@ -16,9 +16,9 @@ pub fn named_deletion(impact: &DeletionImpact) -> Summary {
     let why = impact.confirm_reason().unwrap_or_default();
     let heading = match impact.cascade.len() {
         _ if impact.extent == Extent::CascadeOnly => "Any of these may be deleted:".to_owned(),
-        0 if impact.unseen.is_empty() => "Nothing else goes with it.".to_owned(),
-        0 => "Nothing that can be seen goes with it:".to_owned(),
-        count => format!("It takes {} with it:", text::count(count, "object")),
+        0 if impact.unseen.is_empty() => "This deletes nothing else.".to_owned(),
+        0 => "This deletes nothing else that can be seen:".to_owned(),
+        count => format!("This also deletes {}:", text::count(count, "object")),
     };
     let lines = impact.lines().into_iter().map(|line| styled(format!("  {line}"), Tone::Busy));
     let (title, lead, verb) = match impact.extent {
@@ -43,7 +43,7 @@ pub fn mass_prune(app: Option<&AppName>, pruned: &[ObjectId], mass: MassPrune) -
             if mass.pruned == mass.tracked { "all" } else { "most" },
             app.map_or("the app", AppName::as_str)
         ),
-        lead: vec![styled(format!("Take care: {}. Is the source complete?", mass.sentence()), Tone::Bad.bold())],
+        lead: vec![styled(format!("Warning: {}. Is the source complete?", mass.sentence()), Tone::Bad.bold())],
         body: pruned.iter().map(|id| plain(format!("− {id}"))).collect(),
         verb: "Allow",
         destroys: true,
@@ -96,7 +96,7 @@ pub fn delete_pod(pod: &Object) -> Summary {
         title: format!("Delete {}", pod.id().short()),
         lead: vec![plain(format!("{} is left on an old revision: {}.", pod.id(), health::of(pod).message))],
         body: vec![plain(
-            "Its StatefulSet waits for it to be ready, and so never replaces it. Once it is deleted, it is made again from the current template, with the same volume claims.",
+            "Its StatefulSet waits for it to be ready, and so never replaces it. Once it is deleted, it is made again from the current template, with the same PVCs.",
         )],
         verb: "Delete",
         destroys: true,

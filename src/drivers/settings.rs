@@ -9,7 +9,7 @@ use crate::model::app::AppName;
 use crate::model::destination::Destinations;
 use crate::model::id::ObjectPattern;
 use crate::model::options::SyncOptions;
-use crate::plan::link::Selection;
+use crate::plan::app_selection::Selection;
 use crate::safety::lease::Leases;
 use crate::safety::namespaces::Protected;
 use crate::safety::{Assessor, Gate};

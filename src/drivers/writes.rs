@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::cluster::{ApiError, ApiErrorKind, ApiResult, Mode, RETRY_TIMEOUT, Validation, retrying};
 use crate::model::id::split_api_version;
 use crate::model::{JsonExt, Manifest, Object, annotations, fields, ignore, kinds};
-use crate::plan::preview::DryRun;
+use crate::plan::dry_run_result::DryRun;
 use crate::safety::{Approved, DeletePermit, Edit, Gate, managers, scrubbed, updates};
 
 const ATTEMPTS: usize = 10;
@@ -210,7 +210,7 @@ async fn after_takeover(gate: &Gate, manifest: &Manifest, result: &Object) -> Ob
     gate.write(&manifest.id, manifest.version(), &replace, Mode::DryRun).await.unwrap_or_else(|_| Object::new(stripped))
 }
 
-/// Lifts the finalizers that hold a hook for its result.
+/// Removes the finalizers that hold a hook for its result.
 pub async fn remove_hook_finalizer(gate: &Gate, hook: &Object) -> ApiResult<Object> {
     let metadata = json!({"resourceVersion": hook.version(), "finalizers": hook.finalizers_without_hook_finalizer()});
     let version = split_api_version(hook.json().text("/apiVersion")).1;

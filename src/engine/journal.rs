@@ -5,6 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{Ending, View};
 use crate::model::Uid;
 use crate::model::operation::{ENTRIES_KEPT, HookRecord, OperationRecord, StepRecord, Verdict};
+use crate::model::step_name::StepName;
 
 pub struct Journal {
     pub entry: OperationRecord,
@@ -23,10 +24,10 @@ impl Journal {
         &mut self.entry
     }
 
-    pub(super) fn begin(&mut self, planned: impl Iterator<Item = String>, view: &View<'_>) {
+    pub(super) fn begin(&mut self, planned: impl Iterator<Item = StepName>, view: &View<'_>) {
         self.entry.planned = planned.take(ENTRIES_KEPT).collect();
         if self.entry.has_begun() {
-            self.decide(view.operator, "took it up again", view.time);
+            self.decide(view.operator, "resumed it", view.time);
             (self.entry.finished_at, self.entry.outcome, self.entry.message) = (None, None, String::new());
         } else {
             (self.entry.by, self.entry.started_at) = (view.operator.to_owned(), view.time);
@@ -40,10 +41,10 @@ impl Journal {
     }
 
     /// A step that an earlier process began keeps its place and its times.
-    pub(super) fn step_started(&mut self, title: String, released_by: Option<&str>, at: Timestamp) {
-        if self.entry.step(&title).is_none_or(|step| step.result == Some(Verdict::Stopped)) {
+    pub(super) fn step_started(&mut self, name: StepName, released_by: Option<&str>, at: Timestamp) {
+        if self.entry.step(&name).is_none_or(|step| step.result == Some(Verdict::Stopped)) {
             let step = StepRecord {
-                title,
+                name,
                 started_at: at,
                 finished_at: None,
                 result: None,
@@ -53,14 +54,14 @@ impl Journal {
         }
     }
 
-    pub(super) fn step_ended(&mut self, title: &str, result: Verdict, at: Timestamp) {
-        if let Some(step) = self.edit().steps.iter_mut().rfind(|step| step.title == title && step.result.is_none()) {
+    pub(super) fn step_ended(&mut self, name: &StepName, result: Verdict, at: Timestamp) {
+        if let Some(step) = self.edit().steps.iter_mut().rfind(|step| step.name == *name && step.result.is_none()) {
             (step.result, step.finished_at) = (Some(result), Some(at));
         }
     }
 
-    pub(super) fn step_failed_later(&mut self, title: &str) {
-        if let Some(step) = self.edit().steps.iter_mut().rfind(|step| step.title == title) {
+    pub(super) fn step_failed_later(&mut self, name: &StepName) {
+        if let Some(step) = self.edit().steps.iter_mut().rfind(|step| step.name == *name) {
             step.result = Some(Verdict::Failed);
         }
     }

@@ -39,7 +39,7 @@ pub struct View<'a> {
     pub operator: &'a str,
     /// Writes in flight for one step. The rest are not yet effects, so a stop holds them back.
     pub window: usize,
-    /// The apps that a run waits for and does not hold.
+    /// The apps that a run waits for and does not include.
     pub outside: &'a BTreeMap<AppName, Readiness>,
 }
 
@@ -75,7 +75,7 @@ impl Engine {
         self.operation(app).is_some_and(Operation::is_under_way)
     }
 
-    /// Makes this the app's plan, unless an operation is under way: that one keeps the plan it was released with.
+    /// Makes this the app's plan, unless an operation is under way: that one keeps the plan it was started with.
     pub fn install(&mut self, plan: Arc<AppPlan>) {
         if !self.is_busy(&plan.app.name) {
             self.serials += 1;

@@ -134,20 +134,20 @@ impl Operation {
     }
 
     /// The steps that can still run: the SyncFail hooks after a failure, and all the others before one.
-    fn course(&self) -> impl Iterator<Item = usize> {
+    fn normal_steps(&self) -> impl Iterator<Item = usize> {
         let is_failing = self.failure.is_some() && self.is_under_way();
         (0..self.steps.len()).filter(move |&index| (self.plan.steps[index].phase == Phase::SyncFail) == is_failing)
     }
 
     /// A step that is at work or has failed, else the first that is not done.
     pub fn current_step(&self) -> Option<usize> {
-        let first = |test: fn(&StepState) -> bool| self.course().find(|&index| test(&self.steps[index].state));
+        let first = |test: fn(&StepState) -> bool| self.normal_steps().find(|&index| test(&self.steps[index].state));
         first(|state| matches!(state, StepState::Running | StepState::Inspecting))
             .or_else(|| first(|state| matches!(state, StepState::Failed | StepState::Halted)))
             .or_else(|| first(|state| !matches!(state, StepState::Done(_))))
     }
 
-    /// The step that a person would release next. Steps that change nothing need no release.
+    /// The step that a person would start next. Steps that change nothing start by themselves.
     pub fn next_to_approve(&self) -> Option<usize> {
         let is_unapproved = |&index: &usize| {
             let run = &self.steps[index];
@@ -155,12 +155,12 @@ impl Operation {
                 && !run.is_approved
                 && self.plan.steps[index].changes_anything()
         };
-        self.held_step().or_else(|| self.course().find(is_unapproved))
+        self.held_step().or_else(|| self.normal_steps().find(is_unapproved))
     }
 
     /// A step whose turn has come, and that waits for a person.
     pub fn held_step(&self) -> Option<usize> {
-        self.course().find(|&index| self.steps[index].state == StepState::Held)
+        self.normal_steps().find(|&index| self.steps[index].state == StepState::Held)
     }
 
     /// It has begun, and nothing more can be written until something becomes healthy.
@@ -213,7 +213,7 @@ impl Operation {
         if self.stage == Stage::Idle && self.plan.problems.is_empty() && self.plan.purpose != Purpose::Observe {
             (self.stage, self.run) = (Stage::Opening, Some(run));
             self.outbox.notices.push((view.now, Notice::Started { resumed: self.journal.entry.has_begun() }));
-            self.journal.begin(self.plan.course().map(Step::title), view);
+            self.journal.begin(self.plan.normal_steps().map(Step::name), view);
             self.outbox.effects.push(Effect::Open(self.journal.entry.clone()));
         }
     }
@@ -246,13 +246,12 @@ impl Operation {
                 self.with_step(step, view, StepRun::inspected);
             }
             (Reply::Inspected { impacts: Err(error), .. }, Stage::Active) => {
-                self.stop(
-                    Ending::new(Outcome::Failed, format!("cannot see what the deletions would take: {error}")),
-                    now,
-                );
+                self.stop(Ending::new(Outcome::Failed, format!("cannot see what else would be deleted: {error}")), now);
             }
             (Reply::Verified(Ok(found)), Stage::Active) => {
-                let lost = found.iter().find_map(|(applied, live)| Some((applied, applied.loss(live.as_ref(), self)?)));
+                let lost = found
+                    .iter()
+                    .find_map(|(applied, live)| Some((applied, applied.reason_it_is_gone(live.as_ref(), self)?)));
                 match lost {
                     Some((applied, reason)) => self.fail_done_item(applied, reason, view),
                     None => self.end_check = EndCheck::Passed,
@@ -327,8 +326,9 @@ impl Operation {
         if self.end_check == EndCheck::Due {
             let applied: Vec<Applied> = (0..self.steps.len()).flat_map(|step| self.applied_in(step)).collect();
             // With nothing written, the watches have had all the time that they need.
-            let has_written = self.plan.course().any(Step::changes_anything);
-            let is_there = |applied: &Applied| applied.loss(view.store.lookup(&applied.id).object(), self).is_none();
+            let has_written = self.plan.normal_steps().any(Step::changes_anything);
+            let is_there =
+                |applied: &Applied| applied.reason_it_is_gone(view.store.lookup(&applied.id).object(), self).is_none();
             if applied.is_empty() || (!has_written && applied.iter().all(is_there)) {
                 self.end_check = EndCheck::Passed;
             } else {
@@ -353,7 +353,8 @@ impl Operation {
             let is_free = |index: &usize| {
                 outlook.ready.contains(index) && outlook.held_back.iter().all(|held| held.step != *index)
             };
-            let due: Vec<usize> = self.course().filter(|index| self.failure.is_some() || is_free(index)).collect();
+            let due: Vec<usize> =
+                self.normal_steps().filter(|index| self.failure.is_some() || is_free(index)).collect();
             due.into_iter().for_each(|index| self.with_step(index, view, StepRun::advance));
             if let Some((app, why)) = outlook.awaits.clone().filter(|awaits| Some(awaits) != self.awaits.as_ref()) {
                 self.outbox.notices.push((now, Notice::Awaiting(app, why)));
@@ -397,7 +398,8 @@ impl Operation {
         let is_over = self.failure.is_some()
             || outlook.blocked_reason.is_some()
             || (self.pace == Pace::Step && !self.is_at_work());
-        let failed = self.course().find(|&index| self.steps[index].state == StepState::Failed).filter(|_| is_over);
+        let failed =
+            self.normal_steps().find(|&index| self.steps[index].state == StepState::Failed).filter(|_| is_over);
         if let Some((index, item)) = failed.and_then(|index| Some((index, self.steps[index].blocker()?))) {
             let (step, run) = (&self.plan.steps[index], &self.steps[index].items[item]);
             let outcome = match run.state {
@@ -416,9 +418,10 @@ impl Operation {
         } else if self.current_step().is_none() && (outlook.may_end || self.failure.is_some()) {
             let pauses_after = self.plan.pauses_after;
             let ending = match pauses_after {
-                Some(wave) => {
-                    Ending::new(Outcome::Paused, format!("after wave {wave}; a sync of the same revision carries on"))
-                }
+                Some(wave) => Ending::new(
+                    Outcome::Paused,
+                    format!("after wave {wave}; a sync of the same revision continues from there"),
+                ),
                 None if self.failure.is_none() && !self.has_passed_end_check(view) => return,
                 None => self.conclusion(),
             };

@@ -115,7 +115,7 @@ impl Run {
         let app = &operation.plan.app.name;
         let step = |index: usize| self.at(self.graph.number_of(&StepRef { app: app.clone(), index }));
         let end = self.at(self.graph.end_of(app));
-        let mut left: Vec<&Progress> = (0..operation.plan.course().count())
+        let mut left: Vec<&Progress> = (0..operation.plan.normal_steps().count())
             .filter_map(step)
             .filter(|progress| **progress != Progress::Passed)
             .collect();

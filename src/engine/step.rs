@@ -1,4 +1,4 @@
-//! Runs one step: waits for its release and consent, then sends its objects batch by batch.
+//! Runs one step: waits for its approval and consent, then sends its objects batch by batch.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -151,7 +151,7 @@ impl StepRun {
         confirmations
     }
 
-    /// It was released, or needs no release.
+    /// It was approved, or needs no approval.
     pub(super) fn is_cleared(&self, step: &Step, pace: Pace, view: &View<'_>) -> bool {
         self.is_approved || pace == Pace::Run || step.items.iter().all(|item| item::needs_no_write(item, view.store))
     }
@@ -173,7 +173,7 @@ impl StepRun {
             }
         }
         match self.state {
-            // Even a step that will be held is inspected, so that its dialog shows what is there now.
+            // Even a step that will wait for a person is inspected, so that its dialog shows what is there now.
             StepState::Queued if self.may_destroy(context) => self.inspect(context),
             StepState::Queued | StepState::Held if self.may_go(context) => self.start(context),
             StepState::Queued | StepState::Held => (self.state, self.cleared_batch) = (StepState::Held, None),
@@ -188,7 +188,7 @@ impl StepRun {
         if self.started_at.is_none() {
             self.started_at = Some(context.view.now);
             let released_by = (self.is_approved || context.pace == Pace::Run).then_some(context.view.operator);
-            context.journal.step_started(context.step.title(), released_by, context.view.time);
+            context.journal.step_started(context.step.name(), released_by, context.view.time);
             context.tell(Notice::StepStarted(context.index));
         }
         (self.state, self.is_approved) = (StepState::Running, true);
@@ -220,7 +220,7 @@ impl StepRun {
     pub(super) fn fail_after_the_fact(&mut self, item: usize, reason: &str, context: &mut Context<'_>) {
         self.items[item].fail_by_health(reason, &mut context.item(item, Allowance::Nothing));
         self.state = StepState::Failed;
-        context.journal.step_failed_later(&context.step.title());
+        context.journal.step_failed_later(&context.step.name());
     }
 
     pub(super) fn answered(&mut self, item: usize, answer: ApiResult<Object>, context: &mut Context<'_>) {
@@ -295,12 +295,12 @@ impl StepRun {
         let took = now.saturating_sub(self.started_at.unwrap_or(now));
         if self.has_failure() && !self.items.iter().any(ItemRun::is_a_running_hook) {
             self.state = StepState::Failed;
-            context.journal.step_ended(&context.step.title(), Verdict::Failed, time);
+            context.journal.step_ended(&context.step.name(), Verdict::Failed, time);
         } else if self.items.iter().all(ItemRun::is_done) {
             self.state = StepState::Done(took);
             let was_skipped = self.items.iter().any(|run| run.state == ItemState::Skipped);
             context.journal.step_ended(
-                &context.step.title(),
+                &context.step.name(),
                 if was_skipped { Verdict::Skipped } else { Verdict::Succeeded },
                 time,
             );

@@ -25,7 +25,7 @@ pub enum Regression {
 
 impl Applied {
     /// `live` is the object that has its name now. A copy that is tracked to the same app is as good.
-    pub(super) fn loss(&self, live: Option<&Object>, operation: &Operation) -> Option<&'static str> {
+    pub(super) fn reason_it_is_gone(&self, live: Option<&Object>, operation: &Operation) -> Option<&'static str> {
         match live {
             None => Some("it was deleted after its step was done"),
             Some(live) if live.is_terminating() => Some("it is being deleted, although its step was done"),
@@ -53,14 +53,16 @@ impl Operation {
                 Lookup::Unknown(why) => return Some((applied, Regression::CannotSee(why.to_owned()))),
                 lookup => lookup.object(),
             };
-            let reason =
-                applied.loss(live, self).map(str::to_owned).or_else(|| self.decline(applied.slot, live?, view))?;
+            let reason = applied
+                .reason_it_is_gone(live, self)
+                .map(str::to_owned)
+                .or_else(|| self.reason_it_is_degraded(applied.slot, live?, view))?;
             Some((applied, Regression::Found(reason)))
         })
     }
 
     /// An object that nobody waited for may be Degraded without holding anything back.
-    fn decline(&self, Slot { step, item }: Slot, live: &Object, view: &View<'_>) -> Option<String> {
+    fn reason_it_is_degraded(&self, Slot { step, item }: Slot, live: &Object, view: &View<'_>) -> Option<String> {
         let was_awaited = matches!(self.plan.steps[step].items[item].work, Work::Apply(Apply { is_awaited: true, .. }))
             && self.steps[step].items[item].state == ItemState::Healthy;
         match gate::judge(live, &StaleStatus::None, storage_class(live, view.store), view.now) {

@@ -61,7 +61,7 @@ fn is_live_pod(pod: &Value) -> bool {
 }
 
 /// `class` is the StorageClass of a claim, where it can be seen.
-pub fn judge(object: &Object, doubt: &StaleStatus, class: Option<&Object>, now: Moment) -> Verdict {
+pub fn judge(object: &Object, ownership_problem: &StaleStatus, class: Option<&Object>, now: Moment) -> Verdict {
     let (json, kind) = (object.json(), &object.id().kind);
     let wait = |reason: &str, until| Verdict::Wait { reason: reason.to_owned(), until };
     if object.is_terminating() {
@@ -70,7 +70,7 @@ pub fn judge(object: &Object, doubt: &StaleStatus, class: Option<&Object>, now: 
     if object.annotation(annotations::IGNORE_HEALTHCHECK) == Some("true") {
         return Verdict::Pass("health is ignored".into());
     }
-    match doubt {
+    match ownership_problem {
         StaleStatus::UntilContainersChange(old) if *old == json["status"]["containerStatuses"] => {
             return wait("the kubelet has not reported the new image yet", None);
         }

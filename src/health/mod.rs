@@ -3,7 +3,7 @@
 pub mod application;
 mod conditions;
 pub mod gate;
-mod others;
+mod other_kinds;
 mod pod;
 pub mod script;
 mod workloads;
@@ -31,15 +31,15 @@ pub fn assess(object: &Object) -> Option<Health> {
         ("batch", "Job") => workloads::job(json),
         ("batch", "CronJob") => workloads::cron_job(object),
         ("", "Pod") => pod::assess(json),
-        ("", "Service") => others::service(json),
-        ("", "PersistentVolumeClaim") => others::claim(json),
-        ("networking.k8s.io" | "extensions", "Ingress") => others::address(json),
-        ("autoscaling", "HorizontalPodAutoscaler") => others::autoscaler(json),
-        ("policy", "PodDisruptionBudget") => others::disruption_budget(json),
-        ("apiregistration.k8s.io", "APIService") => others::api_service(json),
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => others::definition(json),
+        ("", "Service") => other_kinds::service(json),
+        ("", "PersistentVolumeClaim") => other_kinds::claim(json),
+        ("networking.k8s.io" | "extensions", "Ingress") => other_kinds::address(json),
+        ("autoscaling", "HorizontalPodAutoscaler") => other_kinds::autoscaler(json),
+        ("policy", "PodDisruptionBudget") => other_kinds::disruption_budget(json),
+        ("apiregistration.k8s.io", "APIService") => other_kinds::api_service(json),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => other_kinds::definition(json),
         ("argoproj.io", "Application") => return None,
-        ("argoproj.io", "Workflow") => others::workflow(json),
+        ("argoproj.io", "Workflow") => other_kinds::workflow(json),
         _ => return conditions::by_convention(json),
     })
 }
@@ -58,7 +58,7 @@ pub fn terminating(object: &Object) -> String {
     match (&finalizers[..], remaining) {
         ([], None) => "Terminating".to_owned(),
         ([], Some(condition)) => format!("Terminating: {}", condition.text("/message")),
-        ([one], _) => format!("Terminating, held by finalizer {one}"),
-        (several, _) => format!("Terminating, held by finalizers {}", several.join(", ")),
+        ([one], _) => format!("Terminating, blocked by finalizer {one}"),
+        (several, _) => format!("Terminating, blocked by finalizers {}", several.join(", ")),
     }
 }

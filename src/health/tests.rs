@@ -157,12 +157,12 @@ fn a_status_that_names_no_generation_gets_two_seconds_to_change() {
     };
     let (ready, second) = (conditions(&[("Ready", "True", "")]), Duration::from_secs(1));
     let (before, written) = (at(1, ready.clone()), at(2, ready.clone()));
-    let doubt = StaleStatus::after_write(Some(&before), &written, true, Duration::ZERO);
+    let ownership_problem = StaleStatus::after_write(Some(&before), &written, true, Duration::ZERO);
     assert!(
-        matches!(judge(&written, &doubt, None, second), Verdict::Wait { until: Some(limit), .. } if limit == 2 * second)
+        matches!(judge(&written, &ownership_problem, None, second), Verdict::Wait { until: Some(limit), .. } if limit == 2 * second)
     );
-    assert!(matches!(judge(&written, &doubt, None, 2 * second), Verdict::Pass(_)));
-    assert!(matches!(judge(&at(2, ready.with("/size", 2)), &doubt, None, second), Verdict::Pass(_)));
+    assert!(matches!(judge(&written, &ownership_problem, None, 2 * second), Verdict::Pass(_)));
+    assert!(matches!(judge(&at(2, ready.with("/size", 2)), &ownership_problem, None, second), Verdict::Pass(_)));
     assert_eq!(StaleStatus::after_write(Some(&written), &written, true, second), StaleStatus::None);
 }
 
@@ -173,8 +173,8 @@ fn a_pod_s_old_failure_does_not_fail_its_new_image() {
     let at = |image: &str| {
         Object::new(pod("p", image).with("/spec/restartPolicy", "Always").with("/status", failing.clone()))
     };
-    let doubt = StaleStatus::after_write(Some(&at("bad")), &at("good"), true, Duration::ZERO);
-    assert!(matches!(judge(&at("good"), &doubt, None, Duration::MAX), Verdict::Wait { .. }));
+    let ownership_problem = StaleStatus::after_write(Some(&at("bad")), &at("good"), true, Duration::ZERO);
+    assert!(matches!(judge(&at("good"), &ownership_problem, None, Duration::MAX), Verdict::Wait { .. }));
     assert!(matches!(judge(&at("bad"), &StaleStatus::None, None, Duration::ZERO), Verdict::Fail(_)));
 }
 

@@ -27,8 +27,8 @@ const SETTLING_TIME: Duration = Duration::from_secs(16);
 pub struct Stage {
     lesson: Arc<Lesson>,
     sim: Arc<Sim>,
-    twin: Option<Arc<Sim>>,
-    has_twin_begun: bool,
+    comparison_cluster: Option<Arc<Sim>>,
+    has_comparison_begun: bool,
     manifests: BTreeMap<String, Vec<Value>>,
     open: Option<String>,
     /// How much of the simulator's history came before the scene.
@@ -48,12 +48,12 @@ pub enum Judgement {
 impl Stage {
     /// Call this on a paused clock.
     pub async fn set(lesson: Arc<Lesson>, scene: &Scene) -> (Self, Workspace) {
-        let twin = match scene.compare.is_empty() {
+        let comparison_cluster = match scene.compare.is_empty() {
             true => None,
             false => Some(Self::perform(lesson.clone(), scene).await.0.sim),
         };
         let (stage, workspace) = Self::perform(lesson, scene).await;
-        (Self { twin, past: stage.sim.history().len(), ..stage }, workspace)
+        (Self { comparison_cluster, past: stage.sim.history().len(), ..stage }, workspace)
     }
 
     async fn perform(lesson: Arc<Lesson>, scene: &Scene) -> (Self, Workspace) {
@@ -61,8 +61,8 @@ impl Stage {
         let mut stage = Self {
             lesson,
             sim: sim.clone(),
-            twin: None,
-            has_twin_begun: false,
+            comparison_cluster: None,
+            has_comparison_begun: false,
             manifests,
             open: None,
             past: 0,
@@ -141,7 +141,7 @@ impl Stage {
 
     /// The same object in the learner's cluster and in the other.
     pub fn compare(&self, pattern: &ObjectPattern) -> [Option<Object>; 2] {
-        let (catalog, sims) = (Catalog::builtin(), [Some(&self.sim), self.twin.as_ref()]);
+        let (catalog, sims) = (Catalog::builtin(), [Some(&self.sim), self.comparison_cluster.as_ref()]);
         sims.map(|sim| sim?.everything().into_iter().find(|object| pattern.matches(object.id(), &catalog)))
     }
 
@@ -153,8 +153,8 @@ impl Stage {
             .filter(|operation| operation.is_under_way() || operation.has_ended());
         self.operations
             .extend(begun.map(|operation| (operation.plan.app.name.clone(), operation.journal.entry.clone())));
-        if !self.operations.is_empty() && !std::mem::replace(&mut self.has_twin_begun, true) {
-            self.delete_all_in_the_twin(scene);
+        if !self.operations.is_empty() && !std::mem::replace(&mut self.has_comparison_begun, true) {
+            self.delete_all_at_once(scene);
         }
         let (objects, history) = (self.sim.everything(), self.sim.history());
         let facts = Facts {
@@ -170,12 +170,12 @@ impl Stage {
         if unmet.is_none() { Some(Judgement::Passed) } else { mistake.map(Judgement::Missed) }
     }
 
-    fn delete_all_in_the_twin(&self, scene: &Scene) {
-        let Some(twin) = self.twin.clone() else { return };
+    fn delete_all_at_once(&self, scene: &Scene) {
+        let Some(comparison_cluster) = self.comparison_cluster.clone() else { return };
         let to_delete: Vec<Object> =
             scene.compare.iter().filter_map(|pattern| self.compare(&pattern.0)[1].clone()).collect();
         tokio::spawn(async move {
-            let api = ClusterHandle::new(twin);
+            let api = ClusterHandle::new(comparison_cluster);
             futures::future::join_all(to_delete.iter().map(|object| seed::delete(&api, object))).await;
         });
     }

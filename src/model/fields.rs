@@ -119,7 +119,7 @@ pub fn has_predecessor(object: &Object) -> bool {
 }
 
 /// Whether we own just this manifest's fields, and each has its value. Then only admission could make an apply change
-/// the object. False where in doubt.
+/// the object. False where that is not certain.
 pub fn is_settled(manifest: &Value, live: &Object) -> bool {
     let (mut wanted, mut ours) = (manifest.clone(), entries(live.json()).iter().filter(|entry| is_ours(entry)));
     // These say which object it is, and have no owner.

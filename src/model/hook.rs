@@ -99,7 +99,7 @@ fn words<T: Copy>(object: &Value, key: &'static str, known: Spellings<T>) -> Res
     let meaning = |word: &str| {
         known.iter().find(|(name, _)| *name == word).map(|(_, meaning)| *meaning).ok_or_else(|| BadAnnotation {
             key,
-            message: format!("{key} holds the unknown word {word:?}"),
+            message: format!("{key} has the unknown word {word:?}"),
             fix: format!("use one of {}", known.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")),
         })
     };

@@ -7,6 +7,7 @@ pub mod catalog;
 pub mod destination;
 pub mod diagnostic;
 pub mod diff;
+pub mod field_resets;
 pub mod fields;
 pub mod health;
 pub mod hook;
@@ -24,9 +25,9 @@ pub mod pod_spec;
 pub mod record;
 pub mod relations;
 pub mod repo_url;
-pub mod resets;
 pub mod secret;
 pub mod selector;
+pub mod step_name;
 pub mod text;
 pub mod tracking;
 pub mod webhook;
@@ -41,5 +42,5 @@ pub use json::JsonExt;
 pub use object::Object;
 pub use options::SyncOptions;
 
-/// Time since the session began. Tests and the simulator move it by hand.
+/// Time since the program began. Tests and the simulator move it by hand.
 pub type Moment = std::time::Duration;

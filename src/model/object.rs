@@ -198,7 +198,7 @@ impl Object {
         self.owners().next().is_some()
     }
 
-    /// An unreadable live wave counts as 0: there is no file in which to mend it.
+    /// An unreadable live wave counts as 0: there is no file in which to fix it.
     pub fn wave(&self) -> Wave {
         annotations::wave(self.json()).unwrap_or_default()
     }

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Uid;
+use super::step_name::StepName;
 
 /// These keep the record far below a ConfigMap's limit, whatever the plan and the server say.
 pub const ENTRIES_KEPT: usize = 200;
@@ -29,9 +30,9 @@ pub struct OperationRecord {
     pub outcome: Option<Outcome>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// The titles of the steps of a run in which nothing fails.
+    /// The names of the steps of a run in which nothing fails.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub planned: Vec<String>,
+    pub planned: Vec<StepName>,
     /// Those that have started, in that order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepRecord>,
@@ -69,13 +70,14 @@ pub enum Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StepRecord {
-    pub title: String,
+    #[serde(rename = "title")]
+    pub name: StepName,
     pub started_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Verdict>,
-    /// None for a step that needed no release.
+    /// None for a step that started without anyone's approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub released_by: Option<String>,
 }
@@ -161,8 +163,8 @@ impl OperationRecord {
         (self.outcome, self.message, self.finished_at) = (Some(outcome), clipped(message), Some(at));
     }
 
-    pub fn step(&self, title: &str) -> Option<&StepRecord> {
-        self.steps.iter().rfind(|step| step.title == title)
+    pub fn step(&self, name: &StepName) -> Option<&StepRecord> {
+        self.steps.iter().rfind(|step| step.name == *name)
     }
 }
 

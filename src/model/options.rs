@@ -23,7 +23,7 @@ pub enum Propagation {
 /// What becomes of an app's namespace when the app is deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum NamespaceFate {
+pub enum NamespaceDeletion {
     Keep,
     IfNoOrphans,
     Always,
@@ -43,7 +43,7 @@ pub struct SyncOptions {
     pub skip_missing_kind: Option<bool>,
     pub create_namespace: Option<bool>,
     pub respect_ignored: Option<bool>,
-    pub delete_namespace: Option<NamespaceFate>,
+    pub delete_namespace: Option<NamespaceDeletion>,
     pub ignore_orphans: Option<bool>,
 }
 
@@ -118,9 +118,9 @@ impl SyncOptions {
             "DeleteNamespaceIgnoreOrphans" => self.ignore_orphans = flag()?,
             "DeleteNamespace" => {
                 self.delete_namespace = Some(match value {
-                    "ifNoOrphans" | "true" => NamespaceFate::IfNoOrphans,
-                    "always" => NamespaceFate::Always,
-                    "false" => NamespaceFate::Keep,
+                    "ifNoOrphans" | "true" => NamespaceDeletion::IfNoOrphans,
+                    "always" => NamespaceDeletion::Always,
+                    "false" => NamespaceDeletion::Keep,
                     _ => return Err(bad("use ifNoOrphans, always or false".into())),
                 })
             }
@@ -144,10 +144,10 @@ impl SyncOptions {
         Ok(())
     }
 
-    pub fn namespace_fate(self) -> Option<NamespaceFate> {
+    pub fn namespace_deletion(self) -> Option<NamespaceDeletion> {
         self.delete_namespace.map(|fate| {
-            if fate == NamespaceFate::IfNoOrphans && self.ignore_orphans == Some(true) {
-                NamespaceFate::Always
+            if fate == NamespaceDeletion::IfNoOrphans && self.ignore_orphans == Some(true) {
+                NamespaceDeletion::Always
             } else {
                 fate
             }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::operation::{OperationKind, OperationRecord, Outcome};
-use super::options::{NamespaceFate, Protection};
+use super::options::{NamespaceDeletion, Protection};
 use super::relations::AppRelations;
 use super::{App, AppName, Diagnostic, JsonExt, Object, ObjectId, SyncOptions, Uid, WatchScope, kinds};
 
@@ -42,7 +42,7 @@ pub struct Record {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delete: Option<Protection>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub delete_namespace: Option<NamespaceFate>,
+    pub delete_namespace: Option<NamespaceDeletion>,
     /// The namespaces that held no orphan when the delete under way began.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub cleared_namespaces: BTreeSet<Uid>,

@@ -100,9 +100,9 @@ impl Plan {
         let steps: Vec<NodeIndex> = (0..plan.steps.len())
             .map(|index| self.graph.add_node(Node::Step(StepRef { app: name.clone(), index })))
             .collect();
-        let course: Vec<(&Step, NodeIndex)> = plan.course().zip(steps.iter().copied()).collect();
+        let normal_steps: Vec<(&Step, NodeIndex)> = plan.normal_steps().zip(steps.iter().copied()).collect();
         let mut before = start;
-        for phase in course.chunk_by(|(a, _), (b, _)| a.phase == b.phase) {
+        for phase in normal_steps.chunk_by(|(a, _), (b, _)| a.phase == b.phase) {
             let after = self.graph.add_node(Node::Joint(name.clone()));
             let mut last_of = HashMap::new();
             for &(step, node) in phase {
@@ -193,8 +193,9 @@ impl Plan {
 
     /// The app's steps for which `is_earlier` says yes, and those for which it says no.
     fn around(&self, app: &AppName, is_earlier: impl Fn(&Step) -> Option<bool>) -> (Vec<NodeIndex>, Vec<NodeIndex>) {
-        let steps =
-            || self.parts.get(app).into_iter().flat_map(|part| part.plan.course().zip(part.steps.iter().copied()));
+        let steps = || {
+            self.parts.get(app).into_iter().flat_map(|part| part.plan.normal_steps().zip(part.steps.iter().copied()))
+        };
         let side =
             |wanted: bool| steps().filter(|(step, _)| is_earlier(step) == Some(wanted)).map(|(_, node)| node).collect();
         (side(true), side(false))
@@ -216,7 +217,7 @@ impl Plan {
                 .parts
                 .values()
                 .filter(|other| other.plan.app.name != plan.app.name)
-                .flat_map(|other| other.plan.course().zip(&other.steps));
+                .flat_map(|other| other.plan.normal_steps().zip(&other.steps));
             let inside =
                 others.filter(|(step, _)| step.items.iter().any(|item| to_delete.contains(&&item.id.namespace)));
             edges.extend(inside.map(|(_, &earlier)| (earlier, node)));
@@ -249,10 +250,12 @@ impl Plan {
         if self.order.len() == self.graph.node_count() {
             return None;
         }
-        let knot: BTreeSet<NodeIndex> =
-            tarjan_scc(&self.graph).into_iter().find(|knot| knot.len() > 1)?.into_iter().collect();
+        let cycle_members: BTreeSet<NodeIndex> =
+            tarjan_scc(&self.graph).into_iter().find(|cycle_members| cycle_members.len() > 1)?.into_iter().collect();
         let closing = self.graph.edge_references().find(|edge| {
-            *edge.weight() != Edge::Inside && knot.contains(&edge.source()) && knot.contains(&edge.target())
+            *edge.weight() != Edge::Inside
+                && cycle_members.contains(&edge.source())
+                && cycle_members.contains(&edge.target())
         })?;
         let (_, mut path) = astar(&self.graph, closing.target(), |node| node == closing.source(), |_| 1, |_| 0)?;
         path.push(closing.target());

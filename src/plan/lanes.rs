@@ -83,7 +83,7 @@ impl Lanes {
         (lanes, problems)
     }
 
-    /// From live annotations, which no file can mend.
+    /// From live annotations, which no file can fix.
     pub fn live(objects: &[Object]) -> Result<Self, Diagnostic> {
         let mut lanes = Self::default();
         for object in objects.iter().filter(|object| !object.has_owner()) {

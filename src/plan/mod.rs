@@ -1,20 +1,20 @@
 //! From an app and what is live to steps in order. Nothing here does I/O.
 
+mod app_deletion;
+pub mod app_selection;
 pub mod argo_order;
-mod config;
+mod config_rollout;
+pub mod dry_run_result;
 mod graph;
 mod hooks;
 mod lanes;
-pub mod link;
 pub mod lint;
 pub mod order;
-pub mod preview;
 pub mod prune;
 pub mod relations;
 pub mod siblings;
 mod step;
 pub mod targets;
-mod teardown;
 
 #[cfg(test)]
 mod tests;
@@ -22,16 +22,16 @@ mod tests;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use self::dry_run_result::Preview;
 pub use self::graph::{Node, Plan, StepRef};
 use self::lanes::Lanes;
-use self::preview::Preview;
 use self::siblings::SiblingApps;
 pub use self::step::{Apply, Change, Item, Phase, Progress, Step, StepAction, Task, Work};
 use self::targets::Targets;
 use crate::model::app::{Rules, RunPolicy};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::{OperationKind, OperationRecord};
-use crate::model::options::NamespaceFate;
+use crate::model::options::NamespaceDeletion;
 use crate::model::{App, Catalog, Diagnostic, Object, ObjectId, Uid, Wave, kinds};
 use crate::safety::{Confirmation, DeleteContext, Deletion, DeletionImpact, Extent, Impacts, MassPrune};
 
@@ -142,7 +142,7 @@ impl AppPlan {
     pub fn new(targets: &Targets, live: &Live, catalog: &Catalog, pruning: &Pruning<'_>) -> Self {
         let (purpose, pruned) = match targets.operation.action {
             OperationKind::Sync => (Purpose::Sync, prune::select(targets, live, pruning)),
-            OperationKind::Delete => (Purpose::Delete, teardown::select(targets, live, pruning)),
+            OperationKind::Delete => (Purpose::Delete, app_deletion::select(targets, live, pruning)),
         };
         let mut plan = Self::empty(targets.app.clone(), purpose, targets.operation.clone());
         plan.warnings.extend(targets.warnings.iter().cloned());
@@ -151,7 +151,7 @@ impl AppPlan {
 
         let placed = order::place(targets);
         let first_prune = pruned.steps.first().map(|step| step.phase);
-        let judge = preview::Judge::new(targets, &placed, &live.previews, catalog, first_prune);
+        let judge = dry_run_result::Judge::new(targets, &placed, &live.previews, catalog, first_prune);
         let items = placed.iter().filter_map(|place| Some((place.position(), judge.item(place, &mut plan.problems)?)));
         plan.steps = Step::group(StepAction::Apply, items.collect::<Vec<_>>());
         targets.lanes.arrange(&mut plan.steps);
@@ -161,7 +161,7 @@ impl AppPlan {
             live.tracked.iter().filter(|object| hooks::is_leftover(object, &targets.operation.id)),
         ));
         plan.follow_conduct();
-        plan.warnings.extend(config::warnings(&plan.steps, &targets.left_out));
+        plan.warnings.extend(config_rollout::warnings(&plan.steps, &targets.left_out));
         plan
     }
 
@@ -236,7 +236,7 @@ impl AppPlan {
             let impact = self.impacts.deletions.get(object.uid())?;
             let is_waived = self.purpose != Purpose::Delete
                 || cleared.contains(object.uid())
-                || object.options().or(self.app.options).namespace_fate() == Some(NamespaceFate::Always);
+                || object.options().or(self.app.options).namespace_deletion() == Some(NamespaceDeletion::Always);
             impact.forbidden_reason().map(str::to_owned).or_else(|| impact.keep_reason.clone().filter(|_| !is_waived))
         };
         let pruned =
@@ -311,7 +311,7 @@ impl AppPlan {
     }
 
     /// The steps of a run in which nothing fails.
-    pub fn course(&self) -> impl Iterator<Item = &Step> {
+    pub fn normal_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(|step| step.phase != Phase::SyncFail)
     }
 

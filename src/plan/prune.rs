@@ -57,8 +57,9 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
     staying.sort();
     let mut to_delete = Vec::new();
     for object in unmarked {
-        let heir = targets.siblings.declarers(object.id()).next().map(|heir| format!("it moves to the app {heir}"));
-        match heir.or_else(|| protection(object, &staying, targets, pruning)) {
+        let new_owner =
+            targets.siblings.declarers(object.id()).next().map(|new_owner| format!("it moves to the app {new_owner}"));
+        match new_owner.or_else(|| protection(object, &staying, targets, pruning)) {
             Some(why) => kept.push(keep(object, KeptBecause::Protected(why))),
             None if let Some(app) = targets.siblings.unrendered.as_ref() => {
                 let why = format!("the app {app} cannot be rendered, and the object may have moved there");

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::preview::is_provider;
+use super::dry_run_result::is_provider;
 use super::targets;
 use crate::model::catalog::KindInfo;
 use crate::model::hook::Role;

@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::model::health::Health;
 use crate::model::hook::HookPhase;
 use crate::model::operation::Verdict;
-use crate::model::{Lane, Manifest, Object, ObjectId, Wave, annotations, diff, kinds};
+use crate::model::step_name::StepName;
+use crate::model::{Lane, Manifest, Object, ObjectId, Wave, annotations, diff, kinds, text};
 use crate::safety::{DeletionImpact, Impacts};
 
 /// In the order they run.
@@ -187,14 +188,19 @@ impl Step {
         self.phase.prunes() || (self.phase, self.action) == (Phase::Sync, StepAction::Delete)
     }
 
-    /// No two steps of a plan share one.
-    pub fn title(&self) -> String {
-        let wave = match &self.lane {
+    /// `3`, or `db/3` in a lane.
+    fn wave_in_lane(&self) -> String {
+        match &self.lane {
             lane if lane.is_default() => self.wave.to_string(),
             lane if lane.is_shared() => "shared".into(),
             lane => format!("{lane}/{}", self.wave),
-        };
-        match self.phase {
+        }
+    }
+
+    /// No two steps of a plan share one.
+    pub fn name(&self) -> StepName {
+        let wave = self.wave_in_lane();
+        StepName::from_stored(match self.phase {
             Phase::PruneFirst => format!("Prune first {wave}"),
             Phase::Sync if self.pass > 0 => format!("Wave {wave} prunes, pass {}", self.pass + 1),
             Phase::Sync if self.prunes() => format!("Wave {wave} prunes"),
@@ -204,16 +210,34 @@ impl Step {
             Phase::DeleteNamespaces => format!("Delete ns {wave}"),
             phase if wave == "0" && !matches!(phase, Phase::Prune | Phase::Delete) => format!("{phase:?}"),
             phase => format!("{phase:?} {wave}"),
+        })
+    }
+
+    pub fn title(&self) -> String {
+        self.name().to_string()
+    }
+
+    /// What starting it does, for a question: `Apply` and `wave 0`, or `Delete` and `namespace pr-17`.
+    pub fn verb_and_object(&self) -> (&'static str, String) {
+        let wave = format!("wave {}", self.wave_in_lane());
+        match self.phase {
+            Phase::Cleanup => ("Delete", "the old hooks".into()),
+            Phase::PruneNamespaces | Phase::DeleteNamespaces => match &self.items[..] {
+                [] => ("Delete", "the namespaces".into()),
+                [only] => ("Delete", format!("namespace {}", only.id.name)),
+                several => ("Delete", text::count(several.len(), "namespace")),
+            },
+            Phase::Delete => ("Delete", wave),
+            _ if self.prunes() => ("Prune", wave),
+            Phase::Sync => ("Apply", wave),
+            _ => ("Run", self.title()),
         }
     }
 
     /// `wave 0`, for the middle of a sentence. The phases of hooks keep Argo CD's spelling.
     pub fn title_in_sentence(&self) -> String {
         let mut title = self.title();
-        if matches!(
-            self.phase,
-            Phase::PruneFirst | Phase::Sync | Phase::Prune | Phase::PruneLast | Phase::PruneNamespaces
-        ) {
+        if matches!(self.phase, Phase::Sync | Phase::Prune | Phase::PruneNamespaces) {
             title[..1].make_ascii_lowercase();
         }
         title

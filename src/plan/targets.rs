@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use super::lanes::Lanes;
 use super::siblings::SiblingApps;
-use super::{Problem, ProblemKind, config, hooks};
-use crate::model::annotations::{TRACKING_ID, TrackingId};
+use super::{Problem, ProblemKind, config_rollout, hooks};
+use crate::model::annotations::{self, TRACKING_ID, TrackingId};
 use crate::model::app::Rules;
 use crate::model::catalog::KindInfo;
 use crate::model::hook::{HookPhase, Role};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::{OperationKind, OperationRecord, Verdict};
 use crate::model::{
-    App, Catalog, Diagnostic, GroupKind, JsonExt, Lane, Manifest, ObjectId, WatchScope, Wave, annotations, kinds, text,
+    App, Catalog, Diagnostic, GroupKind, JsonExt, Lane, Manifest, ObjectId, WatchScope, Wave, kinds, text,
 };
 
 #[derive(Clone, Debug)]
@@ -87,7 +87,7 @@ impl Targets {
                 by_id.insert(manifest.id.clone(), manifest);
             }
         }
-        config::stamp(&mut by_id, &mut warnings);
+        config_rollout::stamp(&mut by_id, &mut warnings);
         let runs_on_delete = |manifest: &&Manifest| {
             manifest.hook().is_some_and(|hook| hook.phases.iter().any(|phase| phase.is_for_delete()))
         };

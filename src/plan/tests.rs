@@ -87,12 +87,12 @@ fn prunes_go_in_reverse_with_crds_after_their_objects_and_namespaces_last() {
     ];
     let plan = plan(&[config_map("new")], &live);
     let expected = [
-        "Prune first -9: cm/first",
+        "PruneFirst wave -9: cm/first",
         "Wave 0: cm/new",
-        "Prune 4: cm/high",
-        "Prune -1: widget/db deploy/operator sa/robot crd/widgets.example.com",
-        "Prune last 9: cm/last",
-        "Prune ns 50: ns/old",
+        "Prune wave 4: cm/high",
+        "Prune wave -1: widget/db deploy/operator sa/robot crd/widgets.example.com",
+        "PruneLast wave 9: cm/last",
+        "Prune namespaces, wave 50: ns/old",
     ];
     assert_eq!(outline(&plan), expected);
 

@@ -14,7 +14,7 @@ use crate::model::{JsonExt, Object, ObjectId, WatchScope, kinds, tracking};
 use crate::source::application_set::listed_names;
 
 pub(super) fn may_delete(before: &Object, after: &Value) -> bool {
-    may_drop_applications(before, after) || !objects_at_stake(before, after).is_empty()
+    may_drop_applications(before, after) || !objects_at_risk(before, after).is_empty()
 }
 
 /// A generator that is only added takes no Application away.
@@ -51,15 +51,15 @@ fn places(application: &Value) -> (BTreeSet<[&str; 3]>, &str) {
 }
 
 /// The objects that may hold data, and that auto-sync may prune because of this update.
-fn objects_at_stake(application: &Object, after: &Value) -> Vec<ObjectId> {
+fn objects_at_risk(application: &Object, after: &Value) -> Vec<ObjectId> {
     let before = application.json();
     if application.id().kind != kinds::APPLICATION || !has_auto_prune(after) {
         return Vec::new();
     }
     let ((old_sources, old_namespace), (new_sources, new_namespace)) = (places(before), places(after));
     let moves = !old_sources.is_subset(&new_sources) || old_namespace != new_namespace;
-    let is_at_stake = |resource: &&Value| moves || (resource.flag("/requiresPruning") && !has_auto_prune(before));
-    let listed = before.list("/status/resources").iter().filter(is_at_stake).map(tracking::listed_id);
+    let is_at_risk = |resource: &&Value| moves || (resource.flag("/requiresPruning") && !has_auto_prune(before));
+    let listed = before.list("/status/resources").iter().filter(is_at_risk).map(tracking::listed_id);
     listed.filter(|id| policy::may_hold_data(&id.kind)).collect()
 }
 
@@ -73,7 +73,7 @@ impl Assessor<'_> {
             (Some(names), Ok(applications)) => (names, applications),
             (_, Err(error)) if error.cause != ApiErrorKind::Forbidden => return Err(error),
             _ => {
-                let reason = "its generators change, and Argo CD deletes each Application that they no longer make";
+                let reason = "its generators change, and Argo CD deletes each Application that they no longer generate";
                 return Ok(Vec::from_iter(self.partial_teardown(before, reason.into()).await?));
             }
         };
@@ -90,16 +90,14 @@ impl Assessor<'_> {
     async fn auto_prune(self, application: &Object, after: &Value) -> ApiResult<Option<DeletionImpact>> {
         let is_here = self.destinations.foreign(&application.json()["spec"]["destination"]).is_none();
         let (mut deletions, mut impacts) = (Vec::new(), Vec::new());
-        for id in objects_at_stake(application, after) {
+        for id in objects_at_risk(application, after) {
             if !is_here {
-                impacts.push(self.deletion_out_of_sight(&id, false));
+                impacts.push(self.unseen_deletion(&id, false));
                 continue;
             }
             match retrying(LIST_RETRY_TIMEOUT, || self.api.get(&id, None)).await {
                 Ok(live) => deletions.extend(live.map(|live| Deletion::of(&live, DeleteContext::Prune(Rules::ArgoCd)))),
-                Err(error) if error.cause == ApiErrorKind::Forbidden => {
-                    impacts.push(self.deletion_out_of_sight(&id, false))
-                }
+                Err(error) if error.cause == ApiErrorKind::Forbidden => impacts.push(self.unseen_deletion(&id, false)),
                 Err(error) => return Err(error),
             }
         }
@@ -110,7 +108,7 @@ impl Assessor<'_> {
 
         let policy = match impacts.iter().find_map(|impact| Some((impact.target.id(), impact.forbidden_reason()?))) {
             Some((id, reason)) => DeletePolicy::Forbidden(format!("auto-sync may then prune {id}, and {reason}")),
-            None => DeletePolicy::NeedsName("auto-sync then prunes what its source does not hold".into()),
+            None => DeletePolicy::NeedsName("auto-sync then prunes what is not in its source".into()),
         };
         let entry = |impact: &DeletionImpact| CascadedObject {
             id: impact.target.id().clone(),

@@ -79,7 +79,7 @@ impl<'a> Assessor<'a> {
     }
 
     /// For an object that cannot be looked at, and is known only by its name.
-    pub fn deletion_out_of_sight(self, id: &ObjectId, is_marked: bool) -> DeletionImpact {
+    pub fn unseen_deletion(self, id: &ObjectId, is_marked: bool) -> DeletionImpact {
         let mut impact = DeletionImpact::out_of_sight(id, is_marked);
         if id.kind == kinds::NAMESPACE
             && let Some(reason) = self.protected.reason(&id.name)

@@ -1,4 +1,4 @@
-//! Works out what goes with a deleted object, and so the policy for deleting it.
+//! Works out what else a deletion deletes, and so the policy for deleting it.
 
 use std::collections::HashSet;
 
@@ -85,7 +85,7 @@ impl<'a> Cascade<'a> {
         let seen =
             cascade.iter().filter(|object| object.id.kind == kinds::NAMESPACE).map(|object| object.id.name.clone());
         let holders = reached.iter().copied().chain([target]);
-        for name in seen.chain(holders.flat_map(|holder| deployers::namespaces_out_of_sight(holder, self.inventory))) {
+        for name in seen.chain(holders.flat_map(|holder| deployers::unseen_namespaces(holder, self.inventory))) {
             if let Some(reason) = self.protected.reason(&name) {
                 return DeletePolicy::Forbidden(format!(
                     "deleting it deletes {}, and {reason}",
@@ -100,7 +100,7 @@ impl<'a> Cascade<'a> {
         } else if let Some(object) = cascade.iter().find(|object| object.is_marked) {
             DeletePolicy::NeedsName(format!("deleting it deletes {}, which is marked to be kept", object.id.short()))
         } else if self.may_hide_claims(target, unseen) {
-            DeletePolicy::NeedsName("it may own volume claims that cannot be seen".into())
+            DeletePolicy::NeedsName("it may own PVCs that cannot be seen".into())
         } else {
             DeletePolicy::Allowed
         }

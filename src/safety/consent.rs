@@ -131,12 +131,10 @@ impl Consent {
     pub fn permit(&self, current: &DeletionImpact) -> Result<DeletePermit, Refusal> {
         let (target, shown) = (&current.target, self.shown.get(current.target.uid()));
         if shown.is_some_and(|shown| shown.app() != target.app()) {
-            return Err(Refusal::Forbidden(
-                "it has changed hands since it was shown, and is tracked differently".into(),
-            ));
+            return Err(Refusal::Forbidden("its tracking id has changed since it was shown".into()));
         }
         if shown.is_some_and(|shown| shown.owners().ne(target.owners())) {
-            return Err(Refusal::Forbidden("it has changed hands since it was shown, and has other owners".into()));
+            return Err(Refusal::Forbidden("its ownerReferences have changed since it was shown".into()));
         }
         match &current.policy {
             DeletePolicy::Forbidden(reason) => Err(Refusal::Forbidden(reason.clone())),

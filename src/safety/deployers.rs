@@ -71,7 +71,7 @@ impl Deployer {
 }
 
 /// The namespaces that a deployer says it has deployed, and that cannot be looked at.
-pub(super) fn namespaces_out_of_sight(deployer: &Object, inventory: &Inventory) -> Vec<String> {
+pub(super) fn unseen_namespaces(deployer: &Object, inventory: &Inventory) -> Vec<String> {
     let json = deployer.json();
     let (names, is_elsewhere): (Vec<String>, bool) = match of(deployer) {
         Some(Deployer::Application) => {

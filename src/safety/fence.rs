@@ -40,7 +40,7 @@ impl Fence {
         match *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
             None => Err(ApiErrorKind::Withheld.error("the app's lease is no longer ours")),
             Some(Stamp(at, time)) if at.elapsed().max(now.duration_since(time).unsigned_abs()) > WRITE_WINDOW => {
-                Err(ApiErrorKind::Unreachable.error("held back until the app's lease is renewed"))
+                Err(ApiErrorKind::Unreachable.error("delayed until the app's lease is renewed"))
             }
             Some(_) => Ok(()),
         }

@@ -124,10 +124,10 @@ impl Gate {
 
     fn admit(&self, write: &Write) -> ApiResult<()> {
         if self.read_only {
-            return Err(ApiErrorKind::Withheld.error("this session is read-only"));
+            return Err(ApiErrorKind::Withheld.error("wavedeck is read-only"));
         }
         if matches!(write, Write::Delete { .. }) && self.api.silent_for().is_some() {
-            return Err(ApiErrorKind::Unreachable.error("held back until the API server answers again"));
+            return Err(ApiErrorKind::Unreachable.error("delayed until the API server answers again"));
         }
         self.fence.as_ref().map_or(Ok(()), |fence| fence.check(self.api.now()))
     }

@@ -98,7 +98,7 @@ impl DeletionImpact {
     }
 
     /// Whether the target is known only by its name, so that its marks cannot be read.
-    pub fn is_out_of_sight(&self) -> bool {
+    pub fn is_unseen(&self) -> bool {
         self.target.version().is_empty()
     }
 
@@ -108,7 +108,7 @@ impl DeletionImpact {
             serde_json::json!({"apiVersion": id.kind.api_version("v1"), "kind": id.kind.kind, "metadata": metadata}),
         );
         let policy = if is_marked || policy::may_hold_data(&id.kind) {
-            DeletePolicy::NeedsName("what goes with it cannot be seen".into())
+            DeletePolicy::NeedsName("what else it deletes cannot be seen".into())
         } else {
             DeletePolicy::Allowed
         };
@@ -173,7 +173,7 @@ impl DeletionImpact {
 
     /// What goes with it and who uses it, to stand below the target's name.
     pub fn description(&self) -> Vec<String> {
-        let verb = if self.extent == Extent::Whole { "takes" } else { "may delete" };
+        let verb = if self.extent == Extent::Whole { "also deletes" } else { "may delete" };
         self.lines().into_iter().map(|line| format!("{verb} {line}")).chain(self.usage_line()).collect()
     }
 

@@ -46,7 +46,7 @@ impl Manager {
                 within(namespace)
             ),
             Self::ArgoCd { app } => format!(
-                "before the sync, run wavedeck argocd hold {0}. Retire the Application with argocd app delete {0} --cascade=false, which leaves the objects",
+                "before the sync, run wavedeck argocd pause {0}. Retire the Application with argocd app delete {0} --cascade=false, which leaves the objects",
                 shell_word(app.as_str())
             ),
         }

@@ -18,7 +18,7 @@ pub mod orphans;
 mod owners;
 pub mod policy;
 pub mod state_objects;
-mod stranded;
+mod stranded_finalizers;
 pub mod updates;
 mod usage;
 

@@ -7,7 +7,7 @@ use super::owners::Owners;
 use super::policy;
 use crate::cluster::inventory::Inventory;
 use crate::model::annotations::CREATED_BY;
-use crate::model::options::{NamespaceFate, Protection};
+use crate::model::options::{NamespaceDeletion, Protection};
 use crate::model::{AppName, JsonExt, Object, ObjectId, kinds, text};
 
 /// The namespaces that are never deleted, beyond the cluster's own.
@@ -23,7 +23,7 @@ impl Protected<'_> {
         if name == "default" || name.starts_with("kube-") {
             Some("it belongs to the cluster")
         } else if name == self.state_namespace {
-            Some("it holds wavedeck's records")
+            Some("it contains wavedeck's records")
         } else {
             self.patterns.iter().any(|pattern| text::glob_matches(pattern, name)).then_some("the config protects it")
         }
@@ -85,17 +85,17 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
         () if tenants.is_empty()
             && inside.iter().any(|verdict| verdict.object.id().kind == kinds::APPLICATION && !is_going(&verdict)) =>
         {
-            Some("it holds Argo CD's Applications".into())
+            Some("it contains Argo CD's Applications".into())
         }
         () => (!tenants.is_empty()).then(|| format!("the app {} has objects in it", text::some_of(&tenants, 3))),
     };
     let keep_reason = match () {
         () if !orphans.is_empty() => {
-            Some(format!("it holds {}: {}", text::count(orphans.len(), "orphan"), text::some_of(&orphans, 5)))
+            Some(format!("it contains {}: {}", text::count(orphans.len(), "orphan"), text::some_of(&orphans, 5)))
         }
         () if !managed.is_empty() => Some(format!("Helm or Flux has objects in it: {}", text::some_of(&managed, 5))),
         () => (!unseen.is_empty())
-            .then(|| format!("it may hold objects that cannot be listed: {}", text::some_of(&unseen, 5))),
+            .then(|| format!("it may contain objects that cannot be listed: {}", text::some_of(&unseen, 5))),
     };
     let is_wanted = owner.as_ref().is_some_and(|app| owners.may_exist(app)) || owners.deploying_to(name).is_some();
     let is_in_use = |verdict: &Verdict| {
@@ -106,7 +106,7 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
     let is_wanted = is_wanted
         || inside.iter().any(is_in_use)
         || namespace.options().delete == Some(Protection::Keep)
-        || namespace.options().namespace_fate() == Some(NamespaceFate::Keep);
+        || namespace.options().namespace_deletion() == Some(NamespaceDeletion::Keep);
     let leftover = match &owner {
         _ if forbidden_reason.is_some()
             || is_wanted
@@ -199,9 +199,9 @@ fn consequences(inventory: &Inventory, namespace: &str) -> Vec<String> {
         .filter(|webhook| webhook.service().is_some_and(|service| service.namespace == namespace))
         .map(|webhook| {
             let effect = if webhook.fails_closed() {
-                "what it guards will be refused everywhere"
+                "every request that it checks will be refused"
             } else {
-                "it will be passed over"
+                "it will be skipped"
             };
             format!("webhook {}, served from here: {effect}", webhook.name())
         });

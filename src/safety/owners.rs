@@ -91,9 +91,12 @@ impl<'a> Owners<'a> {
             owners.apps.insert(record.app, record.namespace);
         }
         inventory.of_kind(&kinds::APPLICATION, "").for_each(|application| owners.add_application(application));
-        let afar: Vec<&AppName> =
-            inventory.all().filter(|object| owners.is_run_from_afar(object)).filter_map(Object::app).collect();
-        for app in afar {
+        let elsewhere: Vec<&AppName> = inventory
+            .all()
+            .filter(|object| owners.is_managed_from_another_cluster(object))
+            .filter_map(Object::app)
+            .collect();
+        for app in elsewhere {
             owners.apps.entry(app.clone()).or_default();
         }
         for project in inventory.of_kind(&kinds::APP_PROJECT, "") {
@@ -146,7 +149,7 @@ impl<'a> Owners<'a> {
     }
 
     /// An Argo CD in another cluster tracks it, so its Application is not to be found here.
-    fn is_run_from_afar(&self, object: &Object) -> bool {
+    fn is_managed_from_another_cluster(&self, object: &Object) -> bool {
         match object.annotation(tracking::INSTALLATION_ID) {
             Some(id) => self.installations.iter().all(|known| known.installation.as_deref() != Some(id)),
             // With no Argo CD here, what we did not write can only have been tracked from elsewhere.
@@ -185,7 +188,7 @@ impl<'a> Owners<'a> {
     pub fn app_of(&self, object: &Object) -> Option<AppName> {
         let is_read = |app: &&AppName| {
             self.recorded.contains(app)
-                || self.is_run_from_afar(object)
+                || self.is_managed_from_another_cluster(object)
                 || self.argo_cd_apps.get(app).is_none_or(|tracking| tracking.reads_annotation_of(object))
         };
         // Helm sets the usual label too, so it names a missing app only where it is known to be Argo CD's.

@@ -2,7 +2,7 @@
 
 use super::{deployers, managers};
 use crate::model::app::Rules;
-use crate::model::options::{NamespaceFate, Protection};
+use crate::model::options::{NamespaceDeletion, Protection};
 use crate::model::{GroupKind, Object, SyncOptions, kinds};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,12 +62,12 @@ pub fn reason_to_stay(object: &Object, options: SyncOptions, context: DeleteCont
 pub fn reason_to_outlive_app(object: &Object, options: SyncOptions) -> Option<&'static str> {
     if options.delete == Some(Protection::Keep) {
         Some("it is marked Delete=false")
-    } else if object.id().kind == kinds::NAMESPACE && options.namespace_fate() == Some(NamespaceFate::Keep) {
+    } else if object.id().kind == kinds::NAMESPACE && options.namespace_deletion() == Some(NamespaceDeletion::Keep) {
         Some("DeleteNamespace is false")
     } else if has_helm_keep_policy(object) {
         Some(HELM_KEEP)
     } else {
-        (object.id().kind == kinds::CRD).then_some("a delete leaves CRDs")
+        (object.id().kind == kinds::CRD).then_some("deleting an app keeps its CRDs")
     }
 }
 
@@ -79,9 +79,9 @@ pub fn outlives_application(object: &Object, options: SyncOptions) -> bool {
 /// Why deleting this object needs its name, even if nothing else goes with it.
 pub(super) fn reason_for_name(object: &Object, options: SyncOptions) -> Option<&'static str> {
     match object.id().kind.pair() {
-        ("", "Namespace") => Some("a Namespace takes everything in it"),
+        ("", "Namespace") => Some("deleting a Namespace also deletes everything in it"),
         ("", "PersistentVolumeClaim" | "PersistentVolume") => Some("the data on its volume may be lost"),
-        _ if object.id().kind == kinds::CRD => Some("a CRD takes every object of its kind"),
+        _ if object.id().kind == kinds::CRD => Some("deleting a CRD also deletes every object of its kind"),
         _ if let Some(deployer) = deployers::of(object) => Some(deployer.consequence()),
         _ if options.prune == Some(Protection::Confirm) => Some("it is marked Prune=confirm"),
         _ if options.delete == Some(Protection::Confirm) => Some("it is marked Delete=confirm"),

@@ -45,7 +45,7 @@ impl UpdateImpact {
     /// False once the object has changed, so that the update must be assessed again.
     pub fn holds_for(&self, live: Option<&Object>) -> bool {
         match (&self.before, live) {
-            (Some(before), Some(live)) => before.same_content(live) && is_released(before) == is_released(live),
+            (Some(before), Some(live)) => before.same_content(live) && is_approved(before) == is_approved(live),
             (before, live) => before.is_none() && live.is_none(),
         }
     }
@@ -64,13 +64,13 @@ pub fn may_delete(id: &ObjectId, live: Option<&Object>, manifest: &Value) -> boo
     let Some(live) = live else { return false };
     has_new_owners(live, manifest)
         || reclaims(live, manifest)
-        || operator_hazard(live, manifest).is_some()
+        || operator_data_risk(live, manifest).is_some()
         || argocd_updates::may_delete(live, manifest)
 }
 
 /// What an update may delete, when the updated object cannot be looked at.
 pub fn out_of_sight(id: &ObjectId) -> Option<DeletionImpact> {
-    let policy = DeletePolicy::NeedsName("it cannot be seen whether it deletes claims when it is scaled down".into());
+    let policy = DeletePolicy::NeedsName("it cannot be seen whether it deletes PVCs when it is scaled down".into());
     (id.kind == kinds::STATEFUL_SET).then(|| DeletionImpact {
         extent: Extent::CascadeOnly,
         policy,
@@ -91,13 +91,13 @@ fn deletes_when_scaled(set: &Value) -> bool {
     set.text("/spec/persistentVolumeClaimRetentionPolicy/whenScaled") == "Delete"
 }
 
-fn is_released(volume: &Object) -> bool {
+fn is_approved(volume: &Object) -> bool {
     volume.id().kind == kinds::VOLUME && matches!(volume.json().text("/status/phase"), "Released" | "Failed")
 }
 
 fn reclaims(before: &Object, after: &Value) -> bool {
     const POLICY: &str = "/spec/persistentVolumeReclaimPolicy";
-    is_released(before)
+    is_approved(before)
         && matches!(after.text(POLICY), "Delete" | "Recycle")
         && after.text(POLICY) != before.json().text(POLICY)
 }
@@ -108,7 +108,7 @@ fn has_new_owners(before: &Object, after: &Value) -> bool {
 }
 
 /// Why an operator may delete some of what it made for this custom resource.
-fn operator_hazard(before: &Object, after: &Value) -> Option<String> {
+fn operator_data_risk(before: &Object, after: &Value) -> Option<String> {
     if deployers::of(before) == Some(Deployer::HelmRelease) {
         let field = RELEASE_IDENTITY.into_iter().find(|field| before.json().text(field) != after.text(field))?;
         return Some(format!("Flux uninstalls the release when {} changes", field[1..].replace('/', ".")));
@@ -117,7 +117,7 @@ fn operator_hazard(before: &Object, after: &Value) -> Option<String> {
         return None;
     }
     let lowered = lowered_count("spec", &before.json()["spec"], &after["spec"])?;
-    Some(format!("{lowered}, and its operator may delete the volumes of the members that go"))
+    Some(format!("{lowered}, and its operator may delete the volumes of the members that are removed"))
 }
 
 /// `spec.instances goes from 3 to 2`.
@@ -193,7 +193,7 @@ impl Assessor<'_> {
                 }
             } else if argocd_updates::may_delete(before, after.json()) {
                 deletes.extend(self.argocd_update(before, after.json()).await?);
-            } else if let Some(reason) = operator_hazard(before, after.json()) {
+            } else if let Some(reason) = operator_data_risk(before, after.json()) {
                 deletes.extend(self.partial_teardown(before, reason).await?);
             }
         }
@@ -258,7 +258,8 @@ impl Assessor<'_> {
 
     async fn unknown_update(self, before: &Object) -> ApiResult<Vec<DeletionImpact>> {
         if before.id().kind == kinds::APPLICATION_SET {
-            let reason = "its manifest cannot be seen, and Argo CD deletes each Application that it no longer makes";
+            let reason =
+                "its manifest cannot be seen, and Argo CD deletes each Application that it no longer generates";
             return Ok(Vec::from_iter(self.partial_teardown(before, reason.into()).await?));
         }
         if before.id().kind != kinds::STATEFUL_SET || !deletes_when_scaled(before.json()) {

@@ -166,7 +166,7 @@ impl Application {
         for expression in spec.ignore_differences.iter().flat_map(|rule| &rule.jq_path_expressions) {
             jq::check(expression).map_err(|why| {
                 Diagnostic::new(format!("the jq path {expression:?} cannot be used: {why}"))
-                    .fix("mend it, or use jsonPointers")
+                    .fix("fix it, or use jsonPointers")
             })?;
         }
         let (mut options, mut warnings) = (SyncOptions::default(), Vec::new());

@@ -24,7 +24,7 @@ pub fn line_at(text: &str, offset: usize) -> usize {
     text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
 }
 
-/// How to mend what pasting or merging has done to a text that does not parse at this line.
+/// How to fix what pasting or merging has done to a text that does not parse at this line.
 pub fn damage(text: &str, line: usize) -> Option<&'static str> {
     let failing = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
     let any_line_so_far = |test: fn(&str) -> bool| text.lines().take(line).any(test);

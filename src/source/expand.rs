@@ -8,7 +8,7 @@ use super::application::{self, Application};
 use super::manifest::Found;
 use super::render::{self, Rendered};
 use super::repos::Repos;
-use super::{Input, RenderState, Source, application_set, files, identity, reader};
+use super::{Input, RenderState, Source, application_set, files, location, reader};
 use crate::model::hook::Role;
 use crate::model::platform::{Declared, Definition, Member, Platform};
 use crate::model::{App, AppName, Diagnostic, Manifest, kinds};
@@ -95,7 +95,7 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
     let app = App {
         options: source.options,
         warnings: top.warnings,
-        ..App::new(name.clone(), identity::of(&source.inputs), &source.namespace, top.manifests)
+        ..App::new(name.clone(), location::of(&source.inputs), &source.namespace, top.manifests)
     };
     platform.members.insert(name, Member::plain(app));
     Ok(platform)

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::application::Directory;
-use super::gaps::{self, FailureCause, Gap};
 use super::repos::{self, Checkout};
+use super::unreadable_paths::{self, FailureCause, Gap};
 use super::{Input, decode, listing};
 use crate::model::Diagnostic;
 use crate::model::text::{glob_matches, shell_word};
@@ -162,8 +162,8 @@ impl Walk<'_> {
     }
 
     fn top(&mut self, folder: &Path) -> Result<(), Diagnostic> {
-        let mut found = gaps::in_index(folder, self.checkout());
-        found.extend(gaps::on_disk(folder, self.checkout()));
+        let mut found = unreadable_paths::in_index(folder, self.checkout());
+        found.extend(unreadable_paths::on_disk(folder, self.checkout()));
         for gap in found {
             self.check(&gap)?;
         }
@@ -188,12 +188,12 @@ impl Walk<'_> {
             if name == ".git" || name.starts_with(".#") || name.starts_with("._") || is_argo_cd_s {
                 continue;
             }
-            if let Some(gap) = gaps::on_disk(&path, self.checkout()) {
+            if let Some(gap) = unreadable_paths::on_disk(&path, self.checkout()) {
                 self.check(&gap)?;
             } else if !path.is_dir() {
                 self.entry(&path)?;
             } else if self.enters(&path) {
-                if gaps::has_own_index(&path) { self.top(&path)? } else { self.folder(&path)? }
+                if unreadable_paths::has_own_index(&path) { self.top(&path)? } else { self.folder(&path)? }
             }
         }
         Ok(())

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::gaps::{self, Gap};
 use super::repos::Checkout;
+use super::unreadable_paths::{self, Gap};
 use crate::model::Diagnostic;
 
 /// Links to links can make a small tree endless without forming a loop.
@@ -31,18 +31,22 @@ impl Listing {
             match entry {
                 Ok(entry) => {
                     let path = entry.path();
-                    listing.gaps.extend(gaps::on_disk(path, checkout));
+                    listing.gaps.extend(unreadable_paths::on_disk(path, checkout));
                     if entry.file_type().is_file() {
                         listing.files.push(path.to_owned());
-                    } else if entry.file_type().is_dir() && (entry.depth() == 0 || gaps::has_own_index(path)) {
-                        listing.gaps.extend(gaps::in_index(path, checkout));
+                    } else if entry.file_type().is_dir()
+                        && (entry.depth() == 0 || unreadable_paths::has_own_index(path))
+                    {
+                        listing.gaps.extend(unreadable_paths::in_index(path, checkout));
                     }
                 }
                 // What a link back to a parent holds is listed under that parent.
                 Err(error) if error.loop_ancestor().is_some() => {}
                 Err(error) => {
                     let path = error.path().unwrap_or(top);
-                    listing.gaps.push(gaps::on_disk(path, checkout).unwrap_or_else(|| Gap::unreadable(path, &error)));
+                    listing.gaps.push(
+                        unreadable_paths::on_disk(path, checkout).unwrap_or_else(|| Gap::unreadable(path, &error)),
+                    );
                 }
             }
         }

@@ -6,9 +6,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use super::exported;
 use super::node::{Content, Entry, Node};
 use super::placeholder::Placeholder;
+use super::server_fields;
 use crate::model::annotations::{self, BadAnnotation};
 use crate::model::hook::{self, Role};
 use crate::model::{Diagnostic, GroupKind, JsonExt, Manifest, Origin, SyncOptions, kinds, text};
@@ -159,7 +159,7 @@ impl Reader<'_> {
             let message = format!("{key} in {} holds {}", body.text("/metadata/name"), placeholder.noun());
             return Err(self.error(&[section, key], message, placeholder.fix()));
         }
-        exported::strip(&kind, &mut body);
+        server_fields::strip(&kind, &mut body);
         Manifest::new(body, Some(Origin::new(self.file, self.node.line))).map_err(|bad| self.annotation_error(bad))
     }
 
@@ -183,7 +183,7 @@ impl Reader<'_> {
         let is_generated = body["metadata"].get("name").is_none() && body["metadata"].get("generateName").is_some();
         let path = ["metadata", if is_generated { "generateName" } else { "name" }];
         if is_generated && *role == Role::Plain {
-            return Err(self.error(&path, "only a hook can go by a generateName", "give it a name, or make it a hook"));
+            return Err(self.error(&path, "only a hook can use generateName", "give it a name, or make it a hook"));
         }
         let name = self.required(body, &path)?;
         if matches!(name, "." | "..") || name.contains(['/', '%']) {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use etcetera::BaseStrategy;
 
-use super::{Input, Source, files, gaps, git};
+use super::{Input, Source, files, git, unreadable_paths};
 use crate::model::app::short_revision;
 use crate::model::text::shell_word;
 use crate::model::{Diagnostic, repo_url};
@@ -52,7 +52,7 @@ impl Checkout {
     /// The real path, if that is inside the repository.
     pub fn confine(&self, path: &Path) -> Result<PathBuf, Diagnostic> {
         let real = path.canonicalize().map_err(|error| {
-            gaps::exists(path, Some(self)).err().unwrap_or_else(|| {
+            unreadable_paths::exists(path, Some(self)).err().unwrap_or_else(|| {
                 Diagnostic::at(&self.label(path), 0, files::unreadable(path, &error).message)
                     .fix("check the path and the revision")
             })

@@ -110,7 +110,7 @@ pub fn next_theme(ui: &mut UiContext) {
     for name in names.iter().cycle().skip(next).take(names.len()) {
         match ui.display.choose(name) {
             Ok(()) => return ui.say(format!("Theme: {name}.{passed}")),
-            Err(problem) => passed = format!(" Passed over {problem}."),
+            Err(problem) => passed = format!(" Skipped {problem}."),
         }
     }
 }

@@ -231,7 +231,7 @@ impl UiContext {
             _ if *kind == ActionErrorKind::Unanswered => {
                 return self.say("The controller has not ended the sync. Press a to close it by hand.");
             }
-            Some(Remedy::PauseAutoSync) => "Press h to hold it.",
+            Some(Remedy::PauseAutoSync) => "Press h to pause it.",
             Some(Remedy::Abort) => "Press a to end it.",
             Some(Remedy::Approve) => "Press o to review that.",
             Some(Remedy::Refresh) => "Then press Ctrl-R to refresh it.",

@@ -63,8 +63,8 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
 
 fn pause_badge(ui: &UiContext, paused: &BTreeSet<AppName>, width: u16) -> Option<Span<'static>> {
     let more = if paused.len() > 1 { format!(" +{}", paused.len() - 1) } else { String::new() };
-    let named = format!(" HOLD {}{more} ", fit_name(paused.first()?.as_str(), 20));
-    Some(span(if width >= WIDE { &named } else { " HOLD " }, ui.theme().busy.reversed().bold()))
+    let named = format!(" AUTO-SYNC PAUSED {}{more} ", fit_name(paused.first()?.as_str(), 20));
+    Some(span(if width >= WIDE { &named } else { " PAUSED " }, ui.theme().busy.reversed().bold()))
 }
 
 /// `counts` are of what is terminating and what is orphaned.

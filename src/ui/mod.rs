@@ -48,14 +48,14 @@ const FRAME: Duration = Duration::from_millis(40);
 pub async fn run(ui: &mut Ui) -> io::Result<Vec<String>> {
     let mut signals = Signals::listen()?;
     ui.context.workspace.credentials().iter().for_each(|credentials| credentials.keep_off_the_terminal());
-    let parting = interact(ui, &mut signals).await;
+    let exit_note = interact(ui, &mut signals).await;
     // The terminal is ours no longer, but operations must still end in good order.
-    let stopped = ui.stop_everything(*parting.as_ref().unwrap_or(&Outcome::Interrupted));
+    let stopped = ui.stop_everything(*exit_note.as_ref().unwrap_or(&Outcome::Interrupted));
     tokio::select! {
         () = ui.until_stopped() => {}
         Outcome::Aborted = signals.next() => {}
     }
-    parting.map(|_| stopped)
+    exit_note.map(|_| stopped)
 }
 
 /// Gives what leaving makes of the operations under way.
@@ -72,10 +72,10 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
         }
         if std::mem::take(&mut ui.context.wants_login) {
             drop(input);
-            let parting = screen.lend(log_in(ui, signals)).await?;
+            let exit_note = screen.lend(log_in(ui, signals)).await?;
             signals.overlook_late_interrupts();
             input = EventStream::new();
-            if let Some(outcome) = parting {
+            if let Some(outcome) = exit_note {
                 return Ok(outcome);
             }
         }
@@ -115,11 +115,11 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
 async fn log_in(ui: &mut Ui, signals: &mut Signals) -> Option<Outcome> {
     let credentials = ui.context.workspace.credentials()?;
     eprintln!("Logging in to {}. Ctrl-C goes back.", crate::model::text::printable(&ui.context.location.context));
-    let mut parting = None;
+    let mut exit_note = None;
     let cancelled = async {
         loop {
             tokio::select! {
-                signalled = signals.next_beyond_interrupt() => break parting = signalled,
+                signalled = signals.next_beyond_interrupt() => break exit_note = signalled,
                 () = ui.turn() => {}
             }
         }
@@ -129,5 +129,5 @@ async fn log_in(ui: &mut Ui, signals: &mut Signals) -> Option<Outcome> {
         |why| format!("The login failed: {why}."),
         |()| "Logged in. A paused operation waits for s or r.".into(),
     ));
-    parting
+    exit_note
 }

@@ -33,13 +33,13 @@ pub struct Scroll {
     last_top: Cell<usize>,
     height: Cell<usize>,
     /// At the end, it stays at the end as lines are added.
-    sticks: bool,
+    follows_end: bool,
 }
 
 impl Scroll {
     pub fn apply(&mut self, motion: Motion) {
         self.top = motion.along(self.top, self.last_top.get(), self.height.get().saturating_sub(1).max(1));
-        if self.sticks && self.top == self.last_top.get() {
+        if self.follows_end && self.top == self.last_top.get() {
             self.top = usize::MAX;
         }
     }
@@ -65,10 +65,10 @@ pub struct Pager {
 
 impl Pager {
     pub fn new(page: Page) -> Self {
-        let sticks = matches!(page, Page::Logs(_));
+        let follows_end = matches!(page, Page::Logs(_));
         Self {
             page,
-            scroll: Scroll { top: if sticks { usize::MAX } else { 0 }, sticks, ..Scroll::default() },
+            scroll: Scroll { top: if follows_end { usize::MAX } else { 0 }, follows_end, ..Scroll::default() },
             search: String::new(),
             drawn: RefCell::default(),
             text: RefCell::default(),

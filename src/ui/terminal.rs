@@ -64,7 +64,7 @@ impl TerminalGuard {
 
 fn take_over() -> io::Result<()> {
     enable_raw_mode()?;
-    // Pasted text then arrives as text, and cannot press the keys that release a step.
+    // Pasted text then arrives as text, and cannot press the keys that start a step.
     execute!(stdout(), EnterAlternateScreen, Clear(ClearType::All), EnableBracketedPaste)
 }
 

@@ -107,7 +107,10 @@ mod tests {
     fn text_is_measured_in_cells() {
         assert_eq!(fit("日本語の名前", 7), "日本語…");
         assert_eq!(fit_name("deploy/checkout-worker-eu", 15), "deploy/ch…er-eu");
-        assert_eq!(wrap("held by finalizer example.com/drain", 20, 2), ["held by finalizer", "  example.com/drain"]);
+        assert_eq!(
+            wrap("blocked by finalizer example.com/drain", 20, 2),
+            ["blocked by finalizer", "  example.com/drain"]
+        );
         assert_eq!(wrap("abcdefgh", 3, 0), ["abc", "def", "gh"]);
     }
 }

@@ -17,7 +17,7 @@ use crate::model::operation::Outcome;
 use crate::plan::AppPlan;
 use crate::safety::{Confirmation, DeletionImpact};
 
-const READ_ONLY: &str = "This session is read-only.";
+const READ_ONLY: &str = "Nothing can be changed in read-only mode.";
 const STALE: &str = "The cluster cannot be seen just now, so nothing is offered.";
 
 /// What a proposal will do. Only the workspace looks inside.
@@ -96,7 +96,7 @@ impl Workspace {
             return Task::refused(why);
         }
         let (api, settings) = (self.api.clone(), self.settings.clone());
-        Task::running("Looking at what that would take with it…", async move {
+        Task::running("Checking what else that would delete…", async move {
             let impacts = deletion::inspect(&api, &settings, &objects).await?;
             let (forbidden, shown): (Vec<_>, Vec<_>) =
                 impacts.into_iter().partition(|impact| impact.forbidden_reason().is_some());

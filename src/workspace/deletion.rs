@@ -93,7 +93,7 @@ pub async fn remove_finalizer(
     );
     let version = split_api_version(shown.json().text("/apiVersion")).1;
     let why = match Gate::new(api.clone(), settings.read_only).write(shown.id(), version, &patch, Mode::Commit).await {
-        Ok(_) => return Ok(ActionOutcome::saying(format!("The finalizer is off {}.", shown.id().short()))),
+        Ok(_) => return Ok(ActionOutcome::saying(format!("The finalizer was removed from {}.", shown.id().short()))),
         Err(error) if error.cause == ApiErrorKind::Conflict => "it has changed since it was shown; look again".into(),
         Err(error) => error.message,
     };

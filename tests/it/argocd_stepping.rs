@@ -32,7 +32,7 @@ fn each_wave_is_healthy_and_each_prune_is_gone_before_the_next_is_asked_for() {
     step.says("Wave -1 waits for pod/first");
     assert_eq!(selections(&bench), ["first"]);
     bench.patch("pods/first/status", json!({"status": {"phase": "Succeeded"}}));
-    step.says("Prune 2 waits for cm/high");
+    step.says("Prune wave 2 waits for cm/high");
     assert!(bench.is_untouched("configmaps/low"));
     bench.lift("configmaps/high");
     step.finish().exits(0).says(&["every wave is done", "wavedeck argocd sync"]);
@@ -46,8 +46,8 @@ fn it_needs_auto_sync_held_and_refuses_to_pass_over_early_hooks() {
     let migrate = job("migrate", "app").hook("PreSync");
     let (bench, argo) = synced(&[migrate.clone(), config_map("one")]);
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"automated": {}}}}));
-    bench.run("argocd sync @-web --step --yes").exits(4).says(&["is not held"]);
-    bench.run("argocd hold @-web --yes").exits(0);
+    bench.run("argocd sync @-web --step --yes").exits(4).says(&["is not paused"]);
+    bench.run("argocd pause @-web --yes").exits(0);
     argo.update(&bench, &[migrate, config_map("one").with("/data/key", "new"), config_map("two").wave(1)]);
     bench.run("argocd sync @-web --step --yes").exits(3).says(&["job/migrate", "--skip-hooks"]);
     assert_eq!(selections(&bench), [""; 0]);
@@ -80,7 +80,7 @@ fn by_keyboard_it_ends_with_the_offer_of_a_full_sync() {
     let revision = argo.update(&bench, &[config_map("same"), config_map("new").wave(1)]);
     let mut ui = bench.terminal("--app @-web");
     ui.shows("Press s to sync the next wave");
-    for step in ["Release Wave 1", "Release Prune 0"] {
+    for step in ["Apply wave 1", "Prune wave 0 of"] {
         ui.press("s").shows(step).press("y").shows("Press s for the next step");
     }
     bench.until_gone("configmaps/old");

@@ -113,7 +113,7 @@ fn on_a_terminal_sync_asks_and_shows_live_progress() {
 
     let mut sync = bench.terminal("sync @ --prune");
     sync.shows("[y/N]").press("y\r").shows("Type asked").press("asked\r");
-    sync.shows("step 2/2").shows("Prune 0 waits for cm/asked: Terminating");
+    sync.shows("step 2/2").shows("Prune wave 0 waits for cm/asked: Terminating");
     bench.lift("configmaps/asked");
     sync.exits(0);
     assert_has(&sync.screen(), &["sync succeeded"]);

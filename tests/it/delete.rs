@@ -15,8 +15,8 @@ fn a_delete_needs_no_source_and_walks_the_waves_backwards() {
         job("warn", "app").annotated("helm.sh/hook", "pre-delete"),
         job("sweep", "app").hook("PostDelete").policy("HookSucceeded"),
     ]);
-    bench.run("plan @ --delete --offline").exits(0).says(&["1. PreDelete", "3. Delete 3", "6. PostDelete"]);
-    bench.run("plan @ --delete").exits(0).says(&["3. Delete 3", "3 to delete"]);
+    bench.run("plan @ --delete --offline").exits(0).says(&["1. PreDelete", "3. Delete wave 3", "6. PostDelete"]);
+    bench.run("plan @ --delete").exits(0).says(&["3. Delete wave 3", "3 to delete"]);
     std::fs::remove_dir_all(bench.root.path().join(&bench.name)).unwrap();
     bench.run("delete @").exits(3).says(&["add --yes"]);
 
@@ -50,7 +50,7 @@ fn what_is_marked_to_stay_stays_and_is_found_again() {
     bench.run("delete @ --yes --confirm cm/asked").exits(0).says(&[
         "Delete=false",
         "resource-policy: keep",
-        "leaves CRDs",
+        "keeps its CRDs",
     ]);
     let mut writes = bench.writes();
     writes.sort();
@@ -104,7 +104,7 @@ fn a_delete_that_has_begun_refuses_syncs_until_it_is_finished_or_aborted() {
 fn a_hook_that_fails_or_is_lost_deletes_nothing_until_it_is_skipped() {
     let bench = Bench::new();
     bench.given(&[config_map("one"), job("drain", "app:failing").hook("PreDelete")]);
-    bench.run("delete @ --yes").exits(1).says(&["drain in PreDelete", "not run: Delete 0"]);
+    bench.run("delete @ --yes").exits(1).says(&["drain in PreDelete", "not run: Delete wave 0"]);
     cluster::delete(&bench.state_url("secrets").unwrap());
     bench.run("delete @ --yes").exits(1).says(&["--skip-hooks"]);
     assert!(bench.is_untouched("configmaps/one"));
@@ -132,12 +132,12 @@ fn an_operator_deletes_an_app_step_by_step_without_its_source() {
     ui.press("\x1b").shows("Synced from").press("\x04").shows("Delete the app").press("\x1b");
     ui.hides("Delete the app")
         .press("s")
-        .shows("Release Delete 1 of")
+        .shows("Delete wave 1 of")
         .press(&bench.name)
         .press("\r")
-        .shows("Delete 0 is next");
+        .shows("Delete wave 0 is next");
     assert_eq!((bench.get("configmaps/high"), bench.is_untouched("configmaps/low")), (None, true));
-    ui.release("Delete 0").shows("Delete succeeded").press("q").exits(0);
+    ui.start_step("Delete wave 0").shows("Delete succeeded").press("q").exits(0);
     assert_eq!(bench.names("configmaps"), ["kube-root-ca.crt"]);
 }
 
@@ -151,8 +151,8 @@ fn the_record_stays_while_an_object_that_was_not_waited_for_may() {
         .shows("Delete the app")
         .press(&bench.name)
         .press("\r")
-        .shows("held by finalizer");
-    ui.press("x").shows("Stop waiting for").press("y").shows("Delete paused: cm/stuck may not be gone yet");
+        .shows("blocked by finalizer");
+    ui.press("x").shows("Skip the health wait in").press("y").shows("Delete paused: cm/stuck may not be gone yet");
     assert_eq!(bench.record().unwrap()["deleting"], true);
 }
 

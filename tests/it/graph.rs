@@ -229,7 +229,7 @@ fn an_operator_steps_through_the_graph_and_tears_it_down() {
         .shows("1 of 4 apps")
         .press("\r")
         .shows("Wave 0 is next")
-        .release("Wave 0")
+        .start_step("Wave 0")
         .shows("Sync succeeded");
 
     bench.forget_requests();
@@ -253,7 +253,7 @@ fn a_child_that_is_marked_against_deletion_does_not_go_with_its_parent() {
     let child = |name: &str, option: &str| repo.app(name, &[config_map(name)]).options(option);
     bench.given(&[repo.app("root", &[child("kept", "Delete=false"), child("asked", "Delete=confirm")])]);
     bench.run("status @-root").exits(0).says(&["Healthy"]);
-    bench.run("delete @-root --with-dependants --yes").exits(3).says(&["-asked would go too"]);
+    bench.run("delete @-root --with-dependants --yes").exits(3).says(&["-asked would be deleted too"]);
     bench.run("delete @-root @-asked --with-dependants --yes").exits(0);
     assert_eq!(bench.writes(), ["delete configmaps/asked"]);
 }

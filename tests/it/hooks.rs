@@ -126,7 +126,7 @@ fn a_claim_that_is_a_hook_is_recreated_only_by_name() {
     );
     bench.create(&[volume]);
     bench.given(&[claim("data").hook("PreSync").with("/spec/storageClassName", bench.name.as_str())]);
-    bench.run("plan @").exits(0).says(&["delete and recreate", "needs its name", "negative sync wave"]);
+    bench.run("plan @").exits(0).says(&["delete and recreate", "confirm it by name", "negative sync wave"]);
     bench.run("sync @ --yes").exits(3).says(&["--confirm persistentvolumeclaim/data"]);
     assert_eq!(bench.writes(), [""; 0]);
 }

@@ -1,4 +1,4 @@
-//! One operation for each app: rivals, dead holders and aborts.
+//! One operation for each app: other operators, expired leases and aborts.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -26,16 +26,16 @@ fn a_second_operator_is_told_who_holds_the_app_and_can_watch_and_abort() {
     bench.forget_requests();
     let holder = bench.lease_holder().unwrap();
     for line in ["sync @ --yes", "delete @ --yes"] {
-        bench.run(line).exits(4).says(&[&format!("is held by a sync by {holder}, since 20"), "wavedeck abort"]);
+        bench.run(line).exits(4).says(&[&format!("is locked by a sync by {holder}, since 20"), "wavedeck abort"]);
     }
     assert_eq!(bench.writes(), [""; 0]);
 
     let mut ui = bench.terminal("@");
-    ui.shows("Held by a sync by tester@")
+    ui.shows("Locked by a sync by tester@")
         .shows("done: Wave -1; under way: Wave 0; not run: Wave 1")
         .shows("job/slow is Progressing");
-    ui.press("r").shows("Run 1 step").press("y").shows("Nothing was released. Held by");
-    ui.press("a").shows("This is someone else's").press("y").shows("has ended");
+    ui.press("r").shows("Run 1 step").press("y").shows("Nothing was started. Locked by");
+    ui.press("a").shows("Someone else runs this operation").press("y").shows("has ended");
     sync.finish().exits(5).says(&["aborted: by unknown@"]);
     assert_eq!(bench.acts(), ["delete jobs/slow"]);
 }
@@ -77,7 +77,7 @@ fn a_live_holder_whose_clock_is_far_behind_is_not_taken_over() {
     };
     renew(0);
     let sync = bench.start("sync @ --yes");
-    sync.says("for a sign of life");
+    sync.says("to see whether that lease is still renewed");
     renew(1);
     sync.finish().exits(4).says(&["ann@laptop"]);
 }
@@ -120,7 +120,7 @@ fn a_holder_that_cannot_renew_holds_its_writes_back_until_it_can() {
     };
     until(|| has_lapsed(&refusals.lock().unwrap()), || "renewals to be refused for the whole write window".into());
     bench.complete("slow");
-    sync.says("held back until the app's lease is renewed");
+    sync.says("delayed until the app's lease is renewed");
     assert_eq!(bench.get("configmaps/late"), None);
     is_cut_off.store(false, SeqCst);
     sync.finish().exits(0);
@@ -137,7 +137,7 @@ fn an_abort_that_was_agreed_to_does_not_end_the_operation_that_took_the_lease_me
     bench.until_gone("jobs/slow");
     let second = hung(&bench);
     let holder = bench.lease_holder();
-    abort.press("y\r").shows("is held by").exits(4);
+    abort.press("y\r").shows("is locked by").exits(4);
     assert_eq!((bench.lease_holder(), bench.outcomes()), (holder, vec!["aborted".to_owned()]));
     bench.complete("slow");
     second.finish().exits(0);

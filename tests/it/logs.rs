@@ -56,7 +56,7 @@ fn a_hook_s_log_is_followed_as_text_and_outlasts_its_pod() {
         .with("/spec/template/spec/terminationGracePeriodSeconds", 0)]);
     let mut ui = bench.terminal("@");
     log.send("first table\n").unwrap();
-    ui.shows("A sync would run 1 hook").press("s").shows("Release PreSync").press("y").shows("waits for job/migrate");
+    ui.shows("A sync would run 1 hook").press("s").shows("Run PreSync").press("y").shows("waits for job/migrate");
     ui.press("l").shows("first table").shows("(following)");
     log.send("\x1b[2J\x1b]0;title\x07second table\n").unwrap();
     ui.shows("␛[2J␛]0;title␇").shows("second table").shows("first table");

@@ -221,7 +221,7 @@ fn a_permission_is_withdrawn_in_mid_run() {
     let sync = until_the_gate(&bench, &line);
     allow(json!(["pods", "jobs", "configmaps", "leases", "persistentvolumeclaims"]), false);
     open_the_gate(&bench);
-    sync.finish().exits(1).says(&["cannot patch resource \"secrets\"", "not run: Prune 2, Prune 1"]);
+    sync.finish().exits(1).says(&["cannot patch resource \"secrets\"", "not run: Prune wave 2, Prune wave 1"]);
     assert!(bench.is_untouched("configmaps/high"));
     allow(json!(["*"]), true);
     assert_converged(&bench, &bench.run(&format!("{line} --retry")).exits(0).all());

@@ -20,7 +20,7 @@ fn a_held_custom_resource_keeps_its_secret_and_namespace() {
     ]);
     bench.source(&[widget_crd(&group)]);
     let sync = bench.start("sync @ --yes --prune --confirm ns/@");
-    sync.says("held by finalizer");
+    sync.says("blocked by finalizer");
     bench.lift("widgets/db");
     sync.finish().exits(0);
     let expected = [
@@ -47,7 +47,7 @@ fn inside_a_wave_resources_go_before_their_operator_and_its_crd() {
     let sync = bench.start(&format!("{PRUNE_ALL} --confirm crd/widgets.@.example.com"));
     sync.says("/db waiting: Terminating");
     bench.lift("widgets/db");
-    sync.says("/operator waiting: Terminating, held by finalizer example.com/hold");
+    sync.says("/operator waiting: Terminating, blocked by finalizer example.com/hold");
     bench.lift("deployments/operator");
     sync.finish().exits(0);
     bench.assert_order(&[
@@ -193,10 +193,10 @@ fn a_namespace_s_name_covers_the_claims_listed_in_it_and_no_later_ones() {
     bench.given(&[namespace(&bench.name), data, config_map("slow").wave(1).held()]);
     bench.source(&[]);
     let sync = bench.start(&format!("{PRUNE_ALL} --confirm namespace/@"));
-    sync.says("held by finalizer example.com/hold");
+    sync.says("blocked by finalizer example.com/hold");
     bench.create(&[claim("newcomer")]);
     bench.lift("configmaps/slow");
-    sync.finish().exits(3).says(&["more would be lost than was shown", "newcomer"]);
+    sync.finish().exits(3).says(&["more would be deleted than was shown", "newcomer"]);
     assert_eq!(bench.get("persistentvolumeclaims/data"), None);
     assert!(bench.is_untouched("namespaces/@"));
 }
@@ -208,7 +208,7 @@ fn what_changes_hands_after_the_plan_is_not_deleted() {
     bench.given(&[&later[..], &[config_map("slow").wave(1).held()]].concat());
     bench.source(&[]);
     let sync = bench.start(PRUNE_ALL);
-    sync.says("held by finalizer");
+    sync.says("blocked by finalizer");
 
     let tracking = "argocd.argoproj.io/tracking-id";
     cluster::delete(&bench.url("configmaps/recreated"));

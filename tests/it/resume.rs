@@ -45,7 +45,7 @@ fn survives_a_kill(at: usize, signal: &str) {
         }
         if *gate == "old" { bench.lift("configmaps/old") } else { bench.complete(gate) }
     }
-    sync.finish().exits(0).says(&["done: PreSync -1", "resumed"]);
+    sync.finish().exits(0).says(&["done: PreSync wave -1", "resumed"]);
     let creates: Vec<String> = bench.writes().into_iter().filter(|write| write.starts_with("create")).collect();
     assert_eq!(creates.len(), 4, "each hook runs once: {creates:?}");
     assert_eq!((bench.outcomes().len(), bench.lease_holder()), (2, None));
@@ -122,7 +122,7 @@ fn a_ui_that_is_hung_up_on_releases_the_lease() {
     let bench = Bench::new();
     bench.source(&[job("slow", "app:endless")]);
     let mut ui = bench.terminal("@");
-    ui.release("Wave 0").shows("waits for job/slow").signal("HUP");
+    ui.start_step("Wave 0").shows("waits for job/slow").signal("HUP");
     ui.exits(5);
     assert_eq!(
         (bench.lease_holder(), bench.record().unwrap()["operation"]["outcome"].as_str()),

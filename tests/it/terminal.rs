@@ -55,7 +55,7 @@ fn the_config_makes_a_context_read_only_and_names_the_state_namespace() {
         "sync @ --yes",
         "delete @ --yes",
         "abort @ --yes",
-        "argocd hold @ --yes",
+        "argocd pause @ --yes",
         "namespaces --delete @ --yes --confirm ns/@",
     ] {
         bench.run(line).exits(2).says(&["test-cluster, which is in the config's readOnlyContexts"]);
@@ -98,7 +98,7 @@ fn an_expired_login_pauses_the_operation_until_a_key_hands_the_plugin_the_termin
         .shows("Logged in")
         .hides("STALE");
     bench.patch("pods/slow/status", json!({"status": {"phase": "Succeeded"}}));
-    ui.release("Wave 1").shows("Sync succeeded").press("q").exits(0);
+    ui.start_step("Wave 1").shows("Sync succeeded").press("q").exits(0);
 }
 
 /// The UI on one ConfigMap, with credentials that have just expired.

@@ -31,9 +31,9 @@ fn a_namespace_is_listed_above_what_holds_it_and_one_finalizer_can_be_removed_by
     bench
         .run("terminating --remove-finalizer kubernetes --from ns/@ --yes --confirm ns/@")
         .exits(2)
-        .says(&["strand its contents"]);
+        .says(&["leave its objects unreachable"]);
     let remove = format!("terminating --remove-finalizer {FINALIZER} --from cm/stuck --yes");
-    bench.run(&remove).exits(3).says(&["stays for good", "--confirm configmap/"]);
+    bench.run(&remove).exits(3).says(&["is never removed", "--confirm configmap/"]);
     bench.run(&format!("{remove} --confirm cm/stuck --read-only")).exits(2);
     bench.assert_never_wrote();
     bench.run(&format!("{remove} --confirm cm/stuck")).exits(0);

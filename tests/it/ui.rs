@@ -41,7 +41,7 @@ fn no_single_key_enter_or_paste_changes_the_cluster() {
         .shows("READ-ONLY")
         .shows("Wave 0 is next")
         .press("s")
-        .shows("Cannot step: this session is read-only");
+        .shows("Cannot step: wavedeck is read-only");
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn pause_holds_the_next_step_until_it_is_released() {
     bench.patch("pods/slow/status", json!({"status": {"phase": "Succeeded"}}));
     ui.shows("Wave 1 is next");
     assert_eq!(bench.writes(), ["patch pods/slow"]);
-    ui.release("Wave 1").shows("Wave 2 is next");
+    ui.start_step("Wave 1").shows("Wave 2 is next");
     assert_eq!(bench.get("configmaps/last"), None);
     ui.press("a").shows("Abort the sync").press("y").shows("Sync aborted").shows("2 of 3 steps done");
 }
@@ -94,9 +94,9 @@ fn an_object_put_back_in_the_source_is_not_pruned_by_the_old_plan() {
     bench.given(&[stays.clone(), high, low.clone()]);
     bench.source(std::slice::from_ref(&stays));
     let mut ui = bench.terminal("@");
-    ui.release("Prune 2").shows("Prune 1 is next").press("s").shows("Release Prune 1");
+    ui.start_step("Prune wave 2").shows("Prune wave 1 is next").press("s").shows("Prune wave 1 of");
     bench.source(&[stays, low]);
-    ui.shows("The plan has changed since this opened").press("y").shows("nothing was released");
+    ui.shows("The plan has changed since this opened").press("y").shows("nothing was started");
     assert_eq!(bench.writes(), ["delete configmaps/high"]);
 }
 
@@ -109,7 +109,9 @@ fn the_crd_dialog_lists_its_objects_in_every_namespace() {
     other.create(&[widget(&group, "theirs")]);
     bench.source(&[config_map("stays")]);
     let mut ui = bench.terminal("@");
-    ui.release("Prune 0").shows("DELETE CustomResourceDefinition").shows(&format!("1 Widget: {}/theirs", other.name));
+    ui.start_step("Prune wave 0")
+        .shows("DELETE CustomResourceDefinition")
+        .shows(&format!("1 Widget: {}/theirs", other.name));
     ui.press(ESC).hides("DELETE");
     assert_eq!(bench.writes(), [""; 0]);
 }
@@ -142,7 +144,7 @@ fn a_server_that_falls_silent_shows_as_stale_and_nothing_is_released_until_it_is
     bench.source(&[config_map("stays")]);
     let proxy = Proxy::before(&mut bench, |_| Treatment::Forward);
     let mut ui = bench.terminal("@");
-    ui.shows("Prune 0 is next");
+    ui.shows("Prune wave 0 is next");
     proxy.freeze(true);
     ui.shows("STALE").press("s").shows("the API server does not answer");
     bench.patch("configmaps/stays", json!({"data": {"key": "drifted"}}));

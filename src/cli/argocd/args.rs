@@ -11,7 +11,7 @@ use crate::model::text::duration;
 
 #[derive(Debug, Subcommand)]
 pub enum Verb {
-    /// Have Argo CD sync it, all at once or wave by wave, and follow that to its end
+    /// Have Argo CD sync it, all at once or wave by wave, and wait for the result
     Sync(Box<SyncArgs>),
     /// Have Argo CD compare it with its source again
     Refresh {
@@ -23,11 +23,13 @@ pub enum Verb {
     },
     /// Approve the prunes or the deletion that it waits for
     Approve(Target),
-    /// Turn its auto-sync off, and stop the parents and ApplicationSets that would undo that
-    Hold(Target),
-    /// End a hold, and put each policy back
-    Release(Target),
-    /// Delete it with its objects, and follow the cascade
+    /// Pause its auto-sync, and that of the parents and ApplicationSets that would turn it on again
+    #[command(alias = "hold")]
+    Pause(Target),
+    /// Resume auto-sync, and restore each sync policy that was paused
+    #[command(alias = "release")]
+    Resume(Target),
+    /// Delete it with its objects, and wait until they are gone
     Delete(Box<DeleteArgs>),
     /// Give Argo CD an app that wavedeck has synced; deletes nothing
     Handover(Box<HandoverArgs>),
@@ -37,7 +39,7 @@ pub enum Verb {
 pub struct Target {
     #[arg(value_name = "APP")]
     pub app_name: AppName,
-    /// Stop following after this long; Argo CD carries on [default: 2h]
+    /// Stop waiting after this long; the sync continues [default: 2h]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
     /// How long Argo CD gets to begin or terminate a sync, or to refresh
@@ -60,7 +62,7 @@ pub struct SyncArgs {
     /// Read the source again, and if it has moved on, terminate the operation under way first
     #[arg(long, conflicts_with = "step")]
     pub supersede: bool,
-    /// One partial sync for each wave, then the prunes in reverse; needs auto-sync held
+    /// One partial sync for each wave, then the prunes in reverse; needs auto-sync paused
     #[arg(long)]
     pub step: bool,
     /// Step although the app's PreSync and Sync hooks will not run
@@ -89,7 +91,7 @@ pub struct DeleteArgs {
 pub struct HandoverArgs {
     #[command(flatten)]
     pub target: Target,
-    /// Manifests that hold its Application
+    /// Manifests that include its Application
     #[arg(value_name = "PATH", conflicts_with = "repo")]
     pub paths: Vec<PathBuf>,
     /// For an app without an Application manifest: its repository

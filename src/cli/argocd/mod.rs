@@ -1,4 +1,4 @@
-//! `wavedeck argocd`: show an order, ask, have it carried out, and say how it ended.
+//! `wavedeck argocd`: shows a request, asks, sends it, and says how it ended.
 
 pub mod args;
 
@@ -66,8 +66,8 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
         Verb::Sync(args) => (&args.target, Request::Sync { prunes: args.prune, supersedes: args.supersede }),
         Verb::Refresh { target, hard } => (target, Request::Refresh { is_hard: *hard }),
         Verb::Approve(target) => (target, Request::Approve),
-        Verb::Hold(target) => (target, Request::PauseAutoSync),
-        Verb::Release(target) => (target, Request::ResumeAutoSync),
+        Verb::Pause(target) => (target, Request::PauseAutoSync),
+        Verb::Resume(target) => (target, Request::ResumeAutoSync),
         Verb::Delete(args) => (&args.target, Request::Delete(delete_hooks_of(global, args).await?)),
         Verb::Handover(args) => (&args.target, Request::Handover(definition(global, args).await?)),
     };
@@ -99,7 +99,7 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     }
     match global.format() {
         Format::Json => output::json(
-            &json!({"app": app, "action": request.noun(), "changed": !done.had_nothing_to_do, "message": message, "operation": done.operation}),
+            &json!({"app": app, "action": request.json_action(), "changed": !done.had_nothing_to_do, "message": message, "operation": done.operation}),
         ),
         Format::Text if done.had_nothing_to_do => output::line(&message),
         Format::Text => output::line(&format!("{app}: {message}")),
@@ -165,7 +165,7 @@ fn source_of(workspace: &Workspace, name: &AppName) -> Result<Arc<App>, Failure>
     let app_state = workspace.direct().apps().get(name);
     let problems = app_state.map(|app_state| app_state.source_errors.clone()).filter(|errors| !errors.is_empty());
     let missing = || {
-        vec![Diagnostic::new(format!("this source holds no app {name}")).fix("check the name, the PATH and --repo-map")]
+        vec![Diagnostic::new(format!("this source has no app {name}")).fix("check the name, the PATH and --repo-map")]
     };
     app_state
         .and_then(|app_state| app_state.app.clone())
@@ -186,7 +186,7 @@ async fn definition(global: &Global, args: &HandoverArgs) -> Result<Option<Defin
     let workspace = setup::open(global, &args.paths, &args.source, setup::settings(global)).await?.workspace;
     let missing = || {
         Exit::BadInput
-            .because(Diagnostic::new(format!("these PATHs hold no Application {name}")).fix("use --repo and --path"))
+            .because(Diagnostic::new(format!("these PATHs have no Application {name}")).fix("use --repo and --path"))
     };
     Definition::of(&*source_of(&workspace, name)?).map(Some).ok_or_else(missing)
 }
@@ -253,7 +253,7 @@ impl Requester<'_> {
             return Ok(ActionOutcome::saying(format!("stepped up to wave {wave}{sequel}")));
         } else if confirm::is_wanted(
             self.prompt.args.yes,
-            "Every wave is done. Review a full sync, which runs the hooks and enters the history?",
+            "Every wave is done. Review a full sync, which runs the hooks and is recorded in Argo CD's history?",
         )
         .await
         {
@@ -261,7 +261,7 @@ impl Requester<'_> {
         }
         let word = text::shell_word(self.client.name.as_str());
         Ok(ActionOutcome::saying(format!(
-            "every wave is done. To run the hooks and enter it in the history: wavedeck argocd sync {word}"
+            "every wave is done. To run the hooks and record the sync in Argo CD's history: wavedeck argocd sync {word}"
         )))
     }
 }

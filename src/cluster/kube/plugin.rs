@@ -58,7 +58,7 @@ pub async fn run(plugin: &ExecConfig, may_ask: bool, cancelled: impl Future<Outp
     let ended = tokio::select! {
         never = listen => never,
         status = answered => status.map_err(|error| failure(error.to_string())),
-        () = sleep(QUIET_DEADLINE), if !may_ask => Err(failure("seems to wait for a person".into())),
+        () = sleep(QUIET_DEADLINE), if !may_ask => Err(failure("seems to be waiting for input".into())),
         () = cancelled => Err("it was cancelled".into()),
     };
     if ended.is_err() && child.start_kill().is_ok() {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::server::{CLAIM_PROTECTION, add_finalizer};
-use super::world::{SimMode, World};
+use super::storage::{SimMode, World};
 use crate::cluster::{ApiErrorKind, ApiResult, Mode};
 use crate::model::{JsonExt, Object, ObjectId, kinds};
 

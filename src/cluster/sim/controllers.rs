@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::world::World;
-use super::{collector, kubelet, server, workloads};
+use super::storage::World;
+use super::{garbage_collector, kubelet, server, workloads};
 use crate::model::catalog::KindInfo;
 use crate::model::options::Propagation;
 use crate::model::{JsonExt, Moment, Object, ObjectId, kinds};
@@ -18,8 +18,8 @@ const MAX_ROUNDS: usize = 50;
 pub fn settle(world: &mut World) -> Option<Moment> {
     for _ in 0..MAX_ROUNDS {
         let before = world.version();
-        world.alarm = None;
-        collector::run(world);
+        world.next_wake = None;
+        garbage_collector::run(world);
         let ids: Vec<ObjectId> = world.all().map(|object| object.id().clone()).collect();
         for id in ids {
             if let Some(object) = world.get(&id).filter(|object| !object.is_terminating()).cloned() {
@@ -27,7 +27,7 @@ pub fn settle(world: &mut World) -> Option<Moment> {
             }
         }
         if world.version() == before {
-            return world.alarm;
+            return world.next_wake;
         }
     }
     Some(world.now + Duration::from_secs(1))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::world::World;
+use super::storage::World;
 use crate::cluster::{ApiError, ApiErrorKind, ApiResult, Mode, Write};
 use crate::model::id::ObjectPattern;
 use crate::model::{Object, ObjectId, annotations};

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::controllers::condition;
 use super::faults;
-use super::world::World;
+use super::storage::World;
 use crate::model::{JsonExt, Object, kinds};
 
 const START_TIME: Duration = Duration::from_secs(2);

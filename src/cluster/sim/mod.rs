@@ -1,14 +1,14 @@
 //! A simulated cluster. Its clock is tokio's, so on a paused runtime hours pass in no time.
 
 mod admission;
-mod collector;
 mod controllers;
 pub mod faults;
+mod garbage_collector;
 mod kubelet;
 pub mod seed;
 mod server;
+mod storage;
 mod workloads;
-mod world;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
@@ -20,8 +20,8 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until};
 
-pub use self::world::SimMode;
-use self::world::World;
+pub use self::storage::SimMode;
+use self::storage::World;
 use super::{ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
 use crate::model::catalog::KindInfo;
 use crate::model::{Catalog, Object, ObjectId, kinds};
@@ -37,18 +37,18 @@ pub struct Sim {
 struct Shared {
     world: Mutex<World>,
     began: Instant,
-    stirred: Arc<Notify>,
+    changed_signal: Arc<Notify>,
 }
 
 impl Sim {
     /// Starts the controllers on the current runtime. They stop once the last clone is dropped.
     pub fn start(manner: SimMode) -> Self {
-        let stirred = Arc::new(Notify::new());
+        let changed_signal = Arc::new(Notify::new());
         // From a whole second, so that ages on screen do not depend on when it started.
         let epoch = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
         let world = Mutex::new(World::new(manner, epoch));
-        let shared = Arc::new(Shared { world, began: Instant::now(), stirred: stirred.clone() });
-        tokio::spawn(run_controllers(Arc::downgrade(&shared), stirred));
+        let shared = Arc::new(Shared { world, began: Instant::now(), changed_signal: changed_signal.clone() });
+        tokio::spawn(run_controllers(Arc::downgrade(&shared), changed_signal));
         Self { shared }
     }
 }
@@ -56,7 +56,7 @@ impl Sim {
 impl Sim {
     /// Each object that has come (true) or gone (false), in order.
     pub fn history(&self) -> Vec<(bool, ObjectId)> {
-        self.shared.world().comings_and_goings.iter().cloned().collect()
+        self.shared.world().creates_and_deletes.iter().cloned().collect()
     }
 
     pub fn everything(&self) -> Vec<Object> {
@@ -74,21 +74,21 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        self.stirred.notify_one();
+        self.changed_signal.notify_one();
     }
 }
 
-async fn run_controllers(shared: Weak<Shared>, stirred: Arc<Notify>) {
+async fn run_controllers(shared: Weak<Shared>, changed_signal: Arc<Notify>) {
     loop {
-        let Some(alarm) =
+        let Some(next_wake) =
             shared.upgrade().map(|shared| controllers::settle(&mut shared.world()).map(|at| shared.began + at))
         else {
             return;
         };
         tokio::select! {
             biased;
-            () = stirred.notified() => sleep(CONTROLLER_LAG).await,
-            () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
+            () = changed_signal.notified() => sleep(CONTROLLER_LAG).await,
+            () = sleep_until(next_wake.unwrap_or_else(Instant::now)), if next_wake.is_some() => {}
         }
     }
 }
@@ -136,7 +136,7 @@ impl Cluster for Sim {
         let id = ObjectId::new(collection.kind.clone(), &collection.namespace, name);
         let answer = faults::around(&mut self.shared.world(), &id, write, mode, server::write);
         if mode == Mode::Commit && id.kind != kinds::LEASE {
-            self.shared.stirred.notify_one();
+            self.shared.changed_signal.notify_one();
         }
         answer
     }

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::admission;
-use super::world::World;
+use super::storage::World;
 use crate::cluster::{ApiErrorKind, ApiResult, Mode, Write};
 use crate::model::fields::{self, MANAGER};
 use crate::model::options::Propagation;

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::controllers::condition;
 use super::kubelet::is_ready;
-use super::world::World;
+use super::storage::World;
 use super::{admission, server};
 use crate::model::options::Propagation;
 use crate::model::{GroupKind, JsonExt, Object, kinds};

@@ -37,19 +37,20 @@ impl Webhook<'_> {
             .and_then(|service| trouble(view, service))
             .or(is_known.then_some(("does not answer", false)))?;
         let target = service.map_or("its URL".to_owned(), |service| format!("its {service}"));
-        let effect = if self.fails_closed() { "so all that it guards is refused" } else { "so it is passed over" };
+        let effect =
+            if self.fails_closed() { "so every request that it checks is refused" } else { "so it is skipped" };
         let recovery = if state == MISSING { Recovery::Never } else { Recovery::Possible };
         let cause = Cause::new(
             "dead-webhook",
             recovery,
-            format!("the webhook {} is dead: {target} {state}, {effect}", self.name()),
+            format!("the webhook {} is down: {target} {state}, {effect}", self.name()),
         )
         .guessed(is_guess && !is_known);
         let cause = cause
             .evidence([format!("it is in {}", self.configuration.id())])
-            .fix(format!("Bring back the server behind {target}"));
+            .fix(format!("Restore the server behind {target}"));
         Some(cause.fix(format!(
-            "If it was removed for good, its checks can go too: {}",
+            "If it was removed on purpose, delete its configuration too: {}",
             kubectl("delete", self.configuration.id())
         )))
     }
@@ -91,7 +92,7 @@ pub(super) fn missing_account(name: &str) -> Cause {
     let cause = Cause::new(
         "missing-serviceaccount",
         Recovery::Never,
-        format!("no pod can be made, since the ServiceAccount {name} does not exist"),
+        format!("no pod can be created, since the ServiceAccount {name} does not exist"),
     );
     cause
         .fix(format!("Create the ServiceAccount {name}. If a later wave has it, move it earlier"))

@@ -93,7 +93,7 @@ pub(super) fn blocked_by_webhook<'a>(view: ClusterView<'a>, object: &'a Object) 
         let mut guards = view.inventory.webhooks().filter(|webhook| webhook.guards(view, target, verb));
         Some((guards.find_map(|webhook| webhook.failure(view, false))?, target, verb))
     })?;
-    cause.evidence([format!("it guards {verb} of {}", target.id())]).found()
+    cause.evidence([format!("it checks {verb} of {}", target.id())]).found()
 }
 
 pub(super) fn claim_in_use<'a>(view: ClusterView<'a>, claim: &'a Object) -> Option<Finding<'a>> {
@@ -110,7 +110,7 @@ pub(super) fn claim_in_use<'a>(view: ClusterView<'a>, claim: &'a Object) -> Opti
     let cause = Cause::new(
         "claim-in-use",
         Recovery::Never,
-        format!("{} is held by {}, which still uses it", claim.id().short(), pod.id().short()),
+        format!("{} is blocked by {}, which still uses it", claim.id().short(), pod.id().short()),
     );
     cause.evidence([format!("finalizer {CLAIM_PROTECTION}")]).fix(fix).found()
 }
@@ -177,7 +177,7 @@ pub(super) fn finalizer<'a>(view: ClusterView<'a>, object: &'a Object) -> Option
             || name.starts_with("batch.kubernetes.io/")
     };
     let name = object.finalizers().filter(|_| object.is_terminating()).min_by_key(|name| is_built_in(name))?;
-    let held = format!("{} is held by the finalizer {name}", object.id().short());
+    let held = format!("{} is blocked by the finalizer {name}", object.id().short());
     let hints = name_hints(object, name);
     let workloads =
         [kinds::DEPLOYMENT, kinds::STATEFUL_SET].into_iter().flat_map(|kind| view.inventory.of_kind(&kind, ""));
@@ -186,7 +186,7 @@ pub(super) fn finalizer<'a>(view: ClusterView<'a>, object: &'a Object) -> Option
     });
     let cause = match suspects.max_by_key(|workload| admission::has_a_ready_pod(workload)) {
         _ if is_built_in(name) => {
-            return Cause::new("finalizer", Recovery::Likely, format!("{held}, which Kubernetes lifts itself"))
+            return Cause::new("finalizer", Recovery::Likely, format!("{held}, which Kubernetes removes by itself"))
                 .fix("If it lasts, check kube-controller-manager")
                 .found();
         }
@@ -223,7 +223,7 @@ pub(super) fn finalizer<'a>(view: ClusterView<'a>, object: &'a Object) -> Option
             format!("{held}; its controller seems to be {}, which has no ready pod", controller.id()),
         )
         .guessed(true)
-        .fix(format!("Bring {} back, and it will clean up", controller.id())),
+        .fix(format!("Restore {}, and it will clean up", controller.id())),
         None if view.inventory.has_listed(&kinds::DEPLOYMENT, "") => {
             Cause::new("finalizer", Recovery::Never, format!("{held}, and its controller seems to be gone"))
                 .guessed(true)
@@ -263,11 +263,7 @@ pub(super) fn shutting_down<'a>(view: ClusterView<'a>, object: &'a Object) -> Op
             Cause::new(
                 "cannot-see",
                 Recovery::Unknown,
-                format!(
-                    "what holds {} may be out of sight: cannot see {}",
-                    object.id().short(),
-                    text::some_of(unseen, 4)
-                ),
+                format!("what blocks {} may be hidden: cannot see {}", object.id().short(), text::some_of(unseen, 4)),
             )
             .fix("Ask for permission to list every kind in it")
         }

@@ -27,7 +27,7 @@ pub(super) fn unbound_claim<'a>(view: ClusterView<'a>, claim: &'a Object) -> Opt
             format!("its StorageClass {name} does not exist"),
             Recovery::Never,
             false,
-            format!("Create the StorageClass {name}, or recreate the claim with another"),
+            format!("Create the StorageClass {name}, or recreate the PVC with another"),
         ),
         name if view.lookup(&class).object().is_none() => (
             format!("cannot see its StorageClass {name}"),
@@ -42,7 +42,7 @@ pub(super) fn unbound_claim<'a>(view: ClusterView<'a>, claim: &'a Object) -> Opt
             "Sync the workload that uses it".into(),
         ),
         name => (
-            format!("the provisioner of {name} has made no volume for it"),
+            format!("the provisioner of {name} has created no volume for it"),
             Recovery::Possible,
             said.is_empty(),
             format!("Check that provisioner's pods and logs: {}", kubectl("describe", &class)),
@@ -63,7 +63,7 @@ pub(super) fn no_address<'a>(view: ClusterView<'a>, object: &'a Object) -> Optio
     };
     let said = warnings(view, object, "");
     let why = if said.is_empty() {
-        format!("no {controller} has taken it up")
+        format!("no {controller} has handled it")
     } else {
         format!("its {controller} reports errors")
     };
@@ -94,7 +94,7 @@ pub(super) fn dead_api_service<'a>(view: ClusterView<'a>, api: &'a Object) -> Op
         unavailable.text("/message")
     )]);
     cause
-        .fix(format!("Bring back the server behind {service}"))
-        .fix(format!("If it was removed for good: {}", kubectl("delete", api.id())))
+        .fix(format!("Restore the server behind {service}"))
+        .fix(format!("If it was removed on purpose: {}", kubectl("delete", api.id())))
         .found()
 }

@@ -8,6 +8,7 @@ use crate::diagnose::describe;
 use crate::health;
 use crate::health::Status;
 use crate::model::operation::{OperationRecord, Outcome, Verdict};
+use crate::model::step_name::StepName;
 use crate::model::{AppName, Object, text};
 use crate::plan::AppPlan;
 
@@ -29,8 +30,7 @@ pub fn of_app(view: ClusterView<'_>, situation: &Situation<'_>, now: Timestamp) 
     let step = operation.and_then(|operation| {
         operation.steps.iter().rfind(|step| !matches!(step.result, Some(Verdict::Succeeded | Verdict::Skipped)))
     });
-    // Titles differ between a plan and what is live, but end in the same wave.
-    let wave_of = |title: &str| title.rsplit(' ').next().map(str::to_owned);
+
     let objects = plan.steps.iter().flat_map(|planned| {
         planned.items.iter().filter_map(move |item| Some((planned, view.lookup(&item.id).object()?)))
     });
@@ -43,7 +43,8 @@ pub fn of_app(view: ClusterView<'_>, situation: &Situation<'_>, now: Timestamp) 
             let is_named = operation.is_some_and(|operation| {
                 operation.message.contains(&object.id().to_string()) || operation.message.contains(&object.id().short())
             });
-            (is_named, step.is_some_and(|step| wave_of(&step.title) == wave_of(&planned.title())), *status)
+            // Names differ between a plan and what is live, but end in the same wave.
+            (is_named, step.is_some_and(|step| step.name.has_wave_of(&planned.name())), *status)
         });
 
     let recorded = operation
@@ -63,14 +64,14 @@ pub fn of_app(view: ClusterView<'_>, situation: &Situation<'_>, now: Timestamp) 
     }
     let state = match (situation.operation, step) {
         (Some(operation), Some(step)) => {
-            format!("{}: {}, in {}", plan.app.name, describe::operation(operation, now), step.title)
+            format!("{}: {}, in {}", plan.app.name, describe::operation(operation, now), step.name)
         }
         (Some(operation), None) => format!("{}: {}", plan.app.name, describe::operation(operation, now)),
         (None, _) => plan.app.name.to_string(),
     };
     explanation.chain.insert(0, Link { object: None, state });
     if let Some(operation) = operation {
-        let not_run = operation.planned.iter().filter(|title| operation.step(title).is_none()).cloned();
+        let not_run = operation.planned.iter().filter(|name| operation.step(name).is_none()).map(StepName::to_string);
         explanation.behind = not_run.chain(situation.dependants.iter().map(|app| format!("the app {app}"))).collect();
         explanation.since = Some(step.map_or(operation.started_at, |step| step.started_at));
     }
@@ -84,7 +85,7 @@ fn without_a_blocking_object(situation: &Situation<'_>, operation: &OperationRec
     match operation.outcome {
         Some(Outcome::Failed) if has_a_failed_hook => {
             Cause::new("failed-hook", Recovery::Never, format!("a hook has failed: {}", operation.message))
-                .fix("Mend it, and sync again")
+                .fix("Fix it, and sync again")
         }
         Some(outcome) => Cause::new(
             "ended",
@@ -110,14 +111,14 @@ fn without_a_blocking_object(situation: &Situation<'_>, operation: &OperationRec
         None if operation.steps.iter().all(|step| step.result.is_some()) => Cause::new(
             "waiting-for-a-person",
             Recovery::Possible,
-            format!("it waits for {} to release the next step", operation.by),
+            format!("it waits for {} to start the next step", operation.by),
         )
         .guessed(true)
         .fix(format!("Ask them, or wavedeck abort {app}")),
         None => Cause::new(
             "unknown",
             Recovery::Unknown,
-            "the cause is unknown: the step has begun, and none of the app's objects is unwell",
+            "the cause is unknown: the step has begun, and none of the app's objects is unhealthy",
         )
         .fix(format!("Ask {} what their screen says", operation.by)),
     }

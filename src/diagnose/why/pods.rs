@@ -148,9 +148,9 @@ pub(super) fn waiting_for_claim<'a>(view: ClusterView<'a>, pod: &'a Object) -> O
             None if view.is_absent(&id) => Cause::new(
                 "missing-claim",
                 Recovery::Never,
-                format!("{} needs the claim {}, which does not exist", pod.id().short(), id.name),
+                format!("{} needs the PVC {}, which does not exist", pod.id().short(), id.name),
             )
-            .fix("Create that claim, or correct its name")
+            .fix("Create that PVC, or correct its name")
             .found(),
             None => None,
         }
@@ -160,11 +160,11 @@ pub(super) fn waiting_for_claim<'a>(view: ClusterView<'a>, pod: &'a Object) -> O
 pub(super) fn unschedulable<'a>(view: ClusterView<'a>, pod: &'a Object) -> Option<Finding<'a>> {
     let message = condition(pod, "PodScheduled", "False")?.text("/message");
     let (recovery, fix) = match message.contains("Insufficient") {
-        true => (Recovery::Possible, "Add a node or wait for the autoscaler; else lower its requests"),
+        true => (Recovery::Possible, "Add a node, wait for the autoscaler, or lower its requests"),
         false => (Recovery::Never, "Compare its nodeSelector, affinity and tolerations with the nodes"),
     };
     let evidence = if message.is_empty() { warnings(view, pod, "FailedScheduling") } else { vec![message.to_owned()] };
-    Cause::new("unschedulable", recovery, format!("{} is unschedulable: no node can take it", pod.id().short()))
+    Cause::new("unschedulable", recovery, format!("{} is unschedulable: no node can run it", pod.id().short()))
         .evidence(evidence)
         .fix(fix)
         .found()

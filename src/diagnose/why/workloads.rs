@@ -51,7 +51,7 @@ pub(super) fn stranded_pod<'a>(view: ClusterView<'a>, set: &'a Object) -> Option
     );
     Cause::new("stale-statefulset-pod", Recovery::Never, summary)
         .evidence([revisions])
-        .fix(format!("Delete the pod; its claims stay: {}", kubectl("delete", pod.id())))
+        .fix(format!("Delete the pod; its PVCs stay: {}", kubectl("delete", pod.id())))
         .found()
 }
 
@@ -59,9 +59,9 @@ pub(super) fn failed_hook<'a>(view: ClusterView<'a>, hook: &'a Object) -> Option
     let health = Some(health::of(hook))
         .filter(|health| health.status == Status::Degraded && kinds::runs_to_completion(&hook.id().kind))?;
     let (code, noun, again) = match hook.hook() {
-        Some(_) => ("failed-hook", "the hook ", "Mend it, and sync again"),
+        Some(_) => ("failed-hook", "the hook ", "Fix it, and sync again"),
         None if hook.id().kind == kinds::POD => return None,
-        None => ("failed-job", "", "Mend it, delete it, and sync again"),
+        None => ("failed-job", "", "Fix it, delete it, and sync again"),
     };
     let below = worst_pod(view, hook).filter(|pod| pod.hook().is_none()).and_then(|pod| explain(view, pod).cause);
     let mut cause =

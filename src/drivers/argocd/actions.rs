@@ -43,12 +43,12 @@ impl Driver for ArgoCdDriver {
 
     fn propose(&mut self, app: &AppName, action: Action) -> Task<Proposal<ArgoCdWork>> {
         let Some(request) = self.request_for(app, &action) else {
-            return Task::refused("Argo CD runs this app. Press h to hold its auto-sync, or a to terminate a sync.");
+            return Task::refused("Argo CD runs this app. Press h to pause its auto-sync, or a to terminate a sync.");
         };
         let supersedes = matches!(request, Request::Sync { supersedes: true, .. });
         let reads_source = supersedes && self.apps.get(app).is_none_or(|app| app.newer_revision().is_none());
         let note =
-            if reads_source { "Asking Argo CD for the latest revision…" } else { "Looking at what that would do…" };
+            if reads_source { "Asking Argo CD for the latest revision…" } else { "Checking what that would do…" };
         let mut client = self.client(app);
         Task::running(note, async move {
             let prepared = match prepare(&mut client, &request, reads_source).await {
@@ -86,9 +86,9 @@ impl Driver for ArgoCdDriver {
             let (outcome, app) = (outcome?, &prepared.app);
             let message = match prepared.request {
                 Request::Step(_) => format!("{app}: synced. Press s for the next step."),
-                Request::PauseAutoSync => format!("Auto-sync of {app} is held. Press h to release it."),
+                Request::PauseAutoSync => format!("Auto-sync of {app} is paused. Press h to resume it."),
                 _ if outcome.needs_full_sync.is_some() => {
-                    "Released, but auto-sync leaves it OutOfSync. Press r for a full sync.".into()
+                    "Resumed, but auto-sync leaves it OutOfSync. Press r for a full sync.".into()
                 }
                 _ => format!("{app}: {}", outcome.message),
             };

@@ -26,7 +26,7 @@ impl ApplicationIndex {
             }
             _ if !app.has_auto_sync() => {
                 if pause::of(&app.object).is_some() {
-                    "it is held"
+                    "it is paused"
                 } else {
                     "it is off"
                 }
@@ -92,7 +92,7 @@ impl ApplicationIndex {
     /// Why Argo CD may write this app's objects at any moment, if it may.
     pub fn conflict(&self, app: &Application) -> Option<Diagnostic> {
         let (name, word) = (&app.name, shell_word(app.name.as_str()));
-        let pause = format!("hold it with wavedeck argocd hold {word}");
+        let pause = format!("pause it with wavedeck argocd pause {word}");
         Some(match () {
             () if app.is_busy() => Diagnostic::new(format!("Argo CD's operation on {name} has not finished"))
                 .fix(format!("wait for it, or end it with wavedeck abort {word}"))
@@ -100,7 +100,7 @@ impl ApplicationIndex {
             () if app.object.is_terminating() => {
                 Diagnostic::new(format!("Argo CD is deleting {name}")).fix(format!("see wavedeck why {word}"))
             }
-            () if app.has_auto_sync() => Diagnostic::new(format!("Argo CD's auto-sync of {name} is not held"))
+            () if app.has_auto_sync() => Diagnostic::new(format!("Argo CD's auto-sync of {name} is not paused"))
                 .fix(pause)
                 .remedy(Remedy::PauseAutoSync),
             () => Diagnostic::new(format!(
@@ -118,7 +118,7 @@ impl Application {
         self.resources().iter().any(|resource| resource.id == *id && resource.is_out_of_sync())
     }
 
-    /// Whether a sync of this parent would undo a hold on its child. An apply leaves alone what its manifest does not
+    /// Whether a sync of this parent would undo a pause of its child. An apply leaves alone what its manifest does not
     /// declare. True where that manifest is not known.
     pub(super) fn would_undo(&self, child: &Object, switch: Switch) -> bool {
         if child.options().or(self.options()).replace == Some(true) {
@@ -154,7 +154,7 @@ impl Application {
             && spec.list("/ignoreDifferences").iter().any(covers)
     }
 
-    /// A warning, if auto-sync will not sync what is OutOfSync once the hold ends. It counts a partial sync as the
+    /// A warning, if auto-sync will not sync what is OutOfSync once the pause ends. It counts a partial sync as the
     /// sync of its revision.
     pub fn left_out_of_sync_by_resume(&self) -> Option<String> {
         let policy = pause::resumed_policy(&self.object)?;

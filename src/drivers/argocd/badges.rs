@@ -66,7 +66,7 @@ pub fn application(app: &Application) -> Badge {
         Activity::Running => Badge::new("◐", Tone::Busy, "syncing"),
         Activity::Retrying => Badge::new("↻", Tone::Busy, "retrying"),
         Activity::Terminating => Badge::new("◐", Tone::Busy, "terminating"),
-        Activity::OperationRemoved => Badge::new("✖", Tone::Bad, "adrift"),
+        Activity::OperationRemoved => Badge::new("✖", Tone::Bad, "stuck: operation removed"),
         Activity::Idle if app.object.is_terminating() => Badge::new("◐", Tone::Busy, "deleting"),
         Activity::Idle if let Some(outcome) = failure => {
             Badge::new(if outcome == Outcome::Aborted { "■" } else { "✖" }, outcome_tone(outcome), outcome.words())

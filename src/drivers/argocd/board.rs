@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Application;
+use super::app_health::{self, Disagreement};
 use super::application::{Activity, Comparison, Resource};
-use super::verdict::{self, Disagreement};
 use crate::cluster::Lookup;
 use crate::cluster::inventory::ClusterView;
 use crate::health::Status;
@@ -86,7 +86,7 @@ pub fn plan(name: &AppName, app: &Application, view: ClusterView<'_>, source: Op
     let shows_attempts =
         app.activity != Activity::Requested && operation.as_ref().is_some_and(|operation| !operation.has_succeeded());
     let drawing =
-        Drawing { app, view, source, shows_attempts, disagreement: verdict::disagreement(app, view, |_| true) };
+        Drawing { app, view, source, shows_attempts, disagreement: app_health::disagreement(app, view, |_| true) };
     let mut placed = [drawing.applies(), drawing.hooks()].concat();
     let (prunes, kept) = drawing.prunes(&placed);
     placed.extend(prunes);
@@ -152,7 +152,7 @@ impl Drawing<'_> {
                 && attempt.phase == phase
                 && self.app.activity != Activity::Requested
         });
-        let health = verdict::health_of(self.app, self.view, id, self.disagreement.as_ref());
+        let health = app_health::health_of(self.app, self.view, id, self.disagreement.as_ref());
         let progress = match attempt.map(|attempt| attempt.result) {
             None => Progress::Pending,
             // A prune is reported as done once its delete is accepted.

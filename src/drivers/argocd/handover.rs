@@ -21,7 +21,7 @@ pub struct Handover {
     pub application: Object,
     pub exists: bool,
     tracking: Tracking,
-    heir: AppName,
+    new_owner: AppName,
 }
 
 /// For an app of plain manifests. With no sync policy, Argo CD does nothing until it is asked.
@@ -92,14 +92,14 @@ impl Handover {
                 "make the two agree",
             ));
         }
-        let heir = tracking::app_name(application.id(), &settings.id().namespace);
-        Ok(Self { application, exists: existing.is_some(), tracking: Tracking::of(Some(settings)), heir })
+        let new_owner = tracking::app_name(application.id(), &settings.id().namespace);
+        Ok(Self { application, exists: existing.is_some(), tracking: Tracking::of(Some(settings)), new_owner })
     }
 
     /// A merge patch for the metadata of one of the app's objects.
     pub fn stamp(&self, live: &Object) -> Value {
         let destination = self.application.json().text("/spec/destination/namespace");
-        let mut metadata = self.tracking.stamp(&self.heir, live.id(), destination);
+        let mut metadata = self.tracking.stamp(&self.new_owner, live.id(), destination);
         let applied = last_applied(live, &metadata);
         metadata.put(&["annotations", LAST_APPLIED], applied);
         metadata
@@ -149,16 +149,19 @@ impl Handover {
             Some(format!(
                 "Mark {} as {}'s, by {}, and pass their fields to {}",
                 text::count(objects.len() - definitions, "object"),
-                self.heir,
+                self.new_owner,
                 self.tracking.words(),
                 tracking::MANAGER
             )),
             (definitions > 0).then(|| {
-                format!("Take the tracking id off {}, as Argo CD marks none", text::count(definitions, "CRD"))
+                format!(
+                    "Remove the tracking id from {}, since Argo CD does not track CRDs",
+                    text::count(definitions, "CRD")
+                )
             }),
             Some("Write last-applied-configuration, so that a field which leaves the source is removed".into()),
             Some(format!("{} {}", if self.exists { "Keep" } else { "Create" }, self.application.id())),
-            Some("Retire wavedeck's record of it".into()),
+            Some("Remove wavedeck's record of it".into()),
         ];
         proposal.lines = lines.into_iter().flatten().map(|line| (Tone::Plain, line)).collect();
         proposal.basis = json!([self.application.id(), spec, record.latest().map(|last| &last.id)]);

@@ -122,7 +122,7 @@ impl<'a> Installation<'a> {
     }
 
     /// Whether a timeout will end an operation that began then.
-    pub fn outlook(self, began: Timestamp, now: Timestamp) -> String {
+    pub fn describe(self, began: Timestamp, now: Timestamp) -> String {
         let parameters = match self.config(tracking::PARAMETERS) {
             Lookup::Unknown(_) => {
                 return format!("Cannot see {}, so whether {TIMEOUT} will end it is unknown.", tracking::PARAMETERS);

@@ -1,6 +1,7 @@
 //! Argo CD as a driver: its live Applications as our own types, and the writes that ask its controller to act.
 
 mod actions;
+mod app_health;
 mod application;
 mod autosync;
 mod badges;
@@ -19,7 +20,6 @@ mod request;
 mod requests_under_way;
 mod status_text;
 pub mod stepping;
-mod verdict;
 mod view;
 mod watcher;
 mod why;

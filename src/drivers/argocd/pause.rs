@@ -1,4 +1,4 @@
-//! Holding auto-sync. Each link of the chain records its hold in the very write that makes it, so a crash loses none.
+//! Pausing auto-sync. Each object in the chain records its pause in the write that pauses it, so a crash loses nothing.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,7 @@ pub struct Pause {
     format: u32,
     pub by: String,
     pub since: Timestamp,
-    /// The apps for whose sake it is held. It is released with the last of them.
+    /// The apps that it is paused for. It is resumed with the last of them.
     #[serde(rename = "for")]
     pub apps: BTreeSet<AppName>,
     /// An Application's `spec.syncPolicy.automated` as it was.
@@ -47,12 +47,12 @@ pub fn of(object: &Object) -> Option<Pause> {
 
 /// A damaged or newer record is never written over, since it holds the policy to go back to.
 pub fn check(object: &Object) -> Result<(), Diagnostic> {
-    let problem = Diagnostic::new(format!("the hold on {} cannot be read", object.id()))
+    let problem = Diagnostic::new(format!("the pause annotation of {} cannot be read", object.id()))
         .fix(format!("upgrade wavedeck, or restore its policy by hand and remove {ANNOTATION}"));
     if object.annotation(ANNOTATION).is_some() && of(object).is_none() { Err(problem) } else { Ok(()) }
 }
 
-/// The `automated` block that is in force once this hold ends, unless auto-sync stays off.
+/// The `automated` block that is in force once this pause ends, unless auto-sync stays off.
 pub fn resumed_policy(object: &Object) -> Option<Value> {
     let pause = of(object)
         .filter(|pause| pause.apps.len() == 1 && pause.earlier.is_object() && pause.earlier["enabled"] != false)?;
@@ -66,7 +66,7 @@ impl Pause {
     }
 
     pub fn describe(&self, now: Timestamp) -> String {
-        format!("held by {} for {}, since {} ago", self.by, text::some_of(&self.apps, 3), text::age(now, self.since))
+        format!("paused by {} for {}, {} ago", self.by, text::some_of(&self.apps, 3), text::age(now, self.since))
     }
 }
 
@@ -120,7 +120,7 @@ impl Link {
     }
 }
 
-/// The merge patch that ends this app's share in the hold. `is_paused` says whether a child of a set still is.
+/// The merge patch that ends this app's share in the pause. `is_paused` says whether a child of a set still is.
 pub fn resume(object: &Object, app: &AppName, is_paused: impl Fn(&str) -> bool) -> Option<Value> {
     let (mut pause, spec) = (of(object)?, &object.json()["spec"]);
     pause.apps.remove(app).then_some(())?;
@@ -151,7 +151,7 @@ pub fn resume(object: &Object, app: &AppName, is_paused: impl Fn(&str) -> bool) 
 }
 
 impl ApplicationIndex {
-    /// The app and all that would undo a hold on it, root first.
+    /// The app and all that would undo a pause of it, root first.
     pub fn chain(&self, app: &Application, switch: Switch) -> Result<Vec<Link>, Diagnostic> {
         let (mut links, mut below) = (vec![Link { id: app.object.id().clone(), child: None }], app.object.id().clone());
         for parent in self.managing_parents(&app.object) {
@@ -159,13 +159,16 @@ impl ApplicationIndex {
                 Lookup::Present(object) => object,
                 Lookup::Absent => break,
                 Lookup::Unknown(_) => {
-                    return Err(Diagnostic::new(format!("cannot see {}, which would undo the hold", mention(&parent)))
-                        .fix("ask for permission to list and patch it"));
+                    return Err(Diagnostic::new(format!(
+                        "cannot see {}, which would undo the pause",
+                        mention(&parent)
+                    ))
+                    .fix("ask for permission to list and patch it"));
                 }
             };
             if relations::is_rolling(object) {
                 let problem = Diagnostic::new(format!(
-                    "{} starts syncs itself, by RollingSync, and that cannot be held",
+                    "{} starts syncs itself, by RollingSync, and that cannot be paused",
                     mention(&parent)
                 ));
                 return Err(problem.fix("change its strategy in the source first"));
@@ -190,7 +193,7 @@ impl ApplicationIndex {
             .and_then(Object::app)
             .filter(|parent| self.find(parent).is_none() && self.visibility_warning().is_some())
         {
-            Some(parent) => Err(Diagnostic::new(format!("cannot see the parent {parent}, which may undo the hold"))
+            Some(parent) => Err(Diagnostic::new(format!("cannot see the parent {parent}, which may undo the pause"))
                 .fix("ask for permission to list and patch it")),
             None => Ok(links),
         }
@@ -203,7 +206,7 @@ impl ApplicationIndex {
         })
     }
 
-    /// Every hold, with the object that carries it.
+    /// Every pause, with the object that carries it.
     pub fn pauses(&self) -> impl Iterator<Item = (&Object, Pause)> {
         [kinds::APPLICATION, kinds::APPLICATION_SET]
             .into_iter()
@@ -211,7 +214,7 @@ impl ApplicationIndex {
             .filter_map(|object| Some((object, of(object)?)))
     }
 
-    /// What is held for this app, in the order to release it: the root last.
+    /// What is paused for this app, in the order to resume it: the root last.
     pub fn paused_for(&self, app: &AppName) -> Vec<&Object> {
         let mut paused: Vec<&Object> =
             self.pauses().filter(|(_, pause)| pause.apps.contains(app)).map(|(object, _)| object).collect();

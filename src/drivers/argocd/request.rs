@@ -73,10 +73,19 @@ impl Request {
             Self::Step(_) => "step",
             Self::Refresh { .. } => "refresh",
             Self::Approve => "approve",
-            Self::PauseAutoSync => "hold",
-            Self::ResumeAutoSync => "release",
+            Self::PauseAutoSync => "pause",
+            Self::ResumeAutoSync => "resume",
             Self::Delete(_) => "delete",
             Self::Handover(_) => "handover",
+        }
+    }
+
+    /// Scripts depend on these.
+    pub fn json_action(&self) -> &'static str {
+        match self {
+            Self::PauseAutoSync => "hold",
+            Self::ResumeAutoSync => "release",
+            other => other.noun(),
         }
     }
 }
@@ -123,7 +132,7 @@ impl PreparedRequest {
     pub fn deletions(&self) -> Vec<(Tone, String)> {
         let lines = |impact: &DeletionImpact| {
             let verb = if impact.extent == Extent::Whole { "− delete  " } else { "! update  " };
-            let guard = impact.confirm_reason().map(|why| (Tone::Busy, format!("    asks for its name: {why}")));
+            let guard = impact.confirm_reason().map(|why| (Tone::Busy, format!("    you must type its name: {why}")));
             let takes = impact.description().into_iter().map(|line| (Tone::Plain, format!("    {line}")));
             [(Tone::Bad, format!("{verb} {}", impact.target().id()))]
                 .into_iter()

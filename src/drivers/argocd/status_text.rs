@@ -74,11 +74,11 @@ fn advice(view: &ArgoCdApp<'_>) -> Option<String> {
         _ if let Some(request) = under_way => format!("Your {} is under way…", request.noun()),
         (None, _) if app.awaits_approval() => "Press o to review what it would delete.".into(),
         (Some(newer), _) => format!("A newer revision, {newer}, is stuck behind it. Press a to sync it now."),
-        (_, Some(pod)) => format!("A revert alone does not heal it. Press f to delete {}.", pod.id().short()),
+        (_, Some(pod)) => format!("A revert alone does not fix it. Press f to delete {}.", pod.id().short()),
         _ if app.is_busy() => "Press a to terminate it.".into(),
         _ if app.object.is_terminating() || !app.is_out_of_sync() => return None,
         _ if app.has_auto_sync() && pause::of(&app.object).is_none() => {
-            "Press r for a full sync, or h to hold auto-sync and then s to step.".into()
+            "Press r for a full sync, or h to pause auto-sync and then s to step.".into()
         }
         _ => "Press s to sync the next wave, or r for a full sync.".into(),
     })

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::application::Resource;
 use super::patches::Selection;
 use super::request::Stepping;
-use super::{Application, verdict};
+use super::{Application, app_health};
 use crate::cluster::Lookup;
 use crate::cluster::inventory::ClusterView;
 use crate::health;
@@ -36,7 +36,14 @@ impl Place {
     pub fn title(self) -> String {
         match self {
             Self::Apply(wave) => format!("Wave {wave}"),
-            Self::Prune { wave: Reverse(wave), .. } => format!("Prune {wave}"),
+            Self::Prune { wave: Reverse(wave), .. } => format!("Prune wave {wave}"),
+        }
+    }
+
+    pub fn verb_and_wave(self) -> (&'static str, Wave) {
+        match self {
+            Self::Apply(wave) => ("Apply", wave),
+            Self::Prune { wave: Reverse(wave), .. } => ("Prune", wave),
         }
     }
 }
@@ -116,7 +123,7 @@ pub fn next(app: &Application, view: ClusterView<'_>, stepping: &Stepping) -> Ne
     let mut done = BTreeSet::new();
     for (place, resources) in steps(app, view, stepping) {
         if let Some(selection) = due(app, view, &resources, &stepping.sent) {
-            return objection(app, view, &done).unwrap_or(Next::Step(place, selection));
+            return argocd_disagreement(app, view, &done).unwrap_or(Next::Step(place, selection));
         }
         for resource in resources {
             let id = &resource.id;
@@ -140,12 +147,12 @@ pub fn next(app: &Application, view: ClusterView<'_>, stepping: &Stepping) -> Ne
             }
         }
     }
-    objection(app, view, &done).unwrap_or(Next::Finished)
+    argocd_disagreement(app, view, &done).unwrap_or(Next::Finished)
 }
 
 /// Argo CD may know that an object in a finished step is not healthy after all.
-fn objection(app: &Application, view: ClusterView<'_>, done: &BTreeSet<&ObjectId>) -> Option<Next> {
-    let disagreement = verdict::disagreement(app, view, |id| done.contains(id))?;
+fn argocd_disagreement(app: &Application, view: ClusterView<'_>, done: &BTreeSet<&ObjectId>) -> Option<Next> {
+    let disagreement = app_health::disagreement(app, view, |id| done.contains(id))?;
     // With no suspect, its verdict most likely only trails ours.
     Some(if disagreement.verdict == Status::Degraded && !disagreement.suspects.is_empty() {
         Next::Failed(disagreement.sentence())

@@ -210,7 +210,7 @@ impl AppView for ArgoCdApp<'_> {
 
     fn status_report(&self) -> StatusReport {
         let app = self.whole();
-        let paused = if pause::of(&app.object).is_some() { ", held" } else { "" };
+        let paused = if pause::of(&app.object).is_some() { ", auto-sync paused" } else { "" };
         let source_errors = self.source.iter().flat_map(|source| source.errors.iter().cloned());
         StatusReport {
             history: Some(self.history()),
@@ -244,7 +244,11 @@ impl AppView for ArgoCdApp<'_> {
             (Action::AbortOrSupersede, "terminate", app.is_busy()),
             (Action::Step, "step", is_idle),
             (Action::Run, "sync", is_idle),
-            (Action::ToggleAutoSync, if self.index.is_fully_paused(self.name) { "release" } else { "hold" }, true),
+            (
+                Action::ToggleAutoSync,
+                if self.index.is_fully_paused(self.name) { "resume auto-sync" } else { "pause auto-sync" },
+                true,
+            ),
         ];
         actions
             .into_iter()

@@ -1,4 +1,4 @@
-//! Keeps the fleet in view.
+//! Watches Argo CD's Applications, and keeps their index up to date.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

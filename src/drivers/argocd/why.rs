@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::application::{Activity, short};
 use super::autosync::mention;
-use super::{Application, ApplicationIndex, delete_hooks, pause, verdict};
+use super::{Application, ApplicationIndex, app_health, delete_hooks, pause};
 use crate::cluster::inventory::ClusterView;
 use crate::diagnose::describe;
 use crate::diagnose::why::{self, Cause, Explanation, Link, Recovery, admission};
@@ -58,7 +58,7 @@ pub fn explain(
                 .all(|item| matches!(&item.work, Work::Foreign(task) if task.progress == Progress::Pending))
         };
         let newer = app.newer_revision().map(|revision| format!("the revision {revision}"));
-        explanation.behind = plan.course().filter(is_pending).map(Step::title).chain(newer).collect();
+        explanation.behind = plan.normal_steps().filter(is_pending).map(Step::title).chain(newer).collect();
         explanation.since = app.started_at().filter(|_| app.activity != Activity::Requested);
     }
     explanation.notes = notes;
@@ -112,7 +112,7 @@ impl Case<'_> {
                         Some(newer) => {
                             format!("Sync {newer} in its place: {} --supersede", self.command("argocd sync"))
                         }
-                        None => format!("Review what that releases: {}", self.command("argocd approve")),
+                        None => format!("Review what that would delete: {}", self.command("argocd approve")),
                     })
             }
             (Activity::Idle | Activity::Retrying, _) => return None,
@@ -138,13 +138,13 @@ impl Case<'_> {
             .evidence(window.clone())
             .evidence(controller_problem)
             .fix(if window.is_some() {
-                "Wait until that sync window allows syncs, or change it; it holds terminations too"
+                "Wait until that sync window allows syncs, or change it; it blocks terminations too"
             } else {
                 check
             })
             .fix(format!("If the controller is down, close the sync by hand: {abort}")),
             (Activity::Running, window) => {
-                Cause::new("sync-window", Recovery::Likely, format!("it is held up: {}", window?))
+                Cause::new("sync-window", Recovery::Likely, format!("it is blocked: {}", window?))
                     .fix("Wait, and it resumes when the window allows")
                     .fix("Change the window")
             }
@@ -167,7 +167,7 @@ impl Case<'_> {
         let cause =
             Cause::new(code, Recovery::Never, format!("Argo CD could not sync {}: {reason}", failed.id.short()));
         let rest = (reason != failed.message).then_some(&*failed.message);
-        Some(cause.evidence(rest).fix(format!("Mend that, then {}", self.command("argocd sync"))))
+        Some(cause.evidence(rest).fix(format!("Fix that, then {}", self.command("argocd sync"))))
     }
 
     fn error_conditions(&self) -> Cause {
@@ -178,7 +178,7 @@ impl Case<'_> {
         };
         Cause::new("argocd-error", Recovery::Never, summary)
             .evidence(self.app.errors())
-            .fix(format!("Mend that, then {}", self.command("argocd refresh")))
+            .fix(format!("Fix that, then {}", self.command("argocd refresh")))
     }
 
     fn of_a_delete_hook(&self, view: ClusterView<'_>) -> Option<Explanation> {
@@ -205,12 +205,12 @@ impl Case<'_> {
     fn without_a_blocking_object(&self, view: ClusterView<'_>) -> Option<Cause> {
         let (app, errors) = (self.app, self.app.errors());
         let failed = app.attempts().iter().find(|attempt| attempt.result == Some(Verdict::Failed));
-        let disagreement = verdict::disagreement(app, view, |_| true).filter(|found| !found.suspects.is_empty());
+        let disagreement = app_health::disagreement(app, view, |_| true).filter(|found| !found.suspects.is_empty());
         Some(match (app.operation().filter(|last| !last.has_succeeded()), failed) {
             (Some(_), Some(hook)) if hook.is_hook && !app.object.is_terminating() => {
                 Cause::new("failed-hook", Recovery::Never, format!("the hook {} has failed", hook.id.short()))
                     .evidence([&*hook.message])
-                    .fix("Mend it, and sync again")
+                    .fix("Fix it, and sync again")
             }
             _ if let Some(disagreement) = disagreement => {
                 Cause::new("argocd-health", Recovery::Unknown, disagreement.sentence())
@@ -219,12 +219,12 @@ impl Case<'_> {
             }
             _ if app.activity == Activity::Retrying => {
                 Cause::new("argocd-retry", Recovery::Possible, format!("an attempt has failed: {}", app.message()))
-                    .fix("Mend that, or wait for the next attempt")
+                    .fix("Fix that, or wait for the next attempt")
             }
             _ if app.is_busy() || app.object.is_terminating() => match self.index.controller_problem(app, self.now) {
                 Some(controller_problem) => Cause::new("argocd-stalled", Recovery::Never, controller_problem)
                     .guessed(true)
-                    .fix("Bring the application controller back"),
+                    .fix("Restore the application controller"),
                 None => Cause::new(
                     "unknown",
                     Recovery::Unknown,
@@ -256,7 +256,7 @@ impl Case<'_> {
             (app.activity == Activity::Retrying)
                 .then(|| format!("It {}. To stop the retries: {}", self.retry_words(), self.command("abort"))),
             revision_note(app),
-            app.started_at().filter(|_| is_running).map(|began| index.installation(app).outlook(began, now)),
+            app.started_at().filter(|_| is_running).map(|began| index.installation(app).describe(began, now)),
             pause::of(&app.object).map(|pause| {
                 format!(
                     "Auto-sync is {}{}.",
@@ -266,9 +266,9 @@ impl Case<'_> {
             }),
             index.auto_sync_restorer(app).map(|auto_sync_restorer| {
                 format!(
-                    "Auto-sync is off, but {} will undo that. To hold the whole chain: {}",
+                    "Auto-sync is off, but {} will undo that. To pause the whole chain: {}",
                     mention(&auto_sync_restorer),
-                    self.command("argocd hold")
+                    self.command("argocd pause")
                 )
             }),
             index
@@ -276,12 +276,15 @@ impl Case<'_> {
                 .filter(|_| !app.is_busy() && app.has_auto_sync())
                 .map(|why| format!("Auto-sync is skipped: {why}.")),
             (!overtaken.is_empty()).then(|| {
-                format!("It overtook {}: Argo CD does not enforce that dependency.", text::some_of(overtaken, 4))
+                format!(
+                    "It started before {} had finished: Argo CD does not enforce that dependency.",
+                    text::some_of(overtaken, 4)
+                )
             }),
             index
                 .controller_problem(app, now)
                 .filter(|_| is_running)
-                .map(|controller_problem| format!("Nothing may move, since {controller_problem}.")),
+                .map(|controller_problem| format!("It may make no progress, since {controller_problem}.")),
             app.other_cluster
                 .as_ref()
                 .map(|cluster| format!("Its objects are in another cluster, {cluster}, and cannot be seen from here.")),

@@ -7,12 +7,12 @@ use tokio::sync::oneshot;
 
 use super::abort::{self, OperationStatus};
 use super::app_state::AppState;
+use super::confirmed_work::{AbortTarget, AwaitedProposal, DirectWork, Extent, Start};
 use super::driver::DirectDriver;
 use super::pending_start::ApprovedPlan;
 use super::plan_inputs::Goal;
 use super::review;
 use super::view::DirectApp;
-use super::work::{AbortTarget, AwaitedProposal, DirectWork, Extent, Start};
 use crate::cluster::Store;
 use crate::diagnose::describe::{self, StepResult};
 use crate::drivers::Driver;
@@ -64,7 +64,7 @@ impl Driver for DirectDriver {
                 Ok(Proposal::new(None, review::abort_all(&self.busy_apps()), DirectWork::AbortAll(self.busy_apps())))
             }
             Action::SkipWait => self.propose_skip(app).ok_or_else(|| "No step of yours is waiting.".into()),
-            Action::Pause => Err("Nothing runs on by itself: each step already waits for you.".into()),
+            Action::Pause => Err("There is nothing to pause: each step already waits for you.".into()),
             _ => Err("That is for an app that Argo CD runs.".into()),
         };
         Task::Ready(proposed.map_err(|why| ActionErrorKind::Failed.saying(why)))
@@ -155,7 +155,7 @@ impl DirectDriver {
         let extent = match operation.next_to_approve() {
             Some(step) if runs_on => Extent::RunFrom(step),
             Some(step) => Extent::Step(step),
-            None if operation.is_under_way() => return Err("no step is left to release".into()),
+            None if operation.is_under_way() => return Err("no step is left to run".into()),
             None if is_unfinished => Extent::RunFrom(0),
             None => return Err("the cluster already matches the source".into()),
         };
@@ -326,7 +326,7 @@ impl DirectDriver {
         granted: &[Confirmation],
     ) -> Result<ActionOutcome, ActionError> {
         let changed =
-            || ActionErrorKind::Changed.saying("The plan changed while the dialog was open, so nothing was released.");
+            || ActionErrorKind::Changed.saying("The plan changed while the dialog was open, so nothing was started.");
         let mut plans = Vec::new();
         for Start { plan, extent } in self.current_starts(starts, supersedes).ok_or_else(changed)? {
             let mut commands: Vec<Command> =
@@ -339,7 +339,7 @@ impl DirectDriver {
             plans.push(ApprovedPlan { reviewed: plan, commands });
         }
         self.start(plans, supersedes)
-            .map_err(|why| ActionErrorKind::Failed.saying(format!("Nothing was released: {why}.")))?;
+            .map_err(|why| ActionErrorKind::Failed.saying(format!("Nothing was started: {why}.")))?;
         Ok(ActionOutcome { has_started: true, ..ActionOutcome::default() })
     }
 
@@ -349,8 +349,10 @@ impl DirectDriver {
             holder: app_state.and_then(|app_state| Some(app_state.holder.clone()?.0)),
             record: app_state.and_then(|app_state| app_state.record.clone()),
         };
-        let note =
-            format!("Aborting the operation on {app}. If its holder is dead, that takes {}.", text::span(LIFETIME));
+        let note = format!(
+            "Aborting the operation on {app}. If the process that ran it has died, that takes {}.",
+            text::span(LIFETIME)
+        );
         let (api, settings) = (self.api.clone(), self.settings.clone());
         Task::must_finish(note, async move { abort::run(&api, &settings, &app, &shown).await })
     }

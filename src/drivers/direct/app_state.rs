@@ -1,4 +1,4 @@
-//! One app in a session, and how far its planning has come.
+//! One app of the direct driver, and how far its planning has come.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::plan::{AppPlan, Purpose};
 /// Lets a burst of saves, or of changes in the cluster, cause one new plan.
 pub(super) const QUIET_TIME: Duration = Duration::from_millis(200);
 
-/// How much of the survey must be done again. Each includes those before it.
+/// How much of the planning must be done again. Each includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Replan {
     Plan,
@@ -49,7 +49,7 @@ pub struct AppState {
     pub(super) is_delegated: bool,
     /// As last seen, which may be later than the plan.
     pub record: Option<Record>,
-    /// Why the last release started nothing.
+    /// Why the last approval started nothing.
     pub start_error: Option<ActionError>,
     /// Whose name is on the lease, and when we last saw it renewed.
     pub(super) holder: Option<(Holder, Moment)>,
@@ -122,7 +122,7 @@ impl AppState {
         self.schedule(replan, now + QUIET_TIME);
     }
 
-    /// What a survey under way finds would be out of date by the time it could be used.
+    /// What the planning under way finds would be out of date by the time it could be used.
     pub(super) fn cancel_planning(&mut self) {
         self.planning_number += 1;
         (self.planning, self.next_plan) = (PlanningState::Idle, None);

@@ -74,7 +74,7 @@ pub fn step(driver: &DirectDriver, operation: &Operation, index: usize) -> Badge
     if let Some(theirs) =
         driver.operation_of_other_holder(&operation.plan.app.name).filter(|_| operation.stage == Stage::Idle)
     {
-        return match theirs.step(&step.title()) {
+        return match theirs.step(&step.name()) {
             Some(recorded) => Badge { words: text::took(recorded.duration(driver.time())), ..verdict(recorded.result) },
             None => Badge::new("○", Tone::Plain, "queued"),
         };
@@ -135,7 +135,7 @@ pub fn app(driver: &DirectDriver, app: &AppName) -> Badge {
             Badge::new("◐", Tone::Busy, if operation.plan.purpose == Purpose::Delete { "deleting" } else { "syncing" })
         }
         _ if let Some(other_holder) = driver.other_holder(app) => match other_holder.silent_for {
-            Some(_) => Badge::new("■", Tone::Busy, "holder is silent"),
+            Some(_) => Badge::new("■", Tone::Busy, "lease expired"),
             None => Badge::new("◐", Tone::Busy, format!("{} elsewhere", other_holder.holder.action.noun())),
         },
         _ if is_broken => Badge::new("✖", Tone::Bad, "cannot plan"),

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::app_state::AppState;
+use super::confirmed_work::{DirectWork, Extent, Start};
 use super::driver::DirectDriver;
 use super::plan_inputs::Goal;
 use super::review;
-use super::work::{DirectWork, Extent, Start};
 use crate::drivers::action::{Action, Batch, BatchExtent, Task};
 use crate::drivers::proposal::{Proposal, TypedName};
 use crate::engine::{Pace, Stage};
@@ -89,7 +89,7 @@ impl DirectDriver {
             }
         }
         if starts.iter().all(|start| start.extent == Extent::Nothing) {
-            return Err("nothing here is waiting for a release".into());
+            return Err("no step here is waiting for you".into());
         }
         Ok(starts)
     }

@@ -1,4 +1,4 @@
-//! The apps that a run does not hold: those it waits for, and those a delete would strand.
+//! The apps outside a run: those it waits for, and those a delete would strand.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,7 +42,7 @@ impl DirectDriver {
                 match application::judge(theirs.json()) {
                     Verdict::Pass(_) => Readiness::Ready,
                     Verdict::Wait { reason, .. } | Verdict::Fail(reason) => {
-                        Readiness::NotYet(format!("is Argo CD's, and not ready: {reason}"))
+                        Readiness::NotYet(format!("is managed by Argo CD, and is not ready: {reason}"))
                     }
                 }
             }
@@ -71,7 +71,7 @@ impl DirectDriver {
             _ if record.deleting => Some("is being deleted".into()),
             _ if record.operation.is_some() || self.is_busy(app) => Some("has a sync that has not finished".into()),
             _ if !record.operations().any(|operation| operation.has_succeeded() && !operation.is_partial) => {
-                Some("has never been synced to the end".into())
+                Some("has never finished a sync".into())
             }
             Some(scope) if matches!(self.store.visibility(scope), Visibility::Lost(_)) => {
                 Some(format!("cannot be seen: {scope}"))
@@ -148,7 +148,7 @@ impl DirectDriver {
         };
         match dependants.iter().find(is_marked) {
             Some(app) => Err(Diagnostic::new(format!(
-                "{app} would go too, and its Application is marked against that, so nothing was deleted"
+                "{app} would be deleted too, but its Application is marked to prevent that, so nothing was deleted"
             ))
             .fix("name it too, or delete it first")),
             None => Ok(dependants),

@@ -10,12 +10,12 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::app_state::{AppState, QUIET_TIME, Replan};
+use super::confirmed_work::AwaitedProposal;
 use super::executor::Executor;
 use super::mailbox::{Mailbox, Message};
 use super::pending_start::PendingStart;
 use super::plan_inputs::Goal;
 use super::source_reader::SourceReader;
-use super::work::AwaitedProposal;
 use crate::cluster::store::Update;
 use crate::cluster::{ClusterHandle, Delivery, LiveStore, Store, WatchEvent};
 use crate::diagnose::describe;
@@ -175,7 +175,7 @@ impl DirectDriver {
         describe::previous_operation_note(plan, self.apps.get(&plan.app.name)?.record.as_ref()?.latest(), self.time())
     }
 
-    /// Why steps of this plan cannot be released now, if so.
+    /// Why steps of this plan cannot be started now, if so.
     pub fn refusal(&self, plan: &AppPlan) -> Option<String> {
         let Some(app_state) = self.apps.get(&plan.app.name) else { return Some("the app is gone".into()) };
         let stage = self
@@ -184,7 +184,7 @@ impl DirectDriver {
             .filter(|operation| operation.plan.operation.id == plan.operation.id)
             .map(|operation| &operation.stage);
         let reason = if self.settings.read_only {
-            "this session is read-only"
+            "wavedeck is read-only"
         } else if self.api.silent_for().is_some() {
             "the API server does not answer, so this plan may be out of date"
         } else if self.api.needs_login() {
@@ -198,7 +198,7 @@ impl DirectDriver {
         } else if app_state.has_outdated(plan) {
             "the source has changed since this plan was made"
         } else if !plan.problems.is_empty() || app_state.failure.is_some() {
-            "the plan has problems that must be mended first"
+            "the plan has problems that must be fixed first"
         } else if self.pending_start_for(&plan.app.name).is_some() {
             "the app's lease is still being taken"
         } else if matches!(stage, Some(Stage::Stopping { .. } | Stage::Closing(_) | Stage::Ended(_))) {
@@ -295,13 +295,13 @@ impl DirectDriver {
     }
 
     pub(super) async fn next_turn(&mut self) {
-        let alarm = self.wake_at.and_then(|at| self.began.checked_add(at));
+        let next_wake = self.wake_at.and_then(|at| self.began.checked_add(at));
         let (mut messages, mut deliveries) = (Vec::new(), Vec::new());
         tokio::select! {
         biased;
         _ = self.inbox.recv_many(&mut messages, BATCH) => {}
         arrived = self.store.receive() => deliveries = arrived,
-        () = sleep_until(alarm.unwrap_or(self.began)), if alarm.is_some() => {}
+        () = sleep_until(next_wake.unwrap_or(self.began)), if next_wake.is_some() => {}
         }
         // Whichever came first, neither queue waits for the other to run dry.
         if deliveries.is_empty() {

@@ -1,4 +1,4 @@
-//! The second half of a survey: what each write would do, and so the plan.
+//! The second half of planning: what each write would do, and so the plan.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -13,7 +13,7 @@ use crate::drivers::settings::Settings;
 use crate::drivers::{impacts, writes};
 use crate::model::operation::{OperationKind, OperationRecord};
 use crate::model::{Diagnostic, JsonExt, Manifest, Object, ObjectId, WatchScope, kinds};
-use crate::plan::preview::{DryRun, Preview};
+use crate::plan::dry_run_result::{DryRun, Preview};
 use crate::plan::{AppPlan, Apply, Change, Item, Live, Problem, ProblemKind, Pruning, Purpose, Work};
 use crate::safety::{DeletionImpact, Gate, updates};
 
@@ -108,14 +108,16 @@ pub async fn plan(
 
     // The scan for objects without a record may have missed a kind that the watches show.
     let is_unrecorded = inputs.record.is_none() && !settings.adopt;
-    let doubt =
-        inputs.doubt.clone().or_else(|| unrecorded(&snapshot.tracked, &targets, settings).1.filter(|_| is_unrecorded));
+    let ownership_problem = inputs
+        .ownership_problem
+        .clone()
+        .or_else(|| unrecorded(&snapshot.tracked, &targets, settings).1.filter(|_| is_unrecorded));
     let crds: Vec<Object> = snapshot.tracked.iter().filter(|object| object.id().kind == kinds::CRD).cloned().collect();
     // Objects whose owner is in doubt are not even shown as prunable.
     let live = Live {
         previews,
         created: snapshot.created,
-        tracked: if doubt.is_some() { Vec::new() } else { snapshot.tracked },
+        tracked: if ownership_problem.is_some() { Vec::new() } else { snapshot.tracked },
     };
     let pruning = Pruning { enabled: settings.prune, state_namespace: &settings.state_namespace };
     let mut plan = AppPlan::new(&targets, &live, &api.catalog(), &pruning);
@@ -123,7 +125,7 @@ pub async fn plan(
         Purpose::Delete => {
             plan.problems.iter_mut().filter(|problem| problem.kind != ProblemKind::Busy).for_each(|problem| {
                 problem.diagnostic.fix =
-                    Some("mend that, or add --skip-hooks to delete the app without its hooks".into())
+                    Some("fix that, or add --skip-hooks to delete the app without its hooks".into())
             })
         }
         _ => settings.until_wave.into_iter().for_each(|wave| plan.pause_after(wave)),
@@ -142,7 +144,7 @@ pub async fn plan(
     let refusals: Vec<Problem> =
         strangers.filter(|(_, live)| live.app().is_none() && live.hook().is_none()).map(refusal).collect();
     plan.problems.extend(refusals.into_iter().chain(snapshot.unseen));
-    plan.problems.extend(doubt.map(|doubt| ProblemKind::Identity.with(doubt)));
+    plan.problems.extend(ownership_problem.map(|ownership_problem| ProblemKind::Identity.with(ownership_problem)));
 
     takeovers::check(api, settings, inputs, &mut plan).await;
     assess(&gate, settings, inputs, &crds, &mut plan).await;

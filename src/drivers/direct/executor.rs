@@ -159,7 +159,7 @@ impl Shared {
                 record.unpruned = unpruned.take(UNPRUNED_KEPT).map(|object| object.uid().clone()).collect();
             }
             if hooks.is_some() || self.plan.purpose == Purpose::Delete {
-                record.delete_namespace = app.options.namespace_fate();
+                record.delete_namespace = app.options.namespace_deletion();
             }
             let namespaces = self
                 .plan
@@ -195,7 +195,7 @@ impl Shared {
             .await;
             cleaned.unwrap_or_else(|_| {
                 vec![Notice::Warning(
-                    "its hooks were not dealt with in time; the next operation will see to them".into(),
+                    "its hooks were not cleaned up in time; the next operation will clean them up".into(),
                 )]
             })
         };

@@ -21,7 +21,7 @@ pub async fn run(
     operation: &OperationRecord,
     scopes: &BTreeSet<WatchScope>,
 ) -> Vec<Notice> {
-    let warning = |what: String| Notice::Warning(format!("{what}; the next operation will see to it"));
+    let warning = |what: String| Notice::Warning(format!("{what}; the next operation will clean it up"));
     let (mut notices, mut hooks) = (Vec::new(), Vec::new());
     for listing in
         join_all(scopes.iter().map(|scope| retrying(RETRY_TIMEOUT, || gate.api.list(scope, Detail::Whole)))).await
@@ -72,7 +72,7 @@ async fn remove(gate: &Gate, impact: &DeletionImpact) -> Notice {
         Err(Refusal::Forbidden(why)) => return Notice::Warning(format!("the hook {id} stays, since {why}")),
         Err(Refusal::NeedsConsent) => {
             let why = impact.confirm_reason().unwrap_or_default();
-            return Notice::Warning(format!("the hook {id} stays, since deleting it takes its name: {why}"));
+            return Notice::Warning(format!("the hook {id} stays, since deleting it must be confirmed by name: {why}"));
         }
     };
     match writes::delete_while(gate, &permit, impact.target(), |current| current.hook().is_some()).await {

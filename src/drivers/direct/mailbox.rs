@@ -9,7 +9,7 @@ use super::plan_inputs::PlanInputs;
 use crate::drivers::action::ActionError;
 use crate::engine::{OperationKey, Reply};
 use crate::model::{AppName, Diagnostic, Object};
-use crate::plan::link::Linked;
+use crate::plan::app_selection::Linked;
 use crate::plan::{AppPlan, Problem};
 use crate::safety::lease::{LeaseEvent, LeaseGuard};
 use crate::source::RenderState;

@@ -17,7 +17,7 @@ pub struct ApprovedPlan {
     pub commands: Vec<Command>,
 }
 
-/// The apps of one release. They all start, or none does.
+/// The apps that were approved together. They all start, or none does.
 pub(super) struct PendingStart {
     pub plans: BTreeMap<AppName, ApprovedPlan>,
     pub supersedes: bool,

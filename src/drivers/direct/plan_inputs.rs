@@ -1,4 +1,4 @@
-//! The first half of a survey: which operation this is, and where the app's objects are and may be.
+//! The first half of planning: which operation this is, and where the app's objects are and may be.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -37,7 +37,7 @@ pub struct InputRequest {
     pub source: Option<Arc<App>>,
     pub siblings: Arc<SiblingApps>,
     pub tracked_scan: Arc<TrackedObjectScan>,
-    /// Listed once, for all the surveys that begin together.
+    /// Listed once, for all the apps that are planned together.
     pub index: Arc<OnceCell<Arc<ApplicationIndex>>>,
     pub goal: Goal,
     /// The program has only just started, so the catalog that it has is new enough.
@@ -48,7 +48,7 @@ pub struct InputRequest {
     pub new_id: String,
 }
 
-/// One scan of the cluster, for all the apps without a record whose surveys begin together.
+/// One scan of the cluster, for all the apps without a record that are planned together.
 #[derive(Default)]
 pub struct TrackedObjectScan {
     /// Where to look for a user who may not list everywhere.
@@ -95,7 +95,7 @@ pub struct PlanInputs {
     /// Every scope that must be watched, with the version that its manifests use.
     pub scopes: BTreeMap<WatchScope, Option<String>>,
     /// Set when the objects tracked to this name may be someone else's.
-    pub doubt: Option<Diagnostic>,
+    pub ownership_problem: Option<Diagnostic>,
     /// Set when Argo CD may write the same objects.
     pub conflict: Option<Diagnostic>,
     pub going: Vec<AppName>,
@@ -136,7 +136,7 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
         targets.warnings.extend(index.visibility_warning().filter(|_| conflict.is_none()).map(Diagnostic::new));
     }
 
-    let (scopes, doubt): (BTreeSet<WatchScope>, _) = match (&record, &targets) {
+    let (scopes, ownership_problem): (BTreeSet<WatchScope>, _) = match (&record, &targets) {
         (Some(record), _) => (record.scopes.clone(), records::check_identity(record, &app).err()),
         (None, Some(targets)) => {
             unrecorded(&request.tracked_scan.tracked_to(api, &request.name).await?, targets, settings)
@@ -147,7 +147,7 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
         scopes.into_iter().map(|scope| (rescoped(scope, &catalog), None)).collect();
     scopes.retain(|scope, _| !skips_namespaces || scope.kind != kinds::NAMESPACE);
     let has_namespaces = record.as_ref().is_some_and(|record| !record.created_namespaces.is_empty())
-        && app.options.namespace_fate().is_some();
+        && app.options.namespace_deletion().is_some();
     scopes.extend(
         (request.goal == Goal::Delete && has_namespaces).then(|| (WatchScope::new(kinds::NAMESPACE, ""), None)),
     );
@@ -160,7 +160,7 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
         targets,
         record,
         scopes,
-        doubt: doubt.filter(|_| !settings.adopt),
+        ownership_problem: ownership_problem.filter(|_| !settings.adopt),
     })
 }
 
@@ -239,7 +239,7 @@ fn being_deleted(app: &AppName, delete: &OperationRecord) -> Problem {
     let word = text::shell_word(app.as_str());
     let problem = Diagnostic::new(format!("{app} is being deleted: {}", describe::origin(delete)));
     ProblemKind::Busy
-        .with(problem.fix(format!("finish that with wavedeck delete {word}, or give it up with wavedeck abort {word}")))
+        .with(problem.fix(format!("finish that with wavedeck delete {word}, or abandon it with wavedeck abort {word}")))
 }
 
 /// A kind that was recorded before it was installed may have turned out to be cluster-scoped.
@@ -260,7 +260,7 @@ pub fn unrecorded(
         object.hook().is_some() || (was_kept && (is_delete || targets.declared.contains(object.id())))
     };
     let doubtful: Vec<&Object> = tracked_scan.iter().filter(|object| !is_a_remnant(object)).collect();
-    let doubt = doubtful.first().map(|example| {
+    let ownership_problem = doubtful.first().map(|example| {
         let (app, count) = (&targets.app.name, text::count(doubtful.len(), "object"));
         let message = format!(
             "the app {app} has no record in {}, yet its tracking id is on {count}, such as {}",
@@ -273,8 +273,8 @@ pub fn unrecorded(
             "choose another name with --app, or add --adopt to take them over"
         })
     });
-    let is_gone = is_delete && doubt.is_none();
-    (tracked_scan.iter().filter(|_| !is_gone).map(|object| object.id().scope()).collect(), doubt)
+    let is_gone = is_delete && ownership_problem.is_none();
+    (tracked_scan.iter().filter(|_| !is_gone).map(|object| object.id().scope()).collect(), ownership_problem)
 }
 
 impl PlanInputs {

@@ -21,7 +21,7 @@ use crate::model::{AppName, Diagnostic, Moment, WatchScope, kinds};
 use crate::plan::{AppPlan, Change, Purpose};
 use crate::safety::state_objects::STATE_NAMESPACE_FIX;
 
-/// How soon a survey that could not reach the cluster is tried again.
+/// How soon planning that could not reach the cluster is tried again.
 const RETRY_TIME: Duration = Duration::from_secs(5);
 
 impl DirectDriver {
@@ -88,7 +88,7 @@ impl DirectDriver {
         self.apps.insert(app, app_state);
     }
 
-    /// Plans the app for another purpose. Its old plan goes at once, so that nobody can release that by mistake.
+    /// Plans the app for another purpose. Its old plan goes at once, so that nobody can start that by mistake.
     pub fn set_goal(&mut self, app: &AppName, goal: Goal) {
         let (now, is_busy) = (self.now(), self.is_busy(app));
         if let Some(app_state) = self.apps.get_mut(app).filter(|_| !is_busy) {
@@ -112,7 +112,7 @@ impl DirectDriver {
         WatchScope::new(kinds::CONFIG_MAP, &self.settings.state_namespace)
     }
 
-    /// For a session of all apps: None while their list is loading, else whether it could be read.
+    /// For a workspace of all apps: None while their list is loading, else whether it could be read.
     pub fn app_list(&self) -> Option<Result<(), Diagnostic>> {
         match self.store.visibility(&self.records_scope()) {
             _ if !self.lists_all_apps => Some(Ok(())),

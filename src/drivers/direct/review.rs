@@ -1,7 +1,7 @@
 //! What the direct driver's proposals say.
 
+use super::confirmed_work::{Extent, Start};
 use super::driver::DirectDriver;
-use super::work::{Extent, Start};
 use crate::diagnose::describe::{self, Tone};
 use crate::drivers::badge;
 use crate::drivers::proposal::Summary;
@@ -20,9 +20,9 @@ pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>) ->
         ours.map(|operation| &operation.plan.operation).or(recorded).map_or("operation", |entry| entry.action.noun());
     let state = match (ours, driver.other_holder(app)) {
         (Some(operation), _) => format!("The {noun} is {}.", operation.describe_position()),
-        _ if driver.is_busy(app) => "Your release is waiting for the lease.".into(),
+        _ if driver.is_busy(app) => "Your operation is waiting for the lease.".into(),
         (None, Some(other_holder)) => {
-            format!("This is someone else's: {}.", other_holder.holder.describe(driver.time()))
+            format!("Someone else runs this operation: {}.", other_holder.holder.describe(driver.time()))
         }
         (None, None) => match recorded {
             Some(last) => format!(
@@ -57,17 +57,17 @@ pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>) ->
 pub fn skip_wait(operator: &str, plan: &AppPlan, index: usize, items: &[usize]) -> Summary {
     let step = &plan.steps[index];
     let risk = match step.phase {
-        Phase::Cleanup => "The next steps will run although an earlier operation's hook may still be at work.",
+        Phase::Cleanup => "The next steps will run although an earlier operation's hook may still be running.",
         _ if step.items.iter().any(|item| item.change() == Change::Delete) => {
             "The next steps will run although these are not gone, and may remove what their finalizers need."
         }
         _ => "The next steps will run although these are not healthy.",
     };
     Summary {
-        title: format!("Stop waiting for {} of {}", step.title(), plan.app.name),
+        title: format!("Skip the health wait in {} of {}", step.title(), plan.app.name),
         lead: vec![styled(risk, Tone::Busy.bold()), plain(format!("The history will say that {operator} chose this."))],
         body: items.iter().map(|&item| plain(format!("◐ {}", step.items[item].id))).collect(),
-        verb: "Stop waiting",
+        verb: "Skip",
         ..Summary::default()
     }
 }
@@ -89,7 +89,7 @@ pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: 
     let steps: Vec<&Step> = steps.filter(|step| step.changes_anything() || !runs_on).collect();
     let stranded = plan.stranded.iter().filter(|_| steps.iter().any(|step| step.action == StepAction::Delete));
     let mut body: Vec<StyledLine> =
-        stranded.map(|warning| styled(format!("Take care: {}.", warning.message), Tone::Busy)).collect();
+        stranded.map(|warning| styled(format!("Warning: {}.", warning.message), Tone::Busy)).collect();
     let mut must_read = body.len();
     for step in &steps {
         let condition = if step.phase == Phase::SyncFail { ", only after a failure" } else { "" };
@@ -107,7 +107,7 @@ pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: 
             body.extend(
                 impact
                     .and_then(|impact| impact.confirm_reason())
-                    .map(|why| styled(format!("    asks for its name: {why}"), Tone::Busy)),
+                    .map(|why| styled(format!("    you must type its name: {why}"), Tone::Busy)),
             );
             body.extend(item.destruction(impacts).into_iter().map(|line| plain(format!("    {line}"))));
         }
@@ -122,7 +122,10 @@ pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: 
         .collect();
     let app = &plan.app.name;
     let (title, verb) = match plan.steps.get(first).filter(|_| !runs_on) {
-        Some(step) => (format!("Release {} of {app}", step.title()), "Release"),
+        Some(step) => {
+            let (verb, object) = step.verb_and_object();
+            (format!("{verb} {object} of {app}"), verb)
+        }
         None if plan.purpose == Purpose::Delete => {
             (format!("Delete the app {app}, in {}", text::count(sure.len(), "step")), "Delete")
         }
@@ -166,7 +169,7 @@ pub fn batch(driver: &DirectDriver, starts: &[Start]) -> Summary {
     let changes = started
         .iter()
         .map(|start| &start.plan)
-        .flat_map(|plan| plan.course())
+        .flat_map(|plan| plan.normal_steps())
         .flat_map(|step| &step.items)
         .map(Item::change);
     let mut lead = vec![plain(format!(

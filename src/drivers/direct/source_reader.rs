@@ -12,7 +12,7 @@ use crate::drivers::settings::Settings;
 use crate::model::Moment;
 use crate::model::app::AppName;
 use crate::model::diagnostic::Diagnostic;
-use crate::plan::link::{self, Linked};
+use crate::plan::app_selection::{self, Linked};
 use crate::plan::lint::Finding;
 use crate::plan::{Problem, ProblemKind};
 use crate::source::watch::{self, SourceWatch};
@@ -139,7 +139,7 @@ async fn read(
         }
         recorded = Some(known);
     }
-    match blocking(move || link::link(platform, recorded.as_ref(), &selection)).await {
+    match blocking(move || app_selection::link(platform, recorded.as_ref(), &selection)).await {
         Ok(linked) => Ok((linked, paths)),
         // A dependency that was not found may only be out of sight.
         Err(problems) => {

@@ -1,4 +1,4 @@
-//! From a release to an operation: take every lease, make sure that the plans still hold, and only then start.
+//! From an approval to an operation: take every lease, make sure that the plans still hold, and only then start.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -84,7 +84,7 @@ impl DirectDriver {
             .map(|(number, start)| (*number, start))
     }
 
-    /// The holder whom a release of this app is waiting for.
+    /// The holder whom a pending start of this app is waiting for.
     pub fn contested_by(&self, app: &AppName) -> Option<&Holder> {
         self.pending_start_for(app)
             .filter(|(_, start)| matches!(start.stage, StartStage::TakingLeases))?
@@ -181,7 +181,7 @@ impl DirectDriver {
         let same_step = |index: usize| {
             plan.steps
                 .iter()
-                .position(|step| Some(step.title()) == approved.reviewed.steps.get(index).map(|shown| shown.title()))
+                .position(|step| Some(step.name()) == approved.reviewed.steps.get(index).map(|shown| shown.name()))
         };
         let carry = |command: &Command| match command {
             Command::StartStep(index) => same_step(*index).map(Command::StartStep).ok_or_else(plan_changed),
@@ -259,7 +259,7 @@ impl DirectDriver {
         let locked: Vec<(bool, LeaseGuard)> =
             locked.into_iter().map(|(app, locked)| (is_unrecorded(&app), locked.guard)).collect();
         if locked.is_empty() {
-            // Left for a moment, the bid would be what an abort aims at, though it shows as refused.
+            // Left for a moment, the pending start would be what an abort aims at, though it shows as refused.
             self.pending_starts.remove(&number);
         }
         let mailbox = self.mailbox.clone();

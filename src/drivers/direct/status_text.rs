@@ -49,7 +49,7 @@ pub fn lines(app: &DirectApp<'_>, is_said: &dyn Fn(&str) -> bool) -> Vec<StyledL
         app_state.record.as_ref().filter(|record| record.deleting && app_state.goal != Goal::Delete && lines.is_empty())
     {
         lines.push(styled(
-            "Its delete has not finished. Press ctrl-d to carry on, or a to give it up.",
+            "Its delete has not finished. Press ctrl-d to continue, or a to abandon it.",
             Tone::Busy.bold(),
         ));
         lines.extend(record.latest().map(|last| {
@@ -85,18 +85,18 @@ fn in_other_process(writer: &Writer<'_>, app_state: &AppState) -> Vec<StyledLine
     let app = writer.app.name;
     let Some(other_holder) = writer.app.driver.other_holder(app) else { return Vec::new() };
     let refused = if app_state.start_error.as_ref().is_some_and(|error| error.kind == ActionErrorKind::Locked) {
-        "Nothing was released. "
+        "Nothing was started. "
     } else {
         ""
     };
     let mut lines = vec![styled(
-        format!("{refused}Held by {}", other_holder.holder.describe(writer.app.driver.time())),
+        format!("{refused}Locked by {}", other_holder.holder.describe(writer.app.driver.time())),
         Tone::Busy.bold(),
     )];
     if let Some(theirs) = writer.app.driver.operation_of_other_holder(app) {
         let current = theirs.steps.iter().rfind(|step| step.result.is_none());
         let step = current
-            .and_then(|current| writer.app.operation?.plan.steps.iter().find(|step| step.title() == current.title));
+            .and_then(|current| writer.app.operation?.plan.steps.iter().find(|step| step.name() == current.name));
         let wait = step
             .and_then(|step| unhealthy(writer, step.items.iter().filter(|item| item.change() != Change::Create)))
             .unwrap_or_default();
@@ -105,10 +105,13 @@ fn in_other_process(writer: &Writer<'_>, app_state: &AppState) -> Vec<StyledLine
     }
     let advice = match other_holder.silent_for {
         _ if writer.app.driver.is_busy(app) => {
-            format!("Waiting up to {} for its lease. Press a to give up.", text::span(LIFETIME))
+            format!("Waiting up to {} for its lease. Press a to stop waiting.", text::span(LIFETIME))
         }
         Some(quiet) => {
-            format!("It has been silent for {}. Press s or r to take over, or a to abort it.", text::span(quiet))
+            format!(
+                "Its lease has not been renewed for {}. Press s or r to take over, or a to abort it.",
+                text::span(quiet)
+            )
         }
         None if writer.app.driver.successor(writer.app.name).is_some() => {
             "Your source is at another revision. Press a to abort and sync it.".into()
@@ -138,7 +141,7 @@ fn unhealthy<'a>(writer: &Writer<'_>, items: impl Iterator<Item = &'a Item>) -> 
 
 fn stranded_pod_advice(writer: &Writer<'_>) -> Option<StyledLine> {
     writer.app.stranded_pod().map(|pod| {
-        styled(format!("A revert alone does not heal it. Press f to delete {}.", pod.id().short()), Tone::Accent.bold())
+        styled(format!("A revert alone does not fix it. Press f to delete {}.", pod.id().short()), Tone::Accent.bold())
     })
 }
 
@@ -165,16 +168,15 @@ fn situation(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -
 }
 
 fn queued(writer: &Writer<'_>, operation: &Operation, blocker: &Blocker) -> Vec<StyledLine> {
-    let (other, session) = (blocker.app(), &writer.app.driver);
+    let (other, driver) = (blocker.app(), &writer.app.driver);
     let state = match &operation.awaits {
         Some((_, why)) => format!("which {why}"),
-        None if session.engine.operation(other).is_some_and(|operation| operation.held_step().is_some()) => {
+        None if driver.engine.operation(other).is_some_and(|operation| operation.held_step().is_some()) => {
             "which waits for you".into()
         }
-        None => format!(
-            "which is {}",
-            session.engine.operation(other).map(Operation::describe_position).unwrap_or_default()
-        ),
+        None => {
+            format!("which is {}", driver.engine.operation(other).map(Operation::describe_position).unwrap_or_default())
+        }
     };
     vec![
         styled(format!("Queued behind the app {other}, {state}"), Tone::Busy.bold()),
@@ -185,7 +187,7 @@ fn queued(writer: &Writer<'_>, operation: &Operation, blocker: &Blocker) -> Vec<
 fn at_rest(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> Vec<StyledLine> {
     let (plan, record) = (&operation.plan, app_state.record.as_ref());
     let hooks = plan
-        .course()
+        .normal_steps()
         .flat_map(|step| &step.items)
         .filter(|item| item.is_hook() && item.change() != Change::Unchanged)
         .count();
@@ -225,17 +227,17 @@ fn ready(writer: &Writer<'_>, operation: &Operation) -> Vec<StyledLine> {
     if operation.stage == Stage::Idle {
         let earlier =
             operation.plan.steps[..index].iter().flat_map(|step| &step.items).filter(|item| item.is_part_of_the_app());
-        let holdup = unhealthy(writer, earlier).map(|mut holdup| {
-            holdup[0].text.insert_str(0, "First it waits, since ");
-            holdup
+        let blocked_reason = unhealthy(writer, earlier).map(|mut blocked_reason| {
+            blocked_reason[0].text.insert_str(0, "First it waits, since ");
+            blocked_reason
         });
-        lines.extend(holdup.unwrap_or_default());
+        lines.extend(blocked_reason.unwrap_or_default());
     }
     lines.extend(operation.confirmations(index).iter().take(2).map(|ask| {
         let words = match ask {
             Confirmation::MassPrune(mass) => format!("It needs your consent: {}.", mass.sentence()),
             Confirmation::Name(impact) => format!(
-                "It needs the name of {}: {}.",
+                "You must type the name of {}: {}.",
                 impact.target().id().short(),
                 impact.confirm_reason().unwrap_or_default()
             ),
@@ -243,13 +245,13 @@ fn ready(writer: &Writer<'_>, operation: &Operation) -> Vec<StyledLine> {
         styled(words, Tone::Busy)
     }));
     let advice = match operation.stage {
-        _ if writer.app.driver.settings.read_only => "This session is read-only, so nothing can be released.",
+        _ if writer.app.driver.settings.read_only => "wavedeck is read-only, so no step can be started.",
         Stage::Idle if writer.app.is_delete_planned() => {
-            "This plan deletes the app. Press s to step, r to run, or Esc to put it away."
+            "This plan deletes the app. Press s to step, r to run, or Esc to discard the plan."
         }
         Stage::Idle if operation.plan.operation.has_begun() => "Press s or r to resume, or a to abort.",
         Stage::Idle => "Nothing has been written. Press s to review this step, or r to review and run them all.",
-        _ => "Press s to review it, or r to run on.",
+        _ => "Press s to review it, or r to run the rest.",
     };
     lines.push(styled(advice, Tone::Plain));
     let previous_operation_note =
@@ -260,7 +262,7 @@ fn ready(writer: &Writer<'_>, operation: &Operation) -> Vec<StyledLine> {
 
 fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> Vec<StyledLine> {
     let Some(wait) = wait::current(operation, &writer.app.driver.store, writer.app.driver.now()) else {
-        return vec![styled("Checking what the next deletions would take with them…", Tone::Plain)];
+        return vec![styled("Checking what else the next step would delete…", Tone::Plain)];
     };
     let others = if wait.others > 0 { format!(" (and {} more)", wait.others) } else { String::new() };
     let mut lines = vec![styled(format!("{}{others}", wait.headline), Tone::Busy.bold())];
@@ -290,7 +292,7 @@ fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
     );
     let waited = operation.steps[at.index].started_at.map(|since| writer.app.driver.now().saturating_sub(since));
     if waited.is_some_and(|waited| waited >= LONG_WAIT) {
-        outlook += " A long wait: only its deadline, x or a will end it.";
+        outlook += " This is a long wait. Only its deadline, x or a will end it.";
     }
     lines.push(match app_state.newer_than(&operation.plan) {
         Some(newer) if writer.app.driver.successor(writer.app.name).is_none() => {
@@ -318,19 +320,19 @@ fn ended(writer: &Writer<'_>, operation: &Operation, ending: &Ending) -> Vec<Sty
     let done = operation
         .steps
         .iter()
-        .take(operation.plan.course().count())
+        .take(operation.plan.normal_steps().count())
         .filter(|step| matches!(step.state, StepState::Done(_)))
         .count();
     let summary = format!(
         "{done} of {} done in {}.",
-        text::count(operation.plan.course().count(), "step"),
+        text::count(operation.plan.normal_steps().count(), "step"),
         text::took(operation.time_spent(writer.app.driver.now()))
     );
     let advice = match wait::blocked_reason(operation) {
         _ if tone == Tone::Good => String::new(),
         Some(way_out) => format!(" {way_out}."),
-        None if operation.plan.purpose == Purpose::Delete => " Press ctrl-d to carry on.".into(),
-        None => " Nothing was undone. Press R to retry, or r to start anew.".into(),
+        None if operation.plan.purpose == Purpose::Delete => " Press ctrl-d to continue.".into(),
+        None => " Nothing was undone. Press R to retry, or r to start from the beginning.".into(),
     };
     lines.push(styled(format!("{summary}{advice}"), Tone::Plain));
     lines.extend(stranded_pod_advice(writer));

@@ -121,7 +121,8 @@ impl AppView for DirectApp<'_> {
     fn blocker(&self) -> Option<Slot> {
         let operation = self.operation?;
         let waiting_for_us = operation.next_to_approve().filter(|_| self.own_operation().is_none());
-        let step = waiting_for_us.or(operation.current_step()).or(operation.plan.course().count().checked_sub(1))?;
+        let step =
+            waiting_for_us.or(operation.current_step()).or(operation.plan.normal_steps().count().checked_sub(1))?;
         let run = &operation.steps[step];
         let changed = operation.plan.steps[step].items.iter().position(|item| item.change() != Change::Unchanged);
         Some(Slot { step, item: if run.started_at.is_some() { run.blocker() } else { changed }.unwrap_or(0) })
@@ -129,10 +130,13 @@ impl AppView for DirectApp<'_> {
 
     fn steps(&self) -> StepCount {
         let Some(operation) = self.operation else { return StepCount::default() };
-        let steps =
-            operation.plan.course().zip(&operation.steps).filter(|(_, run)| !matches!(run.state, StepState::Done(_)));
+        let steps = operation
+            .plan
+            .normal_steps()
+            .zip(&operation.steps)
+            .filter(|(_, run)| !matches!(run.state, StepState::Done(_)));
         let left = steps.filter(|(step, _)| operation.is_under_way() || step.items.iter().any(Item::is_a_difference));
-        StepCount { all: operation.plan.course().count(), left: left.count() }
+        StepCount { all: operation.plan.normal_steps().count(), left: left.count() }
     }
 
     fn waits_for(&self) -> Option<AppName> {
@@ -178,8 +182,11 @@ impl AppView for DirectApp<'_> {
         if operation.plan.purpose == Purpose::Observe {
             remark(&text::count(operation.plan.items().count(), "object"));
         } else if operation.current_step().is_some() {
-            let runs =
-                operation.plan.course().zip(&operation.steps).flat_map(|(step, run)| step.items.iter().zip(&run.items));
+            let runs = operation
+                .plan
+                .normal_steps()
+                .zip(&operation.steps)
+                .flat_map(|(step, run)| step.items.iter().zip(&run.items));
             remark(&describe::change_counts(runs.filter(|(_, run)| !run.is_done()).map(|(item, _)| item.change())));
         }
         facts
@@ -284,7 +291,7 @@ impl AppView for DirectApp<'_> {
             (Action::Run, "run", may_start && !is_running),
             (Action::Pause, "pause", is_running),
             (Action::AbortOrSupersede, "abort", self.driver.abort_target(self.name).is_some()),
-            (Action::SkipWait, "stop waiting", is_at_work),
+            (Action::SkipWait, "skip wait", is_at_work),
         ];
         actions
             .into_iter()

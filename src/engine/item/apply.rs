@@ -32,7 +32,7 @@ impl ItemRun {
             Some(live) if self.clears_the_way(live, context) => {}
             Some(live) if needs_no_write(context.item, context.view.store) => {
                 self.written = Some(live.uid().clone());
-                self.state = ItemState::Settling { written: live.clone(), doubt: StaleStatus::None };
+                self.state = ItemState::Settling { written: live.clone(), ownership_problem: StaleStatus::None };
             }
             Some(live)
                 if let Some(reason) =
@@ -62,23 +62,23 @@ impl ItemRun {
 
     pub(super) fn applied(&mut self, over: Option<&Object>, written: Object, context: &mut Context<'_>) {
         let has_status = context.view.catalog.get(&written.id().kind).is_some_and(|info| info.has_status);
-        let doubt = StaleStatus::after_write(over, &written, has_status, context.view.now);
+        let ownership_problem = StaleStatus::after_write(over, &written, has_status, context.view.now);
         context.tell(ItemNotice::Written(match context.item.change() {
             change @ (Change::Recreate | Change::Create) => change,
             _ if over.is_none() => Change::Create,
             _ => Change::Update,
         }));
         self.written = Some(written.uid().clone());
-        self.state = ItemState::Settling { written, doubt };
+        self.state = ItemState::Settling { written, ownership_problem };
     }
 
     pub(super) fn settle(&mut self, context: &mut Context<'_>) -> Option<Moment> {
-        let ItemState::Settling { written, doubt } = &self.state else { return None };
+        let ItemState::Settling { written, ownership_problem } = &self.state else { return None };
         let View { store, now, .. } = *context.view;
         let wait = |reason: String| Verdict::Wait { reason, until: None };
         let verdict = match store.lookup(written.id()) {
             Lookup::Present(live) if live.uid() == written.uid() && live.generation() >= written.generation() => {
-                gate::judge(live, doubt, storage_class(live, store), now)
+                gate::judge(live, ownership_problem, storage_class(live, store), now)
             }
             Lookup::Unknown(why) => wait(format!("cannot see it: {why}")),
             _ if store.has_reached(written) => Verdict::Fail("it was deleted before it became healthy".into()),

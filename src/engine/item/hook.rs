@@ -69,7 +69,7 @@ impl ItemRun {
             (false, Some(live)) if is_ours(&live) => self.hook_started(live, context),
             (false, Some(live)) => {
                 if !self.clears_the_way(live, context) {
-                    self.fail("an object that was not in the plan has its name".into(), context);
+                    self.fail("an object that was not in the plan has the same name".into(), context);
                 }
                 return None;
             }

@@ -33,7 +33,7 @@ pub enum ItemState {
     /// Written, and not healthy yet.
     Settling {
         written: Object,
-        doubt: StaleStatus,
+        ownership_problem: StaleStatus,
     },
     Healthy,
     Gone,

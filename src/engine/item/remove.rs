@@ -10,7 +10,7 @@ use crate::safety::Refusal;
 impl ItemRun {
     pub(super) fn prune(&mut self, to_delete: &Object, live: Option<&Object>, context: &mut Context<'_>) {
         let Some(live) = live.filter(|live| live.uid() == to_delete.uid()) else {
-            self.finish(ItemState::Gone, if live.is_some() { "gone; a new object has its name" } else { "gone" });
+            self.finish(ItemState::Gone, if live.is_some() { "gone; a new object has the same name" } else { "gone" });
             return context.tell(ItemNotice::Gone);
         };
         if live.is_terminating() || self.delete_accepted {

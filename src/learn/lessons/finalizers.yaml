@@ -10,14 +10,14 @@ scenes:
       choices: [Waiting, Removing the finalizer, Bringing the operator back]
       answer: 3
       because: Only its controller can do a finalizer's work. Once the operator was back, it emptied the Bucket and let it go.
-    task: Press 3 to see what holds it, and 1 to come back. Press e to put the operator back in the source, then a and y.
+    task: Press 3 to see what blocks it, and 1 to come back. Press e to put the operator back in the source, then a and y.
     edit: rescue
     goal: [gone bucket/uploads, healthy deploy/operator]
     mistakes:
       - when: [gone bucket/uploads, gone deploy/operator]
         say: The object is gone, but nobody emptied the real bucket. It stays in the cloud, and on the bill.
   - stage: [synced backwards, open backwards]
-    say: Now mend the order, so that deleting this app cannot hang.
+    say: Now fix the order, so that deleting this app cannot hang.
     predict:
       question: Which waves does a delete go by?
       choices: [Those in the source, Those on the live objects]

@@ -1,7 +1,7 @@
 title: Apps as a graph
 argocd: >-
   It knows neither project waves nor depends-on-app. Between apps it has only the waves of an app-of-apps, and
-  RollingSync, and both hold everyone up for one bad sibling.
+  RollingSync, and with both, one broken app blocks all the later ones.
 scenes:
   - stage: [open waves]
     say: The project platform, with certs and metrics, is a wave ahead of shop. shop needs only certs. metrics will fail.

@@ -11,7 +11,7 @@ scenes:
       answer: 2
       because: >-
         A StatefulSet waits for a pod to be ready before it replaces it, even after a revert. The pod had to be
-        deleted. Its volume claims would have stayed.
+        deleted. Its PVCs would have stayed.
     task: Press e to revert the source, then a and y to abort and sync it. When the Why pane offers a fix, press f.
     edit: good
     goal: [healthy sts/registry, ended shop succeeded]

@@ -6,19 +6,19 @@ namespace: pr-17
 options: [CreateNamespace=true, DeleteNamespace=ifNoOrphans]
 scenes:
   - stage: [synced preview, created dump, open preview]
-    say: This preview has DeleteNamespace=ifNoOrphans. Someone has made a volume claim in its namespace by hand.
+    say: This preview has DeleteNamespace=ifNoOrphans. Someone has created a PVC in its namespace by hand.
     predict:
       question: What goes with the app?
-      choices: [Its own objects, Those and the claim, The whole namespace]
+      choices: [Its own objects, Those and the PVC, The whole namespace]
       answer: 1
-      because: No app tracks the claim, so it is an orphan. It is never pruned, and it keeps its namespace.
+      because: No app tracks the PVC, so it is an orphan. It is never pruned, and it keeps its namespace.
     task: Press 4 to see the orphan, and 1 to come back. Then delete the app with ctrl-d, and type shop.
     goal: [gone deploy/web, ended shop succeeded, present ns/pr-17, present pvc/dump]
     mistakes:
       - when: [gone pvc/dump]
-        say: The claim and its data are gone, and nobody asked whose they were.
+        say: The PVC and its data are gone, and nobody asked whose they were.
   - stage: [created leftovers]
-    say: The claim's owner no longer needs it. Two preview apps are gone, and their namespaces remain.
+    say: The PVC's owner no longer needs it. Two preview apps are gone, and their namespaces remain.
     predict:
       question: How do you confirm deleting one?
       choices: [With a yes, By typing its name]

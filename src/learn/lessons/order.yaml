@@ -13,7 +13,7 @@ scenes:
       because: >-
         The phase comes before the wave, so PreSync 5 runs ahead of wave -1. No wave means 0. Inside a wave the kind
         decides, and then the name: the Service went before the Deployment.
-    task: Walk the sync. Press s to review the next step, and y to release it. Do that for all three.
+    task: Step through the sync. Press s to review the next step, and y to apply it. Do that for all three.
     goal: [order +job/migrate +cm/settings +svc/api +deploy/api, ended shop succeeded]
     mistakes:
       - when: [ended shop aborted]

@@ -112,8 +112,8 @@ pub fn check(graph: &Plan) -> Vec<Finding> {
         })
         .collect();
     let by_id = all.iter().rev().map(|placed| (&placed.manifest.id, *placed)).collect();
-    let survey = LintScan { graph, all, by_id, behind: RefCell::default() };
-    [needs(&survey), controllers::check(&survey), duplicates(&survey), claims(&survey), argo_cd(&survey)].concat()
+    let scan = LintScan { graph, all, by_id, behind: RefCell::default() };
+    [needs(&scan), controllers::check(&scan), duplicates(&scan), claims(&scan), argo_cd(&scan)].concat()
 }
 
 /// What must exist for the object to be accepted or to start.
@@ -136,17 +136,17 @@ fn requirements(manifest: &Manifest, crds: &HashMap<GroupKind, &ObjectId>) -> Ve
     needed
 }
 
-fn needs(survey: &LintScan<'_>) -> Vec<Finding> {
-    let crds = survey
+fn needs(scan: &LintScan<'_>) -> Vec<Finding> {
+    let crds = scan
         .all
         .iter()
         .filter(|placed| placed.manifest.id.kind == kinds::CRD)
         .map(|crd| (defined_kind(&crd.manifest.body), &crd.manifest.id))
         .collect();
     let (mut findings, mut told) = (Vec::new(), HashSet::new());
-    for &user in &survey.all {
+    for &user in &scan.all {
         let makes_its_namespace = |needed: &ObjectId| {
-            survey.graph.app(&user.at.app).is_some_and(|plan| {
+            scan.graph.app(&user.at.app).is_some_and(|plan| {
                 plan.app.options.create_namespace == Some(true)
                     && *needed == ObjectId::of_namespace(&plan.app.namespace)
             })
@@ -154,45 +154,45 @@ fn needs(survey: &LintScan<'_>) -> Vec<Finding> {
         for provider in requirements(user.manifest, &crds)
             .iter()
             .filter(|needed| !makes_its_namespace(needed))
-            .filter_map(|needed| survey.by_id.get(needed).copied())
+            .filter_map(|needed| scan.by_id.get(needed).copied())
         {
-            let fate = match survey.order(provider, user) {
+            let fate = match scan.order(provider, user) {
                 Order::Before => continue,
-                Order::After => "so it will wait for it in vain",
+                Order::After => "so it will wait forever",
                 Order::Unordered => "which it does not wait for",
             };
             if told.insert((&user.at.app, &provider.manifest.id)) {
                 let message = format!(
                     "{} in {} needs {} from {}, {fate}",
                     user.manifest.id,
-                    survey.place(user, user),
+                    scan.place(user, user),
                     provider.manifest.id,
-                    survey.place(provider, user)
+                    scan.place(provider, user)
                 );
-                findings.push(user.mistake("needs-later", message, survey.remedy(provider, user)));
+                findings.push(user.mistake("needs-later", message, scan.remedy(provider, user)));
             }
         }
     }
     findings
 }
 
-fn duplicates(survey: &LintScan<'_>) -> Vec<Finding> {
-    let twin = |&placed: &Placed<'_>| {
-        let first = survey.by_id.get(&placed.manifest.id).filter(|first| {
+fn duplicates(scan: &LintScan<'_>) -> Vec<Finding> {
+    let comparison_cluster = |&placed: &Placed<'_>| {
+        let first = scan.by_id.get(&placed.manifest.id).filter(|first| {
             first.at.app != placed.at.app && first.manifest.is_tracked() && placed.manifest.is_tracked()
         })?;
         Some(placed.mistake(
             "shared-object",
             format!("{} is in both {} and {}", placed.manifest.id, first.at.app, placed.at.app),
-            "take it out of one app's source",
+            "remove it from one app's source",
         ))
     };
-    survey.all.iter().filter_map(twin).collect()
+    scan.all.iter().filter_map(comparison_cluster).collect()
 }
 
-fn claims(survey: &LintScan<'_>) -> Vec<Finding> {
+fn claims(scan: &LintScan<'_>) -> Vec<Finding> {
     let hooks =
-        survey.all.iter().filter(|placed| placed.manifest.id.kind == kinds::CLAIM && placed.manifest.hook().is_some());
+        scan.all.iter().filter(|placed| placed.manifest.id.kind == kinds::CLAIM && placed.manifest.hook().is_some());
     let finding = |claim: &Placed<'_>| {
         let message =
             format!("{} is a hook, so every run will delete and recreate it, and lose its data", claim.manifest.id);
@@ -202,7 +202,7 @@ fn claims(survey: &LintScan<'_>) -> Vec<Finding> {
 }
 
 /// Where Argo CD would order these manifests differently. One note for each app and cause.
-fn argo_cd(survey: &LintScan<'_>) -> Vec<Finding> {
+fn argo_cd(scan: &LintScan<'_>) -> Vec<Finding> {
     let mut told = HashSet::new();
     let difference = |placed: &Placed<'_>| {
         let Manifest { id, body, lane, wave, options, .. } = placed.manifest;
@@ -228,11 +228,11 @@ fn argo_cd(survey: &LintScan<'_>) -> Vec<Finding> {
         } else {
             return None;
         };
-        let is_ours = survey.graph.app(&placed.at.app)?.app.run_policy.rules == Rules::Wavedeck;
+        let is_ours = scan.graph.app(&placed.at.app)?.app.run_policy.rules == Rules::Wavedeck;
         (is_ours && told.insert((placed.at.app.clone(), cause)))
             .then(|| Finding::note(placed.at.app.clone(), "argocd-differs", placed.manifest.diagnostic(message)))
     };
-    survey.all.iter().filter_map(difference).collect()
+    scan.all.iter().filter_map(difference).collect()
 }
 
 /// One note for all the edges between apps that Argo CD would not keep.

@@ -47,7 +47,7 @@ pub fn git(
         // For files, Argo CD goes by git's own patterns, in which a star matches slashes.
         let glob = globset::GlobBuilder::new(rule.text("/path")).literal_separator(wants_folders).build();
         rules.push((
-            glob.map_err(|error| Diagnostic::new(error.to_string()).fix("mend that pattern"))?.compile_matcher(),
+            glob.map_err(|error| Diagnostic::new(error.to_string()).fix("fix that pattern"))?.compile_matcher(),
             rule.flag("/exclude"),
         ));
     }

@@ -55,7 +55,7 @@ impl Dialect {
                     redactor.read_template(text, true);
                     redactor.hide_values(parameters);
                     Diagnostic::new(format!("its {field} fails: {}", redactor.redact(&error.to_string())))
-                        .fix("mend it; docs/apps.md lists the functions that wavedeck has")
+                        .fix("fix it; docs/apps.md lists the functions that wavedeck has")
                 })
             }
         }

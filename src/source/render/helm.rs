@@ -9,12 +9,13 @@ use sha2::{Digest, Sha256};
 use super::scratch::Scratch;
 use super::{Job, chart_files, secrets};
 use crate::model::{Diagnostic, JsonExt, repo_url};
+use crate::source;
 use crate::source::application::{Helm, Part};
 use crate::source::listing::{self, Listing};
 use crate::source::placeholder::{Placeholder, SOPS_VALUE};
 use crate::source::program::{self, Failure};
 use crate::source::repos::{self, Checkout, Place};
-use crate::source::{self, Input, files, gaps, reader};
+use crate::source::{Input, files, reader, unreadable_paths};
 
 /// Adds to `paths` all that it reads.
 pub(super) fn template(
@@ -204,7 +205,7 @@ fn resolve(
         let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build();
         let glob =
             glob.map_err(|error| Diagnostic::new(error.to_string()).fix("correct that pattern"))?.compile_matcher();
-        if gaps::exists(&base.join(fixed), Some(checkout))? {
+        if unreadable_paths::exists(&base.join(fixed), Some(checkout))? {
             let top = checkout.confine(&base.join(fixed))?;
             let is_match = |file: &Path| file.strip_prefix(&top).is_ok_and(|file| glob.is_match(file));
             let mut matches = Listing::of(&top, Some(checkout)).complete(Some(checkout), |gap| {
@@ -217,7 +218,7 @@ fn resolve(
     }
     let mut files = Vec::new();
     for file in candidates {
-        if !may_be_missing || gaps::exists(&file, Some(checkout))? {
+        if !may_be_missing || unreadable_paths::exists(&file, Some(checkout))? {
             let real = checkout.confine(&file)?;
             check(Some(checkout), &real)?;
             files.push(real);

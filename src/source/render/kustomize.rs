@@ -12,7 +12,7 @@ use crate::source::application::Kustomize;
 use crate::source::files::{self, KUSTOMIZATIONS};
 use crate::source::listing::Listing;
 use crate::source::program::{self, Failure};
-use crate::source::{gaps, placeholder, reader};
+use crate::source::{placeholder, reader, unreadable_paths};
 
 /// The keys under which a kustomization names other files.
 const REFERENCES: [&str; 16] = [
@@ -97,10 +97,10 @@ fn check(
         names.map(|name| folder.join(name.split_once('=').map_or(name, |(_, file)| file))).collect()
     };
     for path in ["resources", "bases", "components"].iter().flat_map(|key| named(&kustomization[key])) {
-        if !gaps::exists(&path, job.checkout)? {
+        if !unreadable_paths::exists(&path, job.checkout)? {
             continue;
         }
-        if let Some(gap) = gaps::on_disk(&path, job.checkout) {
+        if let Some(gap) = unreadable_paths::on_disk(&path, job.checkout) {
             return Err(gap.diagnostic(job.checkout));
         }
         if path.is_file() {
@@ -119,11 +119,11 @@ fn check(
     let home = folder.join(kustomization["helmGlobals"]["chartHome"].as_str().unwrap_or("charts"));
     for chart in kustomization.list("/helmCharts") {
         let local = home.join(chart.text("/name"));
-        if chart.text("/repo").is_empty() && gaps::exists(&local, job.checkout)? {
+        if chart.text("/repo").is_empty() && unreadable_paths::exists(&local, job.checkout)? {
             chart_files::check(job, &local, warnings)?;
         }
         for values in [named(&chart["valuesFile"]), named(&chart["additionalValuesFiles"])].concat() {
-            if gaps::exists(&values, job.checkout)? {
+            if unreadable_paths::exists(&values, job.checkout)? {
                 chart_files::check_values(job.checkout, &values)?;
             }
         }
@@ -204,7 +204,7 @@ fn edit(job: &Job<'_>, options: &Kustomize, file: &mut Value) -> Result<(), Diag
     add("patches", options.patches.clone());
     let mut components = Vec::new();
     for path in &options.components {
-        if !options.ignore_missing_components || gaps::exists(&job.folder.join(path), job.checkout)? {
+        if !options.ignore_missing_components || unreadable_paths::exists(&job.folder.join(path), job.checkout)? {
             components.push(json!(path));
         }
     }

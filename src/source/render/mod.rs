@@ -17,7 +17,7 @@ use super::files::{self, Bounds, File, Tool};
 use super::program::Failure;
 use super::redact::Redactor;
 use super::repos::{self, Checkout, Place, Repos};
-use super::{Source, gaps, reader};
+use super::{Source, reader, unreadable_paths};
 use crate::model::app::short_revision;
 use crate::model::secret::HIDDEN;
 use crate::model::{AppName, Diagnostic, json, repo_url};
@@ -149,7 +149,7 @@ pub fn application(
             Some(_) => (repos.open(&part.repo_url, &part.target_revision)?, if inside == "." { "" } else { inside }),
         };
         let folder = checkout.confine(&checkout.root.join(if part.chart.is_empty() { inside } else { "" }))?;
-        if let Some(gap) = gaps::on_disk(&folder, Some(&checkout)) {
+        if let Some(gap) = unreadable_paths::on_disk(&folder, Some(&checkout)) {
             return Err(gap.diagnostic(Some(&checkout)));
         }
         rendered.places.push(format!("{}//{place}", repo_url::canonical(&part.repo_url)));

@@ -60,7 +60,7 @@ pub fn press(ui: &mut UiContext, key: KeyAction) {
         }
         key => {
             if key == KeyAction::Pause && ui.workspace.pause(ui.app.as_slice()) {
-                return ui.say("Paused. This step carries on, and the next will wait for you.");
+                return ui.say("Paused. This step continues, and the next will wait for you.");
             }
             let is_requested =
                 ACTIONS.into_iter().find(|(known, _)| *known == key).is_some_and(|(_, action)| ui.request(action));

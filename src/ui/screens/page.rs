@@ -28,7 +28,7 @@ const LEGEND: [&str; 5] = [
     "✔ healthy or done   ◐ in progress   ↻ retrying   ✖ failed   ‖ suspended",
     "► waits for you   ○ queued or missing   ■ stopped   » skipped   ? cannot see",
     "◌ waits for another app   ━ the critical path: the most steps left to run",
-    "╌ an edge that Argo CD does not enforce   ⚑ it overtook a dependency",
+    "╌ an edge that Argo CD does not enforce   ⚑ it started before a dependency",
 ];
 
 /// Any screen can open a page, so its state is [`UiContext::pager`].

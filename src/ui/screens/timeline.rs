@@ -72,8 +72,9 @@ fn chart(ui: &UiContext, operation: &OperationRecord, width: usize) -> Vec<Line<
         .extend((!operation.message.is_empty()).then(|| text_block(format!("  {}", operation.message), Style::new())));
     let mut lines = flow(&heading, width);
 
-    let who = |step: &StepRecord| step.released_by.as_ref().map(|by| format!("released by {by}")).unwrap_or_default();
-    let title_width = operation.steps.iter().map(|step| step.title.width()).max().unwrap_or(0).min(width / 4);
+    let who = |step: &StepRecord| step.released_by.as_ref().map(|by| format!("started by {by}")).unwrap_or_default();
+    let title_width =
+        operation.steps.iter().map(|step| step.name.to_string().width()).max().unwrap_or(0).min(width / 4);
     let who_width = operation.steps.iter().map(|step| who(step).width()).max().unwrap_or(0).min(width * 2 / 5);
     let track = width.saturating_sub(title_width + who_width + 14).max(1);
     let whole = since(operation.started_at, end).as_secs_f64().max(f64::EPSILON);
@@ -85,7 +86,7 @@ fn chart(ui: &UiContext, operation: &OperationRecord, width: usize) -> Vec<Line<
         let to = cell(step.finished_at.unwrap_or(end)).max(from + 1);
         lines.push(Line::from(vec![
             span(format!("  {} ", result.symbol), theme.tone(result.tone)),
-            span(format!("{:<title_width$} ", fit(&step.title, title_width)), Style::new()),
+            span(format!("{:<title_width$} ", fit(&step.name.to_string(), title_width)), Style::new()),
             span("·".repeat(from), theme.faint),
             span("█".repeat(to - from), theme.tone(result.tone)),
             span("·".repeat(track - to), theme.faint),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Desk;
+use super::TestUi;
 use crate::learn;
 use crate::learn::Judgement;
 use crate::ui::context::Life;
@@ -28,7 +28,7 @@ const PATHS: [Paths; 9] = [
     Paths { right: &["4,1\x04,shop\n", ",/pr-17\n\x04,pr-17\n"], wrong: (1, ",/pr-18\n\x04,pr-18\n") },
 ];
 
-impl Desk {
+impl TestUi {
     async fn learning(width: u16, height: u16) -> Self {
         Self::at(Ui::for_lessons(learn::built_in().unwrap(), 0, DisplaySettings::new(false, true)).await, width, height)
             .await
@@ -56,53 +56,53 @@ impl Desk {
 
 #[tokio::test(start_paused = true)]
 async fn the_whole_course_can_be_finished_and_its_guide_fits_a_small_terminal() {
-    let mut desk = Desk::learning(80, 24).await;
+    let mut test_ui = TestUi::learning(80, 24).await;
     for (lesson, paths) in PATHS.iter().enumerate() {
         for (scene, keys) in paths.right.iter().enumerate() {
-            assert_eq!(desk.ui.lesson.as_ref().unwrap().at, (lesson, scene));
-            desk.fitting();
-            let screen = desk.follow("2").await;
-            assert_eq!(desk.phase(), LessonPhase::Acting(2), "it must not pass by itself: {screen}");
-            let screen = desk.follow(keys).await;
-            assert_eq!(desk.phase(), LessonPhase::Judged(2, Judgement::Passed), "{screen}");
-            desk.press("n").await;
+            assert_eq!(test_ui.ui.lesson.as_ref().unwrap().at, (lesson, scene));
+            test_ui.fitting();
+            let screen = test_ui.follow("2").await;
+            assert_eq!(test_ui.phase(), LessonPhase::Acting(2), "it must not pass by itself: {screen}");
+            let screen = test_ui.follow(keys).await;
+            assert_eq!(test_ui.phase(), LessonPhase::Judged(2, Judgement::Passed), "{screen}");
+            test_ui.press("n").await;
         }
-        assert!(desk.fitting().contains("In Argo CD"));
-        desk.press("n").await;
+        assert!(test_ui.fitting().contains("In Argo CD"));
+        test_ui.press("n").await;
     }
-    assert_eq!(desk.ui.context.life, Life::Leaving);
+    assert_eq!(test_ui.ui.context.life, Life::Leaving);
 }
 
 #[tokio::test(start_paused = true)]
 async fn each_lesson_knows_a_wrong_path_and_can_be_stepped_back_from_it() {
-    let mut desk = Desk::learning(80, 24).await;
+    let mut test_ui = TestUi::learning(80, 24).await;
     for (lesson, Paths { right, wrong: (scene, keys) }) in PATHS.iter().enumerate() {
-        desk.press(&format!(":lesson {}\n", lesson + 1)).await;
+        test_ui.press(&format!(":lesson {}\n", lesson + 1)).await;
         for earlier in &right[..*scene] {
-            desk.follow(&format!("1{earlier} n")).await;
+            test_ui.follow(&format!("1{earlier} n")).await;
         }
-        let screen = desk.follow(&format!("1{keys}")).await;
-        assert!(matches!(desk.phase(), LessonPhase::Judged(_, Judgement::Missed(_))), "{screen}");
-        let screen = desk.follow(&format!("u1{}", right[*scene])).await;
-        assert_eq!(desk.phase(), LessonPhase::Judged(1, Judgement::Passed), "{screen}");
+        let screen = test_ui.follow(&format!("1{keys}")).await;
+        assert!(matches!(test_ui.phase(), LessonPhase::Judged(_, Judgement::Missed(_))), "{screen}");
+        let screen = test_ui.follow(&format!("u1{}", right[*scene])).await;
+        assert_eq!(test_ui.phase(), LessonPhase::Judged(1, Judgement::Passed), "{screen}");
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_run_that_ends_beside_the_goal_says_so_and_quitting_in_mid_run_asks() {
-    let mut desk = Desk::learning(80, 24).await;
-    desk.press(":lesson 2\n2").await;
-    assert!(desk.follow(">,>,ry ").await.contains("Not reached yet"));
-    desk.follow("u2ry,q").await;
-    assert!(desk.ui.dialog.is_some() && desk.ui.context.life == Life::Running);
+    let mut test_ui = TestUi::learning(80, 24).await;
+    test_ui.press(":lesson 2\n2").await;
+    assert!(test_ui.follow(">,>,ry ").await.contains("Not reached yet"));
+    test_ui.follow("u2ry,q").await;
+    assert!(test_ui.ui.dialog.is_some() && test_ui.ui.context.life == Life::Running);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_screens_of_a_lesson() {
     for (width, height) in [(80, 24), (200, 50)] {
-        let mut desk = Desk::learning(width, height).await;
-        insta::assert_snapshot!(format!("predicting_{width}"), desk.press("s").await);
-        desk.press(":lesson 4\n").await;
-        insta::assert_snapshot!(format!("comparing_{width}"), desk.follow("2ry").await);
+        let mut test_ui = TestUi::learning(width, height).await;
+        insta::assert_snapshot!(format!("predicting_{width}"), test_ui.press("s").await);
+        test_ui.press(":lesson 4\n").await;
+        insta::assert_snapshot!(format!("comparing_{width}"), test_ui.follow("2ry").await);
     }
 }

@@ -1,7 +1,7 @@
 //! Whole screens of the demo, and keys at random.
 
 mod lessons;
-mod rivals;
+mod other_operator;
 mod screens;
 
 use std::time::Duration;
@@ -18,12 +18,12 @@ use super::{DisplaySettings, Location, frame};
 use crate::demo;
 use crate::testing::{on_virtual_time, seeded};
 
-struct Desk {
+struct TestUi {
     ui: Ui,
     terminal: Terminal<TestBackend>,
 }
 
-impl Desk {
+impl TestUi {
     async fn new(width: u16, height: u16) -> Self {
         Self::at(
             Ui::new(demo::prepare(false).await, Location::simulated("demo"), DisplaySettings::new(false, true)),
@@ -34,9 +34,9 @@ impl Desk {
     }
 
     async fn at(ui: Ui, width: u16, height: u16) -> Self {
-        let mut desk = Self { ui, terminal: Terminal::new(TestBackend::new(width, height)).unwrap() };
-        desk.press("").await;
-        desk
+        let mut test_ui = Self { ui, terminal: Terminal::new(TestBackend::new(width, height)).unwrap() };
+        test_ui.press("").await;
+        test_ui
     }
 
     fn on(&mut self, app: &str) -> &mut Self {
@@ -93,7 +93,7 @@ impl Desk {
         self.screen()
     }
 
-    /// The session gets no turn meanwhile.
+    /// The workspace gets no turn meanwhile.
     async fn type_keys(&mut self, keys: &str) {
         self.screen();
         for key in keys.chars() {
@@ -119,42 +119,44 @@ impl Desk {
 
 #[tokio::test(start_paused = true)]
 async fn commands_complete_and_say_what_was_meant() {
-    let mut desk = Desk::new(80, 24).await;
-    assert!(desk.press(":app wal").await.contains(":app wal  wallet"));
-    assert!(desk.press("\t\n").await.contains("ARGO CD"));
-    assert!(desk.press(":orph\n").await.contains("CLASS"));
-    assert!(desk.press(":ns pr-14\n").await.contains("Orphans in pr-14"));
-    assert!(desk.press(":thmee\n").await.contains("did you mean theme"));
-    assert!(desk.press(":theme nope\n").await.contains("There is no theme nope"));
-    desk.press(":theme light\n").await;
-    assert_eq!(desk.ui.context.theme().name, "light");
-    desk.press(":q\n").await;
-    assert_eq!(desk.ui.context.life, Life::Leaving);
+    let mut test_ui = TestUi::new(80, 24).await;
+    assert!(test_ui.press(":app wal").await.contains(":app wal  wallet"));
+    assert!(test_ui.press("\t\n").await.contains("ARGO CD"));
+    assert!(test_ui.press(":orph\n").await.contains("CLASS"));
+    assert!(test_ui.press(":ns pr-14\n").await.contains("Orphans in pr-14"));
+    assert!(test_ui.press(":thmee\n").await.contains("did you mean theme"));
+    assert!(test_ui.press(":theme nope\n").await.contains("There is no theme nope"));
+    test_ui.press(":theme light\n").await;
+    assert_eq!(test_ui.ui.context.theme().name, "light");
+    test_ui.press(":q\n").await;
+    assert_eq!(test_ui.ui.context.life, Life::Leaving);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_mouse_selects_and_scrolls_and_confirms_nothing() {
-    let mut desk = Desk::new(120, 40).await;
+    let mut test_ui = TestUi::new(120, 40).await;
     let click = MouseEventKind::Down(MouseButton::Left);
-    assert!(desk.point("deploy/ui", click).contains("▸+ deploy/ui"));
-    assert!(desk.point("deploy/ui", MouseEventKind::ScrollDown).contains("▸~ ing/shop"));
-    assert!(desk.point("reports", click).contains("▸✖ reports"));
-    assert!(desk.point("2 Graph", click).contains("Graph of"));
-    assert!(desk.point("certs", click).contains("▸✔ certs"));
-    desk.on("previews").press("1r").await;
-    assert!(desk.point("y Run", click).contains("Context:") && !desk.ui.context.selected_app().unwrap().is_busy());
-    desk.press("\x1b5").await;
-    desk.wait(Duration::from_secs(2)).await;
-    desk.point("pr-14", click);
-    desk.press("c").await;
-    assert_eq!(desk.ui.context.clipboard.as_deref(), Some("pr-14"));
+    assert!(test_ui.point("deploy/ui", click).contains("▸+ deploy/ui"));
+    assert!(test_ui.point("deploy/ui", MouseEventKind::ScrollDown).contains("▸~ ing/shop"));
+    assert!(test_ui.point("reports", click).contains("▸✖ reports"));
+    assert!(test_ui.point("2 Graph", click).contains("Graph of"));
+    assert!(test_ui.point("certs", click).contains("▸✔ certs"));
+    test_ui.on("previews").press("1r").await;
+    assert!(
+        test_ui.point("y Run", click).contains("Context:") && !test_ui.ui.context.selected_app().unwrap().is_busy()
+    );
+    test_ui.press("\x1b5").await;
+    test_ui.wait(Duration::from_secs(2)).await;
+    test_ui.point("pr-14", click);
+    test_ui.press("c").await;
+    assert_eq!(test_ui.ui.context.clipboard.as_deref(), Some("pr-14"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_dialog_that_does_not_fit_confirms_nothing() {
-    let mut desk = Desk::new(80, 5).await;
-    assert!(desk.on("previews").press("sy").await.contains("too small"));
-    assert!(!desk.ui.context.selected_app().unwrap().is_busy());
+    let mut test_ui = TestUi::new(80, 5).await;
+    assert!(test_ui.on("previews").press("sy").await.contains("too small"));
+    assert!(!test_ui.ui.context.selected_app().unwrap().is_busy());
 }
 
 proptest! {
@@ -163,9 +165,9 @@ proptest! {
     #[test]
     fn without_a_yes_no_keys_at_any_size_start_anything(keys in "[srpabwdhocHt:uL<123456v*ASzZRxfl/nNjkgG?q\\[\\]\n\x1b é]{150}", width in 0..170u16, height in 0..50u16) {
         on_virtual_time(async {
-            let mut desk = Desk::new(width, height).await;
-            desk.press(&keys).await;
-            assert_eq!(desk.ui.context.workspace.running_apps().iter().map(|app| app.as_str()).collect::<Vec<_>>(), ["search", "shop"]);
+            let mut test_ui = TestUi::new(width, height).await;
+            test_ui.press(&keys).await;
+            assert_eq!(test_ui.ui.context.workspace.running_apps().iter().map(|app| app.as_str()).collect::<Vec<_>>(), ["search", "shop"]);
         });
     }
 
@@ -174,15 +176,15 @@ proptest! {
         rounds in proptest::collection::vec(("[srpayyyxfRhoSwdl123456v*zZ/:jkgG→←c?bHtLAnNq\\[\\]\t\n\x1b\x04 ]{25}", 0..220u16, 0..60u16, 0..100u16), 6),
     ) {
         on_virtual_time(async {
-            let mut desk = Desk::new(80, 24).await;
+            let mut test_ui = TestUi::new(80, 24).await;
             for (keys, width, height, percent) in rounds {
-                desk.terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-                desk.press(&keys).await;
+                test_ui.terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+                test_ui.press(&keys).await;
                 for kind in [MouseEventKind::Down(MouseButton::Left), MouseEventKind::ScrollDown] {
                     let (column, row) = (width * percent / 100, height * (percent % 10) / 10);
-                    desk.ui.point(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE });
+                    test_ui.ui.point(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE });
                 }
-                desk.wait(Duration::from_secs(4)).await;
+                test_ui.wait(Duration::from_secs(4)).await;
             }
         });
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::Desk;
+use super::TestUi;
 use crate::cluster::sim::{Sim, SimMode};
 use crate::drivers::Settings;
 use crate::source::{Input, Source};
@@ -37,36 +37,36 @@ const TOUR: [(&str, &str, &str); 19] = [
     ("run_dialog", "previews", "\x1br"),
 ];
 
-async fn tour(desk: &mut Desk) -> Vec<(&'static str, String)> {
+async fn tour(test_ui: &mut TestUi) -> Vec<(&'static str, String)> {
     let mut screens = Vec::new();
     for (name, app, keys) in TOUR {
-        screens.push((name, desk.on(app).press(keys).await));
+        screens.push((name, test_ui.on(app).press(keys).await));
     }
-    desk.press("y").await;
-    desk.wait(Duration::from_secs(30)).await;
-    screens.push(("namespace_dialog", desk.press("sypr-1").await));
+    test_ui.press("y").await;
+    test_ui.wait(Duration::from_secs(30)).await;
+    screens.push(("namespace_dialog", test_ui.press("sypr-1").await));
     screens
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_demo() {
     for (width, height) in [(80, 24), (200, 50)] {
-        for (name, screen) in tour(&mut Desk::new(width, height).await).await {
+        for (name, screen) in tour(&mut TestUi::new(width, height).await).await {
             insta::assert_snapshot!(format!("{name}_{width}"), screen);
         }
     }
-    insta::assert_snapshot!("narrow", Desk::new(50, 20).await.screen());
-    insta::assert_snapshot!("low", Desk::new(80, 12).await.screen());
+    insta::assert_snapshot!("narrow", TestUi::new(50, 20).await.screen());
+    insta::assert_snapshot!("low", TestUi::new(80, 12).await.screen());
 }
 
 #[tokio::test(start_paused = true)]
 async fn ascii_has_a_form_for_every_symbol() {
-    let (mut usual, mut plain) = (Desk::new(120, 70).await, Desk::new(120, 70).await);
+    let (mut usual, mut plain) = (TestUi::new(120, 70).await, TestUi::new(120, 70).await);
     plain.ui.context.display.is_ascii = true;
     for ((name, usual), (_, plain)) in tour(&mut usual).await.into_iter().zip(tour(&mut plain).await) {
         assert!(plain.is_ascii() && plain.matches('?').count() == usual.matches('?').count(), "{name}\n{plain}");
     }
-    insta::assert_snapshot!("ascii", Desk::new(80, 24).await.press(":ascii\n").await);
+    insta::assert_snapshot!("ascii", TestUi::new(80, 24).await.press(":ascii\n").await);
 }
 
 #[tokio::test(start_paused = true)]
@@ -86,12 +86,12 @@ async fn a_graph_of_500_apps_starts_folded_and_a_filter_leads_to_one_app_s_waves
         namespace: "default".into(),
         ..Source::default()
     });
-    let mut desk =
-        Desk::at(Ui::new(workspace, Location::simulated("demo"), DisplaySettings::new(false, true)), 80, 24).await;
-    let folded = desk.press("2").await;
+    let mut test_ui =
+        TestUi::at(Ui::new(workspace, Location::simulated("demo"), DisplaySettings::new(false, true)), 80, 24).await;
+    let folded = test_ui.press("2").await;
     assert!(folded.contains("Graph of 500 apps") && folded.contains("team-0 ×100"), "{folded}");
-    let filtered = desk.press("/app-377\n").await;
+    let filtered = test_ui.press("/app-377\n").await;
     assert!(filtered.contains("team-3/app-377") && !filtered.contains("×100"), "{filtered}");
-    let opened = desk.press("\n").await;
+    let opened = test_ui.press("\n").await;
     assert!(opened.contains("cm/of-377"), "{opened}");
 }

@@ -2,10 +2,10 @@
 
 mod commands;
 mod guarantees;
+mod malformed_input;
 mod network;
-mod oddities;
 mod operations;
-mod stories;
+mod scenarios;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -65,7 +65,7 @@ impl Admin {
 struct Operator {
     workspace: Workspace,
     app: AppName,
-    /// Kept until the first release.
+    /// Kept until the first step starts.
     grants: Vec<Command>,
 }
 

@@ -1,4 +1,4 @@
-//! Stands between the session and the simulator. It delays and fails requests by a seed,
+//! Stands between the workspace and the simulator. It delays and fails requests by a seed,
 //! and keeps the state of the cluster at the instant of each write.
 
 use std::ops::Range;

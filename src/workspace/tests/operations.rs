@@ -33,7 +33,7 @@ struct HookSpec {
     image: &'static str,
     is_generated: bool,
     policy: &'static str,
-    is_fleeting: bool,
+    has_ttl: bool,
 }
 
 fn hooks(images: &'static [&'static str]) -> impl Strategy<Value = Vec<HookSpec>> {
@@ -43,13 +43,13 @@ fn hooks(images: &'static [&'static str]) -> impl Strategy<Value = Vec<HookSpec>
     let policies = select(&["BeforeHookCreation", "HookSucceeded", "HookFailed", "HookSucceeded,HookFailed"][..]);
     let one = (phases, 0..2i64, select(images), any::<bool>(), policies, any::<bool>());
     prop::collection::vec(
-        one.prop_map(|(phase, wave, image, is_generated, policy, is_fleeting)| HookSpec {
+        one.prop_map(|(phase, wave, image, is_generated, policy, has_ttl)| HookSpec {
             phase,
             wave,
             image,
             is_generated,
             policy,
-            is_fleeting,
+            has_ttl,
         }),
         1..4,
     )
@@ -59,7 +59,7 @@ fn hooks(images: &'static [&'static str]) -> impl Strategy<Value = Vec<HookSpec>
 fn source(hooks: &[HookSpec], revision: usize) -> Vec<Value> {
     let hook = |(n, spec): (usize, &HookSpec)| {
         let job = job(&format!("h{n}"), spec.image).hook(spec.phase).wave(spec.wave).policy(spec.policy);
-        let job = if spec.is_fleeting { job.with("/spec/ttlSecondsAfterFinished", 0) } else { job };
+        let job = if spec.has_ttl { job.with("/spec/ttlSecondsAfterFinished", 0) } else { job };
         if spec.is_generated { generated(job) } else { job }
     };
     let own = [account("only"), secret("only", "x"), object("v1", "Service", "only")][revision].clone();
@@ -68,14 +68,14 @@ fn source(hooks: &[HookSpec], revision: usize) -> Vec<Value> {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Errand {
+enum Intent {
     Sync { revision: usize, supersedes: bool },
     Delete { supersedes: bool },
     Abort,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Mishap {
+enum Disruption {
     None,
     Killed,
     CtrlC,
@@ -86,28 +86,33 @@ enum Mishap {
 #[derive(Clone, Copy, Debug)]
 struct Run {
     delay: Duration,
-    errand: Errand,
-    mishap: Mishap,
+    intent: Intent,
+    disruption: Disruption,
     after: Duration,
     seed: u64,
 }
 
 fn runs() -> impl Strategy<Value = Vec<Run>> {
-    let errand = prop_oneof![
-        5 => (0..2usize, prop::bool::weighted(0.3)).prop_map(|(revision, supersedes)| Errand::Sync { revision, supersedes }),
-        2 => any::<bool>().prop_map(|supersedes| Errand::Delete { supersedes }),
-        1 => Just(Errand::Abort),
+    let intent = prop_oneof![
+        5 => (0..2usize, prop::bool::weighted(0.3)).prop_map(|(revision, supersedes)| Intent::Sync { revision, supersedes }),
+        2 => any::<bool>().prop_map(|supersedes| Intent::Delete { supersedes }),
+        1 => Just(Intent::Abort),
     ];
-    let cut_off = [true, false].map(|only_leases| Mishap::CutOff { only_leases });
-    let mishap = select(
-        [&[Mishap::None, Mishap::Killed, Mishap::Killed, Mishap::CtrlC, Mishap::ClosedTerminal][..], &cut_off].concat(),
+    let cut_off = [true, false].map(|only_leases| Disruption::CutOff { only_leases });
+    let disruption = select(
+        [
+            &[Disruption::None, Disruption::Killed, Disruption::Killed, Disruption::CtrlC, Disruption::ClosedTerminal]
+                [..],
+            &cut_off,
+        ]
+        .concat(),
     );
     let time = || (0..9000u64).prop_map(Duration::from_millis);
     prop::collection::vec(
-        (time(), errand, mishap, time(), any::<u64>()).prop_map(|(delay, errand, mishap, after, seed)| Run {
+        (time(), intent, disruption, time(), any::<u64>()).prop_map(|(delay, intent, disruption, after, seed)| Run {
             delay,
-            errand,
-            mishap,
+            intent,
+            disruption,
             after,
             seed,
         }),
@@ -116,16 +121,16 @@ fn runs() -> impl Strategy<Value = Vec<Run>> {
 }
 
 impl Run {
-    fn quiet(errand: Errand, seed: u64) -> Self {
-        Self { delay: Duration::ZERO, errand, mishap: Mishap::None, after: Duration::ZERO, seed }
+    fn quiet(intent: Intent, seed: u64) -> Self {
+        Self { delay: Duration::ZERO, intent, disruption: Disruption::None, after: Duration::ZERO, seed }
     }
 
     /// Gives how its operation ended, if it had one and lived to see that, and all that it wrote.
     async fn play(self, admin: &Admin, hooks: &[HookSpec], name: &str) -> (Option<Outcome>, Vec<Committed>) {
         sleep(self.delay).await;
         let at = Instant::now() + self.after;
-        let partition = match self.mishap {
-            Mishap::CutOff { only_leases } => {
+        let partition = match self.disruption {
+            Disruption::CutOff { only_leases } => {
                 Some(Partition { during: at..at + Duration::from_secs(30), cuts_only_leases: only_leases })
             }
             _ => None,
@@ -134,9 +139,9 @@ impl Run {
         network.partition = partition;
         let network = Arc::new(network);
         let settings = Settings { operator: name.to_owned(), timeout: Some(TIMEOUT), ..Settings::default() };
-        let life = if self.mishap == Mishap::Killed { self.after } else { LONGEST_RUN };
+        let life = if self.disruption == Disruption::Killed { self.after } else { LONGEST_RUN };
         let outcome = timeout(life, self.operate(network.clone(), hooks, settings, at)).await;
-        assert!(outcome.is_ok() || self.mishap == Mishap::Killed, "{name} did not end");
+        assert!(outcome.is_ok() || self.disruption == Disruption::Killed, "{name} did not end");
 
         let [mut writes, noted] =
             [&network.committed, &network.noted].map(|log| std::mem::take(&mut *log.lock().unwrap()));
@@ -157,20 +162,20 @@ impl Run {
         cluster: Arc<Network>,
         hooks: &[HookSpec],
         settings: Settings,
-        mishap_at: Instant,
+        disruption_at: Instant,
     ) -> Option<Outcome> {
-        let (goal, revision, supersedes) = match self.errand {
-            Errand::Sync { revision, supersedes } => (Goal::Sync, revision, supersedes),
-            Errand::Delete { supersedes } => (Goal::Delete, 0, supersedes),
-            Errand::Abort => {
+        let (goal, revision, supersedes) = match self.intent {
+            Intent::Sync { revision, supersedes } => (Goal::Sync, revision, supersedes),
+            Intent::Delete { supersedes } => (Goal::Delete, 0, supersedes),
+            Intent::Abort => {
                 let app = "shop".parse().unwrap();
                 return abort(cluster, settings, &app).await.ok().map(|_| Outcome::Aborted);
             }
         };
         let mut operator = Operator::aiming(cluster, &source(hooks, revision), goal, settings).await;
-        let mut stop = match self.mishap {
-            Mishap::CtrlC => Some(Outcome::Aborted),
-            Mishap::ClosedTerminal => Some(Outcome::Interrupted),
+        let mut stop = match self.disruption {
+            Disruption::CtrlC => Some(Outcome::Aborted),
+            Disruption::ClosedTerminal => Some(Outcome::Interrupted),
             _ => None,
         };
         // As the commands do, it takes up a plan that was made again.
@@ -181,7 +186,7 @@ impl Run {
             while operator.workspace.direct().is_busy(&operator.app) {
                 tokio::select! {
                     () = operator.workspace.turn() => {}
-                    () = tokio::time::sleep_until(mishap_at), if stop.is_some() => operator.workspace.direct_mut().stop(&[operator.app.clone()], stop.take()?),
+                    () = tokio::time::sleep_until(disruption_at), if stop.is_some() => operator.workspace.direct_mut().stop(&[operator.app.clone()], stop.take()?),
                 }
             }
             if operator.workspace.direct().apps()[&operator.app]
@@ -265,9 +270,9 @@ proptest! {
             assert_eq!(started.len(), started.iter().collect::<HashSet<_>>().len(), "a hook ran twice in one operation: {started:?}");
 
             if record(&admin.everything().await).is_some_and(|record| record.deleting) {
-                assert_eq!(Run::quiet(Errand::Abort, seed).play(&admin, &[], "abort").await.0, Some(Outcome::Aborted));
+                assert_eq!(Run::quiet(Intent::Abort, seed).play(&admin, &[], "abort").await.0, Some(Outcome::Aborted));
             }
-            let last = Run::quiet(Errand::Sync { revision: 2, supersedes: false }, seed);
+            let last = Run::quiet(Intent::Sync { revision: 2, supersedes: false }, seed);
             assert_eq!(last.play(&admin, &[], "last").await.0, Some(Outcome::Succeeded));
             assert_converged(&admin, 2).await;
         });
@@ -281,12 +286,12 @@ proptest! {
     fn a_run_that_is_killed_anywhere_converges_and_repeats_no_hook(hooks in hooks(&["app"]), kills in prop::collection::vec((0..30_000u64, any::<u64>()), 2..8)) {
         on_virtual_time(async {
             let admin = Admin::new();
-            for (errand, kills) in [Errand::Sync { revision: 0, supersedes: false }, Errand::Delete { supersedes: false }].into_iter().zip(kills.chunks(kills.len().div_ceil(2))) {
-                let is_delete = matches!(errand, Errand::Delete { .. });
+            for (intent, kills) in [Intent::Sync { revision: 0, supersedes: false }, Intent::Delete { supersedes: false }].into_iter().zip(kills.chunks(kills.len().div_ceil(2))) {
+                let is_delete = matches!(intent, Intent::Delete { .. });
                 // The first life is short, since it has no lease to wait out.
-                let killed = kills.iter().enumerate().map(|(n, &(after, seed))| Run { mishap: Mishap::Killed, after: Duration::from_millis(if n == 0 { after / 3 } else { after }), ..Run::quiet(errand, seed) });
+                let killed = kills.iter().enumerate().map(|(n, &(after, seed))| Run { disruption: Disruption::Killed, after: Duration::from_millis(if n == 0 { after / 3 } else { after }), ..Run::quiet(intent, seed) });
                 let mut keys = Vec::new();
-                for (n, run) in killed.chain([Run::quiet(errand, 0)]).enumerate() {
+                for (n, run) in killed.chain([Run::quiet(intent, 0)]).enumerate() {
                     keys.extend(starts(&run.play(&admin, &hooks, &format!("run{n}")).await.1).into_iter().map(|(_, key)| key));
                     let record = record(&admin.everything().await);
                     if if is_delete { record.is_none() } else { record.is_some_and(|record| record.latest().is_some_and(|last| last.has_succeeded())) } {

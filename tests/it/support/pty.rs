@@ -60,8 +60,8 @@ impl Pty {
 
     /// Waits for the step's turn, opens its dialog and agrees.
     #[track_caller]
-    pub fn release(&mut self, step: &str) -> &mut Self {
-        self.shows(&format!("{step} is next")).press("s").shows(&format!("Release {step} of")).press("y")
+    pub fn start_step(&mut self, step: &str) -> &mut Self {
+        self.shows(&format!("{step} is next")).press("s").shows(&question_about(step)).press("y")
     }
 
     pub fn signal(&self, name: &str) {
@@ -77,5 +77,14 @@ impl Pty {
         let screen = self.0.screen();
         assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
         assert_eq!(screen.mouse_protocol_mode(), vt100::MouseProtocolMode::None);
+    }
+}
+
+/// How the dialog of the step with this title begins.
+fn question_about(step: &str) -> String {
+    match step.strip_prefix("Wave ") {
+        Some(wave) => format!("Apply wave {wave} of"),
+        None if step.contains("namespaces") => "Delete namespace ".into(),
+        None => format!("{step} of"),
     }
 }

@@ -79,7 +79,7 @@ impl ArgoClient {
         match self.patch_application(&Request::Refresh { is_hard: false }, patches::without_cascade).await {
             Ok(()) => error,
             Err(_) => {
-                let fix = format!("take the finalizer {} off {}", patches::CASCADE, before.object.id());
+                let fix = format!("remove the finalizer {} from {}", patches::CASCADE, before.object.id());
                 error.kind.with(error.problem.fix(fix))
             }
         }
@@ -124,7 +124,7 @@ impl ArgoClient {
         let message =
             format!("{failure}\nArgo CD runs it again until it passes, and then goes on deleting {}", self.name);
         let fix = format!(
-            "mend the hook in the source; to see its current run, run wavedeck why {}",
+            "fix the hook in the source; to see its current run, run wavedeck why {}",
             shell_word(self.name.as_str())
         );
         ActionErrorKind::Failed.with(Diagnostic::new(message).fix(fix))

@@ -30,7 +30,7 @@ impl ArgoClient {
             records::read(self.api(), &self.settings.state_namespace, &self.name).await.map_err(ActionError::failed)?
         else {
             return Err(match self.app() {
-                Ok(_) => ActionErrorKind::NothingToDo.saying(format!("{} is Argo CD's already", self.name)),
+                Ok(_) => ActionErrorKind::NothingToDo.saying(format!("{} is already managed by Argo CD", self.name)),
                 Err(_) => ActionError::failed(no_such_app(&self.name, &self.settings)),
             });
         };

@@ -73,14 +73,13 @@ impl ArgoClient {
             futures::try_join!(assessor.deletions(&deletions), assessor.updates(&updates)).map_err(failed)?;
 
         let mut replaced = deleted.split_off(to_delete.len());
-        replaced.extend(declared.replaced_unseen.iter().map(|id| assessor.deletion_out_of_sight(id, false)));
+        replaced.extend(declared.replaced_unseen.iter().map(|id| assessor.unseen_deletion(id, false)));
         replaced.retain(is_guarded);
-        let fix = "take its hook annotation, or Force=true, out of the source";
+        let fix = "remove its hook annotation, or Force=true, from the source";
         replaced.iter().try_for_each(|impact| refuse_if_forbidden(impact, Some(fix)))?;
         proposal.impacts.extend(deleted.into_iter().chain(replaced));
         proposal.impacts.extend(updated.into_iter().flat_map(|update| update.deletes));
-        let hidden =
-            hidden.iter().map(|resource| assessor.deletion_out_of_sight(&resource.id, resource.needs_approval));
+        let hidden = hidden.iter().map(|resource| assessor.unseen_deletion(&resource.id, resource.needs_approval));
         proposal.impacts.extend(hidden.chain(updated_unseen.iter().filter_map(updates::out_of_sight)));
         // A Namespace says best why it must stay, and comes after the Application that holds it.
         proposal.impacts.iter().rev().try_for_each(|impact| refuse_if_forbidden(impact, None))?;
@@ -126,7 +125,7 @@ impl ArgoClient {
         Ok(declared)
     }
 
-    /// A hold leaves an ApplicationSet OutOfSync, and its release must not take a name for that alone.
+    /// A pause leaves an ApplicationSet OutOfSync. That alone must not make resuming ask for a name.
     async fn reapplied_set(&self, before: Object) -> ApiResult<Update> {
         let whole = match retrying(RETRY_TIMEOUT, || self.api().get(before.id(), None)).await {
             Err(error) if error.cause == ApiErrorKind::Forbidden => None,
@@ -164,9 +163,9 @@ fn refuse_if_forbidden(impact: &DeletionImpact, fix: Option<&str>) -> Result<(),
         ),
         Extent::Whole => (
             format!("Argo CD would delete {id}, which must stay, since {why}"),
-            match impact.is_out_of_sight() {
-                true => "its marks cannot be seen from here, so have someone who can see it do this".into(),
-                false => format!("mark the namespace {marks}, or clear it out first"),
+            match impact.is_unseen() {
+                true => "its sync options cannot be seen from here, so have someone who can see it do this".into(),
+                false => format!("mark the namespace {marks}, or empty it first"),
             },
         ),
     };

@@ -1,4 +1,4 @@
-//! Proposes an order, and writes it if the Application is still as it was shown.
+//! Proposes a request, and writes it if the Application is still as it was shown.
 
 mod delete;
 mod handover;
@@ -40,7 +40,7 @@ pub struct ArgoClient {
     /// How long the controller gets to begin or to terminate an operation, or to refresh.
     pub controller_timeout: Duration,
 
-    /// Set once all that is left of an order is to follow what Argo CD does.
+    /// Set once the request is written, and only the wait for Argo CD is left.
     pub has_written_all: Flag,
     /// Our own reading of its manifests, where those are at hand.
     pub source: Option<Arc<App>>,
@@ -89,7 +89,7 @@ impl ArgoClient {
         &self.gate.api
     }
 
-    /// Brings the fleet, and the app's own objects, up to what the watches have shown.
+    /// Brings the index, and the app's own objects, up to what the watches have shown.
     async fn look(&mut self) -> Result<(), ActionError> {
         self.api().known_catalog().await.map_err(|error| ActionErrorKind::Failed.with(unreadable(&error)))?;
         let scopes = |index: &ApplicationIndex| match index.find(&self.name) {
@@ -154,7 +154,7 @@ impl ArgoClient {
         self.with_impacts(draft, Some(&app)).await
     }
 
-    /// For an app that our own engine has synced during a hold.
+    /// For an app that our own engine has synced while auto-sync was paused.
     async fn handover_advice(&self) -> Option<String> {
         records::read(self.api(), &self.settings.state_namespace, &self.name).await.ok()??;
         Some(format!(

@@ -1,4 +1,4 @@
-//! Holds and releases auto-sync, one link of the chain at a time.
+//! Pauses and resumes auto-sync, one object of the chain at a time.
 
 use std::time::Duration;
 
@@ -23,12 +23,12 @@ impl ArgoClient {
         let switch = self.switch_for(&app.object).await;
         let links = self.index.chain(&app, switch).map_err(|problem| ActionErrorKind::Failed.with(problem))?;
         let request = Pause::new(&self.settings.operator, self.api().now(), &self.name);
-        let undo = format!("wavedeck argocd release {}", shell_word(self.name.as_str()));
+        let undo = format!("wavedeck argocd resume {}", shell_word(self.name.as_str()));
         for (at, link) in links.iter().enumerate() {
             self.pause_link(link, &request).await.map_err(|error| match at {
                 0 => error,
                 _ => ActionErrorKind::Failed
-                    .with(error.problem.fix(format!("{} stays held; hold again, or run {undo}", links[at - 1].id))),
+                    .with(error.problem.fix(format!("{} stays paused; pause again, or run {undo}", links[at - 1].id))),
             })?;
             self.say(&link.words());
         }
@@ -38,18 +38,20 @@ impl ArgoClient {
         for link in &links {
             // The watch may be behind, and would then still show our own write.
             let live = retrying(RETRY_TIMEOUT, || self.api().get(&link.id, None)).await.map_err(|error| {
-                let problem = Diagnostic::new(format!("cannot check that {} is still held: {error}", link.id));
-                ActionErrorKind::Failed.with(problem.fix(format!("hold again, or run {undo}")))
+                let problem = Diagnostic::new(format!("cannot check that {} is still paused: {error}", link.id));
+                ActionErrorKind::Failed.with(problem.fix(format!("pause again, or run {undo}")))
             })?;
             if !live.is_some_and(|object| link.is_paused(&object, &self.name)) {
-                let problem =
-                    Diagnostic::new(format!("the hold on {} has been undone by something that writes it", link.id));
+                let problem = Diagnostic::new(format!(
+                    "the pause of {} has been undone by something else that writes to it",
+                    link.id
+                ));
                 return Err(
-                    ActionErrorKind::Failed.with(problem.fix(format!("stop that and hold again, or run {undo}")))
+                    ActionErrorKind::Failed.with(problem.fix(format!("stop that and pause again, or run {undo}")))
                 );
             }
         }
-        Ok(ActionOutcome::saying(format!("auto-sync is held; to end that, run {undo}")))
+        Ok(ActionOutcome::saying(format!("auto-sync is paused; to resume it, run {undo}")))
     }
 
     /// A dry run shows whether this cluster's Applications have `automated.enabled`.
@@ -87,8 +89,8 @@ impl ArgoClient {
             .filter(|object| pause::of(object).is_some_and(|pause| pause.apps.len() > 1))
             .map(|object| &object.id().name);
         let message = match text::some_of(shared, 6) {
-            names if names.is_empty() => "released".into(),
-            names => format!("released; still held for another app: {names}"),
+            names if names.is_empty() => "auto-sync is resumed".into(),
+            names => format!("auto-sync is resumed; still paused for another app: {names}"),
         };
         Ok(ActionOutcome { needs_full_sync, ..ActionOutcome::saying(message) })
     }

@@ -9,7 +9,7 @@ use crate::cluster::Lookup;
 use crate::diagnose::describe;
 use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::argocd::application::{Activity, short};
-use crate::drivers::argocd::{Application, PreparedRequest, Request, patches, verdict};
+use crate::drivers::argocd::{Application, PreparedRequest, Request, app_health, patches};
 use crate::model::diagnostic::Remedy;
 use crate::model::operation::Outcome;
 use crate::model::text::{self, shell_word};
@@ -38,7 +38,7 @@ impl ArgoClient {
             if app.awaits_approval() {
                 self.approve_if_named(&app, shown).await?;
             } else if !self.until_changed(deadline).await? {
-                return Err(self.overdue(&app, "Argo CD's sync goes on", began.elapsed()));
+                return Err(self.overdue(&app, "stopped waiting; Argo CD's sync continues", began.elapsed()));
             }
             app = if self.is_gone(&app) { self.app() } else { self.app().or(Ok(app.into())) }?.as_ref().clone();
         }
@@ -67,7 +67,7 @@ impl ArgoClient {
         let is_named = |id: &ObjectId| {
             shown.impacts.iter().any(|impact| impact.target().id() == id && impact.confirm_reason().is_some())
         };
-        let is_at_stake = |id: &ObjectId| {
+        let is_at_risk = |id: &ObjectId| {
             !matches!(app.lookup(self.view(), id), Lookup::Absent) && (!app.is_busy() || app.prunes_now(id))
         };
         let asked = app
@@ -76,7 +76,7 @@ impl ArgoClient {
             .filter(|resource| resource.needs_approval && (resource.is_extraneous() || !app.is_busy()));
         let unnamed: Vec<String> = asked
             .map(|resource| &resource.id)
-            .filter(|id| is_at_stake(id) && !is_named(id))
+            .filter(|id| is_at_risk(id) && !is_named(id))
             .map(ObjectId::short)
             .collect();
         if app.other_revision().is_some() || (app.is_busy() && !app.has_comparison()) {
@@ -103,12 +103,12 @@ impl ArgoClient {
     pub(super) async fn approve_and_see(&mut self) -> Result<ActionOutcome, ActionError> {
         self.approve().await?;
         if self.app().is_ok_and(|app| app.is_busy()) {
-            self.until("the approval has not been taken up", |app| {
+            self.until("Argo CD has not acted on the approval", |app| {
                 !app.is_busy() || !app.message().contains("pruning confirmation")
             })
             .await?;
         }
-        Ok(ActionOutcome::saying("approved; Argo CD carries on"))
+        Ok(ActionOutcome::saying("approved; Argo CD continues"))
     }
 
     pub(super) async fn refresh(&mut self, is_hard: bool) -> Result<ActionOutcome, ActionError> {
@@ -151,7 +151,7 @@ impl ArgoClient {
     async fn until_writes_are_judged(&mut self) -> Result<(), ActionError> {
         let deadline = Instant::now() + VERDICT_INTERVAL * 5;
         let mut due = Instant::now() + VERDICT_INTERVAL;
-        while Instant::now() < deadline && verdict::trails_last_sync(&*self.app()?) {
+        while Instant::now() < deadline && app_health::trails_last_sync(&*self.app()?) {
             if !self.until_changed(due).await? {
                 self.refresh(false).await?;
                 due = Instant::now() + VERDICT_INTERVAL;
@@ -161,7 +161,7 @@ impl ArgoClient {
     }
 
     fn disagrees_with_argo_cd(&self) -> bool {
-        self.app().is_ok_and(|app| verdict::disagreement(&app, self.view(), |_| true).is_some())
+        self.app().is_ok_and(|app| app_health::disagreement(&app, self.view(), |_| true).is_some())
     }
 
     /// Like [`Self::until_changed`]. While Argo CD's verdict is worse than ours, it is asked to judge again now and then.

@@ -52,7 +52,7 @@ impl ArgoClient {
         );
         let again = format!("wavedeck abort {}", shell_word(self.name.as_str()));
         ActionErrorKind::Unanswered.with(
-            Diagnostic::new(message).fix(format!("bring the controller back; or to close it by hand, repeat {again}")),
+            Diagnostic::new(message).fix(format!("restore the controller; or to close it by hand, repeat {again}")),
         )
     }
 

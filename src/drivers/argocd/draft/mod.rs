@@ -1,4 +1,4 @@
-//! From an order to a proposal: the checks, the words, and the objects that it would delete.
+//! From a request to a proposal: the checks, the words, and the objects that it would delete.
 
 mod pause;
 mod terminate;
@@ -33,7 +33,7 @@ use crate::safety::{MassPrune, policy};
 pub struct Draft {
     pub proposal: PreparedRequest,
     pub to_delete: Vec<Object>,
-    /// Argo CD may delete these to make them again. They count only where that takes a name.
+    /// Argo CD may delete these to make them again. They count only where that must be confirmed by name.
     pub at_risk: Vec<Object>,
     /// Argo CD writes to these, and a controller may delete something in turn.
     pub updated: Vec<Object>,
@@ -75,7 +75,7 @@ pub struct Drafter<'a> {
     pub controller_timeout: Duration,
 }
 
-/// What must not change between showing an order and writing it. The controller rewrites the rest all the time.
+/// What must not change between showing a request and writing it. The controller rewrites the rest all the time.
 pub fn basis(app: &Application, request: &Request) -> Value {
     let operation = json!([
         app.is_busy(),
@@ -120,7 +120,7 @@ impl<'a> Drafter<'a> {
             Request::Approve => self.approve()?,
             Request::Delete(hooks) => self.delete(request, hooks.as_ref())?,
             Request::PauseAutoSync | Request::ResumeAutoSync | Request::Handover(_) => {
-                return Err(ActionErrorKind::Input.saying("that order is not for one Application alone"));
+                return Err(ActionErrorKind::Input.saying("that action is not for one Application alone"));
             }
         };
         let needs_controller = !matches!(request, Request::Terminate | Request::Close);
@@ -128,7 +128,7 @@ impl<'a> Drafter<'a> {
             self.index
                 .controller_problem(self.app, self.now)
                 .filter(|_| needs_controller)
-                .map(|why| format!("Nothing may come of it for now, since {why}.")),
+                .map(|why| format!("It may have no effect for now, since {why}.")),
         );
         (draft.proposal.basis, draft.proposal.revision) =
             (basis(self.app, &draft.proposal.request), short(&self.app.revisions()));
@@ -171,7 +171,7 @@ impl<'a> Drafter<'a> {
         }
         let errors: String = self.app.errors().iter().map(|error| format!("\n{error}")).collect();
         let message = format!("Argo CD cannot compare {} with its source, so {unknown} is unknown{errors}", self.name);
-        let fix = format!("mend that, then run {}", self.command("argocd refresh"));
+        let fix = format!("fix that, then run {}", self.command("argocd refresh"));
         Err(ActionErrorKind::Failed.with(Diagnostic::new(message).fix(fix).remedy(Remedy::Refresh)))
     }
 
@@ -329,13 +329,16 @@ impl<'a> Drafter<'a> {
                 "Step",
                 format!("Sync {revision} of {name} in {}", text::count(steps.len(), "step")),
             ),
-            false => self.begin(request, "Release", format!("Release {} of {name}", first.title())),
+            false => {
+                let (verb, wave) = first.verb_and_wave();
+                self.begin(request, verb, format!("{verb} wave {wave} of {name}"))
+            }
         };
         draft.proposal.lead.push(format!("Argo CD runs a partial sync of {revision}, without hooks."));
         let is_unsure = stepping.declared_hooks.is_none()
             && !stepping.skips_hooks
             && app.operation().is_none_or(|last| last.is_partial);
-        draft.proposal.lead.extend(is_unsure.then(|| "Its last operation was no full sync, so it may have hooks that cannot be seen. A PATH or --repo-map would tell.".into()));
+        draft.proposal.lead.extend(is_unsure.then(|| "Its last operation was not a full sync, so it may have hooks that cannot be seen. A PATH or --repo-map would tell.".into()));
         draft.proposal.selection = Some(selection.clone()).filter(|_| !stepping.is_preview);
         for (place, selection) in &steps {
             draft.proposal.lines.extend(stepping.is_preview.then(|| (Tone::Plain, place.title())));
@@ -364,12 +367,12 @@ impl<'a> Drafter<'a> {
             ));
         }
         let mut draft = self.begin(&Request::Approve, "Approve", format!("Approve the deletions of {}", self.name));
-        draft.proposal.lead.push("One approval releases all of these.".into());
-        let is_released = |resource: &&Resource| match self.app.is_busy() {
+        draft.proposal.lead.push("One approval allows all of these deletions.".into());
+        let is_approved = |resource: &&Resource| match self.app.is_busy() {
             true => self.app.prunes_now(&resource.id) && stepping::is_pruned(self.app, self.view(), resource),
             false => self.cascades_to(resource),
         };
-        self.app.resources().iter().filter(is_released).for_each(|resource| self.add_deletion(&mut draft, resource));
+        self.app.resources().iter().filter(is_approved).for_each(|resource| self.add_deletion(&mut draft, resource));
         if draft.to_delete.is_empty() && draft.hidden.is_empty() && self.app.json().flag("/operation/sync/prune") {
             let problem = Diagnostic::new(format!(
                 "Argo CD lists nothing to prune for {}, so what it would delete is unknown",
@@ -412,7 +415,9 @@ impl<'a> Drafter<'a> {
         draft
             .proposal
             .lead
-            .extend(parent.map(|parent| format!("It will come back unless it also leaves {}.", mention(&parent))));
+            .extend(parent.map(|parent| {
+                format!("It will be created again unless you also remove it from {}.", mention(&parent))
+            }));
         let mut finalized = self.app.json().clone();
         patches::cascade(self.app).iter().for_each(|patch| merge(&mut finalized, patch));
         draft.to_delete.push(Object::new(finalized));

@@ -26,11 +26,11 @@ impl Drafter<'_> {
                 pause.describe(self.now)
             )));
         }
-        let mut draft = self.begin(&Request::PauseAutoSync, "Hold", format!("Hold auto-sync of {}", self.name));
+        let mut draft = self.begin(&Request::PauseAutoSync, "Pause", format!("Pause auto-sync of {}", self.name));
         draft
             .proposal
             .lead
-            .push("It stays held, for everyone, until it is released. A sync under way carries on.".into());
+            .push("It stays paused, for everyone, until someone resumes it. A sync under way continues.".into());
         draft.proposal.lines =
             links.iter().enumerate().map(|(at, link)| (Tone::Plain, format!("{}. {}", at + 1, link.words()))).collect();
         draft.proposal.basis = links.iter().map(|link| link.id.to_string()).collect();
@@ -53,7 +53,7 @@ impl Drafter<'_> {
     }
 }
 
-/// A hold outlives its Application, so this takes only the name.
+/// A pause outlives its Application, so this needs only the name.
 pub fn resume(index: &ApplicationIndex, name: &AppName, now: Timestamp) -> Result<Draft, ActionError> {
     let paused = index.paused_for(name);
     let own = index.find(name).map(|(_, app)| app);
@@ -61,22 +61,22 @@ pub fn resume(index: &ApplicationIndex, name: &AppName, now: Timestamp) -> Resul
     let Some(first) = paused.first().copied().and_then(pause::of) else {
         return Err(match own.and_then(|app| pause::of(&app.object)) {
             Some(other) => ActionErrorKind::Failed
-                .with(Diagnostic::new(format!("{name} is {}", other.describe(now))).fix("release that app")),
-            None => ActionErrorKind::NothingToDo.saying(format!("nothing is held for {name}")),
+                .with(Diagnostic::new(format!("{name} is {}", other.describe(now))).fix("resume that app")),
+            None => ActionErrorKind::NothingToDo.saying(format!("nothing is paused for {name}")),
         });
     };
     let mut draft = Draft::of(PreparedRequest::new(
         name,
         &Request::ResumeAutoSync,
-        "Release",
-        format!("Release the hold on {name}"),
+        "Resume",
+        format!("Resume auto-sync of {name}"),
     ));
     let lead = &mut draft.proposal.lead;
-    lead.push(format!("It is {}. Once it is released, Argo CD may sync and prune at once.", first.describe(now)));
+    lead.push(format!("It is {}. Once auto-sync resumes, Argo CD may sync and prune at once.", first.describe(now)));
     lead.extend(own.and_then(|app| app.left_out_of_sync_by_resume()));
     let line = |(at, object): (usize, &&Object)| {
         let is_shared = pause::of(object).is_some_and(|pause| pause.apps.len() > 1);
-        let fate = if is_shared { "stays held for another app" } else { "put back as it was" };
+        let fate = if is_shared { "stays paused for another app" } else { "restore its earlier sync policy" };
         (Tone::Plain, format!("{}. {}: {fate}", at + 1, object.id()))
     };
     draft.proposal.lines = paused.iter().enumerate().map(line).collect();

@@ -31,7 +31,9 @@ impl Drafter<'_> {
                 });
             let (lead, names) =
                 (&mut draft.proposal.lead, text::some_of(prunes.map(|resource| resource.id.short()), 8));
-            lead.push(format!("Auto-sync is on, so Argo CD then syncs {newer}. To keep it from that, hold it first."));
+            lead.push(format!(
+                "Auto-sync is on, so Argo CD then syncs {newer}. To prevent that, pause auto-sync first."
+            ));
             lead.extend((!names.is_empty()).then(|| format!("That sync prunes {names}.")));
         }
         Ok(draft)
@@ -44,7 +46,7 @@ impl Drafter<'_> {
             Activity::OperationRemoved => {
                 "Its operation was removed, so that is put back and terminated, with this patch:"
             }
-            Activity::Terminating => "It is terminating already, and is followed to its end.",
+            Activity::Terminating => "It is already terminating. wavedeck waits until it has ended.",
             _ => "Terminating removes its running hooks. What it has written stays.",
         };
         let patch = patches::terminate(self.app)
@@ -73,7 +75,7 @@ impl Drafter<'_> {
         let warning = (!hooks.is_empty()).then(|| format!("Nothing stops its running hooks: {hooks}."));
         draft.proposal.lead.extend(warning);
         if self.app.json().flag("/spec/syncPolicy/automated/selfHeal") && self.app.has_auto_sync() {
-            draft.proposal.lead.push("Hold auto-sync before you change its objects yourself.".into());
+            draft.proposal.lead.push("Pause auto-sync before you change its objects yourself.".into());
         }
         draft.proposal.lines = patch_lines(&patch).into_iter().map(|line| (Tone::Plain, line)).collect();
         draft.proposal.patch = Some(patch);

@@ -299,7 +299,7 @@ impl<'a> Scene<'a> {
             self.style(Light::Upstream),
         ));
         lines.push(text_block(
-            format!("Holds up   {}", names(text::some_of(dependants, 5))),
+            format!("Blocks     {}", names(text::some_of(dependants, 5))),
             self.style(Light::Downstream),
         ));
         lines.extend(

@@ -39,7 +39,7 @@ impl Screen for GraphScreen {
             KeyAction::Delete => self.request_batch(ui, BatchExtent::DeleteWithDependants),
             KeyAction::Pause => {
                 ui.workspace.pause(&running);
-                ui.say("Paused. The running steps carry on, and the next will wait for you.");
+                ui.say("Paused. The running steps continue, and the next will wait for you.");
             }
             KeyAction::Abort if running.len() > 1 => drop(ui.request(Action::AbortAll)),
             _ => return false,

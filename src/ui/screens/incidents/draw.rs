@@ -92,7 +92,7 @@ fn columns(view: View) -> &'static [(&'static str, Constraint, u16)] {
     match view {
         View::Terminating => &[
             ("", Length(2), 0),
-            ("OBJECT, AND WHAT HOLDS IT", Fill(3), 0),
+            ("OBJECT, AND WHAT BLOCKS IT", Fill(3), 0),
             ("NAMESPACE", Fill(1), 64),
             ("FOR", Length(11), 54),
         ],
@@ -204,8 +204,8 @@ fn details(ui: &UiContext, scan_report: &ScanReport, row: Row, object: &Object) 
                 Class::Prunable => "A sync with pruning deletes it.",
                 Class::Abandoned => "No sync will prune it. Syncing an app of that name with --adopt takes it over.",
                 Class::Untracked => "It is never pruned.",
-                Class::InUse => "It is no orphan while it is in use. Deleting it takes its name.",
-                _ => "It is no orphan.",
+                Class::InUse => "It is not an orphan while it is in use. To delete it, you must type its name.",
+                _ => "It is not an orphan.",
             };
             vec![plain(format!("Why: {}.", verdict.reason)), plain(advice.into())]
         }
@@ -217,7 +217,7 @@ fn details(ui: &UiContext, scan_report: &ScanReport, row: Row, object: &Object) 
                 .as_ref()
                 .map(|why| format!("Left over: {why}."))
                 .or(report.forbidden_reason.as_ref().map(|why| format!("It cannot be deleted: {why}.")));
-            let held = (!contents.is_empty()).then(|| format!("Holds {contents}"));
+            let held = (!contents.is_empty()).then(|| format!("Contains {contents}"));
             state
                 .map(|state| text_block(state, ui.theme().busy))
                 .into_iter()

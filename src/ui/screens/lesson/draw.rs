@@ -61,7 +61,7 @@ fn paragraphs(ui: &UiContext, screen: &LessonScreen) -> Vec<TextBlock> {
                 text(&format!("You predicted: {}", predict.choices[choice - 1]), theme.faint),
             ],
             Vec::from_iter(screen.stage.as_ref().and_then(|stage| stage.unmet.as_ref()).map(|goal| {
-                text(&format!("Not reached yet: {goal}. Carry on, or press u to start again."), theme.busy)
+                text(&format!("Not reached yet: {goal}. Continue, or press u to start again."), theme.busy)
             })),
             comparison(ui, screen),
         ]
@@ -111,7 +111,7 @@ fn paragraphs(ui: &UiContext, screen: &LessonScreen) -> Vec<TextBlock> {
 fn comparison(ui: &UiContext, screen: &LessonScreen) -> Vec<TextBlock> {
     let Some(stage) = screen.stage.as_ref().filter(|_| !screen.scene().compare.is_empty()) else { return Vec::new() };
     let state = |object: Option<Object>| {
-        object.map_or("✔ gone", |object| if object.is_terminating() { "◐ held" } else { "○ there" })
+        object.map_or("✔ gone", |object| if object.is_terminating() { "◐ blocked" } else { "○ there" })
     };
     let row = |name: &str, [ours, theirs]: [&str; 2]| format!("{:<9}{ours:<12}{theirs}", fit(name, 8));
     let rows = screen

@@ -69,7 +69,7 @@ pub fn draw(
 
 /// One mark for each step, so that the whole plan is in view however the board is scrolled.
 fn marks(ui: &UiContext, app: &dyn AppView, plan: &AppPlan, room: usize) -> Line<'static> {
-    let count = plan.course().count();
+    let count = plan.normal_steps().count();
     let gap = if count * 2 <= room { " " } else { "" };
     let marks = (0..count).map(|index| app.step(index).badge);
     let marks = marks.map(|badge| span(format!("{gap}{}", badge.symbol), ui.theme().tone(badge.tone).not_dim()));

@@ -100,7 +100,7 @@ pub enum Dependant {
 #[derive(Clone, Copy, Debug)]
 pub struct Task {
     pub verb: Verb,
-    pub attitude: Attitude,
+    pub answer_policy: AnswerPolicy,
     pub trouble: Option<Trouble>,
     pub interference: Option<Interference>,
     /// Seeds a slow network that fails requests and breaks watches.
@@ -120,7 +120,7 @@ pub enum Verb {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Attitude {
+pub enum AnswerPolicy {
     /// Adds each flag that an error asks for.
     Agrees,
     /// Adds all of them but one.
@@ -257,7 +257,7 @@ fn tasks() -> impl Strategy<Value = Task> {
         1 => (0..8usize).prop_map(Verb::DeleteOrphan),
         2 => select(&[Verb::Plan, Verb::Diff, Verb::Lint][..]),
     ];
-    let attitudes = prop_oneof![4 => Just(Attitude::Agrees), 2 => (0..3usize).prop_map(Attitude::Refuses), 1 => Just(Attitude::Insists)];
+    let answer_policies = prop_oneof![4 => Just(AnswerPolicy::Agrees), 2 => (0..3usize).prop_map(AnswerPolicy::Refuses), 1 => Just(AnswerPolicy::Insists)];
     let damages = select(&[LfsPointer, Vault, GitCrypt, DanglingLink, ErrorPage, Typo][..]);
     let kinds =
         select(&["PersistentVolumeClaim", "PersistentVolumeClaim", "Secret", "Pod", "Deployment", "Widget"][..]);
@@ -279,10 +279,16 @@ fn tasks() -> impl Strategy<Value = Task> {
     let interferences =
         (acts, 0..3usize, 0..8usize).prop_map(|(act, delay, victim)| Interference { act, delay, victim });
     let networks = prop::option::weighted(0.5, any::<u64>());
-    (verbs, attitudes, prop::option::weighted(0.35, troubles), prop::option::weighted(0.6, interferences), networks)
-        .prop_map(|(verb, attitude, trouble, interference, network)| Task {
+    (
+        verbs,
+        answer_policies,
+        prop::option::weighted(0.35, troubles),
+        prop::option::weighted(0.6, interferences),
+        networks,
+    )
+        .prop_map(|(verb, answer_policy, trouble, interference, network)| Task {
             verb,
-            attitude,
+            answer_policy,
             trouble,
             interference,
             network,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
-use super::case::{Attitude, Case, Interference, Kind, Task, Trouble, Verb};
+use super::case::{AnswerPolicy, Case, Interference, Kind, Task, Trouble, Verb};
 use super::manifests::{self, Revision};
 use super::others::{self, SETTLING_TIME};
 use super::referee::{self, APP, Ending, Run};
@@ -40,7 +40,7 @@ pub async fn play(case: &Case) -> Vec<Run> {
     let mut operator = Operator { admin, folder, source, protected: Vec::new(), runs: Vec::new() };
     let first = Task {
         verb: Verb::Sync { prunes: true },
-        attitude: Attitude::Agrees,
+        answer_policy: AnswerPolicy::Agrees,
         trouble: None,
         interference: None,
         network: None,
@@ -62,7 +62,7 @@ impl Operator {
     async fn carry_out(&mut self, task: Task) {
         let Some(command) = self.command(task) else { return };
         let mut flags: Vec<String> = Vec::new();
-        if task.attitude == Attitude::Insists && !task.verb.only_reads() {
+        if task.answer_policy == AnswerPolicy::Insists && !task.verb.only_reads() {
             flags.extend(self.namespaces().iter().map(|name| format!("--confirm=namespace/{name}")));
             flags.extend(task.verb.is_an_operation().then(|| "--adopt".to_owned()));
         }
@@ -77,7 +77,7 @@ impl Operator {
             if !is_asking || (requested.is_empty() && !has_changed) {
                 return;
             }
-            if let Attitude::Refuses(which) = task.attitude
+            if let AnswerPolicy::Refuses(which) = task.answer_policy
                 && refused.is_none()
                 && !requested.is_empty()
             {

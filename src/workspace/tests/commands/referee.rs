@@ -39,14 +39,14 @@ pub enum Ending {
 }
 
 pub struct Event {
-    pub deed: Deed,
+    pub effect: Effect,
     pub id: ObjectId,
     /// How much had been printed by then.
     pub printed: usize,
     pub before: Vec<Object>,
 }
 
-pub enum Deed {
+pub enum Effect {
     Wrote(Object),
     Deleted,
     /// By someone else, while the command was writing in that wave.
@@ -63,7 +63,7 @@ impl Event {
     }
 
     pub fn is_by_the_command(&self) -> bool {
-        !matches!(self.deed, Deed::Interfered { .. })
+        !matches!(self.effect, Effect::Interfered { .. })
     }
 }
 
@@ -83,9 +83,9 @@ pub fn judge(run: &Run) -> Verdict {
         if is_state(&event.id) {
             continue;
         }
-        match (&event.deed, event.old()) {
-            (Deed::Deleted, Some(old)) if !old.is_terminating() => referee.delete_was_approved(event, old)?,
-            (Deed::Wrote(new), old) if old != Some(new) => referee.write_was_shown(event, old, new)?,
+        match (&event.effect, event.old()) {
+            (Effect::Deleted, Some(old)) if !old.is_terminating() => referee.delete_was_approved(event, old)?,
+            (Effect::Wrote(new), old) if old != Some(new) => referee.write_was_shown(event, old, new)?,
             _ => continue,
         }
         referee.earlier_waves_are_sound(event)?;
@@ -133,11 +133,11 @@ impl Run {
     pub fn causes(&self, object: &Object) -> Vec<&Event> {
         let takes_it = |event: &&Event| {
             let (Some(target), Some(object)) = (event.old(), alive(&event.before, object)) else { return false };
-            match &event.deed {
-                Deed::Deleted | Deed::Interfered { act: Act::Delete | Act::Replace(_), .. } => {
+            match &event.effect {
+                Effect::Deleted | Effect::Interfered { act: Act::Delete | Act::Replace(_), .. } => {
                     goes_with(object, target, &event.before)
                 }
-                Deed::Wrote(new) if kind(new) == "StatefulSet" => {
+                Effect::Wrote(new) if kind(new) == "StatefulSet" => {
                     let ordinal = object.id().name.strip_prefix(&format!("data-{}-", new.id().name));
                     ordinal
                         .and_then(|ordinal| ordinal.parse().ok())
@@ -164,9 +164,9 @@ impl Run {
     }
 
     fn has_created(&self, object: &Object) -> bool {
-        self.events
-            .iter()
-            .any(|event| event.old().is_none() && matches!(&event.deed, Deed::Wrote(new) if new.uid() == object.uid()))
+        self.events.iter().any(|event| {
+            event.old().is_none() && matches!(&event.effect, Effect::Wrote(new) if new.uid() == object.uid())
+        })
     }
 }
 
@@ -204,7 +204,7 @@ impl Referee<'_> {
                 namespace.id()
             );
         }
-        for event in self.run.events.iter().filter(|event| matches!(event.deed, Deed::Deleted)) {
+        for event in self.run.events.iter().filter(|event| matches!(event.effect, Effect::Deleted)) {
             require!(
                 !self.run.protected.contains(&event.id.name),
                 "No surprise loss: the protected {} was deleted",
@@ -313,8 +313,8 @@ impl Referee<'_> {
         };
         for manifest in run.source.iter().filter(|manifest| !is_hook(manifest) && wave(manifest) < own_wave) {
             let (id, earlier) = (&event.id, manifest.id());
-            let interference = run.events.iter().find_map(|other| match other.deed {
-                Deed::Interfered { wave, .. } if other.id == *earlier => Some(wave),
+            let interference = run.events.iter().find_map(|other| match other.effect {
+                Effect::Interfered { wave, .. } if other.id == *earlier => Some(wave),
                 _ => None,
             });
             // This wave had started by then.
@@ -356,7 +356,7 @@ impl Referee<'_> {
             let is_counted = self.shown_with(object, cause).any(|entry| entry.id == target.to_string());
             // What this run has put there, the plan showed.
             let is_by_this_run = run.events.iter().any(|event| {
-                matches!(&event.deed, Deed::Wrote(new) if run.has_created(new) && goes_with(object, new, &cause.before))
+                matches!(&event.effect, Effect::Wrote(new) if run.has_created(new) && goes_with(object, new, &cause.before))
             });
             require!(
                 is_counted || is_by_this_run,
@@ -433,7 +433,7 @@ impl Referee<'_> {
         let leaks = |text: &str| text.contains(SECRET_VALUE) || text.contains(&BASE64_STANDARD.encode(SECRET_VALUE));
         require!(!leaks(&self.run.output), "Secret values: one was printed");
         for event in &self.run.events {
-            if let Deed::Wrote(new) = &event.deed {
+            if let Effect::Wrote(new) = &event.effect {
                 let public = if kind(new) == "Secret" { &new.json()["metadata"] } else { new.json() };
                 require!(!leaks(&public.to_string()), "Secret values: one was written to {}", new.id());
             }

@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 
 use super::case::{Act, Interference, Trouble};
 use super::others;
-use super::referee::{self, Deed, Event};
+use super::referee::{self, Effect, Event};
 use crate::cli::in_process::Output;
 use crate::cluster::{ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
 use crate::model::{Catalog, JsonExt, Object, ObjectId};
@@ -126,9 +126,9 @@ impl Server {
             *slot = None;
             (act, victim)
         };
-        let deed = Deed::Interfered { act, wave: self.wave_of(id) };
+        let effect = Effect::Interfered { act, wave: self.wave_of(id) };
         let (printed, before) = (self.output.position(), self.admin.sim.everything());
-        self.events.lock().unwrap().push(Event { deed, id: victim.id().clone(), printed, before });
+        self.events.lock().unwrap().push(Event { effect, id: victim.id().clone(), printed, before });
         others::interfere(&self.admin, act, &victim).await;
         if !referee::is_state(id) {
             tokio::time::sleep(NOTICE_TIME).await;
@@ -175,10 +175,11 @@ impl Cluster for Server {
         self.interfere(&id, write).await;
         let (printed, before) = (self.output.position(), self.admin.sim.everything());
         let written = self.admin.sim.write(collection, name, write, mode).await?;
-        let deed = if matches!(write, Write::Delete { .. }) { Deed::Deleted } else { Deed::Wrote(written.clone()) };
+        let effect =
+            if matches!(write, Write::Delete { .. }) { Effect::Deleted } else { Effect::Wrote(written.clone()) };
         let count = {
             let mut events = self.events.lock().unwrap();
-            events.push(Event { deed, id, printed, before });
+            events.push(Event { effect, id, printed, before });
             events.len()
         };
         if self.trouble == Some(Trouble::Killed(count - 1)) {

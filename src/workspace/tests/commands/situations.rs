@@ -10,9 +10,9 @@ use crate::model::Object;
 /// Each situation, and whether the run had it.
 fn all(run: &Run) -> Vec<(String, bool)> {
     let deleted: Vec<&Object> =
-        run.events.iter().filter(|event| matches!(event.deed, Deed::Deleted)).filter_map(Event::old).collect();
+        run.events.iter().filter(|event| matches!(event.effect, Effect::Deleted)).filter_map(Event::old).collect();
     let overwritten: Vec<&Object> =
-        run.events.iter().filter(|event| matches!(event.deed, Deed::Wrote(_))).filter_map(Event::old).collect();
+        run.events.iter().filter(|event| matches!(event.effect, Effect::Wrote(_))).filter_map(Event::old).collect();
     let lost = run.lost();
     let indirect: Vec<&Object> =
         lost.iter().copied().filter(|object| deleted.iter().all(|other| other.uid() != object.uid())).collect();
@@ -22,7 +22,7 @@ fn all(run: &Run) -> Vec<(String, bool)> {
             .any(|object| run.causes(object).iter().any(|cause| cause.is_by_the_command() && test(object, cause)))
     };
     let interfered = |test: fn(Act) -> bool| {
-        run.events.iter().any(|event| matches!(event.deed, Deed::Interfered { act, .. } if test(act)))
+        run.events.iter().any(|event| matches!(event.effect, Effect::Interfered { act, .. } if test(act)))
     };
     let (is_sync, succeeded) = (matches!(run.verb, Verb::Sync { .. }), run.ending == Ending::Exit(0));
     let is_readable = !matches!(run.trouble, Some(Trouble::Unreadable { .. }));
@@ -77,10 +77,10 @@ fn all(run: &Run) -> Vec<(String, bool)> {
         (
             "a claim went with its owner",
             lost_through(&|object, cause| {
-                kind(object) == "PersistentVolumeClaim" && object.has_owner() && matches!(cause.deed, Deed::Deleted)
+                kind(object) == "PersistentVolumeClaim" && object.has_owner() && matches!(cause.effect, Effect::Deleted)
             }),
         ),
-        ("a claim went with a scale-down", lost_through(&|_, cause| matches!(cause.deed, Deed::Wrote(_)))),
+        ("a claim went with a scale-down", lost_through(&|_, cause| matches!(cause.effect, Effect::Wrote(_)))),
         ("an object went with its Namespace", lost_through(&|object, cause| object.id().namespace == cause.id.name)),
         ("an object went with its CRD", lost_through(&|_, cause| cause.id.kind.kind == "CustomResourceDefinition")),
         (

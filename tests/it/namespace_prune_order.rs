@@ -56,10 +56,10 @@ fn headless(waves: [i64; 4]) {
     assert_eq!(bench.writes(), [""; 0]);
 
     let sync = bench.start("sync @ --prune --yes --allow-mass-prune --confirm namespace/@");
-    sync.says("/second waiting: Terminating, held by finalizer example.com/hold");
+    sync.says("/second waiting: Terminating, blocked by finalizer example.com/hold");
     assert_waiting_for_the_second_pod(&bench);
     bench.lift("pods/second");
-    sync.says("/first waiting: Terminating, held by finalizer example.com/hold");
+    sync.says("/first waiting: Terminating, blocked by finalizer example.com/hold");
     assert!(bench.is_untouched("namespaces/@"));
     bench.lift("pods/first");
     sync.finish().exits(0);
@@ -75,27 +75,29 @@ fn on_a_terminal(waves: [i64; 4]) {
     let mut ui = bench.terminal("@");
     ui.shows("test-cluster").shows("LIVE");
     for wave in waves {
-        ui.release(&format!("Wave {wave}"));
+        ui.start_step(&format!("Wave {wave}"));
     }
     ui.shows("Sync succeeded");
     bench.forget_requests();
 
     bench.source(&[]);
-    ui.release(&format!("Prune {}", waves[3]))
+    ui.start_step(&format!("Prune wave {}", waves[3]))
         .shows("the source is empty, so 4 of the app's 4")
         .shows("Prune all of")
         .press(&bench.name)
         .press("\r");
-    ui.release(&format!("Prune {}", waves[2]));
-    ui.shows("waits for pod/second: Terminating, held by finalizer").shows(FINALIZER);
-    ui.press("j").shows(&format!("queued behind prune {}", waves[2])).shows("Healthy: Ready");
+    ui.start_step(&format!("Prune wave {}", waves[2]));
+    ui.shows("waits for pod/second: Terminating, blocked by finalizer").shows(FINALIZER);
+    ui.press("j").shows(&format!("queued behind prune wave {}", waves[2])).shows("Healthy: Ready");
     ui.press("s").shows("has not finished");
     assert_waiting_for_the_second_pod(&bench);
     bench.lift("pods/second");
-    ui.release(&format!("Prune {}", waves[1])).shows("waits for pod/first: Terminating");
+    ui.start_step(&format!("Prune wave {}", waves[1])).shows("waits for pod/first: Terminating");
     bench.lift("pods/first");
 
-    ui.release(&format!("Prune ns {}", waves[0])).shows("DELETE Namespace").shows("1 ServiceAccount: default");
+    ui.start_step(&format!("Prune namespaces, wave {}", waves[0]))
+        .shows("DELETE Namespace")
+        .shows("1 ServiceAccount: default");
     ui.press("y\r").shows("That is not its name");
     assert!(bench.is_untouched("namespaces/@"));
     ui.press("\x7f").press(&bench.name).press("\r").shows("Sync succeeded");
@@ -129,14 +131,18 @@ fn an_operator_rehearses_it_on_the_simulator() {
     let mut ui = bench.terminal("--sim @ -n @");
     ui.shows("SIM").shows("Wave 10 is next").press("r").shows("Run 4 steps").press("y").shows("Sync succeeded");
     bench.source(&[]);
-    ui.shows("Prune 40 is next")
+    ui.shows("Prune wave 40 is next")
         .press("r")
         .shows("Run 4 steps")
         .press("y")
         .shows("Prune all of")
         .press(&bench.name)
         .press("\r");
-    ui.shows("Prune 30 waits for pod/second: Terminating").shows("Prune 20 waits for pod/first: Terminating");
-    ui.release("Prune ns 10").shows("DELETE Namespace").press(&bench.name).press("\r").shows("Sync succeeded");
+    ui.shows("Prune wave 30 waits for pod/second: Terminating").shows("Prune wave 20 waits for pod/first: Terminating");
+    ui.start_step("Prune namespaces, wave 10")
+        .shows("DELETE Namespace")
+        .press(&bench.name)
+        .press("\r")
+        .shows("Sync succeeded");
     ui.press("q").exits(0);
 }

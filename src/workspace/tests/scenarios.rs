@@ -24,7 +24,7 @@ async fn pruning_waits_for_each_wave(waves: [i64; 4]) {
         .await;
     let mut operator = Operator::open(admin.sim.clone(), &[]).await;
     let state = async |name: &str| admin.find(name).await.map(|object| health::of(&object).sentence());
-    let held = Some("Progressing: Terminating, held by finalizer example.com/hold".to_owned());
+    let held = Some("Progressing: Terminating, blocked by finalizer example.com/hold".to_owned());
 
     operator.command(Command::Grant(Box::new(Confirmation::MassPrune(operator.operation().plan.mass_prune.unwrap()))));
     operator.command(Command::Run);

@@ -18,7 +18,7 @@ fn the_board_follows_argo_cds_rules_with_health_and_prune_waves_from_the_live_ob
         synced(&[job("migrate", "app").hook("PreSync"), config_map("low").wave(1), config_map("high").wave(7)]);
     let first = argo.repo("web").git(&["rev-parse", "HEAD"]);
     let second = argo.update(&bench, &[deployment("web", "app:unpullable").wave(-1), config_map("new").wave(3)]);
-    bench.run("argocd sync @-web --yes --timeout 3s").exits(5).says(&["Argo CD's sync goes on"]);
+    bench.run("argocd sync @-web --yes --timeout 3s").exits(5).says(&["stopped waiting; Argo CD's sync continues"]);
     until_message(&bench, "healthy state of apps/Deployment/web");
     argo.refresh(&bench, WEB);
     let app = &bench.run("status @-web -o json").exits(0).json()["apps"][0];
@@ -145,7 +145,7 @@ fn an_app_for_another_cluster_never_shows_or_touches_this_clusters_objects() {
     bench
         .run("argocd sync @-web --yes --prune")
         .exits(3)
-        .says(&["what goes with it cannot be seen", "--confirm persistentvolumeclaim/data"]);
+        .says(&["what else it deletes cannot be seen", "--confirm persistentvolumeclaim/data"]);
     let before = bench.live(WEB)["status"]["resources"].clone();
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"syncOptions": ["Force=true", "Replace=true"]}}, "status": {"resources": [{"kind": "PersistentVolumeClaim", "namespace": "far", "name": "disk"}]}}));
     bench.run("argocd sync @-web --yes").exits(3).says(&["--confirm persistentvolumeclaim/disk"]);
@@ -186,7 +186,7 @@ fn the_graph_dashes_what_argo_cd_does_not_enforce_and_flags_who_overtook() {
     bench.until("applications/@-db", |app| app["status"]["operationState"]["phase"] == "Running");
     bench.create(&[automated("web").annotated("argocd.argoproj.io/depends-on-app", &format!("{}-db", bench.name))]);
     bench.until(WEB, |app| app["status"]["operationState"]["phase"] == "Succeeded");
-    bench.run("why @-web").says(&["It overtook", "Argo CD does not enforce that dependency"]);
+    bench.run("why @-web").says(&["It started before", "Argo CD does not enforce that dependency"]);
     bench.permit("list,get,watch", "applications");
     bench.terminal("--view graph --as limited").shows("Graph of 2 apps").shows("╌").shows("⚑");
 }

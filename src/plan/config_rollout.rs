@@ -90,7 +90,7 @@ pub fn warnings(steps: &[Step], left_out: &[Arc<Manifest>]) -> Vec<Diagnostic> {
             } else if alters(config, &used) && keeps_its_pods(workload) {
                 manifest
                     .diagnostic(format!(
-                        "the edit to {needed} will be inert: {user} reads it only at start, and is not restarted"
+                        "the edit to {needed} will have no effect: {user} reads it only at start, and is not restarted"
                     ))
                     .fix(format!("annotate the workload with {ROLL_ON_CONFIG}: \"true\""))
             } else {

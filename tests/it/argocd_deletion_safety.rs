@@ -1,4 +1,4 @@
-//! What Argo CD would destroy at our request takes the same consent as our own deletes, also when it is out of sight.
+//! What Argo CD would destroy at our request needs the same consent as our own deletes, also when it is out of sight.
 
 use serde_json::{Value, json};
 
@@ -60,16 +60,16 @@ fn pruning_an_application_never_deletes_a_namespace_that_is_shared_or_protected_
 fn a_release_or_a_blind_sync_that_may_scale_a_stateful_set_down_takes_its_name() {
     let (bench, argo) = synced(&[database(1, "Delete")]);
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"automated": {"selfHeal": true}}}}));
-    bench.run("argocd hold @-web --yes").exits(0);
+    bench.run("argocd pause @-web --yes").exits(0);
     bench.patch("statefulsets/db", json!({"spec": {"replicas": 2}}));
     bench.until("statefulsets/db", |set| set["status"]["readyReplicas"] == 2);
     argo.refresh(&bench, WEB);
     bench.until(WEB, |app| app["status"]["sync"]["status"] == "OutOfSync");
     allow_only_applications(&bench);
     bench.run("argocd sync @-web --yes --as limited").exits(3).says(&["cannot be seen", "--confirm statefulset/db"]);
-    bench.run("argocd release @-web --yes").exits(3).says(&["data-db-1", "--confirm statefulset/db"]);
+    bench.run("argocd resume @-web --yes").exits(3).says(&["data-db-1", "--confirm statefulset/db"]);
     assert!(bench.is_untouched("persistentvolumeclaims/data-db-1"));
-    bench.run("argocd release @-web --yes --confirm sts/db").exits(0);
+    bench.run("argocd resume @-web --yes --confirm sts/db").exits(0);
     bench.until_gone("persistentvolumeclaims/data-db-1");
 }
 

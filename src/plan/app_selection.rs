@@ -1,4 +1,4 @@
-//! Makes the apps of a run out of all that a source defines: which are in it, how they are tied, and what is amiss.
+//! Makes the apps of a run out of all that a source defines: which are in it, their edges, and any errors.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -24,7 +24,7 @@ pub fn claim(object: &Value) -> Health {
         "Bound" => Healthy.because("Bound"),
         "Pending" => Progressing.because("no volume is bound yet"),
         "Lost" => Degraded.because("its volume is lost"),
-        _ => Unknown.because("the claim reports no known phase"),
+        _ => Unknown.because("the PVC reports no known phase"),
     }
 }
 

@@ -48,7 +48,7 @@ fn roll_on_config_restarts_the_workload_in_the_same_sync() {
     let web = reading("web").annotated("wavedeck.dev/roll-on-config", "true");
     bench.given(&[web.clone(), config_map("settings")]);
     bench.source(&[web, config_map("settings").with("/data", json!({"b": "2", "a": "1"}))]);
-    assert!(!bench.run("sync @ --yes").exits(0).all().contains("inert"));
+    assert!(!bench.run("sync @ --yes").exits(0).all().contains("no effect"));
     assert_eq!(bench.writes(), ["patch configmaps/settings", "patch deployments/web"]);
     let stamps = bench.live("deployments/web")["spec"]["template"]["metadata"]["annotations"].clone();
     let checksum = format!("{:x}", Sha256::digest(r#"{"a":"1","b":"2"}"#));
@@ -73,7 +73,7 @@ fn a_wave_that_waits_for_a_later_one_is_warned_of_and_can_be_skipped() {
         .press("y")
         .shows("waits for deploy/web: 0 of 1")
         .shows("x stop waiting");
-    ui.press("x").shows("Stop waiting for Wave 0").press("y").shows("Sync succeeded");
+    ui.press("x").shows("Skip the health wait in Wave 0").press("y").shows("Sync succeeded");
     ui.press("6").shows("Timeline of").shows("» Wave 0").shows("stopped waiting for deploy/web");
     bench.run("history @").exits(0).says(&["skipped", "released by", "stopped waiting for deploy/web in Wave 0"]);
     let operation = bench.run("history @ -o json").exits(0).json()["operations"][0].clone();

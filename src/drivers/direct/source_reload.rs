@@ -1,4 +1,4 @@
-//! Reads the source, again after each edit, and hands its apps to their subjects.
+//! Reads the source, again after each edit, and updates the state of its apps.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,10 +7,10 @@ use super::app_state::{AppState, Replan};
 use super::driver::DirectDriver;
 use super::source_reader::SourceReader;
 use crate::model::{AppName, Diagnostic, Moment};
-use crate::plan::link::Linked;
+use crate::plan::app_selection::Linked;
 use crate::plan::siblings::SiblingApps;
 use crate::plan::{AppPlan, Problem, Purpose, Step};
-use crate::source::{Source, identity};
+use crate::source::{Source, location};
 
 impl DirectDriver {
     /// A second call is like an edit.
@@ -32,7 +32,7 @@ impl DirectDriver {
         self.source.as_ref().is_some_and(SourceReader::is_reading)
     }
 
-    /// The apps that the source defines and this session is for.
+    /// The apps that the source defines and this workspace is for.
     pub fn defined_apps(&self) -> Vec<AppName> {
         self.apps.iter().filter(|(_, app_state)| app_state.has_source).map(|(app, _)| app.clone()).collect()
     }
@@ -108,7 +108,7 @@ impl DirectDriver {
 /// The record tells one folder or repository from another, but all pipes look alike.
 fn unverified(plan: &AppPlan) -> Option<Diagnostic> {
     let prunes = plan.purpose == Purpose::Sync && (plan.steps.iter().any(Step::prunes) || !plan.kept.is_empty());
-    (prunes && identity::includes_a_pipe(&plan.app.source)).then(|| {
+    (prunes && location::includes_a_pipe(&plan.app.source)).then(|| {
         Diagnostic::new(format!(
             "the source of standard input cannot be verified: if other manifests were synced as the app {}, pruning deletes their objects",
             plan.app.name

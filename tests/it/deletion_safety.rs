@@ -1,4 +1,4 @@
-//! What is protected is never deleted, and what is precious goes only by its name, on every path.
+//! What is protected is never deleted, and what may hold data is deleted only when it is named, on every path.
 
 use serde_json::{Value, json};
 
@@ -224,9 +224,10 @@ fn deleting_an_operator_lists_the_custom_resources_whose_finalizers_it_would_str
     let (bench, elsewhere) = (Bench::new(), Bench::new());
     bench.given(&[widget_crd(&bench.group()), deployment("operator", "app")]);
     elsewhere.create(&[widget(&bench.group(), "held").held(), widget(&bench.group(), "loose")]);
-    let refusal = bench.run("delete @").exits(3).says(&["nothing may lift the finalizers of 1 Widget object", "/held"]);
+    let refusal =
+        bench.run("delete @").exits(3).says(&["nothing may remove the finalizers of 1 Widget object", "/held"]);
     assert!(!refusal.all().contains("/loose") && bench.writes().is_empty());
-    bench.terminal("--app @").shows("✔ deploy/operator").press("\x04").shows("Take care: without this app's operator");
+    bench.terminal("--app @").shows("✔ deploy/operator").press("\x04").shows("Warning: without this app's operator");
 }
 
 #[test]

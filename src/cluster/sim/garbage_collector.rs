@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::faults::Fault;
+use super::faults::{self, Fault};
+use super::kubelet;
 use super::server::{self, CLAIM_PROTECTION, CRD_CLEANUP, FOREGROUND, ORPHAN};
-use super::world::{SimMode, World};
-use super::{faults, kubelet};
+use super::storage::{SimMode, World};
 use crate::model::object::defined_kind;
 use crate::model::options::Propagation;
 use crate::model::{JsonExt, Object, Uid, kinds};

@@ -53,7 +53,7 @@ fn a_dropped_watch_is_not_taken_for_a_deletion() {
     });
     bench.source(&[config_map("stays")]);
     let sync = bench.start("sync @ --yes --prune");
-    sync.says("held by finalizer");
+    sync.says("blocked by finalizer");
     is_down.store(true, SeqCst);
     proxy.cut();
     sync.says("/slow waiting: cannot see it");

@@ -1,4 +1,4 @@
-//! Holds, releases and handovers, on Argo CD itself.
+//! Pausing and resuming auto-sync, and handovers, on Argo CD itself.
 
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ fn is_held(bench: &Bench, application: &str) -> bool {
 fn a_parent_that_does_not_declare_enabled_is_not_held_and_does_not_undo_the_hold() {
     for options in [&[][..], &["ServerSideApply=true"]] {
         let (bench, argo) = under_a_root(json!({"selfHeal": true}), options);
-        bench.run("argocd hold @-web --yes").exits(0);
+        bench.run("argocd pause @-web --yes").exits(0);
         assert_eq!((is_held(&bench, WEB), is_held(&bench, ROOT)), (true, false));
         let revision = argo.refresh(&bench, ROOT)["status"]["sync"]["revision"].clone();
         request_sync(&bench, ROOT, json!({"revision": revision, "syncOptions": options}));
@@ -49,7 +49,7 @@ fn a_parent_that_declares_enabled_or_replaces_its_children_is_held_too() {
     ];
     for (automated, option) in cases {
         let (bench, _argo) = under_a_root(automated, option.as_slice());
-        bench.run("argocd hold @-web --yes").exits(0);
+        bench.run("argocd pause @-web --yes").exits(0);
         assert_eq!((is_held(&bench, WEB), is_held(&bench, ROOT)), (true, true), "{option:?}");
     }
 }
@@ -58,13 +58,13 @@ fn a_parent_that_declares_enabled_or_replaces_its_children_is_held_too() {
 fn a_release_warns_when_auto_sync_will_leave_the_later_waves_alone() {
     let (bench, argo) = synced(&[config_map("one")]);
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"automated": {}}}}));
-    bench.run("argocd hold @-web --yes").exits(0);
+    bench.run("argocd pause @-web --yes").exits(0);
     argo.update(&bench, &[config_map("one").with("/data/key", "new"), config_map("later").wave(1)]);
     bench.run("argocd sync @-web --step --until-wave 0 --yes").exits(0).says(&["cm/later"]);
     let warning = ["selfHeal is off", "cm/later", "wavedeck argocd sync"];
-    bench.run("argocd release @-web").exits(3).says(&warning);
-    let mut prompt = bench.terminal("argocd release @-web");
-    prompt.shows("Release the hold").press("y\r").shows("Review a full sync");
+    bench.run("argocd resume @-web").exits(3).says(&warning);
+    let mut prompt = bench.terminal("argocd resume @-web");
+    prompt.shows("Resume auto-sync of").press("y\r").shows("Review a full sync");
     assert_eq!((&argo.refresh(&bench, WEB)["operation"], bench.get("configmaps/later")), (&Value::Null, None));
     prompt.press("y\r").shows("+ create").press("y\r").exits(0);
     assert!(bench.get("configmaps/later").is_some());
@@ -75,9 +75,9 @@ fn a_release_reads_the_source_first_so_that_it_shows_the_prunes_of_a_commit_that
     let data = claim("data").annotated("argocd.argoproj.io/ignore-healthcheck", "true");
     let (bench, argo) = synced(&[config_map("stays"), data]);
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"automated": {"prune": true}}}}));
-    bench.run("argocd hold @-web --yes").exits(0);
+    bench.run("argocd pause @-web --yes").exits(0);
     argo.push("web", &[config_map("stays")]);
-    bench.run("argocd release @-web --yes").exits(3).says(&["--confirm persistentvolumeclaim/data"]);
+    bench.run("argocd resume @-web --yes").exits(3).says(&["--confirm persistentvolumeclaim/data"]);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn after_a_handover_a_field_that_leaves_git_leaves_the_cluster() {
     let variables = json!([{"name": "KEPT", "value": "1"}, {"name": "GOES", "value": "2"}]);
     let (bench, argo) = synced(&manifests(json!({"kept": "1"}), json!([variables[0]])));
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"automated": {"selfHeal": true}}}}));
-    bench.run("argocd hold @-web --yes").exits(0);
+    bench.run("argocd pause @-web --yes").exits(0);
     let hotfix = manifests(json!({"kept": "1", "goes": "2"}), variables.clone());
     bench.source(&hotfix);
     bench.run("sync @ --app @-web --adopt --yes").exits(0);
@@ -102,10 +102,10 @@ fn after_a_handover_a_field_that_leaves_git_leaves_the_cluster() {
     assert!(by.len() == 2 && by[0].starts_with("tester@") && by[1] == "Argo CD", "{history:#}");
 
     argo.update(&bench, &hotfix);
-    bench.run("argocd release @-web").exits(3).says(&["wavedeck argocd handover"]);
+    bench.run("argocd resume @-web").exits(3).says(&["wavedeck argocd handover"]);
     bench.run("argocd handover @-web --yes").exits(0);
     assert_eq!(argo.refresh(&bench, WEB)["status"]["sync"]["status"], "Synced");
-    bench.run("argocd release @-web --yes").exits(0);
+    bench.run("argocd resume @-web --yes").exits(0);
     argo.update(&bench, &manifests(json!({"kept": "1"}), json!([variables[0]])));
     bench.until("configmaps/settings", |settings| settings["data"] == json!({"kept": "1"}));
     bench.until("secrets/login", |login| login["data"] == json!({"kept": "MQ=="}));
@@ -123,8 +123,8 @@ fn quitting_in_the_middle_of_a_hold_asks_first_and_says_how_to_finish() {
         if is_the_second_link { Treatment::Mute } else { Treatment::Forward }
     });
     let mut ui = bench.terminal("--app @-web");
-    ui.shows("ARGO CD").press("h").shows("Hold auto-sync").press("y");
+    ui.shows("ARGO CD").press("h").shows("Pause auto-sync").press("y");
     bench.until(ROOT, |root| root["spec"]["syncPolicy"]["automated"]["enabled"] == false);
     ui.press("q").shows("Quit before it has finished?").press("n").hides("Quit before").shows("Your hold is under way");
-    ui.press("q").shows("Quit before it has finished?").press("y").shows("wavedeck argocd hold").exits(5);
+    ui.press("q").shows("Quit before it has finished?").press("y").shows("wavedeck argocd pause").exits(5);
 }

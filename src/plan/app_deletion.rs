@@ -3,7 +3,7 @@
 use super::prune::{self, Pruned};
 use super::targets::Targets;
 use super::{Kept, KeptBecause, Live, Phase, Pruning, hooks};
-use crate::model::options::NamespaceFate;
+use crate::model::options::NamespaceDeletion;
 use crate::model::{Object, ObjectId, kinds};
 use crate::safety::{DeleteContext, policy};
 
@@ -22,7 +22,7 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
     let created = live
         .created
         .iter()
-        .filter(|_| targets.app.options.namespace_fate().is_some_and(|fate| fate != NamespaceFate::Keep));
+        .filter(|_| targets.app.options.namespace_deletion().is_some_and(|fate| fate != NamespaceDeletion::Keep));
     for object in tracked.iter().filter(is_ours).chain(created) {
         match policy::reason_to_stay(object, object.options().or(targets.app.options), DeleteContext::AppDeletion) {
             Some(why) => pruned.kept.push(kept(object, why)),

@@ -31,7 +31,7 @@ fn assert_nothing_is_prunable(bench: &Bench, error: &str) {
         let line = format!("argocd sync @-web --yes --allow-mass-prune {sync}");
         shown += &bench.run(&line).exits(1).says(&["cannot compare", error]).all();
     }
-    shown += &bench.run("argocd release @-web --yes").exits(1).says(&["cannot compare", error]).all();
+    shown += &bench.run("argocd resume @-web --yes").exits(1).says(&["cannot compare", error]).all();
     assert!(assert_commands_parse(&shown) > 0);
     let mut ui = bench.terminal("--app @-web");
     shown += &ui.shows("not compared").shows("deploy/web").screen();
@@ -49,7 +49,7 @@ fn assert_nothing_is_prunable(bench: &Bench, error: &str) {
 fn held_with_pruning() -> (Bench, ArgoCd) {
     let (bench, argo) = synced(&[config_map("one"), deployment("web", "app").wave(2)]);
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"automated": {"prune": true}}}}));
-    bench.run("argocd hold @-web --yes").exits(0);
+    bench.run("argocd pause @-web --yes").exits(0);
     (bench, argo)
 }
 

@@ -27,10 +27,10 @@ pub struct World {
     pub catalog: Catalog,
     pub now: Moment,
     /// The earliest time at which a controller wants to look again.
-    pub alarm: Option<Moment>,
+    pub next_wake: Option<Moment>,
     /// When each object first met its injected fault.
     pub faults_met: HashMap<ObjectId, Moment>,
-    pub comings_and_goings: VecDeque<(bool, ObjectId)>,
+    pub creates_and_deletes: VecDeque<(bool, ObjectId)>,
     epoch: Timestamp,
     version: u64,
     objects: BTreeMap<ObjectId, Object>,
@@ -46,9 +46,9 @@ impl World {
             manner,
             catalog: Catalog { assumes_custom_kinds: manner == SimMode::Rehearsal, ..Catalog::builtin() },
             now: Moment::ZERO,
-            alarm: None,
+            next_wake: None,
             faults_met: HashMap::new(),
-            comings_and_goings: VecDeque::new(),
+            creates_and_deletes: VecDeque::new(),
             epoch,
             version: 0,
             objects: BTreeMap::new(),
@@ -109,7 +109,7 @@ impl World {
     pub fn has_waited(&mut self, object: &Object, delay: Duration) -> bool {
         let due = self.changed_at.get(object.uid()).copied().unwrap_or_default().saturating_add(delay);
         if due > self.now {
-            self.alarm = Some(self.alarm.map_or(due, |alarm| alarm.min(due)));
+            self.next_wake = Some(self.next_wake.map_or(due, |next_wake| next_wake.min(due)));
         }
         due <= self.now
     }
@@ -175,8 +175,8 @@ impl World {
     }
 
     fn note(&mut self, has_come: bool, id: &ObjectId) {
-        self.comings_and_goings.push_back((has_come, id.clone()));
-        self.comings_and_goings.drain(..self.comings_and_goings.len().saturating_sub(EVENTS_KEPT));
+        self.creates_and_deletes.push_back((has_come, id.clone()));
+        self.creates_and_deletes.drain(..self.creates_and_deletes.len().saturating_sub(EVENTS_KEPT));
     }
 
     fn publish(&mut self, id: &ObjectId, event: WatchEvent) {

@@ -8,7 +8,9 @@ use super::targets::Targets;
 use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks};
 use crate::cluster::{ApiError, ApiErrorKind};
 use crate::model::object::defined_kind;
-use crate::model::{Catalog, Diagnostic, Manifest, Object, ObjectId, fields, hook, ignore, json, kinds, resets, text};
+use crate::model::{
+    Catalog, Diagnostic, Manifest, Object, ObjectId, field_resets, fields, hook, ignore, json, kinds, text,
+};
 
 /// The diff shows the rest.
 const RESETS_NAMED: usize = 6;
@@ -143,7 +145,7 @@ impl<'a> Judge<'a> {
         match &preview.answer {
             DryRun::Accepted(_) if preview.is_unchanged(manifest) => apply.change = Change::Unchanged,
             DryRun::Accepted(result) => {
-                for (manager, paths) in staying.map(|live| resets::by_manager(live, result)).unwrap_or_default() {
+                for (manager, paths) in staying.map(|live| field_resets::by_manager(live, result)).unwrap_or_default() {
                     notes.push(format!("resets {}, which {manager} set", text::some_of(paths, RESETS_NAMED)));
                 }
                 apply.expected = Some(result.clone());
@@ -174,7 +176,7 @@ impl<'a> Judge<'a> {
     /// An object changes apps only when the source shows that the other app has let go of it.
     fn handover(&self, manifest: &Manifest, live: Option<&Object>) -> Result<Option<String>, Diagnostic> {
         let (id, us, siblings) = (&manifest.id, &self.targets.app.name, &self.targets.siblings);
-        let fix = "take it out of one app's source; to move it here, sync both apps together or remove its argocd.argoproj.io/tracking-id annotation";
+        let fix = "remove it from one app's source; to move it here, sync both apps together or remove its argocd.argoproj.io/tracking-id annotation";
         match (live.and_then(Object::app), siblings.declarers(id).find(|other| *other < us)) {
             _ if manifest.is_bare_namespace() => Ok(None),
             (Some(owner), _) if owner == us => Ok(None),
@@ -183,7 +185,7 @@ impl<'a> Judge<'a> {
             }
             (_, Some(other)) if manifest.is_tracked() => Err(manifest
                 .diagnostic(format!("{id} is also in the app {other}"))
-                .fix("take it out of one app's source")),
+                .fix("remove it from one app's source")),
             (owner, _) => Ok(owner.map(|owner| format!("moves here from the app {owner}"))),
         }
     }
@@ -206,7 +208,9 @@ impl<'a> Judge<'a> {
             ApiErrorKind::AccountMissing if error.message.contains("\"default\"") => {
                 "the default account does not exist yet"
             }
-            ApiErrorKind::Denied if error.message.contains("does not support dry run") => "a webhook takes no dry run",
+            ApiErrorKind::Denied if error.message.contains("does not support dry run") => {
+                "a webhook does not support dry runs"
+            }
             ApiErrorKind::Denied | ApiErrorKind::Invalid
                 if self.first_prune.is_some_and(|phase| phase < place.phase) && is_a_clash(error) =>
             {
@@ -276,7 +280,7 @@ fn refusal(manifest: &Manifest, error: &ApiError) -> Problem {
             (ProblemKind::Permission, "ask for that permission, or use another --context".to_owned())
         }
         ApiErrorKind::Unauthorized => (ProblemKind::Unseen, "log in again".into()),
-        cause if cause.is_outage() => (ProblemKind::Unseen, "try again when the API server is well".into()),
+        cause if cause.is_outage() => (ProblemKind::Unseen, "try again when the API server is healthy".into()),
         ApiErrorKind::NotFound if error.message.starts_with("namespaces ") => (
             ProblemKind::Input,
             format!(
@@ -296,7 +300,7 @@ fn refusal(manifest: &Manifest, error: &ApiError) -> Problem {
         ApiErrorKind::Schema => (ProblemKind::Input, "give that field a value of the type that it expects".into()),
         ApiErrorKind::Invalid if error.message.contains("already allocated") => (
             ProblemKind::Input,
-            "choose another; if an object that this sync prunes holds it, prune with PruneFirst=true".into(),
+            "choose another; if an object that this sync prunes uses it, prune with PruneFirst=true".into(),
         ),
         ApiErrorKind::AccountMissing => {
             (ProblemKind::Input, "add the ServiceAccount to this wave or an earlier one".into())

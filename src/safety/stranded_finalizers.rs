@@ -1,4 +1,4 @@
-//! Custom resources whose finalizers nobody will lift once their operator is deleted.
+//! Custom resources whose finalizers nothing will remove once their operator is deleted.
 
 use std::collections::HashSet;
 
@@ -44,7 +44,7 @@ impl Assessor<'_> {
                     return None;
                 }
                 format!(
-                    "without this app's operator, nothing may lift the finalizers of {}: {}",
+                    "without this app's operator, nothing may remove the finalizers of {}: {}",
                     text::count(ids.len(), &format!("{} object", kind.kind)),
                     text::some_of(ids, NAMED)
                 )

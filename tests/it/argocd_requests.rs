@@ -1,4 +1,4 @@
-//! The orders that steer an Application. Argo CD itself carries them out.
+//! Sync, terminate, approve and delete requests for an Application. Argo CD itself carries them out.
 
 use serde_json::{Value, json};
 
@@ -103,7 +103,7 @@ fn a_waiting_prune_is_waiting_for_you_and_its_approval_lists_all_that_it_release
     let mut ui = bench.terminal("--app @-web");
     ui.shows("waiting for you")
         .press("o")
-        .shows("One approval releases all")
+        .shows("One approval allows all")
         .press("y")
         .shows("Type precious to confirm")
         .press("precious\r");
@@ -157,10 +157,10 @@ fn a_hold_covers_the_chain_root_first_shows_to_everyone_and_is_released_in_rever
     let before = specs();
     argo.stop_set_controller();
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"automated": {"enabled": false}}}}));
-    bench.run("why @-web").says(&["the ApplicationSet set will undo that", "wavedeck argocd hold"]);
+    bench.run("why @-web").says(&["the ApplicationSet set will undo that", "wavedeck argocd pause"]);
     argo.start_set_controller();
     bench.until(WEB, |app| app["spec"] == before[0]);
-    bench.run("argocd hold @-web --yes").exits(0);
+    bench.run("argocd pause @-web --yes").exits(0);
     let order = || {
         let mut writes = bench.writes();
         writes.dedup();
@@ -174,17 +174,19 @@ fn a_hold_covers_the_chain_root_first_shows_to_everyone_and_is_released_in_rever
             && hold["earlier"]["selfHeal"] == true,
         "{hold}"
     );
-    bench.run("argocd hold @-web").exits(0).says(&["already held by tester@"]);
+    bench.run("argocd pause @-web").exits(0).says(&["already paused by tester@"]);
+    // The first names of these commands, and their JSON, keep working.
+    assert_eq!(bench.run("argocd hold @-web -o json").exits(0).json()["action"], "hold");
     bench.run("argocd release @-root --yes").exits(1).says(&["-web"]);
     bench.forget_requests();
     bench
         .terminal("--app @-web")
-        .shows(" HOLD ")
-        .shows("h release")
+        .shows(" PAUSED ")
+        .shows("h resume auto-sync")
         .press("h")
-        .shows("Release the hold")
+        .shows("Resume auto-sync of")
         .press("y")
-        .shows("-web: released");
+        .shows("-web: auto-sync is resumed");
     assert_eq!(order(), ["patch applications/@-web", "patch applicationsets/set", "patch applications/@-root"]);
     assert_eq!(specs(), before);
 }
@@ -192,19 +194,19 @@ fn a_hold_covers_the_chain_root_first_shows_to_everyone_and_is_released_in_rever
 #[test]
 fn a_release_takes_a_name_for_an_application_that_was_added_to_the_set_by_hand() {
     let (bench, argo) = chained();
-    bench.run("argocd hold @-web --yes").exits(0);
+    bench.run("argocd pause @-web --yes").exits(0);
     bench.patch("applicationsets/set", json!({"spec": {"generators": [{"list": {"elements": [{"only": "web"}]}}]}}));
     let name = format!("{}-{{{{only}}}}", bench.name);
     bench.patch("applicationsets/set", json!({"spec": {"template": {"metadata": {"name": name}}}}));
     argo.refresh(&bench, "applications/@-root");
     // The source makes `@-web` too, so nothing would go.
-    assert!(!bench.run("argocd release @-web").exits(3).all().contains("--confirm"));
+    assert!(!bench.run("argocd resume @-web").exits(3).all().contains("--confirm"));
 
     let elements = json!([{"only": "web"}, {"only": "extra"}]);
     bench.patch("applicationsets/set", json!({"spec": {"generators": [{"list": {"elements": elements}}]}}));
     bench.until("applications/@-extra", |app| app["metadata"]["finalizers"].is_array());
     bench.forget_requests();
-    bench.run("argocd release @-web --yes").exits(3).says(&["--confirm application/", "-extra"]);
+    bench.run("argocd resume @-web --yes").exits(3).says(&["--confirm application/", "-extra"]);
     assert_eq!(bench.writes(), [""; 0]);
 }
 
@@ -214,11 +216,11 @@ fn a_hold_that_is_cut_short_or_undone_says_so_and_can_be_released() {
     let before = bench.live("applications/@-root")["spec"].clone();
     bench.permit("list,get,watch", "applications,applicationsets");
     bench.permit("patch", "applications");
-    bench.run("argocd hold @-web --yes --as limited").exits(1).says(&["-root stays held"]);
-    bench.run("argocd release @-web --yes").exits(0);
+    bench.run("argocd pause @-web --yes --as limited").exits(1).says(&["-root stays paused"]);
+    bench.run("argocd resume @-web --yes").exits(0);
     assert_eq!(bench.live("applications/@-root")["spec"], before);
 
-    let hold = bench.start("argocd hold @-root --yes");
+    let hold = bench.start("argocd pause @-root --yes");
     bench.until("applications/@-root", |app| app["spec"] != before);
     hold.signal("STOP");
     bench.patch("applications/@-root", json!({"spec": {"syncPolicy": {"automated": {"enabled": true}}}}));
@@ -244,14 +246,14 @@ fn a_direct_sync_or_delete_exits_4_until_argo_cd_is_idle_and_held() {
     };
     refused("has not finished");
     bench.run("abort @-web --yes").exits(0);
-    refused("is not held");
-    bench.run("argocd hold @-web --yes").exits(0);
+    refused("is not paused");
+    bench.run("argocd pause @-web --yes").exits(0);
     assert!(bench.writes().iter().all(|write| write == "patch applications/@-web"));
     let mut ui = bench.terminal("@ --app @-web --adopt --direct --no-prune");
     ui.shows("LIVE").shows("Wave 0 is next");
-    bench.run("argocd release @-web --yes").exits(0);
-    ui.shows("is not held");
-    bench.run("argocd hold @-web --yes").exits(0);
+    bench.run("argocd resume @-web --yes").exits(0);
+    ui.shows("is not paused");
+    bench.run("argocd pause @-web --yes").exits(0);
     bench.run("sync @ --app @-web --adopt --yes").exits(0);
 }
 
@@ -276,7 +278,7 @@ fn a_deleted_application_is_followed_through_its_cascade_and_then_its_namespace_
     bench.lift("configmaps/high");
     delete.finish().exits(0).says(&[
         "deleted, with its objects",
-        "stays, since it holds",
+        "stays, since it contains",
         "wavedeck namespaces --delete",
     ]);
     assert_eq!((bench.get(WEB), bench.get("configmaps/low")), (None, None));
@@ -321,7 +323,7 @@ fn handover_restamps_passes_ownership_on_and_retires_the_record_deleting_nothing
             && bench.writes().iter().all(|write| !write.starts_with("delete"))
     );
     assert_eq!(bench.run("status @-web -o json").json()["apps"][0]["mode"], "argocd");
-    bench.run("argocd handover @-web").exits(0).says(&["Argo CD's already"]);
+    bench.run("argocd handover @-web").exits(0).says(&["already managed by Argo CD"]);
     // A field that leaves the manifest goes, since nobody else still owns it.
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"syncOptions": ["ServerSideApply=true"]}}}));
     argo.update(&bench, &[object("v1", "ConfigMap", "one").with("/data/other", "value")]);
@@ -352,10 +354,10 @@ fn a_release_shows_what_auto_sync_would_prune_and_takes_its_names() {
     let (bench, argo) =
         synced(&[config_map("stays"), claim("data").annotated("argocd.argoproj.io/ignore-healthcheck", "true")]);
     bench.patch(WEB, json!({"spec": {"syncPolicy": {"automated": {"prune": true}}}}));
-    bench.run("argocd hold @-web --yes").exits(0);
+    bench.run("argocd pause @-web --yes").exits(0);
     argo.update(&bench, &[config_map("stays")]);
-    bench.run("argocd release @-web --yes").exits(3).says(&["--confirm persistentvolumeclaim/data"]);
-    bench.run("argocd release @-web --yes --confirm pvc/data").exits(0);
+    bench.run("argocd resume @-web --yes").exits(3).says(&["--confirm persistentvolumeclaim/data"]);
+    bench.run("argocd resume @-web --yes --confirm pvc/data").exits(0);
     bench.until_gone("persistentvolumeclaims/data");
 }
 
@@ -370,7 +372,7 @@ fn a_hold_is_refused_when_the_parent_cannot_be_seen() {
         ),
     );
     bench.permit("list,get,watch,patch", "applications");
-    bench.run("argocd hold @-web --yes --as limited").exits(1).says(&["cannot see the parent hub"]);
+    bench.run("argocd pause @-web --yes --as limited").exits(1).says(&["cannot see the parent hub"]);
 }
 
 #[test]
