@@ -27,6 +27,7 @@ async fn compare(global: &Global, args: &DiffArgs) -> Result<bool, Failure> {
             .workspace;
     workspace.until_planned().await;
     let planned = PlanSet::of(workspace.direct(), &workspace.direct().defined_apps());
+    output::warn_if_throttled(&workspace);
     planned.warn();
     if planned.problems().any(|problem| problem.kind == ProblemKind::Permission) {
         output::warning("without permission for a dry run, fields that a sync would remove are not shown");

@@ -43,9 +43,9 @@ impl Interrupts {
     pub async fn next(&mut self) -> Outcome {
         let time_is_up = OptionFuture::from(self.limit.map(|(_, at)| sleep_until(at)));
         tokio::select! {
-        biased;
-        outcome = self.signals.next() => outcome,
-        Some(()) = time_is_up => Outcome::TimedOut,
+            biased;
+            outcome = self.signals.next() => outcome,
+            Some(()) = time_is_up => Outcome::TimedOut,
         }
     }
 
@@ -56,17 +56,34 @@ impl Interrupts {
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
         tokio::select! {
-        biased;
-        result = work => result,
-        outcome = self.next() => Err(self.failure(outcome, doing)),
+            biased;
+            result = work => result,
+            outcome = self.next() => Err(self.failure(outcome, doing)),
         }
     }
 
     pub fn failure(&self, outcome: Outcome, doing: &str) -> Failure {
-        let what = match self.limit.filter(|_| outcome == Outcome::TimedOut) {
-            Some((timeout, _)) => format!("timed out after {}", text::span(timeout)),
-            None => outcome.words().to_owned(),
-        };
-        Exit::Stopped.because(Diagnostic::new(format!("{what} while it was {doing}, so nothing was written")))
+        let timeout = self.limit.filter(|_| outcome == Outcome::TimedOut);
+        stopped(&timeout.map_or_else(|| outcome.words().to_owned(), |(timeout, _)| timed_out(timeout)), doing)
     }
+}
+
+/// For a command that leaves signals to end the process.
+pub async fn within<T>(
+    timeout: Option<Duration>,
+    doing: &str,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    match timeout {
+        Some(timeout) => tokio::time::timeout(timeout, work).await.map_err(|_| stopped(&timed_out(timeout), doing))?,
+        None => work.await,
+    }
+}
+
+fn timed_out(timeout: Duration) -> String {
+    format!("timed out after {}", text::span(timeout))
+}
+
+fn stopped(what: &str, doing: &str) -> Failure {
+    Exit::Stopped.because(Diagnostic::new(format!("{what} while it was {doing}, so nothing was written")))
 }

@@ -88,6 +88,7 @@ fn start(mut cli: Cli) -> Result<Exit, Failure> {
     let outcome = runtime.block_on(dispatch(cli));
     // A credential plugin or a read of the source may still be running, and must not hold up the exit.
     runtime.shutdown_background();
+    crate::source::kill_programs();
     outcome
 }
 

@@ -3,14 +3,16 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
+use std::sync::Once;
 
 use crossterm::style::{Color, Stylize};
 use unicode_width::UnicodeWidthStr;
 
 use super::global::Format;
 use crate::diagnose::describe::Tone;
-use crate::model::text::{printable, some_of};
+use crate::model::text::{self, printable, some_of};
 use crate::model::{Diagnostic, ObjectId};
+use crate::workspace::Workspace;
 #[cfg(not(test))]
 use std::io::{IsTerminal, stderr, stdout};
 
@@ -122,4 +124,13 @@ pub fn listing(headings: &[&str], rows: impl Iterator<Item = Vec<String>>, if_em
     let rows: Vec<Vec<String>> =
         [headings.iter().map(|heading| (*heading).to_owned()).collect()].into_iter().chain(rows).collect();
     if rows.len() > 1 { table(&rows) } else { line(if_empty) }
+}
+
+/// Says so once in a run.
+pub fn warn_if_throttled(workspace: &Workspace) {
+    static WARNED: Once = Once::new();
+    if let Some(limit) = workspace.throttled_to() {
+        let requests = text::count(limit, "request");
+        WARNED.call_once(|| warning(&format!("throttled by the API server; slowing down to {requests} at a time")));
+    }
 }

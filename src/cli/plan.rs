@@ -45,6 +45,7 @@ pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
         apps.iter().filter(|_| args.delete).for_each(|app| workspace.direct_mut().set_goal(app, Goal::Delete));
         workspace.until_planned().await;
         let planned = PlanSet::of(workspace.direct(), &apps);
+        output::warn_if_throttled(&workspace);
         planned
             .plans
             .iter()

@@ -97,14 +97,7 @@ impl Progress {
                 ));
             }
         }
-        if let Some(limit) = workspace.throttled_to()
-            && self.told.insert("throttled".into())
-        {
-            output::warning(&format!(
-                "throttled by the API server, so wavedeck slows down, to {} at a time for now",
-                text::count(limit, "request")
-            ));
-        }
+        output::warn_if_throttled(workspace);
         match &mut self.mode {
             OutputMode::Json => {}
             OutputMode::Lines => {

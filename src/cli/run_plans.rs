@@ -75,6 +75,7 @@ fn show(
     apps: &[AppName],
 ) -> Result<(Vec<Arc<AppPlan>>, Vec<Diagnostic>), Failure> {
     let mut planned = PlanSet::of(workspace.direct(), apps);
+    output::warn_if_throttled(workspace);
     planned.warn();
     planned.plans.retain(|plan| plan.problems.is_empty());
     // A mistake in one app stops only what depends on it. Leaving an app out of a delete would strand it.
@@ -136,19 +137,19 @@ async fn follow(
             interrupts.stop_clock();
         }
         tokio::select! {
-                    () = workspace.turn() => {}
-                    () = progress.tick() => {}
-                    outcome = interrupts.next() => {
-        if !has_begun {
-        early_end = Some(interrupts.failure(outcome, "taking the leases"));
-        interrupts.stop_clock();
-        }
-                        if std::mem::replace(&mut is_stopping, true) && outcome == Outcome::Aborted {
-                            return Err(Exit::Stopped.because(Diagnostic::new("left without waiting for the result to be recorded")));
-                        }
-                        workspace.direct_mut().stop(apps, outcome);
-                    }
+            () = workspace.turn() => {}
+            () = progress.tick() => {}
+            outcome = interrupts.next() => {
+                if !has_begun {
+                    early_end = Some(interrupts.failure(outcome, "taking the leases"));
+                    interrupts.stop_clock();
                 }
+                if std::mem::replace(&mut is_stopping, true) && outcome == Outcome::Aborted {
+                    return Err(Exit::Stopped.because(Diagnostic::new("left without waiting for the result to be recorded")));
+                }
+                workspace.direct_mut().stop(apps, outcome);
+            }
+        }
     }
 }
 

@@ -131,18 +131,18 @@ fn document(app: &dyn AppView, driver: DriverId) -> Value {
     }
     let record = history.as_ref();
     json!({
-    "name": app.name(),
-    "mode": driver,
-    "argocd": details,
-    "source": record.map(|record| &record.source),
-    "namespace": record.map(|record| &record.namespace),
-    "health": health,
-    "project": record.map(|record| &record.relations.project),
-    "needs": record.map(|record| &record.relations.needs),
-    "deleting": record.is_some_and(|record| record.deleting),
-    "operation": record.and_then(Record::latest),
-    "resources": resources,
-    "unseen": unknown.iter().map(Diagnostic::headline).collect::<Value>(),
+        "name": app.name(),
+        "mode": driver,
+        "argocd": details,
+        "source": record.map(|record| &record.source),
+        "namespace": record.map(|record| &record.namespace),
+        "health": health,
+        "project": record.map(|record| &record.relations.project),
+        "needs": record.map(|record| &record.relations.needs),
+        "deleting": record.is_some_and(|record| record.deleting),
+        "operation": record.and_then(Record::latest),
+        "resources": resources,
+        "unseen": unknown.iter().map(Diagnostic::headline).collect::<Value>(),
     })
 }
 

@@ -8,8 +8,8 @@ use super::global::{Format, Global};
 use super::why::choose;
 use super::{confirm, output, setup};
 use crate::cluster::inventory::ClusterView;
-use crate::diagnose::terminating::{self, Entry};
-use crate::diagnose::why;
+use crate::diagnose::terminating::Entry;
+use crate::diagnose::{finalizer_risk, why};
 use crate::model::{Diagnostic, text};
 
 pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure> {
@@ -36,7 +36,7 @@ pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure
             "Removing {finalizer} from {} on {}: {}",
             object.id(),
             connected.context,
-            terminating::finalizer_risk(finalizer)
+            finalizer_risk::of(finalizer)
         ));
         confirm::by_name(object.id(), &args.consent, &scan_report.inventory.catalog).await?;
         let proposal = connected.workspace.propose_finalizer_removal(object, finalizer).result().await?;

@@ -20,6 +20,8 @@ mod watcher;
 
 #[cfg(test)]
 mod contract;
+#[cfg(test)]
+mod sharing_tests;
 
 use std::sync::Arc;
 

@@ -2,6 +2,7 @@
 
 pub mod describe;
 pub mod events;
+pub mod finalizer_risk;
 pub mod live_health;
 pub mod terminating;
 pub mod wait;

@@ -1,6 +1,6 @@
 //! What a running step is waiting for.
 
-use super::workload_pods;
+use super::{why, workload_pods};
 use crate::cluster::Store;
 use crate::engine::{ItemRun, ItemState, Operation, StepState};
 use crate::model::{Moment, Object, kinds, text};
@@ -28,7 +28,7 @@ pub fn current(operation: &Operation, store: &Store, now: Moment) -> Option<Wait
     let live = store.lookup(id).object();
     Some(Wait {
         headline: format!("{} waits for {}: {}", step.title(), id.short(), reason(&run.items[blocker], now)),
-        cause: live.and_then(|live| workload_pods::explain(store, live)),
+        cause: live.and_then(|live| why::one_line(store, live)),
         stranded_pod: step
             .items
             .iter()

@@ -1,8 +1,6 @@
 //! Finds the object below a workload that explains its wait.
 
-use super::why::{self, Recovery};
 use crate::cluster::Store;
-use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::health;
 use crate::health::Status;
 use crate::model::text::shell_word;
@@ -56,13 +54,6 @@ pub fn stranded_pod<'a>(store: &'a Store, set: &Object) -> Option<&'a Object> {
 
 pub fn stranded_pod_in<'a>(store: &'a Store, plan: &AppPlan) -> Option<&'a Object> {
     plan.items().find_map(|item| stranded_pod(store, store.lookup(&item.id).object()?))
-}
-
-/// The root cause of an object's trouble in one line, as far as the watches show it.
-pub fn explain(store: &Store, object: &Object) -> Option<String> {
-    let inventory = Inventory::default();
-    let cause = why::explain(ClusterView { store: Some(store), inventory: &inventory }, object).cause;
-    cause.filter(|cause| cause.recovery != Recovery::Unknown).map(|cause| cause.verdict())
 }
 
 pub fn stranded_advice(pod: &Object) -> String {

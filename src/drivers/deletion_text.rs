@@ -3,7 +3,7 @@
 use super::proposal::Summary;
 use super::styled_text::{StyledLine, plain, styled};
 use crate::diagnose::describe::Tone;
-use crate::diagnose::terminating;
+use crate::diagnose::finalizer_risk;
 use crate::health;
 use crate::model::app::AppName;
 use crate::model::id::ObjectId;
@@ -109,7 +109,7 @@ pub fn finalizer_removal(object: &Object, finalizer: &str) -> Summary {
         title: format!("REMOVE a finalizer from {}", object.id().short()),
         lead: vec![
             plain(format!("{finalizer} on {}", object.id())),
-            styled(terminating::finalizer_risk(finalizer), Tone::Bad.bold()),
+            styled(finalizer_risk::of(finalizer), Tone::Bad.bold()),
         ],
         verb: "Remove",
         destroys: true,

@@ -20,8 +20,9 @@ use k8s_openapi::jiff::Timestamp;
 
 pub use self::item::{ItemRun, ItemState};
 pub use self::messages::*;
-pub use self::operation::{Operation, Pace, Stage};
+pub use self::operation::{Operation, Stage};
 pub use self::run::{Blocker, Readiness, Run};
+pub use self::step::Pace;
 pub use self::step::{LONG_WAIT, StepState};
 pub use self::verify::Applied;
 use crate::cluster::Store;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::journal::Journal;
 use super::run::{GraphState, HeldBack};
-use super::step::{Context, StepRun, StepState};
+use super::step::{Context, Pace, StepRun, StepState};
 use super::verify::{Applied, Regression};
 use super::{Command, Effect, Ending, ItemRun, ItemState, Notice, OperationKey, Outbox, Reply, View};
 use crate::model::operation::Outcome;
@@ -28,12 +28,6 @@ pub enum Stage {
     },
     Closing(Ending),
     Ended(Ending),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pace {
-    Step,
-    Run,
 }
 
 pub struct Operation {

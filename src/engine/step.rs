@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::item::{self, Allowance};
 use super::journal::Journal;
-use super::{Effect, ItemRun, ItemState, Notice, Outbox, Pace, Slot, View};
+use super::{Effect, ItemRun, ItemState, Notice, Outbox, Slot, View};
 use crate::cluster::ApiResult;
 use crate::model::operation::Verdict;
 use crate::model::{Manifest, Moment, Object, Uid, text};
@@ -15,6 +15,12 @@ use crate::safety::{Confirmation, Consent, Impacts, updates};
 
 /// A wait this long is pointed out. Some hooks wait an hour by design, so nothing more is done about it.
 pub const LONG_WAIT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    Step,
+    Run,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StepState {

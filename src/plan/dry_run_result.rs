@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::order::{self, Place};
+use super::placement::is_provider;
 use super::step::TAKES_OVER_UNTRACKED;
 use super::targets::Targets;
 use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks};
@@ -233,22 +234,6 @@ impl<'a> Judge<'a> {
 /// A refusal that another object's presence may cause, rather than the manifest alone.
 fn is_a_clash(error: &ApiError) -> bool {
     error.cause == ApiErrorKind::Denied || error.message.contains("already")
-}
-
-pub(super) fn is_provider(manifest: &Manifest) -> bool {
-    matches!(
-        &*manifest.id.kind.kind,
-        "Namespace"
-            | "CustomResourceDefinition"
-            | "APIService"
-            | "ServiceAccount"
-            | "Role"
-            | "ClusterRole"
-            | "PriorityClass"
-            | "RuntimeClass"
-            | "ResourceQuota"
-            | "LimitRange"
-    )
 }
 
 /// Whether applying `provider` may take away the error that `user` got.

@@ -10,6 +10,8 @@ mod hooks;
 mod lanes;
 pub mod lint;
 pub mod order;
+pub mod placement;
+mod problem;
 pub mod prune;
 pub mod relations;
 pub mod siblings;
@@ -25,6 +27,7 @@ use std::sync::Arc;
 use self::dry_run_result::Preview;
 pub use self::graph::{Node, Plan, StepRef};
 use self::lanes::Lanes;
+pub use self::problem::{Problem, ProblemKind};
 use self::siblings::SiblingApps;
 pub use self::step::{Apply, Change, Item, Phase, Progress, Step, StepAction, Task, Work};
 use self::targets::Targets;
@@ -41,36 +44,6 @@ pub enum Purpose {
     Delete,
     /// The app is known only from the cluster, so its steps only show what is there.
     Observe,
-}
-
-/// Why a plan cannot run.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Problem {
-    pub kind: ProblemKind,
-    pub diagnostic: Diagnostic,
-}
-
-/// In the order that decides the exit code when there are several.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ProblemKind {
-    /// The manifests are wrong.
-    Input,
-    /// The app is being deleted.
-    Busy,
-    /// The cluster cannot be read, so the plan is incomplete.
-    Unseen,
-    /// The name belongs to another source, or to objects that have no record.
-    Identity,
-    /// It was read from a checkout that nobody has vouched for.
-    Checkout,
-    /// The plan is right, but this user may not carry it out.
-    Permission,
-}
-
-impl ProblemKind {
-    pub fn with(self, diagnostic: Diagnostic) -> Problem {
-        Problem { kind: self, diagnostic }
-    }
 }
 
 /// An object that is no longer in the source, and stays.

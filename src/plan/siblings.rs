@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::dry_run_result::is_provider;
-use super::targets;
+use super::placement::{self, is_provider};
 use crate::model::catalog::KindInfo;
 use crate::model::hook::Role;
 use crate::model::platform::Definition;
@@ -50,7 +49,7 @@ impl SiblingApps {
                 let is_namespaced = kinds::BUILTIN
                     .iter()
                     .any(|builtin| builtin.namespaced && (builtin.group, builtin.kind) == kind.pair());
-                self.providers.push((app.name.clone(), Arc::new(targets::placed(manifest, is_namespaced, app))));
+                self.providers.push((app.name.clone(), Arc::new(placement::placed(manifest, is_namespaced, app))));
                 self.kinds.extend(
                     (*kind == kinds::CRD)
                         .then(|| KindInfo::from_crd(&manifest.body))
@@ -59,7 +58,7 @@ impl SiblingApps {
             }
         }
         self.providers.extend(
-            targets::own_namespace(app)
+            placement::own_namespace(app)
                 .filter(|_| is_in_the_run)
                 .map(|namespace| (app.name.clone(), Arc::new(namespace))),
         );

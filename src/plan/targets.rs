@@ -3,20 +3,18 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::lanes::Lanes;
+use super::placement::{own_namespace, placed};
 use super::siblings::SiblingApps;
 use super::{Problem, ProblemKind, config_rollout, hooks};
-use crate::model::annotations::{self, TRACKING_ID, TrackingId};
-use crate::model::app::Rules;
+use crate::model::annotations::{TRACKING_ID, TrackingId};
 use crate::model::catalog::KindInfo;
 use crate::model::hook::{HookPhase, Role};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::{OperationKind, OperationRecord, Verdict};
-use crate::model::{
-    App, Catalog, Diagnostic, GroupKind, JsonExt, Lane, Manifest, ObjectId, WatchScope, Wave, kinds, text,
-};
+use crate::model::{App, Catalog, Diagnostic, GroupKind, JsonExt, Manifest, ObjectId, WatchScope, kinds, text};
 
 #[derive(Clone, Debug)]
 pub struct Targets {
@@ -143,24 +141,6 @@ impl Targets {
     }
 }
 
-pub fn placed(written: &Manifest, namespaced: bool, app: &App) -> Manifest {
-    let mut manifest = Manifest { options: written.options.or(app.options), ..written.clone() };
-    if !namespaced {
-        manifest.id.namespace.clear();
-        manifest.body.take_at(&["metadata", "namespace"]);
-    } else if manifest.id.namespace.is_empty() {
-        manifest.id.namespace.clone_from(&app.namespace);
-        manifest.body.put(&["metadata", "namespace"], app.namespace.as_str());
-    }
-    manifest.ignored = app.ignored.iter().filter(|rule| rule.matches(&manifest.id)).cloned().collect();
-    if app.run_policy.rules == Rules::ArgoCd {
-        let is_for_delete = manifest.hook().is_some_and(|hook| hook.phases.iter().all(|phase| phase.is_for_delete()));
-        (manifest.lane, manifest.wave) =
-            (Lane::default(), if is_for_delete { Wave(0) } else { annotations::wave_in_argo_cd(&manifest.body) });
-    }
-    manifest
-}
-
 fn tracked(mut manifest: Manifest, app: &App) -> Manifest {
     let tracking = TrackingId::new(&app.name, &manifest.id, &app.namespace);
     manifest.body.put(&["metadata", "annotations", TRACKING_ID], tracking.to_string());
@@ -197,13 +177,4 @@ fn unknown_kind_fix(kind: &GroupKind, catalog: &Catalog) -> String {
         "did you mean apiVersion {other}?{}",
         if kinds::is_custom(&known.kind) { format!(" If not, {install}") } else { String::new() }
     )
-}
-
-/// The Namespace that `CreateNamespace` asks for.
-pub(super) fn own_namespace(app: &App) -> Option<Manifest> {
-    let mut body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": app.namespace_metadata});
-    body.put(&["metadata", "name"], &*app.namespace);
-    body.put(&["metadata", "annotations", annotations::CREATED_BY], app.name.as_str());
-    let manifest = Manifest::new(body, None).ok().filter(|_| app.options.create_namespace == Some(true))?;
-    Some(Manifest { lane: Lane::default(), wave: Wave(0), ..manifest })
 }

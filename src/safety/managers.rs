@@ -148,3 +148,14 @@ fn is_made_unasked(object: &Object) -> bool {
         || (kind.pair() == ("", "Endpoints") && creator == Some("kube-controller-manager"))
         || (*kind == kinds::NAMESPACE && object.app().is_none() && creator == Some(fields::MANAGER))
 }
+
+/// Wider than [`helm_or_flux`]: any sign of those tools is enough not to call an object an orphan.
+pub(super) fn any_sign_of_helm_or_flux(object: &Object) -> Option<String> {
+    let stored_release = object.label("name").filter(|_| object.label("owner") == Some("helm"));
+    match (helm_or_flux(object), stored_release) {
+        (Some(Manager::Flux { name, .. }), _) => Some(format!("Flux manages it, as part of {name}")),
+        (Some(Manager::Helm { release, .. }), _) => Some(format!("Helm manages it, in the release {release}")),
+        (_, Some(release)) => Some(format!("Helm manages it, in the release {release}")),
+        _ => (object.label("app.kubernetes.io/managed-by") == Some("Helm")).then(|| "Helm manages it".into()),
+    }
+}

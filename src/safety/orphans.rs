@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::managers::{self, Manager};
 use super::owners::{InSource, Owners};
-use super::usage;
+use super::{managers, usage};
 use crate::cluster::Lookup;
 use crate::model::record::Record;
 use crate::model::text::glob_matches;
@@ -92,7 +91,7 @@ impl<'a> Owners<'a> {
     }
 
     fn judge_untracked(&self, object: &Object) -> (Class, String) {
-        if let Some(manager) = manager(object) {
+        if let Some(manager) = managers::any_sign_of_helm_or_flux(object) {
             (Class::Managed, manager)
         } else if let Some(app) = self.listed_by.get(object.id()) {
             (Class::Tracked, format!("the Application {app} lists it"))
@@ -204,17 +203,6 @@ pub fn is_a_default(object: &Object) -> bool {
     (id.kind == kinds::SERVICE_ACCOUNT && id.name == "default")
         || (id.kind == kinds::CONFIG_MAP
             && ["kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"].contains(&&*id.name))
-}
-
-/// Wider than [`managers::helm_or_flux`]: any sign of those tools is enough not to call an object an orphan.
-pub(super) fn manager(object: &Object) -> Option<String> {
-    let stored_release = object.label("name").filter(|_| object.label("owner") == Some("helm"));
-    match (managers::helm_or_flux(object), stored_release) {
-        (Some(Manager::Flux { name, .. }), _) => Some(format!("Flux manages it, as part of {name}")),
-        (Some(Manager::Helm { release, .. }), _) => Some(format!("Helm manages it, in the release {release}")),
-        (_, Some(release)) => Some(format!("Helm manages it, in the release {release}")),
-        _ => (object.label("app.kubernetes.io/managed-by") == Some("Helm")).then(|| "Helm manages it".into()),
-    }
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::orphans::manager;
+use super::managers;
 use super::usage::Usage;
 use crate::cluster::inventory::Inventory;
 use crate::model::annotations::CREATED_BY;
@@ -195,7 +195,7 @@ impl<'a> Owners<'a> {
         let labelled = |tracking: &Tracking| {
             tracking.labelled(object).filter(|app| {
                 self.argo_cd_apps.get(app).map_or_else(
-                    || tracking.method.is_some() && manager(object).is_none(),
+                    || tracking.method.is_some() && managers::any_sign_of_helm_or_flux(object).is_none(),
                     |own| own.labelled(object).is_some(),
                 )
             })

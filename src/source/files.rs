@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::application::Directory;
-use super::repos::{self, Checkout};
+use super::checkout::{self, Checkout, path_label, unreadable};
 use super::unreadable_paths::{self, FailureCause, Gap};
 use super::{Input, decode, listing};
 use crate::model::Diagnostic;
@@ -46,14 +46,14 @@ pub fn single(input: &Input) -> Result<File, Diagnostic> {
     let (label, bytes) = match input {
         Input::Held { label, bytes } => (label.clone(), bytes.clone()),
         Input::Path(path) => {
-            (label(path), read_bounded(path, fs::File::open(path).map_err(|error| unreadable(path, &error))?)?)
+            (path_label(path), read_bounded(path, fs::File::open(path).map_err(|error| unreadable(path, &error))?)?)
         }
     };
     Ok(File { label, bytes, in_folder: false })
 }
 
 pub fn at(checkout: Option<&Checkout>, path: &Path) -> Result<File, Diagnostic> {
-    Ok(File { label: repos::label(checkout, path), ..single(&Input::Path(path.to_owned()))? })
+    Ok(File { label: checkout::label(checkout, path), ..single(&Input::Path(path.to_owned()))? })
 }
 
 fn extension(path: &Path) -> String {
@@ -128,7 +128,7 @@ impl Walk<'_> {
     }
 
     fn label(&self, path: &Path) -> Arc<str> {
-        repos::label(self.checkout(), path)
+        checkout::label(self.checkout(), path)
     }
 
     fn takes_file(&self, path: &Path) -> bool {
@@ -221,7 +221,9 @@ impl Walk<'_> {
         }
         let about = fs::metadata(path).map_err(|error| unreadable(path, &error))?;
         if !about.is_file() {
-            return Err(Diagnostic::at(&label(path), 0, "this is not a regular file").fix("move it out of the folder"));
+            return Err(
+                Diagnostic::at(&path_label(path), 0, "this is not a regular file").fix("move it out of the folder")
+            );
         }
         if about.len() > MAX_FILE_BYTES {
             return Err(too_large(path));
@@ -229,7 +231,7 @@ impl Walk<'_> {
         self.bytes += about.len();
         if self.bytes > MAX_SOURCE_BYTES {
             let message = format!("the source passes the limit of {} MiB here", MAX_SOURCE_BYTES / MIB);
-            return Err(Diagnostic::at(&label(path), 0, message).fix("split it into several apps"));
+            return Err(Diagnostic::at(&path_label(path), 0, message).fix("split it into several apps"));
         }
         let bytes = read_bounded(path, fs::File::open(path).map_err(|error| unreadable(path, &error))?)?;
         self.files.push(File { label: self.label(path), bytes, in_folder });
@@ -288,7 +290,7 @@ fn needs_rendering(path: &Path, relation: &str, root: &Path, tool: Tool) -> Diag
         Tool::Kustomize => "kustomization",
         Tool::Helm => "Helm chart",
     };
-    Diagnostic::at(&label(path), 0, format!("this {relation} a {what}, whose files are not plain manifests"))
+    Diagnostic::at(&path_label(path), 0, format!("this {relation} a {what}, whose files are not plain manifests"))
         .fix(format!("give {} as a PATH of its own", shell_word(&root.to_string_lossy())))
 }
 
@@ -298,19 +300,7 @@ fn read_bounded(path: &Path, reader: impl Read) -> Result<Arc<[u8]>, Diagnostic>
     if bytes.len() as u64 > MAX_FILE_BYTES { Err(too_large(path)) } else { Ok(bytes.into()) }
 }
 
-pub fn label(path: &Path) -> Arc<str> {
-    path.to_string_lossy().into()
-}
-
 fn too_large(path: &Path) -> Diagnostic {
-    Diagnostic::at(&label(path), 0, format!("larger than the limit of {} MiB", MAX_FILE_BYTES / MIB))
+    Diagnostic::at(&path_label(path), 0, format!("larger than the limit of {} MiB", MAX_FILE_BYTES / MIB))
         .fix("split it into several files")
-}
-
-pub fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
-    let (reason, fix) = match error.kind() {
-        io::ErrorKind::NotFound => ("no such file or folder".to_owned(), "check the path"),
-        _ => (format!("cannot be read: {error}"), "check the file and its permissions"),
-    };
-    Diagnostic::at(&label(path), 0, reason).fix(fix)
 }

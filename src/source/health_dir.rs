@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::listing::Listing;
-use super::{Input, files, placeholder};
+use super::{Input, checkout, files, placeholder};
 use crate::health::script::{Script, Scripts};
 use crate::model::Diagnostic;
 
 /// `GROUP/Kind/health.lua`, or `Kind/health.lua` for the core group. An underscore in a name is a wildcard.
 pub fn read(folder: &Path) -> Result<Scripts, Diagnostic> {
-    folder.read_dir().map_err(|error| files::unreadable(folder, &error))?;
+    folder.read_dir().map_err(|error| checkout::unreadable(folder, &error))?;
     let script = |path: &Path| {
         let file = files::single(&Input::Path(path.to_owned()))?;
         let pattern = path
@@ -27,7 +27,7 @@ pub fn read(folder: &Path) -> Result<Scripts, Diagnostic> {
         .map(|path| script(path))
         .collect::<Result<_, _>>()?;
     if scripts.is_empty() {
-        return Err(Diagnostic::at(&files::label(folder), 0, "there is no health script here")
+        return Err(Diagnostic::at(&checkout::path_label(folder), 0, "there is no health script here")
             .fix("lay them out as GROUP/Kind/health.lua"));
     }
     Ok(Scripts(scripts))

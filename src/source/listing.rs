@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::repos::Checkout;
+use super::checkout::Checkout;
 use super::unreadable_paths::{self, Gap};
 use crate::model::Diagnostic;
 

@@ -2,6 +2,7 @@
 
 mod application;
 pub mod application_set;
+mod checkout;
 pub mod decode;
 mod expand;
 mod files;
@@ -30,6 +31,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use self::program::kill_programs;
 pub use self::reader::values;
 use crate::model::platform::Platform;
 use crate::model::{AppName, Destinations, Diagnostic, SyncOptions};
@@ -117,7 +119,7 @@ impl Source {
             (None, Some(Input::Path(path))) => path,
             _ => return Err(Diagnostic::new("manifests from a pipe have no app name").fix("add --app NAME")),
         };
-        let full = path.canonicalize().map_err(|error| files::unreadable(path, &error))?;
+        let full = path.canonicalize().map_err(|error| checkout::unreadable(path, &error))?;
         // The name as typed, unless that is `.` or `..`: a link named `current` keeps its name.
         let named = if path.file_name().is_some() { path } else { &full };
         let name = if full.is_dir() { named.file_name() } else { named.file_stem() }.unwrap_or_default();

@@ -1,8 +1,8 @@
 //! Runs the user's own git, helm and kustomize: by argument list, and never for ever.
 
 use std::io::{self, Read};
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -11,12 +11,29 @@ use crate::model::{repo_url, text};
 const DEADLINE: Duration = Duration::from_secs(300);
 const MAX_OUTPUT: u64 = 128 << 20;
 
+/// The programs that are running. None once [`kill_programs`] has been called.
+static RUNNING: Mutex<Option<Vec<Weak<Mutex<Child>>>>> = Mutex::new(Some(Vec::new()));
+
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
     #[error("{0} is not installed")]
     Missing(String),
     #[error("{0}")]
     Failed(String),
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For when wavedeck exits while a source is still being rendered. No program is started afterwards.
+pub fn kill_programs() {
+    for child in lock(&RUNNING).take().iter().flatten().filter_map(Weak::upgrade) {
+        // One that is locked has closed its output, and is about to end.
+        if let Ok(mut child) = child.try_lock() {
+            child.kill().ok();
+        }
+    }
 }
 
 fn collect(stream: Option<impl Read + Send + 'static>) -> mpsc::Receiver<io::Result<Vec<u8>>> {
@@ -33,17 +50,25 @@ fn collect(stream: Option<impl Read + Send + 'static>) -> mpsc::Receiver<io::Res
 pub fn run(command: &mut Command) -> Result<Vec<u8>, Failure> {
     let name = command.get_program().to_string_lossy().into_owned();
     let failed = |why: String| Failure::Failed(format!("{name} {why}"));
+    let mut running = lock(&RUNNING);
+    let children = running.as_mut().ok_or_else(|| failed("was not run, since wavedeck is exiting".into()))?;
     let mut child = match command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(Failure::Missing(name)),
         spawned => spawned.map_err(|error| failed(format!("cannot be run: {error}")))?,
     };
     let (stdout, stderr) = (collect(child.stdout.take()), collect(child.stderr.take()));
+    let child = Arc::new(Mutex::new(child));
+    children.retain(|other| other.strong_count() > 0);
+    children.push(Arc::downgrade(&child));
+    drop(running);
+
     let output = match stdout.recv_timeout(DEADLINE) {
         Ok(Ok(output)) if output.len() as u64 <= MAX_OUTPUT => Ok(output),
         Ok(Err(error)) => Err(failed(format!("could not be read to the end: {error}"))),
         Ok(Ok(_)) => Err(failed(format!("printed over {} MiB", MAX_OUTPUT >> 20))),
         Err(_) => Err(failed(format!("did not finish in {}", text::span(DEADLINE)))),
     };
+    let mut child = lock(&child);
     if output.is_err() {
         child.kill().ok();
     }

@@ -6,93 +6,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use etcetera::BaseStrategy;
 
-use super::{Input, Source, files, git, unreadable_paths};
+use super::checkout::{self, Checkout, Place};
+use super::{Input, Source, git};
 use crate::model::app::short_revision;
 use crate::model::text::shell_word;
 use crate::model::{Diagnostic, repo_url};
-
-#[derive(Debug)]
-pub struct Checkout {
-    /// With every link resolved.
-    pub root: PathBuf,
-    /// The repository, without scheme or credentials.
-    pub name: String,
-    pub commit: String,
-    pub place: Place,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Place {
-    Cache,
-    /// Named in `--repo-map`.
-    Mapped,
-    /// We happen to be in it. Holds how it differs from what was asked for, if it does.
-    Found(Option<String>),
-}
-
-/// What to call a file in a message. A PATH is in no checkout.
-pub fn label(checkout: Option<&Checkout>, path: &Path) -> Arc<str> {
-    checkout.map_or_else(|| files::label(path), |checkout| checkout.label(path))
-}
-
-impl Checkout {
-    pub fn label(&self, path: &Path) -> Arc<str> {
-        match path.strip_prefix(&self.root) {
-            Ok(inside) if self.place == Place::Cache => format!("{}//{}", self.name, inside.display()).into(),
-            _ => files::label(
-                std::env::current_dir()
-                    .ok()
-                    .and_then(|here| path.strip_prefix(here).ok())
-                    .filter(|near| !near.as_os_str().is_empty())
-                    .unwrap_or(path),
-            ),
-        }
-    }
-
-    /// The real path, if that is inside the repository.
-    pub fn confine(&self, path: &Path) -> Result<PathBuf, Diagnostic> {
-        let real = path.canonicalize().map_err(|error| {
-            unreadable_paths::exists(path, Some(self)).err().unwrap_or_else(|| {
-                Diagnostic::at(&self.label(path), 0, files::unreadable(path, &error).message)
-                    .fix("check the path and the revision")
-            })
-        })?;
-        if real.starts_with(&self.root) {
-            return Ok(real);
-        }
-        Err(Diagnostic::at(&self.label(path), 0, format!("this leaves the repository {}", self.name))
-            .fix("keep paths and links inside it"))
-    }
-
-    /// The plan says so whenever a repository is not fetched.
-    pub fn note(&self) -> Option<Diagnostic> {
-        let at = if self.commit.is_empty() { String::new() } else { format!(", at {}", short_revision(&self.commit)) };
-        (self.place != Place::Cache).then(|| {
-            Diagnostic::new(format!("{} is read from disk: {}{at}, with no fetch", self.name, self.root.display()))
-        })
-    }
-
-    /// Why a sync from `folder` takes `--repo-map`, if it does.
-    pub fn objection(&self, folder: &Path) -> Option<Diagnostic> {
-        let Place::Found(difference) = &self.place else { return None };
-        let untracked = || {
-            // A manifest that git ignores would be applied all the same.
-            let selections: [&[&str]; 2] = [&["--exclude-standard"], &["--", ":(glob)*.yaml", ":(glob)*.yml"]];
-            selections.into_iter().find_map(|selection| {
-                match git::run(folder, &[&["ls-files", "--others"], selection].concat()) {
-                    Ok(files) => (!files.is_empty()).then(|| "is dirty: it has untracked files".to_owned()),
-                    Err(why) => Some(format!("cannot be checked for untracked files: {why}")),
-                }
-            })
-        };
-        let difference = difference.clone().or_else(untracked)?;
-        let flag = shell_word(&format!("{}={}", self.name, self.root.display())).into_owned();
-        Some(
-            Diagnostic::new(format!("the checkout {} {difference}", self.root.display()))
-                .fix(format!("to sync it as it is, add --repo-map {flag}")),
-        )
-    }
-}
 
 type Outcome = Result<Arc<Checkout>, Diagnostic>;
 
@@ -129,7 +47,7 @@ impl<'a> Repos<'a> {
 
     fn find(&self, url: &str, revision: &str) -> Result<Checkout, Diagnostic> {
         let name = repo_url::canonical(url);
-        let real = |folder: &Path| folder.canonicalize().map_err(|error| files::unreadable(folder, &error));
+        let real = |folder: &Path| folder.canonicalize().map_err(|error| checkout::unreadable(folder, &error));
         if let Some((_, folder)) =
             self.source.repo_map.iter().rfind(|(mapped, _)| *mapped == name || repo_url::canonical(mapped) == name)
         {

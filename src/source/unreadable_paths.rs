@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use super::checkout::{self, Checkout, Place};
 use super::git::{self, EntryKind};
-use super::repos::{self, Checkout, Place};
 use crate::model::Diagnostic;
 use crate::model::text::shell_word;
 
@@ -65,7 +65,7 @@ impl Gap {
                 (format!("cannot be read: {why}"), "check it and its permissions".into())
             }
         };
-        Diagnostic::at(&repos::label(checkout, &self.path), 0, message).fix(fix)
+        Diagnostic::at(&checkout::label(checkout, &self.path), 0, message).fix(fix)
     }
 }
 
@@ -186,4 +186,21 @@ fn is_in_gitmodules(folder: &Path) -> bool {
 fn link_text(path: &Path) -> Option<String> {
     fs::metadata(path).ok().filter(|about| about.is_file() && (1..LONGEST_LINK).contains(&about.len()))?;
     fs::read_to_string(path).ok().filter(|text| !text.contains('\n'))
+}
+
+impl Checkout {
+    /// The real path, if that is inside the repository.
+    pub fn confine(&self, path: &Path) -> Result<PathBuf, Diagnostic> {
+        let real = path.canonicalize().map_err(|error| {
+            exists(path, Some(self)).err().unwrap_or_else(|| {
+                Diagnostic::at(&self.label(path), 0, checkout::unreadable(path, &error).message)
+                    .fix("check the path and the revision")
+            })
+        })?;
+        if real.starts_with(&self.root) {
+            return Ok(real);
+        }
+        Err(Diagnostic::at(&self.label(path), 0, format!("this leaves the repository {}", self.name))
+            .fix("keep paths and links inside it"))
+    }
 }

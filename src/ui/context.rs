@@ -323,10 +323,10 @@ impl UiContext {
     /// Waits until something happens in the workspace, or a task ends.
     pub async fn turn(&mut self) {
         tokio::select! {
-        () = self.workspace.turn() => {}
-        Some(Ok(result)) = self.proposing.join_next() => self.proposed(result),
-        Some(Ok(result)) = self.writing.join_next() => self.executed(result),
-        Some(Ok(result)) = self.followed.join_next() => self.executed(result),
+            () = self.workspace.turn() => {}
+            Some(Ok(result)) = self.proposing.join_next() => self.proposed(result),
+            Some(Ok(result)) = self.writing.join_next() => self.executed(result),
+            Some(Ok(result)) = self.followed.join_next() => self.executed(result),
         }
     }
 

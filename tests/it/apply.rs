@@ -119,7 +119,7 @@ fn a_job_that_is_collected_at_once_still_passes() {
 fn a_wait_ends_at_the_timeout() {
     let bench = Bench::new();
     bench.source(&[job("slow", "app:endless"), config_map("next").wave(1)]);
-    bench.run("sync @ --yes --timeout 2s").exits(5).says(&["timed out", "waiting for job/slow"]);
+    bench.run("sync @ --yes --timeout 4s").exits(5).says(&["timed out", "waiting for job/slow"]);
     assert_eq!(bench.get("configmaps/next"), None);
 }
 

@@ -137,7 +137,7 @@ fn while_it_retries_the_cause_comes_first_and_the_advice_parses() {
             WEB,
             json!({"operation": {"sync": {"revision": revision}, "retry": retry}, "status": {"operationState": null}}),
         );
-        until_message(&bench, "Retrying attempt");
+        argo.refresh_until_message(&bench, "Retrying attempt");
         let why = bench.run("why @-web").exits(0).says(&["waits for retry 1 of 5"]).out;
         assert_has(why.lines().find(|line| line.starts_with("Cause")).unwrap(), &[words]);
         assert!(!why.contains("--retry") && assert_commands_parse(&why) > 0, "{why}");

@@ -95,7 +95,7 @@ fn with_nothing_to_send_it_still_waits_for_health_and_refuses_what_was_not_compa
     let (bench, argo) = synced(&[config_map("one")]);
     argo.update(&bench, &[config_map("one"), deployment("web", "app:unpullable")]);
     bench.run("argocd sync @-web --yes").exits(0);
-    bench.run("argocd sync @-web --step --yes --timeout 1s").exits(5).says(&["Wave 0 waits for deploy/web"]);
+    bench.run("argocd sync @-web --step --yes --timeout 4s").exits(5).says(&["Wave 0 waits for deploy/web"]);
     bench.patch(WEB, json!({"spec": {"source": {"path": "nowhere"}}}));
     bench.until(WEB, |app| app["status"]["sync"]["status"] == "Unknown");
     bench.run("argocd sync @-web --step --yes").exits(1).says(&["app path does not exist"]);

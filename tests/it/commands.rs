@@ -107,7 +107,7 @@ fn on_a_terminal_sync_asks_and_shows_live_progress() {
     let bench = Bench::new();
     bench.given(&[config_map("asked").options("Prune=confirm").held()]);
     bench.source(&[config_map("new")]);
-    bench.terminal("sync @ --prune").shows("to test-cluster? [y/N]").press("\r").exits(3);
+    bench.terminal("sync @ --prune").shows("on test-cluster? [y/N]").press("\r").exits(3);
     bench.terminal("sync @ --prune").shows("[y/N]").press("y\r").shows("Type asked").press("y\r").exits(3);
     assert_eq!(bench.writes(), [""; 0]);
 

@@ -1,5 +1,7 @@
 //! Deleting an app.
 
+use serde_json::json;
+
 use crate::support::bench::Bench;
 use crate::support::cluster;
 use crate::support::objects::*;
@@ -89,9 +91,11 @@ fn a_delete_that_has_begun_refuses_syncs_until_it_is_finished_or_aborted() {
     bench.run("sync @ --yes --supersede").exits(4).says(&["is being deleted", "tester@"]);
     drop(delete);
     bench.run("sync @ --yes").exits(4).says(&["wavedeck abort"]);
-    bench.run("delete @ --yes --timeout 1s").exits(5).says(&["resumed"]);
+    // The lease of the killed run is taken over only after 15 s, which is longer than the timeout.
+    cluster::patch(&bench.state_url("leases").unwrap(), json!({"spec": {"holderIdentity": null}}));
+    bench.run("delete @ --yes --timeout 4s").exits(5).says(&["resumed"]);
     bench.run("sync @ --yes").exits(4).says(&["timed out"]);
-    bench.run("delete @ --yes --timeout 1s").exits(5);
+    bench.run("delete @ --yes --timeout 4s").exits(5);
     assert_eq!(bench.acts(), ["create jobs/warn", "delete configmaps/slow"]);
 
     bench.run("abort @ --yes").exits(0);

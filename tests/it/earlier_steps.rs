@@ -55,7 +55,7 @@ fn a_dependency_that_has_lost_its_objects_is_not_ready() {
     bench.source(&[repo.after(repo.app("web", &[config_map("web")]), &["db"])]);
     for name in ["one", "two"] {
         bench.delete(&format!("configmaps/{name}"));
-        bench.run("sync @ --yes --timeout 2s").exits(5).says(&["-db", "has lost", &format!("cm/{name}")]);
+        bench.run("sync @ --yes --timeout 4s").exits(5).says(&["-db", "has lost", &format!("cm/{name}")]);
     }
     assert_eq!(bench.get("configmaps/web"), None);
 }

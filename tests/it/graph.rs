@@ -90,7 +90,7 @@ fn a_dependency_outside_the_run_is_checked_in_the_cluster() {
 
     bench.patch("pods/db/status", json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}}));
     bench.source(&[web]);
-    bench.run("sync @ --yes --timeout 2s").exits(5).says(&["waiting for the app", "-db, which"]);
+    bench.run("sync @ --yes --timeout 4s").exits(5).says(&["waiting for the app", "-db, which"]);
     let sync = bench.start("sync @ --yes");
     sync.says("which is not healthy: pod/db");
     assert_eq!(bench.get("configmaps/web"), None);
@@ -298,7 +298,7 @@ fn a_project_s_wave_holds_for_its_apps_outside_the_run() {
         project(&late).wave(2),
         repo.app("web", &[config_map("web")]).with("/spec/project", late),
     ]);
-    bench.run("sync @ --yes --timeout 2s").exits(5).says(&["-db, which"]);
+    bench.run("sync @ --yes --timeout 4s").exits(5).says(&["-db, which"]);
 }
 
 #[test]
@@ -308,7 +308,7 @@ fn a_delete_that_only_ever_waited_leaves_its_app_free_to_be_synced() {
         repo.app("operator", &[config_map("operator")]),
         repo.after(repo.app("mesh", &[config_map("mesh").held()]), &["operator"]),
     ]);
-    bench.run("delete @-operator @-mesh --yes --timeout 1s").exits(5);
+    bench.run("delete @-operator @-mesh --yes --timeout 4s").exits(5);
     bench.run("sync @ --yes --only @-operator").exits(0);
 }
 

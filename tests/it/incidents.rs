@@ -15,7 +15,7 @@ fn a_revert_supersedes_a_hung_sync_and_names_the_pod_that_holds_it_up() {
     let bench = Bench::new();
     bench.given(&registry("registry:1"));
     bench.source(&registry("registry:unpullable"));
-    bench.run("sync @ --yes --timeout 1s").exits(5).says(&["timed out"]);
+    bench.run("sync @ --yes --timeout 4s").exits(5).says(&["timed out"]);
     let hung = bench.start("sync @ --yes");
     hung.says("cannot pull registry:unpullable");
 

@@ -39,6 +39,8 @@ mod released_formats;
 mod render;
 mod resume;
 mod retries;
+mod server_load;
+mod slow_start;
 mod support;
 mod takeovers;
 mod terminal;

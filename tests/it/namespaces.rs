@@ -122,12 +122,12 @@ fn the_dialog_lists_the_losses_takes_only_the_name_and_asks_again_about_what_is_
     ]);
     bench.until("persistentvolumeclaims/data", |claim| claim["status"]["phase"] == "Bound");
     let (mut ui, name) = (bench.terminal("--view namespaces"), format!("{}\r", bench.name));
-    ui.shows("NAMESPACE").press("/").press(&name).shows("Holds").press("\x04").shows("DELETE Namespace");
+    ui.shows("NAMESPACE").press("/").press(&name).shows("Contains").press("\x04").shows("DELETE Namespace");
     assert_has(&ui.screen(), &["╔", "volume data, 5Gi, reclaim policy Retain", "load balancer door", "orphans: "]);
     ui.press("y\r").shows("That is not its name").press("\x7f");
 
     bench.create(&[config_map("newcomer")]);
-    ui.press(&name).shows("More has appeared").shows("newcomer");
+    ui.press(&name).shows("More has appeared").shows("DELETE Namespace").shows("newcomer");
     assert_eq!(bench.writes(), [""; 0]);
     ui.press(&name).shows("terminating").shows("Nothing matches");
     assert_eq!(bench.get("namespaces/@"), None);

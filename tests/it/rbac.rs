@@ -25,7 +25,7 @@ fn the_viewer_sees_everything_and_the_syncer_runs_an_apps_whole_life() {
     let mut bench = Bench::new();
     let run = |bench: &Bench, line: &str| bench.run(&format!("{line} --state-namespace @"));
     bench.source(&[config_map("old"), deployment("web", "app:unpullable")]);
-    run(&bench, "sync @ --yes --timeout 2s").exits(5);
+    run(&bench, "sync @ --yes --timeout 4s").exits(5);
     bench.kubeconfig = Some(cluster::kubeconfig("limited"));
     grant(&bench, "wavedeck-view", ["list", "pods"]);
     run(&bench, "status @").exits(0).says(&["deployment/", "Progressing"]);

@@ -13,6 +13,7 @@ use super::args::{AppArgs, RemovalArgs};
 use super::confirm::{self, Actor, Prompt};
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
+use super::interrupt::within;
 use super::setup::{self, Connected};
 use super::{delete_objects, output};
 use crate::drivers::argocd::{
@@ -50,6 +51,8 @@ impl Actor for ArgoCdRequest<'_> {
     }
 }
 
+const READING: &str = "reading the source";
+
 struct Requester<'a> {
     client: ArgoClient,
     prompt: Prompt<'a>,
@@ -58,7 +61,7 @@ struct Requester<'a> {
 pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     setup::refuse_read_only(global, "wavedeck argocd", "status or why")?;
     let source = match &verb {
-        Verb::Sync(args) => source_for_sync(global, args).await?,
+        Verb::Sync(args) => within(args.target.timeout, READING, source_for_sync(global, args)).await?,
         _ => None,
     };
     let (target, request) = match &verb {
@@ -68,14 +71,16 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
         Verb::Approve(target) => (target, Request::Approve),
         Verb::Pause(target) => (target, Request::PauseAutoSync),
         Verb::Resume(target) => (target, Request::ResumeAutoSync),
-        Verb::Delete(args) => (&args.target, Request::Delete(delete_hooks_of(global, args).await?)),
-        Verb::Handover(args) => (&args.target, Request::Handover(definition(global, args).await?)),
+        Verb::Delete(args) => {
+            (&args.target, Request::Delete(within(args.target.timeout, READING, delete_hooks_of(global, args)).await?))
+        }
+        Verb::Handover(args) => {
+            (&args.target, Request::Handover(within(args.target.timeout, READING, definition(global, args)).await?))
+        }
     };
-    let mut connected = setup::open_without_source(
-        global,
-        Settings { timeout: target.timeout, controller_timeout: target.controller_timeout, ..setup::settings(global) },
-    )
-    .await?;
+    let settings =
+        Settings { timeout: target.timeout, controller_timeout: target.controller_timeout, ..setup::settings(global) };
+    let mut connected = within(target.timeout, "connecting", setup::open_without_source(global, settings)).await?;
     let allows_mass_prune = matches!(&verb, Verb::Sync(args) if args.allow_mass_prune);
     let mut client = connected.workspace.argocd_client(&target.app_name);
     client.source = source;

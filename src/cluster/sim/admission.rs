@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::server::{CLAIM_PROTECTION, add_finalizer};
+use super::fields::{CLAIM_PROTECTION, add_finalizer};
 use super::storage::{SimMode, World};
 use crate::cluster::{ApiErrorKind, ApiResult, Mode};
 use crate::model::{JsonExt, Object, ObjectId, kinds};
 
 pub fn admit_new(world: &mut World, id: &ObjectId, json: &mut Value, mode: Mode) -> ApiResult<()> {
-    let strict = world.manner == SimMode::Strict;
+    let strict = world.sim_mode == SimMode::Strict;
     match world.get(&ObjectId::of_namespace(&id.namespace)) {
         _ if id.namespace.is_empty() => {}
         Some(namespace) if namespace.is_terminating() => {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::fields::condition;
 use super::storage::World;
 use super::{garbage_collector, kubelet, server, workloads};
 use crate::model::catalog::KindInfo;
@@ -31,10 +32,6 @@ pub fn settle(world: &mut World) -> Option<Moment> {
         }
     }
     Some(world.now + Duration::from_secs(1))
-}
-
-pub fn condition(name: &str, holds: bool, reason: &str) -> Value {
-    json!({"type": name, "status": if holds { "True" } else { "False" }, "reason": reason})
 }
 
 fn reconcile(world: &mut World, object: &Object) {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::faults::{self, Fault};
+use super::fields::CLAIM_PROTECTION;
 use super::kubelet;
-use super::server::{self, CLAIM_PROTECTION, CRD_CLEANUP, FOREGROUND, ORPHAN};
+use super::server::{self, CRD_CLEANUP, FOREGROUND, ORPHAN};
 use super::storage::{SimMode, World};
 use crate::model::object::defined_kind;
 use crate::model::options::Propagation;
@@ -61,7 +62,7 @@ fn is_done(world: &mut World, object: &Object, finalizer: &str) -> bool {
             done
         }
         _ => {
-            world.manner == SimMode::Rehearsal
+            world.sim_mode == SimMode::Rehearsal
                 && Fault::of(object.json()) != Ok(Some(Fault::StuckFinalizer))
                 && faults::unmet_need(world, object).is_none()
                 && world.has_waited(object, CLEANUP_TIME)

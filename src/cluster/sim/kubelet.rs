@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::controllers::condition;
 use super::faults;
+use super::fields::condition;
 use super::storage::World;
 use crate::model::{JsonExt, Object, kinds};
 

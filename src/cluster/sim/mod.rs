@@ -3,6 +3,7 @@
 mod admission;
 mod controllers;
 pub mod faults;
+mod fields;
 mod garbage_collector;
 mod kubelet;
 pub mod seed;
@@ -42,11 +43,11 @@ struct Shared {
 
 impl Sim {
     /// Starts the controllers on the current runtime. They stop once the last clone is dropped.
-    pub fn start(manner: SimMode) -> Self {
+    pub fn start(sim_mode: SimMode) -> Self {
         let changed_signal = Arc::new(Notify::new());
         // From a whole second, so that ages on screen do not depend on when it started.
         let epoch = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
-        let world = Mutex::new(World::new(manner, epoch));
+        let world = Mutex::new(World::new(sim_mode, epoch));
         let shared = Arc::new(Shared { world, began: Instant::now(), changed_signal: changed_signal.clone() });
         tokio::spawn(run_controllers(Arc::downgrade(&shared), changed_signal));
         Self { shared }

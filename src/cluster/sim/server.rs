@@ -4,6 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::admission;
+use super::fields::{CLAIM_PROTECTION, add_finalizer};
 use super::storage::World;
 use crate::cluster::{ApiErrorKind, ApiResult, Mode, Write};
 use crate::model::fields::{self, MANAGER};
@@ -12,7 +13,6 @@ use crate::model::{JsonExt, Object, ObjectId, json, kinds};
 
 pub const FOREGROUND: &str = "foregroundDeletion";
 pub const ORPHAN: &str = "orphan";
-pub const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";
 pub const CRD_CLEANUP: &str = "customresourcecleanup.apiextensions.k8s.io";
 
 const SET_BY_SERVER: [&str; 5] = ["uid", "creationTimestamp", "deletionTimestamp", "generation", "resourceVersion"];
@@ -81,14 +81,6 @@ pub fn delete(world: &mut World, object: &Object, propagation: Propagation) -> O
         json.put(&["status", "phase"], "Terminating");
     }
     world.save(json)
-}
-
-pub fn add_finalizer(json: &mut Value, name: &str) {
-    let mut finalizers = json.list("/metadata/finalizers").to_vec();
-    if !finalizers.iter().any(|finalizer| finalizer == name) {
-        finalizers.push(name.into());
-    }
-    json.put(&["metadata", "finalizers"], finalizers);
 }
 
 pub fn remove_finalizers(world: &mut World, id: &ObjectId, lifted: impl Fn(&str) -> bool) {

@@ -23,7 +23,7 @@ pub enum SimMode {
 }
 
 pub struct World {
-    pub manner: SimMode,
+    pub sim_mode: SimMode,
     pub catalog: Catalog,
     pub now: Moment,
     /// The earliest time at which a controller wants to look again.
@@ -41,10 +41,10 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(manner: SimMode, epoch: Timestamp) -> Self {
+    pub fn new(sim_mode: SimMode, epoch: Timestamp) -> Self {
         let mut world = Self {
-            manner,
-            catalog: Catalog { assumes_custom_kinds: manner == SimMode::Rehearsal, ..Catalog::builtin() },
+            sim_mode,
+            catalog: Catalog { assumes_custom_kinds: sim_mode == SimMode::Rehearsal, ..Catalog::builtin() },
             now: Moment::ZERO,
             next_wake: None,
             faults_met: HashMap::new(),

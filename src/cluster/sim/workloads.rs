@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::controllers::condition;
+use super::fields::{self, condition};
 use super::kubelet::is_ready;
 use super::storage::World;
 use super::{admission, server};
@@ -166,7 +166,7 @@ fn start_member(world: &mut World, set: &Object, name: &str) {
             claim.take_at(&["metadata", "ownerReferences"]);
         }
         claim.put(&["status", "phase"], "Pending");
-        server::add_finalizer(&mut claim, server::CLAIM_PROTECTION);
+        fields::add_finalizer(&mut claim, fields::CLAIM_PROTECTION);
         world.create(claim);
         volumes.push(json!({"name": template["metadata"]["name"], "persistentVolumeClaim": {"claimName": claim_name}}));
     }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Cause, Finding, Recovery, admission, condition, kubectl};
 use crate::cluster::inventory::ClusterView;
-use crate::diagnose::terminating;
-use crate::model::text::shell_word;
-use crate::model::{JsonExt, Object, hook, kinds, text};
+use crate::diagnose::finalizer_risk;
+use crate::model::text::{self, shell_word};
+use crate::model::{JsonExt, Object, hook, kinds};
 
 const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";
 
@@ -242,7 +242,7 @@ pub(super) fn finalizer<'a>(view: ClusterView<'a>, object: &'a Object) -> Option
         .fix(format!(
             "As a last resort, remove it: wavedeck terminating --remove-finalizer {} --from {target}. {}",
             shell_word(name),
-            terminating::finalizer_risk(name)
+            finalizer_risk::of(name)
         ))
         .found()
 }

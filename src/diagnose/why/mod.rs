@@ -12,7 +12,8 @@ use serde::Serialize;
 
 use super::describe::Tone;
 use super::events;
-use crate::cluster::inventory::ClusterView;
+use crate::cluster::Store;
+use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::health;
 use crate::health::Status;
 use crate::model::text::{self, shell_word};
@@ -248,4 +249,11 @@ impl Explanation {
         self.notes.iter().for_each(|note| add(Tone::Busy, "Note", note));
         lines
     }
+}
+
+/// The root cause of an object's trouble in one line, as far as the watches show it.
+pub fn one_line(store: &Store, object: &Object) -> Option<String> {
+    let inventory = Inventory::default();
+    let cause = explain(ClusterView { store: Some(store), inventory: &inventory }, object).cause;
+    cause.filter(|cause| cause.recovery != Recovery::Unknown).map(|cause| cause.verdict())
 }

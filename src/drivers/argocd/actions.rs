@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::app::ArgoCdApp;
 use super::application::{Activity, short};
 use super::client::ArgoClient;
 use super::driver::ArgoCdDriver;
 use super::request::{Definition, PreparedRequest, Request, Stepping};
-use super::view::ArgoCdApp;
 use super::{delete_hooks, stepping};
 use crate::cluster::Store;
 use crate::drivers::Driver;

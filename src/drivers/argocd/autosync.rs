@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::application::is_automated;
-use super::pause::{self, Switch};
+use super::pause::{self, Switch, mention};
 use super::windows::Trigger;
 use super::{Application, ApplicationIndex, relations};
 use crate::model::diagnostic::Remedy;
@@ -176,8 +176,4 @@ impl Application {
             )
         })
     }
-}
-
-pub(super) fn mention(parent: &ObjectId) -> String {
-    format!("the {} {}", if parent.kind == kinds::APPLICATION { "parent" } else { "ApplicationSet" }, parent.name)
 }

@@ -220,9 +220,9 @@ impl ArgoCdDriver {
             Some(indexes.borrow_and_update().clone())
         };
         tokio::select! {
-        biased;
-        Some(index) = next_index => self.take_index(index),
-        () = self.store.update() => drop(self.board.take()),
+            biased;
+            Some(index) = next_index => self.take_index(index),
+            () = self.store.update() => drop(self.board.take()),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Argo CD as a driver: its live Applications as our own types, and the writes that ask its controller to act.
 
 mod actions;
+mod app;
 mod app_health;
 mod application;
 mod autosync;

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::application::is_automated;
-use super::autosync::mention;
 use super::{Application, ApplicationIndex, relations};
 use crate::cluster::Lookup;
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds, text};
@@ -221,6 +220,10 @@ impl ApplicationIndex {
         paused.sort_by_cached_key(|object| std::cmp::Reverse(self.managing_parents(object).len()));
         paused
     }
+}
+
+pub(super) fn mention(parent: &ObjectId) -> String {
+    format!("the {} {}", if parent.kind == kinds::APPLICATION { "parent" } else { "ApplicationSet" }, parent.name)
 }
 
 #[cfg(test)]

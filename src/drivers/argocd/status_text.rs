@@ -2,8 +2,8 @@
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::app::ArgoCdApp;
 use super::application::{Activity, short};
-use super::view::ArgoCdApp;
 use super::{Application, Request, pause, why};
 use crate::diagnose::describe::{self, Tone};
 use crate::diagnose::why::Explanation;

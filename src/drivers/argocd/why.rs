@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::application::{Activity, short};
-use super::autosync::mention;
+use super::pause::mention;
 use super::{Application, ApplicationIndex, app_health, delete_hooks, pause};
 use crate::cluster::inventory::ClusterView;
 use crate::diagnose::describe;

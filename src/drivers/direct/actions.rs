@@ -6,13 +6,13 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::abort::{self, OperationStatus};
+use super::app::DirectApp;
 use super::app_state::AppState;
 use super::confirmed_work::{AbortTarget, AwaitedProposal, DirectWork, Extent, Start};
 use super::driver::DirectDriver;
 use super::pending_start::ApprovedPlan;
 use super::plan_inputs::Goal;
 use super::review;
-use super::view::DirectApp;
 use crate::cluster::Store;
 use crate::diagnose::describe::{self, StepResult};
 use crate::drivers::Driver;

@@ -298,10 +298,10 @@ impl DirectDriver {
         let next_wake = self.wake_at.and_then(|at| self.began.checked_add(at));
         let (mut messages, mut deliveries) = (Vec::new(), Vec::new());
         tokio::select! {
-        biased;
-        _ = self.inbox.recv_many(&mut messages, BATCH) => {}
-        arrived = self.store.receive() => deliveries = arrived,
-        () = sleep_until(next_wake.unwrap_or(self.began)), if next_wake.is_some() => {}
+            biased;
+            _ = self.inbox.recv_many(&mut messages, BATCH) => {}
+            arrived = self.store.receive() => deliveries = arrived,
+            () = sleep_until(next_wake.unwrap_or(self.began)), if next_wake.is_some() => {}
         }
         // Whichever came first, neither queue waits for the other to run dry.
         if deliveries.is_empty() {

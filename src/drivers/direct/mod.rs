@@ -2,6 +2,7 @@
 
 mod abort;
 mod actions;
+mod app;
 mod app_state;
 mod badges;
 mod batch;

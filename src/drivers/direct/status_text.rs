@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::app::DirectApp;
 use super::app_state::AppState;
 use super::plan_inputs::Goal;
-use super::view::DirectApp;
 use crate::diagnose::describe::{self, Tone};
-use crate::diagnose::{live_health, wait, workload_pods};
+use crate::diagnose::{live_health, wait, why};
 use crate::drivers::action::ActionErrorKind;
 use crate::drivers::app_view::AppView;
 use crate::drivers::badge;
@@ -129,7 +129,7 @@ fn unhealthy<'a>(writer: &Writer<'_>, items: impl Iterator<Item = &'a Item>) -> 
     let (item, health) =
         healths.filter(|(_, health)| health.status != Status::Healthy).max_by_key(|(_, health)| health.status)?;
     let headline = styled(format!("{} is {}", item.id.short(), health.sentence()), badge::health(health.status).tone);
-    let cause = store.lookup(&item.id).object().and_then(|object| workload_pods::explain(store, object));
+    let cause = store.lookup(&item.id).object().and_then(|object| why::one_line(store, object));
     Some(
         [headline]
             .into_iter()

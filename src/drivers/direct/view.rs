@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::app_state::AppState;
-use super::driver::DirectDriver;
+use super::app::DirectApp;
 use super::plan_inputs::Goal;
 use super::{badges, status_text};
-use crate::cluster::ApiErrorKind;
 use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::diagnose::describe::{self, Tone};
 use crate::diagnose::why::Explanation;
@@ -29,33 +27,6 @@ use crate::model::relations::AppRelations;
 use crate::model::{Object, text};
 use crate::plan::{AppPlan, Change, Item, Purpose};
 use crate::safety::DeletionImpact;
-
-pub struct DirectApp<'a> {
-    pub driver: &'a DirectDriver,
-    pub name: &'a AppName,
-    pub state: &'a AppState,
-    pub operation: Option<&'a Operation>,
-}
-
-impl<'a> DirectApp<'a> {
-    pub fn new(driver: &'a DirectDriver, name: &AppName) -> Option<Self> {
-        let (name, state) = driver.apps.get_key_value(name)?;
-        Some(Self { driver, name, state, operation: driver.engine.operation(name) })
-    }
-
-    /// One that this process has begun. Its journal is ahead of the record, and outlives it when the app is deleted.
-    fn own_operation(&self) -> Option<&'a Operation> {
-        self.operation.filter(|operation| operation.is_under_way() || operation.has_ended())
-    }
-
-    /// The message of a webhook that is down, while a write waits for it.
-    fn webhook_failure(&self) -> Option<&str> {
-        let mut items = self.operation?.steps.iter().flat_map(|step| &step.items);
-        items
-            .find(|item| matches!(item.state, ItemState::Retrying { cause: ApiErrorKind::WebhookDown, .. }))
-            .map(|item| &*item.reason)
-    }
-}
 
 impl AppView for DirectApp<'_> {
     fn name(&self) -> &AppName {

@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 
 use super::template::{Dialect, normalized};
 use crate::model::{Diagnostic, JsonExt, text};
+use crate::source;
+use crate::source::checkout::Checkout;
 use crate::source::listing::{self, Listing};
 use crate::source::placeholder::Placeholder;
-use crate::source::repos::{Checkout, Repos};
-use crate::source::{self, Input, files, reader};
+use crate::source::repos::Repos;
+use crate::source::{Input, files, reader};
 
 fn items(documents: Vec<Value>) -> Vec<Value> {
     documents

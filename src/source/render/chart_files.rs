@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::Job;
 use crate::model::Diagnostic;
+use crate::source;
+use crate::source::checkout::{self, Checkout};
 use crate::source::listing::Listing;
 use crate::source::placeholder::{self, Placeholder, SOPS_VALUE};
-use crate::source::repos::{self, Checkout};
-use crate::source::{self, Input, files, reader};
+use crate::source::{Input, files, reader};
 
 /// What Helm itself reads. The rest counts only if a template asks for `.Files`.
 const PARTS: [&str; 6] = ["templates", "charts", "crds", "Chart.yaml", "values.yaml", "values.schema.json"];
@@ -58,7 +59,7 @@ pub(super) fn check_values(checkout: Option<&Checkout>, path: &Path) -> Result<(
     // A syntax error is for Helm to report.
     let documents = source::values(&Input::Path(path.to_owned())).unwrap_or_default();
     match documents.iter().find_map(Placeholder::by_structure).or(is_encrypted.then_some(Placeholder::Sops)) {
-        Some(placeholder) => Err(placeholder.diagnostic(&repos::label(checkout, path))),
+        Some(placeholder) => Err(placeholder.diagnostic(&checkout::label(checkout, path))),
         None => Ok(()),
     }
 }

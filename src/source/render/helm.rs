@@ -11,11 +11,11 @@ use super::{Job, chart_files, secrets};
 use crate::model::{Diagnostic, JsonExt, repo_url};
 use crate::source;
 use crate::source::application::{Helm, Part};
+use crate::source::checkout::{Checkout, Place};
 use crate::source::listing::{self, Listing};
 use crate::source::placeholder::{Placeholder, SOPS_VALUE};
 use crate::source::program::{self, Failure};
-use crate::source::repos::{self, Checkout, Place};
-use crate::source::{Input, files, reader, unreadable_paths};
+use crate::source::{Input, files, reader, repos, unreadable_paths};
 
 /// Adds to `paths` all that it reads.
 pub(super) fn template(

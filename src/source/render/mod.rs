@@ -13,10 +13,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::application::{self, Application, Directory, Helm, Kustomize, Part};
+use super::checkout::{self, Checkout, Place};
 use super::files::{self, Bounds, File, Tool};
 use super::program::Failure;
 use super::redact::Redactor;
-use super::repos::{self, Checkout, Place, Repos};
+use super::repos::Repos;
 use super::{Source, reader, unreadable_paths};
 use crate::model::app::short_revision;
 use crate::model::secret::HIDDEN;
@@ -49,13 +50,13 @@ struct Job<'a> {
 impl Job<'_> {
     fn confine(&self, path: &Path) -> Result<PathBuf, Diagnostic> {
         self.checkout.map_or_else(
-            || path.canonicalize().map_err(|error| files::unreadable(path, &error)),
+            || path.canonicalize().map_err(|error| checkout::unreadable(path, &error)),
             |checkout| checkout.confine(path),
         )
     }
 
     fn label(&self) -> Arc<str> {
-        repos::label(self.checkout, self.folder)
+        checkout::label(self.checkout, self.folder)
     }
 
     fn failed(&self, failure: &Failure, redactor: &Redactor, fix: &str) -> Diagnostic {

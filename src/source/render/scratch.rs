@@ -6,7 +6,7 @@ use std::{fs, io};
 use tempfile::TempDir;
 
 use crate::model::Diagnostic;
-use crate::source::files;
+use crate::source::checkout;
 use crate::source::listing::Listing;
 
 pub struct Scratch(TempDir);
@@ -21,7 +21,7 @@ impl Scratch {
     pub fn of(paths: &[PathBuf]) -> Result<Self, Diagnostic> {
         let scratch = Self(tempfile::Builder::new().prefix("wavedeck-").tempdir().map_err(|error| trouble(&error))?);
         for file in paths.iter().flat_map(|path| Listing::of(path, None).files) {
-            scratch.write(&file, &fs::read(&file).map_err(|error| files::unreadable(&file, &error))?)?;
+            scratch.write(&file, &fs::read(&file).map_err(|error| checkout::unreadable(&file, &error))?)?;
         }
         Ok(scratch)
     }

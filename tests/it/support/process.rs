@@ -29,7 +29,7 @@ pub struct Finished {
 pub fn start(folder: &Path, arguments: &[String], input: &[u8]) -> Running {
     let mut command = Command::new(BINARY);
     command.args(arguments).current_dir(folder).env_clear().env("HOME", folder).env("USER", "tester");
-    command.env("PATH", std::env::var_os("PATH").unwrap()).env("WAVEDECK_LOG", folder.join("wavedeck.log"));
+    command.env("PATH", super::screen::search_path(folder)).env("WAVEDECK_LOG", folder.join("wavedeck.log"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let streams: [Arc<Mutex<String>>; 2] = Default::default();
     let pipes: [Box<dyn Read + Send>; 2] =

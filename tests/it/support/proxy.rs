@@ -1,6 +1,6 @@
 //! A loopback proxy in front of the API server, for requests that go wrong.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use http_body_util::BodyExt;
 use serde_json::json;
@@ -30,7 +30,11 @@ pub struct Proxy {
     cut: Arc<Notify>,
     frozen: watch::Sender<bool>,
     task: JoinHandle<()>,
+    replies: Replies,
 }
+
+/// The bodies of the server's replies, as far as they were passed on.
+type Replies = Arc<Mutex<Vec<u8>>>;
 
 type Rule = dyn Fn(&str) -> Treatment + Send + Sync;
 
@@ -46,18 +50,23 @@ impl Proxy {
         bench.kubeconfig = Some(kubeconfig);
 
         let (client, rule, cut) = (cluster::client("wavedeck"), Arc::new(rule), Arc::new(Notify::new()));
-        let cuts = cut.clone();
+        let replies = Replies::default();
+        let (cuts, log) = (cut.clone(), replies.clone());
         let (frozen, frost) = watch::channel(false);
         let task = RUNTIME.spawn(async move {
             let mut connections = JoinSet::new();
             loop {
                 tokio::select! {
-                    Ok((stream, _)) = listener.accept() => drop(connections.spawn(until_frozen(serve(stream, client.clone(), rule.clone()), frost.clone()))),
+                    Ok((stream, _)) = listener.accept() => drop(connections.spawn(until_frozen(serve(stream, client.clone(), rule.clone(), log.clone()), frost.clone()))),
                     () = cuts.notified() => connections.shutdown().await,
                 }
             }
         });
-        Self { cut, frozen, task }
+        Self { cut, frozen, task, replies }
+    }
+
+    pub fn has_passed_on(&self, text: &str) -> bool {
+        String::from_utf8_lossy(&self.replies.lock().unwrap()).contains(text)
     }
 
     /// As when a VPN drops: each connection of that time stays open, and silent for good.
@@ -87,7 +96,7 @@ async fn until_frozen(served: impl Future, mut frost: watch::Receiver<bool>) {
     std::future::pending().await
 }
 
-async fn serve(stream: TcpStream, client: kube::Client, rule: Arc<Rule>) -> Option<()> {
+async fn serve(stream: TcpStream, client: kube::Client, rule: Arc<Rule>, replies: Replies) -> Option<()> {
     let mut stream = BufReader::new(stream);
     let mut line = String::new();
     stream.read_line(&mut line).await.ok()?;
@@ -139,6 +148,7 @@ async fn serve(stream: TcpStream, client: kube::Client, rule: Arc<Rule>) -> Opti
     while let Some(frame) = body.frame().await {
         let data = frame.ok()?.into_data().unwrap_or_default();
         if !data.is_empty() {
+            replies.lock().unwrap().extend_from_slice(&data);
             stream.write_all(&[format!("{:x}\r\n", data.len()).as_bytes(), &data, b"\r\n"].concat()).await.ok()?;
         }
     }

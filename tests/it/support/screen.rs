@@ -22,6 +22,11 @@ pub struct Terminal {
     output: Arc<(Mutex<Output>, Condvar)>,
 }
 
+/// Ours, after the folder `bin` in which a test may put programs of its own.
+pub fn search_path(home: &Path) -> String {
+    format!("{}/bin:{}", home.display(), std::env::var("PATH").unwrap())
+}
+
 impl Terminal {
     /// `home` is its working folder too. Of our environment it gets only PATH, so it finds no kubeconfig of the user's.
     pub fn start(program: &Path, home: &Path, arguments: &[String], cols: u16, rows: u16) -> Self {
@@ -34,7 +39,7 @@ impl Terminal {
         command.env("HOME", home);
         command.env("TERM", "xterm-256color");
         command.env("COLORTERM", "truecolor");
-        command.env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("PATH", search_path(home));
         let child = pair.slave.spawn_command(command).unwrap();
         let parser = vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0);
         let output = Arc::new((Mutex::new(Output { parser, bytes: Vec::new(), has_ended: false }), Condvar::new()));

@@ -8,7 +8,7 @@ use crate::drivers::argocd::draft::Draft;
 use crate::drivers::argocd::{Application, PreparedRequest, Request};
 use crate::drivers::impacts;
 use crate::model::{App, Diagnostic, JsonExt, Manifest, Object, ObjectId, fields, kinds};
-use crate::plan::targets::placed;
+use crate::plan::placement::placed;
 use crate::safety::updates::{self, Update};
 use crate::safety::{DeleteContext, Deletion, DeletionImpact, Extent, Gate};
 

@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use ratatui::widgets::{Cell, Paragraph, Row as Line, Table, Wrap};
 
 use super::state::{IncidentsScreen, Row};
-use crate::diagnose::{terminating, why};
+use crate::diagnose::{finalizer_risk, why};
 use crate::drivers::explanation_lines;
 use crate::model::{Object, text};
 use crate::safety::orphans::Class;
@@ -186,7 +186,7 @@ fn details(ui: &UiContext, scan_report: &ScanReport, row: Row, object: &Object) 
         _ if let Some(finalizer) = row.finalizer.and_then(|index| object.finalizers().nth(index)) => {
             vec![
                 text_block(format!("Press f to remove {finalizer}, as a last resort."), ui.theme().busy),
-                plain(terminating::finalizer_risk(finalizer).into()),
+                plain(finalizer_risk::of(finalizer).into()),
                 text_block("Press w for safer fixes.", ui.theme().faint),
             ]
         }

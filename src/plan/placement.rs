@@ -1,0 +1,50 @@
+//! Gives a manifest the namespace, options and tracking id of its app.
+
+use serde_json::json;
+
+use crate::model::JsonExt;
+use crate::model::annotations::{self, Lane, Wave};
+use crate::model::app::{App, Manifest, Rules};
+
+/// The Namespace that `CreateNamespace` asks for.
+pub(super) fn own_namespace(app: &App) -> Option<Manifest> {
+    let mut body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": app.namespace_metadata});
+    body.put(&["metadata", "name"], &*app.namespace);
+    body.put(&["metadata", "annotations", annotations::CREATED_BY], app.name.as_str());
+    let manifest = Manifest::new(body, None).ok().filter(|_| app.options.create_namespace == Some(true))?;
+    Some(Manifest { lane: Lane::default(), wave: Wave(0), ..manifest })
+}
+
+pub fn placed(written: &Manifest, namespaced: bool, app: &App) -> Manifest {
+    let mut manifest = Manifest { options: written.options.or(app.options), ..written.clone() };
+    if !namespaced {
+        manifest.id.namespace.clear();
+        manifest.body.take_at(&["metadata", "namespace"]);
+    } else if manifest.id.namespace.is_empty() {
+        manifest.id.namespace.clone_from(&app.namespace);
+        manifest.body.put(&["metadata", "namespace"], app.namespace.as_str());
+    }
+    manifest.ignored = app.ignored.iter().filter(|rule| rule.matches(&manifest.id)).cloned().collect();
+    if app.run_policy.rules == Rules::ArgoCd {
+        let is_for_delete = manifest.hook().is_some_and(|hook| hook.phases.iter().all(|phase| phase.is_for_delete()));
+        (manifest.lane, manifest.wave) =
+            (Lane::default(), if is_for_delete { Wave(0) } else { annotations::wave_in_argo_cd(&manifest.body) });
+    }
+    manifest
+}
+
+pub(super) fn is_provider(manifest: &Manifest) -> bool {
+    matches!(
+        &*manifest.id.kind.kind,
+        "Namespace"
+            | "CustomResourceDefinition"
+            | "APIService"
+            | "ServiceAccount"
+            | "Role"
+            | "ClusterRole"
+            | "PriorityClass"
+            | "RuntimeClass"
+            | "ResourceQuota"
+            | "LimitRange"
+    )
+}
