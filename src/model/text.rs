@@ -37,9 +37,16 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     parsed.ok_or_else(|| "write a time such as 90s, 10m or 2h, above zero and at most a year".into())
 }
 
-/// `1 step`, `2 steps`.
+/// `1 step`, `3 Pods`, `2 Ingresses`, `2 NetworkPolicies`. A kind such as `Endpoints` is a plural already.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let ends_with = |endings: &[&str]| endings.iter().any(|ending| noun.ends_with(ending));
+    match noun.strip_suffix('y') {
+        _ if number == 1 => format!("1 {noun}"),
+        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{number} {stem}ies"),
+        _ if ends_with(&["ss", "us", "x", "ch", "sh"]) => format!("{number} {noun}es"),
+        _ if ends_with(&["s"]) => format!("{number} {noun}"),
+        _ => format!("{number} {noun}s"),
+    }
 }
 
 /// The two largest units: `42s`, `3m12s`, `1h56m`, `2d4h`.

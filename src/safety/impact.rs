@@ -171,10 +171,11 @@ impl DeletionImpact {
         }
     }
 
-    /// What goes with it and who uses it, to stand below the target's name.
+    /// What else it deletes and who uses it, to stand below the target's name.
     pub fn description(&self) -> Vec<String> {
         let verb = if self.extent == Extent::Whole { "also deletes" } else { "may delete" };
-        self.lines().into_iter().map(|line| format!("{verb} {line}")).chain(self.usage_line()).collect()
+        let deleted = self.cascade_lines().into_iter().map(|line| format!("{verb} {line}"));
+        deleted.chain(self.unseen_line()).chain(self.usage_line()).collect()
     }
 
     pub fn usage_line(&self) -> Option<String> {
@@ -199,6 +200,10 @@ impl DeletionImpact {
 
     /// What goes with it, one line for each kind: `2 PersistentVolumeClaim: data-0, data-1`.
     pub fn lines(&self) -> Vec<String> {
+        self.cascade_lines().into_iter().chain(self.unseen_line()).collect()
+    }
+
+    fn cascade_lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
         let lasting = || self.cascade.iter().filter(|object| !object.is_transient);
         let apps: BTreeSet<&AppName> = lasting().filter_map(|object| object.other_app.as_ref()).collect();
@@ -216,12 +221,13 @@ impl DeletionImpact {
             by_kind.entry((!needs_name, &id.kind.kind)).or_default().push(self.name_of(id));
         }
         for ((_, kind), names) in by_kind {
-            lines.push(format!("{} {kind}: {}", names.len(), names.join(", ")));
-        }
-        if !self.unseen.is_empty() {
-            lines.push(format!("cannot see: {}", self.unseen.join(", ")));
+            lines.push(format!("{}: {}", text::count(names.len(), kind), names.join(", ")));
         }
         lines
+    }
+
+    fn unseen_line(&self) -> Option<String> {
+        (!self.unseen.is_empty()).then(|| format!("cannot see: {}", self.unseen.join(", ")))
     }
 }
 

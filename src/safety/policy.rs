@@ -79,9 +79,9 @@ pub fn outlives_application(object: &Object, options: SyncOptions) -> bool {
 /// Why deleting this object needs its name, even if nothing else goes with it.
 pub(super) fn reason_for_name(object: &Object, options: SyncOptions) -> Option<&'static str> {
     match object.id().kind.pair() {
-        ("", "Namespace") => Some("deleting a Namespace also deletes everything in it"),
+        ("", "Namespace") => Some("everything in it is deleted too"),
         ("", "PersistentVolumeClaim" | "PersistentVolume") => Some("the data on its volume may be lost"),
-        _ if object.id().kind == kinds::CRD => Some("deleting a CRD also deletes every object of its kind"),
+        _ if object.id().kind == kinds::CRD => Some("every object of its kind is deleted too"),
         _ if let Some(deployer) = deployers::of(object) => Some(deployer.consequence()),
         _ if options.prune == Some(Protection::Confirm) => Some("it is marked Prune=confirm"),
         _ if options.delete == Some(Protection::Confirm) => Some("it is marked Delete=confirm"),

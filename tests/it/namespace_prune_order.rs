@@ -52,7 +52,7 @@ fn headless(waves: [i64; 4]) {
 
     bench.source(&[]);
     let flags = format!("add --allow-mass-prune --confirm namespace/{}", bench.name);
-    bench.run("sync @ --prune --yes").exits(3).says(&[&flags, "3 Pod: first, second, third"]);
+    bench.run("sync @ --prune --yes").exits(3).says(&[&flags, "3 Pods: first, second, third"]);
     assert_eq!(bench.writes(), [""; 0]);
 
     let sync = bench.start("sync @ --prune --yes --allow-mass-prune --confirm namespace/@");

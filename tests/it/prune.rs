@@ -180,7 +180,7 @@ fn a_custom_resource_that_owns_claims_takes_its_name() {
     bench
         .run("sync @ --yes --prune")
         .exits(3)
-        .says(&["2 PersistentVolumeClaim: data-0, data-1", "add --confirm widget/db"]);
+        .says(&["2 PersistentVolumeClaims: data-0, data-1", "add --confirm widget/db"]);
     assert_eq!(bench.writes(), [""; 0]);
     bench.run("sync @ --yes --prune --confirm widget/db").exits(0);
     assert_eq!(bench.get("widgets/db"), None);

@@ -211,7 +211,7 @@ fn details(ui: &UiContext, scan_report: &ScanReport, row: Row, object: &Object) 
         }
         _ => {
             let report = &scan_report.namespaces[row.entry];
-            let contents = text::some_of(report.contents.iter().map(|(kind, count)| format!("{count} {kind}")), 12);
+            let contents = text::some_of(report.contents.iter().map(|(kind, count)| text::count(*count, kind)), 12);
             let state = report
                 .leftover
                 .as_ref()

@@ -47,7 +47,7 @@ pub fn lines(ui: &UiContext, selected: &Selected) -> Vec<TextBlock> {
             .filter(|_| !live.is_terminating())
             .for_each(|finalizer| add("Holds", format!("finalizer {finalizer}"), Style::new()));
         let impact = app.impact_of(item).filter(|impact| impact.target().uid() == live.uid());
-        impact.iter().flat_map(|impact| impact.lines()).for_each(|line| add("Takes", line, theme.busy));
+        impact.iter().flat_map(|impact| impact.lines()).for_each(|line| add("Deletes", line, theme.busy));
         impact.and_then(|impact| impact.usage_line()).into_iter().for_each(|line| add("Use", line, theme.busy));
     }
     item.manifest()
