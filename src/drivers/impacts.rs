@@ -31,7 +31,7 @@ pub async fn outcome(gate: &Gate, manifest: &Manifest, live: Option<&Object>) ->
         Ok(result) => result,
         Err(error) if error.cause.is_outage() => return Err(error),
         // An earlier step may yet make the write acceptable.
-        Err(_) => updates::guess(live, &manifest.body),
+        Err(_) => updates::guess(live, &manifest.body.json()),
     };
     Ok(Update::Known { before: live.cloned(), after })
 }

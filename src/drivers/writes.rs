@@ -24,8 +24,10 @@ pub async fn dry_run_apply(gate: &Gate, manifest: &Manifest, live: Option<&Objec
 
 async fn apply_in(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mode) -> ApiResult<Object> {
     let respected = live.filter(|_| manifest.options.respect_ignored == Some(true) && !manifest.ignored.is_empty());
-    let respected = respected
-        .map(|live| Manifest { body: ignore::respected(&manifest.ignored, &manifest.body, live), ..manifest.clone() });
+    let respected = respected.map(|live| {
+        let body = ignore::respected(&manifest.ignored, &manifest.body.json(), live);
+        Manifest { body: (&body).into(), ..manifest.clone() }
+    });
     let answer = match send(gate, respected.as_ref().unwrap_or(manifest), live, mode).await {
         // The object went or was replaced since our last look, so the next try must look again.
         Err(error)
@@ -46,14 +48,14 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
     let write = async |write: Edit| gate.write(&manifest.id, manifest.version(), &write, mode).await;
     let whole = || match live {
         Some(live) => Edit::Replace(replacement(manifest, live), validation(manifest)),
-        None => Edit::Create(manifest.body.clone(), validation(manifest)),
+        None => Edit::Create(manifest.body.json(), validation(manifest)),
     };
     // A hook is only ever created, so that a repeated request cannot touch one that has run.
     // An apply of a bare Namespace would drop what another app has just set on it.
     if manifest.hook().is_some() || manifest.is_bare_namespace() || replaces(manifest, live) {
         return write(whole()).await;
     }
-    let (mut body, mut live) = (manifest.body.clone(), live.cloned());
+    let (mut body, mut live) = (manifest.body.json(), live.cloned());
     // Only the app that made a Namespace may say so.
     if let Some(live) = live.as_ref().filter(|_| manifest.origin.is_none() && manifest.id.kind == kinds::NAMESPACE) {
         body.take_at(&["metadata", "annotations", annotations::CREATED_BY]);
@@ -61,7 +63,7 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
             .into_iter()
             .for_each(|creator| body.put(&["metadata", "annotations", annotations::CREATED_BY], creator));
     }
-    let is_risky = updates::may_delete(&manifest.id, live.as_ref(), &manifest.body);
+    let is_risky = updates::may_delete(&manifest.id, live.as_ref(), &manifest.body.json());
     let switch = live.as_ref().and_then(|live| strategy_switch(manifest, live));
     match (switch, mode) {
         (Some(field), Mode::DryRun) => drop(body.take_at(&["spec", field])),
@@ -110,7 +112,7 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
     }
     if let Some(field) = switch.filter(|_| mode == Mode::DryRun) {
         let mut json = result.json().clone();
-        json.put(&["spec", field], manifest.body["spec"][field].clone());
+        json.put(&["spec", field], manifest.body.at(&["spec", field]).json());
         result = Object::new(json);
     }
     Ok(result)
@@ -132,7 +134,7 @@ fn strategy_switch(manifest: &Manifest, live: &Object) -> Option<&'static str> {
         kind if *kind == kinds::STATEFUL_SET => ("updateStrategy", "OnDelete"),
         _ => return None,
     };
-    let wanted = &manifest.body["spec"][field];
+    let wanted = manifest.body.at(&["spec", field]).json();
     (wanted["type"] == other
         && wanted["rollingUpdate"].is_null()
         && live.json()["spec"][field]["rollingUpdate"].is_object())
@@ -150,7 +152,7 @@ fn validation(manifest: &Manifest) -> Validation {
 /// Dropping a finalizer or an owner would change what a later deletion does, so those stay. So do an
 /// Application's history and its running operation.
 fn replacement(manifest: &Manifest, live: &Object) -> Value {
-    let mut body = manifest.body.clone();
+    let mut body = manifest.body.json();
     body.put(&["metadata", "resourceVersion"], live.version());
     for (key, value) in annotations::SET_BY_CONTROLLERS.into_iter().filter_map(|key| Some((key, live.annotation(key)?)))
     {
@@ -173,7 +175,7 @@ fn replacement(manifest: &Manifest, live: &Object) -> Value {
 pub async fn dry_run(gate: &Gate, manifest: &Manifest, live: Option<&Object>) -> ApiResult<DryRun> {
     let refused = |error: ApiError| if error.cause.is_outage() { Err(error) } else { Ok(DryRun::Refused(error)) };
     let as_new = async || {
-        let create = Edit::Create(manifest.body.clone(), validation(manifest));
+        let create = Edit::Create(manifest.body.json(), validation(manifest));
         match gate.write(&manifest.id, manifest.version(), &create, Mode::DryRun).await {
             // The name is checked last, so this means that all else is valid. A clash may be with the old object.
             Err(error)
@@ -192,7 +194,8 @@ pub async fn dry_run(gate: &Gate, manifest: &Manifest, live: Option<&Object>) ->
     {
         return as_new().await;
     }
-    if let Some(live) = live.filter(|live| !replaces(manifest, Some(live)) && fields::is_settled(&manifest.body, live))
+    if let Some(live) =
+        live.filter(|live| !replaces(manifest, Some(live)) && fields::is_settled(&manifest.body.json(), live))
     {
         return Ok(DryRun::Accepted(live.clone()));
     }

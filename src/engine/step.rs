@@ -134,7 +134,7 @@ impl StepRun {
             let live = store.lookup(&item.id).object();
             let is_in_the_way =
                 |live: &Object| live.is_terminating() || self.items[index].deletion_target.as_ref() == Some(live.uid());
-            let is_risky = updates::may_delete(&item.id, live, &apply.manifest.body)
+            let is_risky = updates::may_delete(&item.id, live, &apply.manifest.body.json())
                 && !live.is_some_and(is_in_the_way)
                 && !item::needs_no_write(item, store);
             is_risky.then(|| (apply.manifest.clone(), live.cloned()))

@@ -14,7 +14,7 @@ use super::hook::{self, Hook, Role};
 use super::id::split_api_version;
 use super::ignore::IgnoreRule;
 use super::relations::AppRelations;
-use super::{Diagnostic, GroupKind, JsonExt, Lane, ObjectId, Origin, SyncOptions, Wave, kinds};
+use super::{Body, Diagnostic, GroupKind, JsonExt, Lane, ObjectId, Origin, SyncOptions, Wave, kinds};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AppName(Arc<str>);
@@ -51,7 +51,7 @@ impl fmt::Display for AppName {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Manifest {
     pub id: ObjectId,
-    pub body: Value,
+    pub body: Body,
     /// None for what comes from no file, such as a delete hook that was kept in the cluster.
     pub origin: Option<Origin>,
     pub lane: Lane,
@@ -78,7 +78,7 @@ impl Manifest {
             role: hook::role(&body)?,
             timeout: annotations::timeout(&body)?,
             origin,
-            body,
+            body: Body::from(&body),
         })
     }
 
@@ -87,28 +87,37 @@ impl Manifest {
     }
 
     pub fn hook_key(&self) -> Option<&str> {
-        annotations::get(&self.body, hook::KEY)
+        self.body.annotation(hook::KEY)
     }
 
     pub fn has_generated_name(&self) -> bool {
-        self.body.text("/metadata/name").is_empty()
+        self.body.text(&["metadata", "name"]).is_empty()
     }
 
     /// False for the Namespace of `CreateNamespace`.
     pub fn is_tracked(&self) -> bool {
-        annotations::get(&self.body, annotations::TRACKING_ID).is_some()
+        self.body.annotation(annotations::TRACKING_ID).is_some()
     }
 
     /// The Namespace of `CreateNamespace` with nothing to manage on it: any Namespace of that name will do.
     pub fn is_bare_namespace(&self) -> bool {
-        let size = |field: &str| self.body["metadata"][field].as_object().map_or(0, serde_json::Map::len);
+        let size = |field: &str| self.body.at(&["metadata", field]).key_count();
         self.id.kind == kinds::NAMESPACE
-            && annotations::get(&self.body, annotations::CREATED_BY).is_some()
+            && self.body.annotation(annotations::CREATED_BY).is_some()
             && size("labels") + size("annotations") == 1
     }
 
+    pub fn api_version(&self) -> &str {
+        self.body.text(&["apiVersion"])
+    }
+
     pub fn version(&self) -> &str {
-        split_api_version(self.body.text("/apiVersion")).1
+        split_api_version(self.api_version()).1
+    }
+
+    /// For a CustomResourceDefinition.
+    pub fn defined_kind(&self) -> GroupKind {
+        GroupKind::new(self.body.text(&["spec", "group"]), self.body.text(&["spec", "names", "kind"]))
     }
 
     pub fn diagnostic(&self, message: impl Into<String>) -> Diagnostic {
@@ -162,7 +171,7 @@ pub enum Rules {
 impl App {
     pub fn new(name: AppName, source: String, namespace: &str, manifests: Vec<Manifest>) -> Self {
         let mut checksum = Sha256::new();
-        manifests.iter().for_each(|manifest| checksum.update(manifest.body.to_string()));
+        manifests.iter().for_each(|manifest| checksum.update(manifest.body.json().to_string()));
         Self {
             name,
             source,

@@ -17,6 +17,7 @@ pub mod jq;
 pub mod json;
 pub mod kinds;
 pub mod lease;
+mod manifest_body;
 pub mod object;
 pub mod operation;
 pub mod options;
@@ -39,6 +40,7 @@ pub use destination::Destinations;
 pub use diagnostic::{Diagnostic, Origin};
 pub use id::{GroupKind, ObjectId, Uid, WatchScope};
 pub use json::JsonExt;
+pub use manifest_body::Body;
 pub use object::Object;
 pub use options::SyncOptions;
 

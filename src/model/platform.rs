@@ -50,9 +50,10 @@ pub struct Declared {
 
 impl Declared {
     pub fn of(manifest: &Manifest) -> Self {
-        let names = |key| annotations::names(&manifest.body, key).map(str::to_owned).collect();
+        let body = manifest.body.json();
+        let names = |key| annotations::names(&body, key).map(str::to_owned).collect();
         Self {
-            ignored_orphans: OrphanRule::of_project(&manifest.body),
+            ignored_orphans: OrphanRule::of_project(&body),
             delete: manifest.options.delete,
             wave: manifest.wave,
             apps: names(DEPENDS_ON_APP),

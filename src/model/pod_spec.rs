@@ -28,10 +28,13 @@ pub fn template<'a>(kind: &GroupKind, object: &'a Value) -> Option<&'a Value> {
     Some(template_path(kind)?.iter().fold(object, |place, key| &place[key]))
 }
 
+pub fn template_of(workload: &Manifest) -> Option<Value> {
+    Some(workload.body.at(template_path(&workload.id.kind)?).json())
+}
+
 pub fn config_uses(workload: &Manifest) -> Vec<ConfigUse> {
-    let Some(spec) = template(&workload.id.kind, &workload.body).map(|template| &template["spec"]) else {
-        return Vec::new();
-    };
+    let Some(template) = template_of(workload) else { return Vec::new() };
+    let spec = &template["spec"];
     let containers = || spec.list("/initContainers").iter().chain(spec.list("/containers"));
     let mut uses = Vec::new();
     let mut note = |holder: &Value, fields: [&str; 2], key: Option<&str>, is_read_at_start: bool| {

@@ -13,7 +13,7 @@ const ROLL_ON_CONFIG: &str = "wavedeck.dev/roll-on-config";
 const STAMP_PREFIX: &str = "checksum.wavedeck.dev";
 
 fn asks_to_roll(workload: &Manifest) -> bool {
-    annotations::get(&workload.body, ROLL_ON_CONFIG) == Some("true")
+    workload.body.annotation(ROLL_ON_CONFIG) == Some("true")
 }
 
 /// Puts a checksum of each ConfigMap and Secret of this app on the pod templates that use it and ask for that.
@@ -32,7 +32,7 @@ pub fn stamp(manifests: &mut BTreeMap<ObjectId, Manifest>, warnings: &mut Vec<Di
             continue;
         };
         for config in used {
-            let checksum = format!("{:x}", Sha256::digest(config_data(&config.body).to_string()));
+            let checksum = format!("{:x}", Sha256::digest(config_data(&config.body.json()).to_string()));
             workload.body.put(&[path, &["metadata", "annotations", &stamp_key(&config.id)]].concat(), checksum);
         }
         manifests.insert(workload.id.clone(), workload);
@@ -108,8 +108,11 @@ fn alters(config: &Apply, used: &ConfigUse) -> bool {
     else {
         return false;
     };
-    let after = config.expected.as_ref().map_or(&config.manifest.body, |expected| expected.json());
-    let (before, after) = (config_data(live.json()), config_data(after));
+    let after = match &config.expected {
+        Some(expected) => config_data(expected.json()),
+        None => config_data(&config.manifest.body.json()),
+    };
+    let before = config_data(live.json());
     used.key.as_ref().map_or(before != after, |key| before[key] != after[key])
 }
 

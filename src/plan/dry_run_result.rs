@@ -36,7 +36,7 @@ impl Preview {
         match (&self.live, &self.answer) {
             (Some(live), DryRun::Accepted(result)) => {
                 // A kind without a status subresource takes its status from the manifest.
-                let sets_status = manifest.body.get("status").is_some() && live.version() == result.version();
+                let sets_status = manifest.body.has("status") && live.version() == result.version();
                 ignore::same_content(&manifest.ignored, live, result)
                     && !(sets_status && live.json()["status"] != result.json()["status"])
             }
@@ -163,7 +163,7 @@ impl<'a> Judge<'a> {
                 }
                 None => {
                     if error.cause == ApiErrorKind::Forbidden
-                        && staying.is_some_and(|live| json::contains(live.json(), &manifest.body))
+                        && staying.is_some_and(|live| json::contains(live.json(), &manifest.body.json()))
                     {
                         apply.change = Change::Unchanged;
                     }
@@ -242,8 +242,8 @@ fn explains(provider: &Manifest, user: &Manifest, error: &ApiError) -> bool {
     let is_near = provider.id.namespace.is_empty() || provider.id.namespace == user.id.namespace;
     match &*provider.id.kind.kind {
         _ if provider.id == user.id || !is_near => false,
-        _ if provider.id.kind == kinds::CRD => defined_kind(&provider.body) == user.id.kind,
-        "APIService" => provider.body["spec"]["group"] == *user.id.kind.group,
+        _ if provider.id.kind == kinds::CRD => provider.defined_kind() == user.id.kind,
+        "APIService" => provider.body.at(&["spec", "group"]).as_str() == Some(&user.id.kind.group),
         _ if error.cause == ApiErrorKind::Schema => false,
         "Namespace" => {
             provider.id.name == user.id.namespace

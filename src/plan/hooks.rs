@@ -37,7 +37,8 @@ pub fn instances(written: &Manifest, operation: &OperationRecord) -> Vec<Manifes
         {
             manifest.body.put(&["metadata", "annotations", name], &**value);
         }
-        let finalizers = manifest.body.list("/metadata/finalizers").iter().cloned().chain([hook::FINALIZER.into()]);
+        let written = manifest.body.at(&["metadata", "finalizers"]).json();
+        let finalizers = written.list("").iter().cloned().chain([hook::FINALIZER.into()]);
         manifest.body.put(&["metadata", "finalizers"], finalizers.collect::<Value>());
         manifest
     };

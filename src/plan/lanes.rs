@@ -58,7 +58,8 @@ impl Lanes {
             manifests.iter().map(|manifest| manifest.lane.as_str()).chain(["default"]).collect();
         let (mut lanes, mut problems) = (Self::default(), Vec::new());
         for manifest in manifests {
-            for name in annotations::names(&manifest.body, SYNC_WAVE_DEPENDS).filter(|name| !known.contains(name)) {
+            let metadata = manifest.body.metadata_only();
+            for name in annotations::names(&metadata, SYNC_WAVE_DEPENDS).filter(|name| !known.contains(name)) {
                 let fix = text::nearest(name, known.iter().copied()).map_or_else(
                     || format!("use one of {}", text::some_of(&known, 10)),
                     |near| format!("did you mean {near}?"),
@@ -72,7 +73,7 @@ impl Lanes {
                         .fix(fix),
                 );
             }
-            if let Err(cycle) = lanes.add(&manifest.lane, &manifest.body, manifest.origin.as_ref()) {
+            if let Err(cycle) = lanes.add(&manifest.lane, &metadata, manifest.origin.as_ref()) {
                 problems.push(
                     manifest
                         .diagnostic(format!("the lanes form a cycle{cycle}"))

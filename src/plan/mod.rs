@@ -133,13 +133,13 @@ impl AppPlan {
         plan.steps.extend(hooks::cleanup(
             live.tracked.iter().filter(|object| hooks::is_leftover(object, &targets.operation.id)),
         ));
-        plan.follow_conduct();
+        plan.follow_run_policy();
         plan.warnings.extend(config_rollout::warnings(&plan.steps, &targets.left_out));
         plan
     }
 
     /// Sorts the phases, and says which steps are not waited for.
-    fn follow_conduct(&mut self) {
+    fn follow_run_policy(&mut self) {
         let RunPolicy { rules, has_dependants, is_unawaited } = self.app.run_policy;
         // Stable, so each phase keeps its own order of lanes and waves.
         self.steps.sort_by_key(|step| match step.phase {
@@ -197,7 +197,7 @@ impl AppPlan {
         if action == OperationKind::Delete {
             let applied =
                 resolve(OperationKind::Sync).manifests.into_iter().filter(|manifest| manifest.hook().is_none());
-            live.tracked = applied.map(|manifest| Object::new(manifest.body.clone())).collect();
+            live.tracked = applied.map(|manifest| Object::new(manifest.body.json())).collect();
         }
         Self::new(&resolve(action), &live, &catalog, &Pruning { enabled: false, state_namespace })
     }

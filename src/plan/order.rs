@@ -94,7 +94,7 @@ pub fn place(targets: &Targets) -> Vec<Place> {
         });
     }
     for crd in of_kind(kinds::CRD) {
-        let defined = defined_kind(&crd.body);
+        let defined = crd.defined_kind();
         hoist(&mut places, &crd.id, |user| user.kind == defined);
     }
     places.sort_by_key(Place::position);

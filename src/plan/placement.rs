@@ -19,7 +19,7 @@ pub fn placed(written: &Manifest, namespaced: bool, app: &App) -> Manifest {
     let mut manifest = Manifest { options: written.options.or(app.options), ..written.clone() };
     if !namespaced {
         manifest.id.namespace.clear();
-        manifest.body.take_at(&["metadata", "namespace"]);
+        manifest.body.remove(&["metadata", "namespace"]);
     } else if manifest.id.namespace.is_empty() {
         manifest.id.namespace.clone_from(&app.namespace);
         manifest.body.put(&["metadata", "namespace"], app.namespace.as_str());
@@ -27,8 +27,10 @@ pub fn placed(written: &Manifest, namespaced: bool, app: &App) -> Manifest {
     manifest.ignored = app.ignored.iter().filter(|rule| rule.matches(&manifest.id)).cloned().collect();
     if app.run_policy.rules == Rules::ArgoCd {
         let is_for_delete = manifest.hook().is_some_and(|hook| hook.phases.iter().all(|phase| phase.is_for_delete()));
-        (manifest.lane, manifest.wave) =
-            (Lane::default(), if is_for_delete { Wave(0) } else { annotations::wave_in_argo_cd(&manifest.body) });
+        (manifest.lane, manifest.wave) = (
+            Lane::default(),
+            if is_for_delete { Wave(0) } else { annotations::wave_in_argo_cd(&manifest.body.metadata_only()) },
+        );
     }
     manifest
 }

@@ -52,7 +52,7 @@ impl SiblingApps {
                 self.providers.push((app.name.clone(), Arc::new(placement::placed(manifest, is_namespaced, app))));
                 self.kinds.extend(
                     (*kind == kinds::CRD)
-                        .then(|| KindInfo::from_crd(&manifest.body))
+                        .then(|| KindInfo::from_crd(&manifest.body.json()))
                         .map(|info| (info.kind.clone(), info)),
                 );
             }

@@ -338,8 +338,11 @@ impl Item {
     pub fn must_last(&self) -> bool {
         let Work::Apply(Apply { manifest, expected, .. }) = &self.work else { return false };
         // A webhook may add a TTL, which the dry run shows.
-        let body = expected.as_ref().map_or(&manifest.body, Object::json);
-        manifest.hook().is_none() && !kinds::expires(&self.id.kind, body)
+        let expires = match expected {
+            Some(expected) => kinds::expires(&self.id.kind, expected.json()),
+            None => kinds::expires(&self.id.kind, &manifest.body.json()),
+        };
+        manifest.hook().is_none() && !expires
     }
 
     /// Hooks run at every sync, so they are no difference between the source and the cluster.
@@ -364,7 +367,7 @@ impl Item {
             Work::Apply(Apply { change, manifest, .. })
                 if matches!(change, Change::Create | Change::Apply) || self.is_hook() =>
             {
-                diff::unified(None, Some(&manifest.body))
+                diff::unified(None, Some(&manifest.body.json()))
             }
             Work::Apply(Apply { live, expected: Some(expected), .. }) => {
                 diff::unified(live.as_ref().map(Object::json), Some(expected.json()))
@@ -372,7 +375,7 @@ impl Item {
             // With no dry run to go by, the best guess is the manifest laid over the live object.
             Work::Apply(Apply { live, manifest, .. }) => {
                 let mut guess = live.as_ref().map_or(Value::Null, |live| live.json().clone());
-                crate::model::json::overlay(&mut guess, &manifest.body);
+                crate::model::json::overlay(&mut guess, &manifest.body.json());
                 diff::unified(live.as_ref().map(Object::json), Some(&guess))
             }
             Work::Prune(object) => diff::unified(Some(object.json()), None),

@@ -52,7 +52,7 @@ impl Targets {
             .iter()
             .filter(|manifest| manifest.id.kind == kinds::CRD && !matches!(manifest.role, Role::Skipped(_)));
         let defined: HashMap<GroupKind, KindInfo> =
-            crds.map(|crd| KindInfo::from_crd(&crd.body)).map(|info| (info.kind.clone(), info)).collect();
+            crds.map(|crd| KindInfo::from_crd(&crd.body.json())).map(|info| (info.kind.clone(), info)).collect();
         let is_sync = operation.action == OperationKind::Sync;
         let (lanes, mistakes) = Lanes::declared(&app.manifests);
         // A delete has only the hooks, so lanes may be missing.
@@ -89,7 +89,7 @@ impl Targets {
         let runs_on_delete = |manifest: &&Manifest| {
             manifest.hook().is_some_and(|hook| hook.phases.iter().any(|phase| phase.is_for_delete()))
         };
-        let delete_hooks = by_id.values().filter(runs_on_delete).map(|manifest| manifest.body.clone()).collect();
+        let delete_hooks = by_id.values().filter(runs_on_delete).map(|manifest| manifest.body.json()).collect();
 
         // As in Argo CD, a partial sync runs no hooks.
         let is_chosen = |manifest: &Manifest, pattern: &ObjectPattern| {

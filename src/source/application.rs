@@ -149,7 +149,7 @@ pub fn typed<T: DeserializeOwned>(value: &Value, field: &str) -> Result<T, Diagn
 
 impl Application {
     pub fn read(name: AppName, manifest: &Manifest) -> Result<Self, Diagnostic> {
-        let spec: Spec = typed(&manifest.body["spec"], "spec")?;
+        let spec: Spec = typed(&manifest.body.at(&["spec"]).json(), "spec")?;
         let sources = if spec.sources.is_empty() { vec![spec.source] } else { spec.sources };
         if sources.iter().any(|source| source["repoURL"].as_str().is_none_or(str::is_empty)) {
             return Err(Diagnostic::new("it has no source with a repoURL").fix("add spec.source.repoURL"));
@@ -189,7 +189,7 @@ impl Application {
 
 /// For an ApplicationSet, the project of its apps.
 pub fn project_of(manifest: &Manifest) -> &str {
-    let spec = &manifest.body["spec"];
-    let project = spec["project"].as_str().or(spec["template"]["spec"]["project"].as_str());
+    let in_template = || manifest.body.at(&["spec", "template", "spec", "project"]).as_str();
+    let project = manifest.body.at(&["spec", "project"]).as_str().or_else(in_template);
     project.filter(|project| !project.is_empty() && !project.contains("{{")).unwrap_or("default")
 }

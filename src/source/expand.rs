@@ -204,7 +204,7 @@ impl Expansion<'_> {
         // In another namespace it is another Application, whose objects would go unread.
         let (one, other) = (&first.id.namespace, &definition.id.namespace);
         let is_the_same = one == other || one.is_empty() || other.is_empty();
-        if ["source", "sources"].iter().any(|key| first.body["spec"][key] != definition.body["spec"][key]) {
+        if ["source", "sources"].iter().any(|key| first.body.at(&["spec", key]) != definition.body.at(&["spec", key])) {
             let place = first.origin.as_ref().map(|origin| format!(" at {origin}")).unwrap_or_default();
             let message = format!("this source of the app {name} is not read, since it has another one{place}");
             self.platform.warnings.push(definition.diagnostic(message).fix("make the two Applications the same"));
@@ -249,7 +249,7 @@ impl Expansion<'_> {
             options: self.source.options.or(application.options),
             warnings: found.warnings,
             timeout: definition.timeout,
-            definition: Some(definition.body.clone()),
+            definition: Some(definition.body.json()),
             namespace_metadata: application.namespace_metadata,
             ignored: application.ignored,
             stray_checkout: rendered.objection,

@@ -32,7 +32,7 @@ fn encodings_and_line_endings_do_not_change_the_app() {
     ];
     assert!(load(&utf16(&crlf, u16::to_le_bytes)).unwrap_err()[0].to_string().contains("save the file as UTF-8"));
     let plain = load(text.as_bytes()).unwrap();
-    assert_eq!(plain.manifests[0].body["data"]["script"], "é 😀\ntwo\n");
+    assert_eq!(plain.manifests[0].body.json()["data"]["script"], "é 😀\ntwo\n");
     for (index, variant) in variants.iter().enumerate() {
         assert_eq!(load(variant).unwrap().revision, plain.revision, "variant {index}");
     }
@@ -52,7 +52,7 @@ fn json_streams_and_lists_give_their_objects_with_lines() {
 #[test]
 fn a_duplicate_key_warns_and_the_last_wins() {
     let app = load(format!("{HEAD}data:\n  k: one\n  k: two\n").as_bytes()).unwrap();
-    assert_eq!(app.manifests[0].body["data"]["k"], "two");
+    assert_eq!(app.manifests[0].body.json()["data"]["k"], "two");
     assert!(app.warnings[0].to_string().starts_with("app.yaml:7: the key \"k\" is set twice"));
     assert_eq!(load(format!("{HEAD}x: &x {{k: one}}\ndata: {{<<: *x, k: two}}\n").as_bytes()).unwrap().warnings, []);
 }
@@ -128,7 +128,7 @@ fn the_size_of_a_document_is_that_of_its_json_with_aliases_expanded() {
 fn an_export_from_a_cluster_loses_the_server_s_fields() {
     let app =
         load(format!("{HEAD}  uid: u\n  resourceVersion: '7'\n  creationTimestamp: null\n  labels:\n").as_bytes());
-    assert_eq!(app.unwrap().manifests[0].body["metadata"], json!({"name": "a"}));
+    assert_eq!(app.unwrap().manifests[0].body.json()["metadata"], json!({"name": "a"}));
 }
 
 proptest! {

@@ -76,7 +76,8 @@ pub fn write(collection: &Collection, name: &str, write: &Write, mode: Mode) -> 
     };
     let (method, content_type, body) = match write {
         Write::Apply(body) => {
-            query.extend([&manager, "force=true", checked(&Validation::Strict)]);
+            // An apply always refuses unknown fields. Strict would only parse it again, for duplicate keys that it cannot have.
+            query.extend([&manager, "force=true", checked(&Validation::Ignore)]);
             (Method::PATCH, "application/apply-patch+yaml", yaml_safe(&body.to_string()))
         }
         Write::Create(body, validation) => {

@@ -288,7 +288,7 @@ impl Drawing<'_> {
             let declared = written
                 .iter()
                 .find(|(_, manifest)| is_made_from(&id, manifest))
-                .map(|(_, manifest)| wave_in_argo_cd(&manifest.body));
+                .map(|(_, manifest)| wave_in_argo_cd(&manifest.body.metadata_only()));
             let change =
                 if self.app.is_busy() || self.app.is_out_of_sync() { Change::Create } else { Change::Unchanged };
             let wave = self.app.live_wave(self.view, &id).or(declared).or(stored).unwrap_or_default();

@@ -160,7 +160,8 @@ async fn assess(gate: &Gate, settings: &Settings, inputs: &PlanInputs, crds: &[O
             return None;
         };
         let live = item.overwritten();
-        updates::may_delete(&item.id, live, &apply.manifest.body).then(|| (apply.manifest.clone(), live.cloned()))
+        updates::may_delete(&item.id, live, &apply.manifest.body.json())
+            .then(|| (apply.manifest.clone(), live.cloned()))
     };
     let applies: Vec<_> = plan.items().filter_map(risky).collect();
     plan.problems.extend(undeletable(gate, deletions.iter().map(|deletion| &deletion.object)).await);
@@ -197,8 +198,7 @@ async fn preview(gate: &Gate, manifest: &Manifest, live: Option<Object>, known: 
     }
     let attempt = async |look_again: bool| {
         // Two versions of one object cannot be compared.
-        let other_version =
-            live.as_ref().is_some_and(|live| live.json().text("/apiVersion") != manifest.body.text("/apiVersion"));
+        let other_version = live.as_ref().is_some_and(|live| live.json().text("/apiVersion") != manifest.api_version());
         let fresh = if look_again || other_version { gate.api.get(&id, Some(manifest.version())).await? } else { None };
         let live = fresh.or_else(|| live.clone());
         Ok(Preview { answer: writes::dry_run(gate, manifest, live.as_ref()).await?, live })

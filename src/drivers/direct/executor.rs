@@ -228,8 +228,9 @@ impl Shared {
 
     /// Workloads first, since a long list is cut.
     fn lasting_objects(&self) -> Vec<ObjectId> {
-        let is_one_off =
-            |item: &Item| item.manifest().is_some_and(|manifest| kinds::is_one_off(&item.id.kind, &manifest.body));
+        let is_one_off = |item: &Item| {
+            item.manifest().is_some_and(|manifest| kinds::is_one_off(&item.id.kind, &manifest.body.json()))
+        };
         let lasting =
             self.plan.items().filter(|item| item.must_last() && item.is_part_of_the_app() && !is_one_off(item));
         let mut ids: Vec<ObjectId> = lasting.map(|item| item.id.clone()).collect();

@@ -91,12 +91,8 @@ impl ItemRun {
             return None;
         }
 
-        let allowed = apply
-            .manifest
-            .body
-            .int("/spec/activeDeadlineSeconds")
-            .and_then(|seconds| seconds.try_into().ok())
-            .map(Duration::from_secs);
+        let allowed =
+            apply.manifest.body.at(&["spec", "activeDeadlineSeconds"]).json().as_u64().map(Duration::from_secs);
         let deadline = allowed.map(|allowed| run.since.saturating_add(allowed));
         let unknown = |why: &str| Gate::Fail(format!("outcome unknown: it {why} before its result was seen"));
         let verdict = match live {

@@ -135,7 +135,7 @@ impl Harness {
     /// Answers the oldest call as a server would, and gives the object as it is then.
     pub fn accept(&mut self) -> Value {
         let json = match &self.calls[0].2 {
-            Call::Apply { manifest, .. } => manifest.body.clone().with("/metadata/uid", manifest.id.to_string()),
+            Call::Apply { manifest, .. } => manifest.body.json().with("/metadata/uid", manifest.id.to_string()),
             Call::RemoveHookFinalizer(object) => object.json().clone().with("/metadata/finalizers", Value::Null),
             other => panic!("unexpected {other:?}"),
         };

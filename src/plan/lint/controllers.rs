@@ -48,9 +48,9 @@ fn of_kind<'a>(scan: &LintScan<'a>, is_wanted: impl Fn(&str) -> bool) -> impl It
         .filter(move |placed| !kinds::is_custom(&placed.manifest.id.kind) && is_wanted(&placed.manifest.id.kind.kind))
 }
 
-fn long_running<'a>(scan: &LintScan<'a>) -> impl Iterator<Item = (Placed<'a>, &'a Value)> {
+fn long_running<'a>(scan: &LintScan<'a>) -> impl Iterator<Item = (Placed<'a>, Value)> {
     let workloads = of_kind(scan, |kind| matches!(kind, "Deployment" | "StatefulSet" | "DaemonSet"));
-    workloads.filter_map(|placed| Some((placed, pod_spec::template(&placed.manifest.id.kind, &placed.manifest.body)?)))
+    workloads.filter_map(|placed| Some((placed, pod_spec::template_of(placed.manifest)?)))
 }
 
 fn names_group(rule: &Value, kind: &GroupKind) -> bool {
@@ -65,28 +65,25 @@ fn operators<'a>(scan: &LintScan<'a>, kind: &GroupKind) -> Vec<Placed<'a>> {
     };
     let roles: Vec<&Manifest> = of_kind(scan, |kind| kind.ends_with("Role"))
         .map(|role| role.manifest)
-        .filter(|role| role.body.list("/rules").iter().any(writes))
+        .filter(|role| role.body.json().list("/rules").iter().any(writes))
         .collect();
     let grants = |binding: &&Manifest| {
         roles.iter().any(|role| {
-            binding.body.text("/roleRef/name") == role.id.name
-                && binding.body.text("/roleRef/kind") == role.id.kind.kind
+            binding.body.text(&["roleRef", "name"]) == role.id.name
+                && binding.body.text(&["roleRef", "kind"]) == role.id.kind.kind
         })
     };
     let bindings = of_kind(scan, |kind| kind.ends_with("RoleBinding")).map(|binding| binding.manifest).filter(grants);
-    let accounts: Vec<&Value> = bindings.flat_map(|binding| binding.body.list("/subjects")).collect();
-    let runs_as = |(workload, template): &(Placed<'_>, &Value)| {
+    let accounts: Vec<Value> = bindings.flat_map(|binding| binding.body.json().list("/subjects").to_vec()).collect();
+    let runs_as = |(workload, template): &(Placed<'_>, Value)| {
         let name = template["spec"]["serviceAccountName"].as_str().unwrap_or("default");
-        accounts.iter().any(|step_results| {
-            step_results["name"] == name
-                && ["", &workload.manifest.id.namespace].contains(&step_results.text("/namespace"))
+        accounts.iter().any(|account| {
+            account["name"] == name && ["", &workload.manifest.id.namespace].contains(&account.text("/namespace"))
         })
     };
     let by_role: Vec<Placed<'a>> = long_running(scan).filter(runs_as).map(|(workload, _)| workload).collect();
-    let crd = scan
-        .all
-        .iter()
-        .find(|placed| placed.manifest.id.kind == kinds::CRD && defined_kind(&placed.manifest.body) == *kind);
+    let crd =
+        scan.all.iter().find(|placed| placed.manifest.id.kind == kinds::CRD && placed.manifest.defined_kind() == *kind);
     let Some(crd) = crd.filter(|_| by_role.is_empty()) else { return by_role };
     let sounds_like_one = |workload: &Placed<'_>| {
         workload.at.app == crd.at.app
@@ -98,21 +95,22 @@ fn operators<'a>(scan: &LintScan<'a>, kind: &GroupKind) -> Vec<Placed<'a>> {
 /// The workloads behind the Services that admit the kind.
 fn webhooks<'a>(scan: &LintScan<'a>, kind: &GroupKind) -> Vec<Placed<'a>> {
     let hooks = of_kind(scan, |kind| kind.ends_with("WebhookConfiguration"))
-        .flat_map(|configuration| configuration.manifest.body.list("/webhooks"));
-    let targets: Vec<&Value> = hooks
+        .flat_map(|configuration| configuration.manifest.body.json().list("/webhooks").to_vec());
+    let targets: Vec<Value> = hooks
         .filter(|hook| hook.list("/rules").iter().any(|rule| names_group(rule, kind)))
-        .map(|hook| &hook["clientConfig"]["service"])
+        .map(|hook| hook["clientConfig"]["service"].clone())
         .collect();
     let is_target = |service: &&Manifest| {
         targets.iter().any(|target| target["name"] == *service.id.name && target["namespace"] == *service.id.namespace)
     };
     let services: Vec<&Manifest> =
         of_kind(scan, |kind| kind == "Service").map(|service| service.manifest).filter(is_target).collect();
-    let serves = |(workload, template): &(Placed<'_>, &Value)| {
+    let serves = |(workload, template): &(Placed<'_>, Value)| {
         let selects =
             |selector: &Value| selector.is_object() && json::contains(&template["metadata"]["labels"], selector);
         services.iter().any(|service| {
-            service.id.namespace == workload.manifest.id.namespace && selects(&service.body["spec"]["selector"])
+            service.id.namespace == workload.manifest.id.namespace
+                && selects(&service.body.at(&["spec", "selector"]).json())
         })
     };
     long_running(scan).filter(serves).map(|(workload, _)| workload).collect()

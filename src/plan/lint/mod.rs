@@ -121,10 +121,8 @@ fn requirements(manifest: &Manifest, crds: &HashMap<GroupKind, &ObjectId>) -> Ve
     let id = &manifest.id;
     let mut needed: Vec<ObjectId> = crds.get(&id.kind).map(|crd| (*crd).clone()).into_iter().collect();
     needed.extend((!id.namespace.is_empty()).then(|| ObjectId::of_namespace(&id.namespace)));
-    if let Some(spec) = pod_spec::template(&id.kind, &manifest.body)
-        .map(|template| &template["spec"])
-        .filter(|_| id.kind.kind != "CronJob")
-    {
+    if let Some(template) = pod_spec::template_of(manifest).filter(|_| id.kind.kind != "CronJob") {
+        let spec = &template["spec"];
         needed.extend(pod_spec::config_uses(manifest).into_iter().filter(|used| !used.is_optional).map(|used| used.id));
         needed.push(ObjectId::new(kinds::SERVICE_ACCOUNT, &id.namespace, spec.text("/serviceAccountName")));
         needed.extend(
@@ -141,7 +139,7 @@ fn needs(scan: &LintScan<'_>) -> Vec<Finding> {
         .all
         .iter()
         .filter(|placed| placed.manifest.id.kind == kinds::CRD)
-        .map(|crd| (defined_kind(&crd.manifest.body), &crd.manifest.id))
+        .map(|crd| (crd.manifest.defined_kind(), &crd.manifest.id))
         .collect();
     let (mut findings, mut told) = (Vec::new(), HashSet::new());
     for &user in &scan.all {
@@ -211,13 +209,13 @@ fn argo_cd(scan: &LintScan<'_>) -> Vec<Finding> {
                 "lane",
                 format!(
                     "Argo CD knows no lanes: it reads the wave {lane}/{wave} of {id} as {}",
-                    annotations::wave_in_argo_cd(body)
+                    annotations::wave_in_argo_cd(&body.metadata_only())
                 ),
             )
         } else if options.prune_first == Some(true) {
             ("prune", format!("Argo CD ignores PruneFirst=true, and would prune {id} among the applies"))
         } else if id.kind == kinds::APPLICATION
-            && [DEPENDS_ON_APP, DEPENDS_ON_PROJECT].iter().any(|key| annotations::get(body, key).is_some())
+            && [DEPENDS_ON_APP, DEPENDS_ON_PROJECT].iter().any(|key| body.annotation(key).is_some())
         {
             (
                 "depends",

@@ -22,7 +22,7 @@ pub(super) struct Expanded {
 }
 
 pub(super) fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagnostic>) -> Expanded {
-    let (spec, mut expanded) = (&set.body["spec"], Expanded::default());
+    let (spec, mut expanded) = (&set.body.at(&["spec"]).json(), Expanded::default());
     if spec.text("/strategy/type") == "RollingSync" {
         let problem = set.diagnostic(format!(
             "the RollingSync of the ApplicationSet {} is not followed, so its apps run side by side",
@@ -46,7 +46,7 @@ pub(super) fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagn
 pub fn listed_names(set: &Value) -> Option<BTreeSet<String>> {
     let set = Manifest::new(set.clone(), None).ok()?;
     let mut names = BTreeSet::new();
-    for generator in set.body.list("/spec/generators") {
+    for generator in set.body.json().list("/spec/generators") {
         let applications = generate(&set, generator, None, &mut Vec::new()).ok()?;
         names.extend(applications.into_iter().map(|application| application.id.name));
     }
@@ -59,7 +59,7 @@ fn generate(
     repos: Option<&Repos<'_>>,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<Vec<Manifest>, Diagnostic> {
-    let (spec, mut applications) = (&set.body["spec"], Vec::new());
+    let (spec, mut applications) = (&set.body.at(&["spec"]).json(), Vec::new());
     let dialect = Dialect::of(spec);
     let kinds: Vec<_> = generator.as_object().into_iter().flatten().filter(|(key, _)| *key != "selector").collect();
     let [(kind, settings)] = kinds[..] else {
@@ -95,7 +95,7 @@ fn filled(template: &Value) -> Value {
 }
 
 fn application(set: &Manifest, mut body: Value, dialect: Dialect, parameters: &Value) -> Result<Manifest, Diagnostic> {
-    if let Some(patch) = set.body["spec"]["templatePatch"].as_str() {
+    if let Some(patch) = set.body.at(&["spec", "templatePatch"]).as_str() {
         for patch in
             super::values(&Input::text("its templatePatch", &dialect.text("templatePatch", patch, parameters)?))?
         {
@@ -107,8 +107,9 @@ fn application(set: &Manifest, mut body: Value, dialect: Dialect, parameters: &V
     if annotations::get(&body, SYNC_WAVE).is_none() {
         body.put(&["metadata", "annotations", SYNC_WAVE], set.wave.to_string());
     }
+    let of_set = set.body.metadata_only();
     for key in [annotations::DEPENDS_ON_APP, annotations::DEPENDS_ON_PROJECT] {
-        let names: Vec<&str> = annotations::names(&body, key).chain(annotations::names(&set.body, key)).collect();
+        let names: Vec<&str> = annotations::names(&body, key).chain(annotations::names(&of_set, key)).collect();
         if !names.is_empty() {
             let names = names.join(",");
             body.put(&["metadata", "annotations", key], names);

@@ -158,7 +158,7 @@ fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
                     (format!("YAML of {id}, metadata only"), plain(live.json()))
                 }
                 (Lookup::Present(live), _) => (format!("YAML of {id}, live"), plain(live.json())),
-                (_, Some(manifest)) => (format!("YAML of {id}, from the source"), plain(&manifest.body)),
+                (_, Some(manifest)) => (format!("YAML of {id}, from the source"), plain(&manifest.body.json())),
                 (Lookup::Absent, None) => (format!("YAML of {id}"), remark("It is not in the cluster.")),
                 (Lookup::Unknown(why), None) => (format!("YAML of {id}"), remark(&format!("Cannot see it: {why}"))),
             }

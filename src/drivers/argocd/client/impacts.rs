@@ -118,7 +118,9 @@ impl ArgoClient {
                 self.note_replaced(id, &mut declared).await?;
             }
             let live = app.lookup(self.view(), id).object();
-            if resource.is_out_of_sync() && (id.kind == kinds::APPLICATION_SET || updates::may_delete(id, live, body)) {
+            if resource.is_out_of_sync()
+                && (id.kind == kinds::APPLICATION_SET || updates::may_delete(id, live, &body.json()))
+            {
                 declared.updates.push(impacts::outcome(&gate, &manifest, live).await?);
             }
         }
