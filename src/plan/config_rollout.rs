@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Apply, Change, Item, Step, Work};
 use crate::model::pod_spec::{self, ConfigUse, config_data};
-use crate::model::{Diagnostic, JsonExt, Manifest, ObjectId, annotations, kinds};
+use crate::model::{Diagnostic, Manifest, ObjectId, kinds};
 
 const ROLL_ON_CONFIG: &str = "wavedeck.dev/roll-on-config";
 const STAMP_PREFIX: &str = "checksum.wavedeck.dev";

@@ -8,7 +8,6 @@ use super::step::TAKES_OVER_UNTRACKED;
 use super::targets::Targets;
 use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks};
 use crate::cluster::{ApiError, ApiErrorKind};
-use crate::model::object::defined_kind;
 use crate::model::{
     Catalog, Diagnostic, Manifest, Object, ObjectId, field_resets, fields, hook, ignore, json, kinds, text,
 };

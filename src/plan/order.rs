@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::Phase;
 use super::step::Position;
 use super::targets::Targets;
-use crate::model::object::defined_kind;
 use crate::model::{GroupKind, Lane, Manifest, ObjectId, Wave, kinds};
 
 /// Argo CD's order, by kind name alone. Every other kind comes after these.

@@ -14,7 +14,7 @@ use crate::model::catalog::KindInfo;
 use crate::model::hook::{HookPhase, Role};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::{OperationKind, OperationRecord, Verdict};
-use crate::model::{App, Catalog, Diagnostic, GroupKind, JsonExt, Manifest, ObjectId, WatchScope, kinds, text};
+use crate::model::{App, Catalog, Diagnostic, GroupKind, Manifest, ObjectId, WatchScope, kinds, text};
 
 #[derive(Clone, Debug)]
 pub struct Targets {

@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::{Finding, LintScan, Order, Placed};
-use crate::model::object::defined_kind;
 use crate::model::{GroupKind, JsonExt, Manifest, json, kinds, pod_spec};
 
 pub(super) fn check<'a>(scan: &LintScan<'a>) -> Vec<Finding> {

@@ -8,7 +8,6 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::{Plan, StepRef};
 use crate::model::annotations::{self, DEPENDS_ON_APP, DEPENDS_ON_PROJECT};
 use crate::model::app::Rules;
-use crate::model::object::defined_kind;
 use crate::model::platform::Platform;
 use crate::model::{AppName, Diagnostic, GroupKind, JsonExt, Manifest, ObjectId, Wave, kinds, pod_spec, text};
 
