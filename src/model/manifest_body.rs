@@ -3,9 +3,11 @@
 //! A `serde_json` map takes over 600 bytes however few keys it has, and every plan holds its own changed copy of each
 //! manifest. Here a copy shares all that it has not changed, and becomes a `Value` only while it is read or sent.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Number, Value};
+
+use super::annotations::TRACKING_ID;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Body(Shape);
@@ -25,6 +27,15 @@ type Field = (Arc<str>, Body);
 
 static NULL: Body = Body(Shape::Null);
 
+/// The keys that nearly every manifest has are allocated once.
+fn shared_key(key: &str) -> Arc<str> {
+    static COMMON: LazyLock<[Arc<str>; 9]> = LazyLock::new(|| {
+        ["apiVersion", "kind", "metadata", "name", "namespace", "annotations", "labels", "spec", TRACKING_ID]
+            .map(Arc::from)
+    });
+    COMMON.iter().find(|common| ***common == *key).map_or_else(|| key.into(), Arc::clone)
+}
+
 impl From<&Value> for Body {
     fn from(value: &Value) -> Self {
         Self(match value {
@@ -34,8 +45,7 @@ impl From<&Value> for Body {
             Value::String(text) => Shape::Text(text.as_str().into()),
             Value::Array(items) => Shape::List(items.iter().map(Self::from).collect()),
             Value::Object(map) => {
-                let mut fields: Vec<Field> =
-                    map.iter().map(|(key, value)| (key.as_str().into(), value.into())).collect();
+                let mut fields: Vec<Field> = map.iter().map(|(key, value)| (shared_key(key), value.into())).collect();
                 fields.sort_by(|left, right| left.0.cmp(&right.0));
                 Shape::Map(fields.into())
             }
@@ -100,7 +110,7 @@ impl Body {
         let mut fields = self.fields().to_vec();
         match self.position(key) {
             Ok(index) => fields[index].1 = fields[index].1.with(rest, value),
-            Err(index) => fields.insert(index, ((*key).into(), NULL.with(rest, value))),
+            Err(index) => fields.insert(index, (shared_key(key), NULL.with(rest, value))),
         }
         Self(Shape::Map(fields.into()))
     }

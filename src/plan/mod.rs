@@ -126,7 +126,7 @@ impl AppPlan {
         let first_prune = pruned.steps.first().map(|step| step.phase);
         let judge = dry_run_result::Judge::new(targets, &placed, &live.previews, catalog, first_prune);
         let items = placed.iter().filter_map(|place| Some((place.position(), judge.item(place, &mut plan.problems)?)));
-        plan.steps = Step::group(StepAction::Apply, items.collect::<Vec<_>>());
+        plan.steps = Step::group(StepAction::Apply, items);
         targets.lanes.arrange(&mut plan.steps);
         plan.warnings.extend(pruned.warning);
         plan.steps.extend(pruned.steps);

@@ -7,7 +7,7 @@ use super::{Context, ItemRun, ItemState};
 use crate::engine::{ItemNotice, View};
 use crate::health::gate::{self, Verdict as Gate};
 use crate::model::operation::Verdict;
-use crate::model::{JsonExt, Moment, Object, hook, text};
+use crate::model::{Moment, Object, hook, text};
 use crate::plan::{Apply, Item};
 
 #[derive(Debug)]
