@@ -32,6 +32,8 @@ pub struct Client {
     finished: Arc<tokio::sync::Mutex<u64>>,
     begun: Arc<AtomicU64>,
     limiter: Arc<Limiter>,
+    /// No plan waits for a watch to open, so reads and writes must not queue behind that.
+    watch_limiter: Arc<Limiter>,
     needed_secrets: Arc<Mutex<NeededSecrets>>,
     pub(super) heartbeat: Arc<Heartbeat>,
 }
@@ -52,6 +54,7 @@ impl Client {
             begun: Arc::default(),
             heartbeat: Arc::default(),
             limiter: Arc::new(Limiter::new(concurrency.max(1).into())),
+            watch_limiter: Arc::new(Limiter::new(concurrency.max(1).into())),
             needed_secrets: Arc::default(),
         }
     }
@@ -61,9 +64,12 @@ impl Client {
         self.limiter.limit()
     }
 
-    /// Whether the server has turned a request away with 429.
-    pub fn was_throttled(&self) -> bool {
-        self.limiter.was_throttled()
+    /// The lowered limit, once the server has turned a request away with 429.
+    pub fn throttled_to(&self) -> Option<usize> {
+        [&self.limiter, &self.watch_limiter]
+            .into_iter()
+            .find(|limiter| limiter.was_throttled())
+            .map(|limiter| limiter.limit())
     }
 
     pub fn cluster(&self) -> &dyn Cluster {
@@ -177,8 +183,12 @@ impl Client {
         version: &str,
     ) -> ApiResult<BoxStream<'static, ApiResult<WatchEvent>>> {
         let asked = detail_to_ask_for(collection, detail);
-        // A watch takes one of the server's seats only while it opens.
-        let events = self.limited(&collection.kind, self.cluster.watch(collection, asked, version)).await?;
+        // A watch takes one of the server's seats only while it opens. Once those are scarce, it shares the one limit.
+        let opening = async {
+            let request = self.cluster.watch(collection, asked, version);
+            if self.throttled_to().is_some() { self.limited(&collection.kind, request).await } else { request.await }
+        };
+        let events = self.watch_limiter.run(self.cluster.limits().watches, opening).await?;
         let (client, reads_secrets) = (self.clone(), asked != detail && detail == Detail::Whole);
         let complete = move |event| {
             let client = client.clone();

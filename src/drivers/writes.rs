@@ -63,7 +63,7 @@ async fn send(gate: &Gate, manifest: &Manifest, live: Option<&Object>, mode: Mod
             .into_iter()
             .for_each(|creator| body.put(&["metadata", "annotations", annotations::CREATED_BY], creator));
     }
-    let is_risky = updates::may_delete(&manifest.id, live.as_ref(), &manifest.body.json());
+    let is_risky = updates::applying_may_delete(manifest, live.as_ref());
     let switch = live.as_ref().and_then(|live| strategy_switch(manifest, live));
     match (switch, mode) {
         (Some(field), Mode::DryRun) => drop(body.take_at(&["spec", field])),

@@ -134,9 +134,9 @@ impl StepRun {
             let live = store.lookup(&item.id).object();
             let is_in_the_way =
                 |live: &Object| live.is_terminating() || self.items[index].deletion_target.as_ref() == Some(live.uid());
-            let is_risky = updates::may_delete(&item.id, live, &apply.manifest.body.json())
+            let is_risky = !item::needs_no_write(item, store)
                 && !live.is_some_and(is_in_the_way)
-                && !item::needs_no_write(item, store);
+                && updates::applying_may_delete(&apply.manifest, live);
             is_risky.then(|| (apply.manifest.clone(), live.cloned()))
         };
         among.filter_map(risky).collect()

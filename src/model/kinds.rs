@@ -147,15 +147,14 @@ pub fn runs_to_completion(kind: &GroupKind) -> bool {
 }
 
 /// The cluster removes it by itself after a while, as it does a Job with a TTL.
-pub fn expires(kind: &GroupKind, body: &serde_json::Value) -> bool {
-    let has_ttl = ["ttlSecondsAfterFinished", "ttlStrategy"].iter().any(|field| !body["spec"][field].is_null());
+pub fn expires(kind: &GroupKind, is_set_in_spec: impl Fn(&str) -> bool) -> bool {
+    let has_ttl = ["ttlSecondsAfterFinished", "ttlStrategy"].into_iter().any(is_set_in_spec);
     has_ttl || matches!(kind.pair(), ("", "Event") | ("certificates.k8s.io", "CertificateSigningRequest"))
 }
 
 /// It does its work once, so people remove it when it has finished.
-pub fn is_one_off(kind: &GroupKind, body: &serde_json::Value) -> bool {
-    runs_to_completion(kind)
-        && (*kind != POD || matches!(body["spec"]["restartPolicy"].as_str(), Some("Never" | "OnFailure")))
+pub fn is_one_off(kind: &GroupKind, restart_policy: &str) -> bool {
+    runs_to_completion(kind) && (*kind != POD || matches!(restart_policy, "Never" | "OnFailure"))
 }
 
 /// Kinds that the cluster writes by itself all the time. Scans leave them out.

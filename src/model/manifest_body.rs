@@ -75,6 +75,10 @@ impl Body {
         path.iter().fold(self, |place, key| place.position(key).map_or(&NULL, |index| &place.fields()[index].1))
     }
 
+    pub fn is_null(&self) -> bool {
+        self.0 == Shape::Null
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.position(key).is_ok()
     }

@@ -338,10 +338,10 @@ impl Item {
     pub fn must_last(&self) -> bool {
         let Work::Apply(Apply { manifest, expected, .. }) = &self.work else { return false };
         // A webhook may add a TTL, which the dry run shows.
-        let expires = match expected {
-            Some(expected) => kinds::expires(&self.id.kind, expected.json()),
-            None => kinds::expires(&self.id.kind, &manifest.body.json()),
-        };
+        let expires = kinds::expires(&self.id.kind, |field| match expected {
+            Some(expected) => !expected.json()["spec"][field].is_null(),
+            None => !manifest.body.at(&["spec", field]).is_null(),
+        });
         manifest.hook().is_none() && !expires
     }
 

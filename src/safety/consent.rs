@@ -161,7 +161,7 @@ impl Consent {
         impacts: &Impacts,
     ) -> Result<Approved, Refusal> {
         let subject = Subject::Apply(manifest.id.clone());
-        if manifest.hook().is_some() || !updates::may_delete(&manifest.id, live, &manifest.body.json()) {
+        if manifest.hook().is_some() || !updates::applying_may_delete(manifest, live) {
             return Ok(Approved { subject, permits: Vec::new() });
         }
         let update = impacts.updates.get(&manifest.id).filter(|update| update.holds_for(live));

@@ -15,7 +15,7 @@ use super::usage::Usage;
 use crate::cluster::inventory::Inventory;
 use crate::cluster::scan::{self, ScanTargets};
 use crate::cluster::{ApiErrorKind, ApiResult, Lookup, retrying};
-use crate::model::{GroupKind, JsonExt, Object, ObjectId, WatchScope, json, kinds};
+use crate::model::{GroupKind, JsonExt, Manifest, Object, ObjectId, WatchScope, json, kinds};
 
 const AUTOSCALER: GroupKind = GroupKind::fixed("autoscaling", "HorizontalPodAutoscaler");
 
@@ -66,6 +66,16 @@ pub fn may_delete(id: &ObjectId, live: Option<&Object>, manifest: &Value) -> boo
         || reclaims(live, manifest)
         || operator_data_risk(live, manifest).is_some()
         || argocd_updates::may_delete(live, manifest)
+}
+
+/// The same as [`may_delete`]. The engine asks after every answer, so this builds only the JSON that the checks read.
+pub fn applying_may_delete(manifest: &Manifest, live: Option<&Object>) -> bool {
+    let Manifest { id, body, .. } = manifest;
+    let scales_claims = id.kind == kinds::STATEFUL_SET || id.kind == AUTOSCALER;
+    if scales_claims || (live.is_some() && (id.kind == kinds::VOLUME || kinds::is_custom(&id.kind))) {
+        return may_delete(id, live, &body.json());
+    }
+    live.is_some() && may_delete(id, live, &body.metadata_only())
 }
 
 /// What an update may delete, when the updated object cannot be looked at.

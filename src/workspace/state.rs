@@ -121,7 +121,7 @@ impl Workspace {
 
     /// How many requests are in flight at most, once the server has throttled us.
     pub fn throttled_to(&self) -> Option<usize> {
-        self.api.was_throttled().then(|| self.api.concurrency())
+        self.api.throttled_to()
     }
 
     /// From now on a server that falls silent shows in [`Self::staleness`], and nothing is deleted meanwhile.

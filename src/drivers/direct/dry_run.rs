@@ -160,8 +160,7 @@ async fn assess(gate: &Gate, settings: &Settings, inputs: &PlanInputs, crds: &[O
             return None;
         };
         let live = item.overwritten();
-        updates::may_delete(&item.id, live, &apply.manifest.body.json())
-            .then(|| (apply.manifest.clone(), live.cloned()))
+        updates::applying_may_delete(&apply.manifest, live).then(|| (apply.manifest.clone(), live.cloned()))
     };
     let applies: Vec<_> = plan.items().filter_map(risky).collect();
     plan.problems.extend(undeletable(gate, deletions.iter().map(|deletion| &deletion.object)).await);

@@ -229,7 +229,9 @@ impl Shared {
     /// Workloads first, since a long list is cut.
     fn lasting_objects(&self) -> Vec<ObjectId> {
         let is_one_off = |item: &Item| {
-            item.manifest().is_some_and(|manifest| kinds::is_one_off(&item.id.kind, &manifest.body.json()))
+            item.manifest().is_some_and(|manifest| {
+                kinds::is_one_off(&item.id.kind, manifest.body.text(&["spec", "restartPolicy"]))
+            })
         };
         let lasting =
             self.plan.items().filter(|item| item.must_last() && item.is_part_of_the_app() && !is_one_off(item));
