@@ -13,21 +13,32 @@ pub trait JsonExt {
     fn take_at(&mut self, path: &[&str]) -> Option<Value>;
 }
 
+/// `Value::pointer` allocates twice for each key, to undo escapes. Health checks read fields too often for that.
+fn find<'a>(value: &'a Value, pointer: &str) -> Option<&'a Value> {
+    let Some(keys) = pointer.strip_prefix('/').filter(|keys| !keys.contains('~')) else {
+        return value.pointer(pointer);
+    };
+    keys.split('/').try_fold(value, |place, key| match place {
+        Value::Array(items) => items.get(key.parse::<usize>().ok()?),
+        other => other.get(key),
+    })
+}
+
 impl JsonExt for Value {
     fn text(&self, pointer: &str) -> &str {
-        self.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+        find(self, pointer).and_then(Value::as_str).unwrap_or_default()
     }
 
     fn int(&self, pointer: &str) -> Option<i64> {
-        self.pointer(pointer).and_then(Value::as_i64)
+        find(self, pointer).and_then(Value::as_i64)
     }
 
     fn flag(&self, pointer: &str) -> bool {
-        self.pointer(pointer).and_then(Value::as_bool).unwrap_or_default()
+        find(self, pointer).and_then(Value::as_bool).unwrap_or_default()
     }
 
     fn list(&self, pointer: &str) -> &[Value] {
-        self.pointer(pointer).and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default()
+        find(self, pointer).and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default()
     }
 
     fn put(&mut self, path: &[&str], value: impl Into<Value>) {
