@@ -208,8 +208,9 @@ fn with_the_controller_down_an_open_operation_is_closed_by_hand_after_its_patch_
 }
 
 /// A scenario gives false if Argo CD's log shows that it passed over a delete hook, and is then set up anew.
+/// On a busy machine that happens more often than not.
 fn until_argo_cd_waits(scenario: fn() -> bool) {
-    assert!((0..8).any(|_| scenario()), "Argo CD never waited for its delete hooks");
+    assert!((0..40).any(|_| scenario()), "Argo CD never waited for its delete hooks");
 }
 
 #[test]

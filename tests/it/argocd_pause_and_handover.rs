@@ -115,7 +115,7 @@ fn after_a_handover_a_field_that_leaves_git_leaves_the_cluster() {
 }
 
 #[test]
-fn quitting_in_the_middle_of_a_hold_asks_first_and_says_how_to_finish() {
+fn quitting_in_the_middle_of_a_pause_asks_first_and_says_how_to_finish() {
     let (mut bench, _argo) = under_a_root(json!({"enabled": true}), &[]);
     let _proxy = Proxy::before(&mut bench, |request| {
         let is_the_second_link =
@@ -125,6 +125,10 @@ fn quitting_in_the_middle_of_a_hold_asks_first_and_says_how_to_finish() {
     let mut ui = bench.terminal("--app @-web");
     ui.shows("ARGO CD").press("h").shows("Pause auto-sync").press("y");
     bench.until(ROOT, |root| root["spec"]["syncPolicy"]["automated"]["enabled"] == false);
-    ui.press("q").shows("Quit before it has finished?").press("n").hides("Quit before").shows("Your hold is under way");
+    ui.press("q")
+        .shows("Quit before it has finished?")
+        .press("n")
+        .hides("Quit before")
+        .shows("Your pause is under way");
     ui.press("q").shows("Quit before it has finished?").press("y").shows("wavedeck argocd pause").exits(5);
 }

@@ -72,10 +72,10 @@ fn a_wave_that_waits_for_a_later_one_is_warned_of_and_can_be_skipped() {
         .shows("Run 2 steps")
         .press("y")
         .shows("waits for deploy/web: 0 of 1")
-        .shows("x stop waiting");
+        .shows("x skip wait");
     ui.press("x").shows("Skip the health wait in Wave 0").press("y").shows("Sync succeeded");
     ui.press("6").shows("Timeline of").shows("» Wave 0").shows("stopped waiting for deploy/web");
-    bench.run("history @").exits(0).says(&["skipped", "released by", "stopped waiting for deploy/web in Wave 0"]);
+    bench.run("history @").exits(0).says(&["skipped", "started by", "stopped waiting for deploy/web in Wave 0"]);
     let operation = bench.run("history @ -o json").exits(0).json()["operations"][0].clone();
     assert_eq!(
         (&operation["steps"][0]["result"], &operation["decisions"][0]["by"]),

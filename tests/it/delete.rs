@@ -155,8 +155,12 @@ fn the_record_stays_while_an_object_that_was_not_waited_for_may() {
         .shows("Delete the app")
         .press(&bench.name)
         .press("\r")
-        .shows("blocked by finalizer");
-    ui.press("x").shows("Skip the health wait in").press("y").shows("Delete paused: cm/stuck may not be gone yet");
+        .shows("waits for cm/stuck: Terminating, blocked by finalizer")
+        .shows("x skip wait");
+    ui.press("x")
+        .shows("Skip the wait for deletion in")
+        .press("y")
+        .shows("Delete paused: cm/stuck may not be gone yet");
     assert_eq!(bench.record().unwrap()["deleting"], true);
 }
 

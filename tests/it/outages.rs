@@ -190,9 +190,16 @@ fn a_token_expires_and_is_renewed_or_the_run_stops_and_says_so() {
     std::fs::write(&token, new_token(&bench, "second")).unwrap();
     bench.delete("secrets/first");
     until(|| std::fs::read_to_string(&log).ok().filter(|log| log.contains("credentials renewed")), || sync.output());
+    // The plugin is run again only for a token that the server has once accepted.
+    let leases = format!("/apis/coordination.k8s.io/v1/namespaces/{}-state/leases", bench.name);
+    let renewed_at = || cluster::get(&leases).unwrap()["items"][0]["spec"]["renewTime"].clone();
+    let before = renewed_at();
+    until(|| (renewed_at() != before).then_some(()), || sync.output());
     std::fs::remove_file(&token).unwrap();
     bench.delete("secrets/second");
-    sync.finish().exits(5).says(&["the server refuses our credentials, which may have expired"]);
+    sync.finish().exits(5).says(&["the credentials have expired, and the credential plugin", "log in again"]);
+    std::fs::write(&token, "never-valid").unwrap();
+    bench.run("status").exits(1).says(&["the server refuses our credentials, which may have expired"]);
     std::fs::write(&token, new_token(&bench, "third")).unwrap();
     open_the_gate(&bench);
     assert_converged(&bench, &bench.run(SYNC).exits(0).says(&["resumes"]).all());

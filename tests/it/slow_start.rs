@@ -12,9 +12,9 @@ use crate::support::{cluster, until};
 
 /// Makes `helm` a program that never ends, and writes its process id to a file.
 fn make_helm_hang(bench: &Bench) {
-    bench.file("bin/helm", "#!/bin/sh\necho $$ > \"$HOME/helm.pid\"\nexec sleep 600\n");
+    bench.file("../bin/helm", "#!/bin/sh\necho $$ > \"$HOME/helm.pid\"\nexec sleep 600\n");
     std::fs::set_permissions(bench.root.path().join("bin/helm"), PermissionsExt::from_mode(0o755)).unwrap();
-    bench.file("chart/Chart.yaml", "apiVersion: v2\nname: slow\nversion: 1.0.0\n");
+    bench.file("../chart/Chart.yaml", "apiVersion: v2\nname: slow\nversion: 1.0.0\n");
 }
 
 fn until_helm_runs(bench: &Bench) -> u32 {

@@ -56,15 +56,18 @@ pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>) ->
 
 pub fn skip_wait(operator: &str, plan: &AppPlan, index: usize, items: &[usize]) -> Summary {
     let step = &plan.steps[index];
-    let risk = match step.phase {
-        Phase::Cleanup => "The next steps will run although an earlier operation's hook may still be running.",
-        _ if step.items.iter().any(|item| item.change() == Change::Delete) => {
-            "The next steps will run although these are not gone, and may remove what their finalizers need."
+    let (wait, risk) = match step.phase {
+        Phase::Cleanup => {
+            ("wait for deletion", "The next steps will run although an earlier operation's hook may still be running.")
         }
-        _ => "The next steps will run although these are not healthy.",
+        _ if step.items.iter().any(|item| item.change() == Change::Delete) => (
+            "wait for deletion",
+            "The next steps will run although these are not gone, and may remove what their finalizers need.",
+        ),
+        _ => ("health wait", "The next steps will run although these are not healthy."),
     };
     Summary {
-        title: format!("Skip the health wait in {} of {}", step.title(), plan.app.name),
+        title: format!("Skip the {wait} in {} of {}", step.title(), plan.app.name),
         lead: vec![styled(risk, Tone::Busy.bold()), plain(format!("The history will say that {operator} chose this."))],
         body: items.iter().map(|&item| plain(format!("◐ {}", step.items[item].id))).collect(),
         verb: "Skip",

@@ -226,7 +226,14 @@ pub fn request_sync(bench: &Bench, application: &str, sync: Value) {
 /// Waits until the message of the operation on `@-web` holds these words.
 #[track_caller]
 pub fn until_message(bench: &Bench, words: &str) -> Value {
-    bench.until(WEB, |app| has_message(app, words))
+    bench.until(WEB, |app| {
+        // The controller can overwrite a new operation in its cache with its own last write. Any change shows it again.
+        if app["operation"].is_object() && app["status"]["operationState"].is_null() {
+            let version = &app["metadata"]["resourceVersion"];
+            bench.patch(WEB, json!({"metadata": {"annotations": {"example.com/seen-at": version}}}));
+        }
+        has_message(app, words)
+    })
 }
 
 fn has_message(app: &Value, words: &str) -> bool {
