@@ -44,7 +44,8 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
         area.width,
         ui.workspace.staleness().map(|age| span(format!(" STALE {} ", text::span(age)), theme.bad.reversed().bold())),
     );
-    add_fitting(&mut line, area.width, pause_badge(ui, &paused, area.width));
+    let room = usize::from(area.width).saturating_sub(line.width());
+    add_fitting(&mut line, area.width, pause_badge(ui, &paused, room));
     add_fitting(
         &mut line,
         area.width,
@@ -61,10 +62,14 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
     frame.render_widget(line, area);
 }
 
-fn pause_badge(ui: &UiContext, paused: &BTreeSet<AppName>, width: u16) -> Option<Span<'static>> {
+/// A bare "PAUSED" could be read as the selected app's operation, so it is the last resort.
+fn pause_badge(ui: &UiContext, paused: &BTreeSet<AppName>, room: usize) -> Option<Span<'static>> {
+    const KEPT_FOR_LATER_BADGES: usize = 16;
     let more = if paused.len() > 1 { format!(" +{}", paused.len() - 1) } else { String::new() };
     let named = format!(" AUTO-SYNC PAUSED {}{more} ", fit_name(paused.first()?.as_str(), 20));
-    Some(span(if width >= WIDE { &named } else { " PAUSED " }, ui.theme().busy.reversed().bold()))
+    let fits = |label: &&str| Span::raw(*label).width() + KEPT_FOR_LATER_BADGES <= room;
+    let label = [named.as_str(), " AUTO-SYNC PAUSED "].into_iter().find(fits).unwrap_or(" PAUSED ");
+    Some(span(label, ui.theme().busy.reversed().bold()))
 }
 
 /// `counts` are of what is terminating and what is orphaned.
