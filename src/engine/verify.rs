@@ -65,10 +65,11 @@ impl Operation {
     fn reason_it_is_degraded(&self, Slot { step, item }: Slot, live: &Object, view: &View<'_>) -> Option<String> {
         let was_awaited = matches!(self.plan.steps[step].items[item].work, Work::Apply(Apply { is_awaited: true, .. }))
             && self.steps[step].items[item].state == ItemState::Healthy;
+        if !was_awaited {
+            return None;
+        }
         match gate::judge(live, &StaleStatus::None, storage_class(live, view.store), view.now) {
-            Verdict::Fail(reason) if was_awaited => {
-                Some(format!("it became Degraded after its step was done: {reason}"))
-            }
+            Verdict::Fail(reason) => Some(format!("it became Degraded after its step was done: {reason}")),
             _ => None,
         }
     }
