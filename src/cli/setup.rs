@@ -146,11 +146,20 @@ fn selection(args: &AppArgs) -> Selection {
     Selection { only: args.only.clone(), no_wait: args.no_wait.clone(), rules: args.rules }
 }
 
+fn open_inputs(paths: Vec<PathBuf>) -> Result<Vec<Input>, Failure> {
+    paths.into_iter().map(Input::open).collect::<Result<_, _>>().map_err(bad_input)
+}
+
+/// For work that may wait on a pipe or a program, so that a signal or `--timeout` can still end the command.
+async fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Exit::Failed.because(Diagnostic::new(error.to_string())))
+}
+
 /// As it is read without a cluster: the destination is `-n`, else `default`.
-fn source(global: &Global, paths: &[PathBuf], args: &AppArgs) -> Result<Source, Failure> {
-    Ok(Source {
+fn source(global: &Global, inputs: Vec<Input>, args: &AppArgs) -> Source {
+    Source {
         name: args.app.clone(),
-        inputs: paths.iter().cloned().map(Input::open).collect::<Result<_, _>>().map_err(bad_input)?,
+        inputs,
         namespace: global.namespace.clone().unwrap_or_else(|| "default".into()),
         options: args::merged(&args.sync_options),
         repo_map: args.repo_map.clone(),
@@ -158,12 +167,13 @@ fn source(global: &Global, paths: &[PathBuf], args: &AppArgs) -> Result<Source, 
         applies_applications: args.apply_applications,
         destinations: Destinations { here: None, contexts: global.configured.clusters.clone() },
         ..Source::default()
-    })
+    }
 }
 
 pub fn offline(global: &Global, paths: &[PathBuf], args: &AppArgs) -> Result<Linked, Failure> {
-    let linked =
-        source(global, paths, args)?.load().and_then(|platform| app_selection::link(platform, None, &selection(args)));
+    let linked = source(global, open_inputs(paths.to_vec())?, args)
+        .load()
+        .and_then(|platform| app_selection::link(platform, None, &selection(args)));
     linked.map_err(|problems| Failure { exit: Exit::BadInput, problems })
 }
 
@@ -193,11 +203,16 @@ pub async fn begin_reading(
     args: &AppArgs,
     settings: Settings,
 ) -> Result<Connected, Failure> {
-    let mut source = source(global, paths, args)?;
-    // A mistake in the manifests is worth more to know than a missing kubeconfig.
-    let connection = connect(global).await.map_err(|failure| {
-        source.load().map_or_else(|problems| Failure { exit: Exit::BadInput, problems }, |_| failure)
-    })?;
+    let paths = paths.to_vec();
+    let mut source = source(global, in_background(|| open_inputs(paths)).await??, args);
+    let connection = match connect(global).await {
+        Ok(connection) => connection,
+        Err(failure) => {
+            // A mistake in the manifests is worth more to know than a missing kubeconfig.
+            let problems = in_background(move || source.load().err()).await?;
+            return Err(problems.map_or(failure, |problems| Failure { exit: Exit::BadInput, problems }));
+        }
+    };
     source.capabilities = connection.server.is_some().then(|| capabilities(connection.api.clone()));
     source.destinations = connection.destinations(global);
     let mut connected = connection.open(global, Settings { adopt: args.adopt, selection: selection(args), ..settings });
@@ -218,7 +233,7 @@ pub async fn open_attached(global: &Global, args: &AppArgs, settings: Settings) 
         capabilities,
         destinations,
         name: None,
-        ..source(global, &[], args)?
+        ..source(global, Vec::new(), args)
     });
     Ok(connected)
 }

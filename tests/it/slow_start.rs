@@ -1,7 +1,9 @@
 //! While a source renders or a lease is awaited, the UI shows progress, and a timeout or a signal ends the command.
 
+use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::json;
 
@@ -50,6 +52,28 @@ fn the_timeout_ends_a_sync_that_is_still_rendering() {
             .says(&["timed out after 1s", "nothing was written"]);
     }
     bench.assert_never_wrote();
+}
+
+#[test]
+fn sigterm_and_the_timeout_end_a_sync_whose_input_never_ends() {
+    let bench = Bench::new();
+    let pipe = bench.root.path().join("pipe");
+    assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+
+    let sync = bench.start("sync pipe --app @ --yes");
+    // Opening it for writing waits until the sync has opened it for reading.
+    let _writer = File::options().write(true).open(&pipe).unwrap();
+    sync.signal("TERM");
+    sync.finish().exits(5).says(&["nothing was written"]);
+    bench.run("sync pipe --app @ --yes --timeout 1s").exits(5).says(&["timed out after 1s"]);
+    bench.assert_never_wrote();
+}
+
+#[test]
+fn the_timeout_ends_a_sync_that_renders_without_a_cluster() {
+    let bench = Bench::new();
+    make_helm_hang(&bench);
+    bench.run("sync chart --app @ --yes --timeout 1s --context missing").exits(5).says(&["timed out after 1s"]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Keeps the credentials current: runs the plugin again when they expire, and after a 401.
 
 use std::future::pending;
-use std::io::{IsTerminal, stdin};
+
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
@@ -58,7 +58,7 @@ impl Credentials {
             state: watch::Sender::new(State::Renewing),
             is_terminal_taken: AtomicBool::new(false),
         };
-        credentials.state.send_replace(State::Valid(credentials.fetch(stdin().is_terminal(), pending()).await?));
+        credentials.state.send_replace(State::Valid(credentials.fetch(plugin::has_terminal(), pending()).await?));
         Ok(Arc::new(credentials))
     }
 
@@ -128,7 +128,7 @@ impl Credentials {
     /// On a task of its own, since the request that asks may be given up meanwhile.
     fn renew_if(self: &Arc<Self>, is_spent: impl Fn(&Identity) -> bool) {
         if self.leave_if(is_spent, State::Renewing) {
-            let (credentials, may_ask) = (self.clone(), stdin().is_terminal() && !self.is_terminal_taken.load(SeqCst));
+            let (credentials, may_ask) = (self.clone(), plugin::has_terminal() && !self.is_terminal_taken.load(SeqCst));
             tokio::spawn(async move {
                 let fetched =
                     credentials.fetch(may_ask, pending()).await.inspect(|_| tracing::debug!("credentials renewed"));

@@ -1,6 +1,6 @@
 //! Runs a kubeconfig's credential plugin. kube would run it on our terminal, and with no deadline.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, IsTerminal};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -20,10 +20,16 @@ const DYING_DEADLINE: Duration = Duration::from_secs(5);
 const STDERR_DEADLINE: Duration = Duration::from_millis(200);
 const STDERR_BYTES: usize = 1000;
 
+/// With manifests piped in, a person can still follow what the plugin prints, such as the address of a login page.
+pub fn has_terminal() -> bool {
+    io::stdin().is_terminal() || io::stderr().is_terminal()
+}
+
 /// Gives the `status` of its ExecCredential. Its stdout can hold a token, so that is never quoted.
 pub async fn run(plugin: &ExecConfig, may_ask: bool, cancelled: impl Future<Output = ()>) -> Result<Value, String> {
     let program = plugin.command.as_deref().ok_or("its credential plugin has no command")?;
-    let is_interactive = may_ask && plugin.interactive_mode != Some(ExecInteractiveMode::Never);
+    let is_interactive =
+        may_ask && io::stdin().is_terminal() && plugin.interactive_mode != Some(ExecInteractiveMode::Never);
     let spec = json!({"interactive": is_interactive, "cluster": plugin.cluster.as_ref().filter(|_| plugin.provide_cluster_info)});
     let mut command = tokio::process::Command::new(program);
     command.args(plugin.args.iter().flatten()).kill_on_drop(true).stdout(Stdio::piped());
