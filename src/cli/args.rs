@@ -49,7 +49,8 @@ pub enum Command {
     Sync(SyncArgs),
     /// Show the apps in the cluster, or the objects of one
     Status {
-        app: Option<AppName>,
+/// Show the objects of this app
+app: Option<AppName>,
         /// For an Application: read this repository from a local checkout, to show the hooks that have not run
         #[arg(long, value_name = "URL=DIR", value_parser = repo_mapping)]
         repo_map: Vec<(String, PathBuf)>,
@@ -58,7 +59,8 @@ pub enum Command {
     Delete(DeleteArgs),
     /// End an app's operation, wherever it runs, and return when it has ended
     Abort {
-        app: AppName,
+/// The app whose operation to end
+app: AppName,
         /// Do not ask; required without a terminal
         #[arg(short, long)]
         yes: bool,
@@ -70,15 +72,18 @@ pub enum Command {
     #[command(subcommand)]
     Argocd(super::argocd::args::Verb),
     /// Show an app's last operations: their steps, and who started, skipped or aborted what
-    History { app: AppName },
+    History {
+/// The app whose operations to show
+app: AppName },
     /// Follow a stuck app or object down to the root cause
     Why {
-        #[arg(value_name = "APP|KIND/NAME")]
+        /// An app, or an object such as deploy/web
+#[arg(value_name = "APP|KIND/NAME")]
         target: String,
     },
     /// List everything that is being deleted, and what blocks it
     Terminating(TerminatingArgs),
-    /// List orphaned resources: objects that no app or tool manages
+    /// List orphaned resources: objects that no app or tool declares any more, or ever did
     Orphans(OrphansArgs),
     /// List namespaces with their owner, contents and storage, and delete those left over
     Namespaces(NamespacesArgs),
@@ -88,7 +93,9 @@ pub enum Command {
         file: PathBuf,
     },
     /// Print the completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+/// The shell that will read them
+shell: clap_complete::Shell },
 }
 
 /// How PATHs become apps.
@@ -215,7 +222,8 @@ pub struct SyncArgs {
 
 #[derive(Debug, Args)]
 pub struct DeleteArgs {
-    #[arg(value_name = "APP", required = true)]
+    /// The apps to delete
+#[arg(value_name = "APP", required = true)]
     pub apps: Vec<AppName>,
     /// A sync option for this delete, such as PrunePropagationPolicy=orphan
     #[arg(long = "sync-option", value_name = "K=V", value_parser = sync_option, value_delimiter = ',')]
@@ -262,7 +270,7 @@ pub struct ConsentArgs {
     /// Do not ask; required without a terminal
     #[arg(short, long)]
     pub yes: bool,
-    /// Name a Namespace, CRD, volume or protected object that may be deleted
+    /// Allow one deletion that needs its name, as a Namespace, a CRD, a volume or Prune=confirm does
     #[arg(long, value_name = "KIND/NAME")]
     pub confirm: Vec<ObjectPattern>,
 }

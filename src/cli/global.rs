@@ -81,7 +81,7 @@ pub struct Global {
     /// The config file [default: ~/.config/wavedeck/config.yaml]
     #[arg(long, global = true, value_name = "FILE", env = "WAVEDECK_CONFIG")]
     pub config: Option<PathBuf>,
-    /// Every namespace, even with -n; the default without it
+    /// Make the incident views cover every namespace, even with -n
     #[arg(short = 'A', long, global = true)]
     pub all_namespaces: bool,
     #[arg(skip)]

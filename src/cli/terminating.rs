@@ -33,7 +33,7 @@ pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure
             ));
         }
         output::note(&format!(
-            "Removing {finalizer} from {} on {}: {}",
+            "This removes {finalizer} from {} on {}. {}",
             object.id(),
             connected.context,
             finalizer_risk::of(finalizer)

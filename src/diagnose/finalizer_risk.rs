@@ -27,7 +27,7 @@ pub fn of(finalizer: &str) -> &'static str {
             "Its disk is never detached or deleted, and goes on costing money."
         }
         _ => {
-            "Its controller never does its cleanup: what it made outside the cluster, such as disks, DNS records or cloud resources, is never removed."
+            "Its controller never does its cleanup. What it made outside the cluster, such as disks, DNS records or cloud resources, is never removed."
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What runs an app: our own engine, or Argo CD. The layers above know only [`AppView`], [`Action`] and [`Proposal`].
+//! What runs an app: our own engine, or Argo CD. Screens see either through [`AppView`], [`Action`] and [`Proposal`].
 
 mod action;
 mod app_view;

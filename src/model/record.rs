@@ -173,7 +173,7 @@ impl Record {
             let earlier = self.history.iter().rev().take_while(|earlier| {
                 earlier.action == OperationKind::Delete && earlier.outcome != Some(Outcome::Aborted)
             });
-            // One that only ever waited for another app has removed nothing, and that app may need this one mended.
+            // One that only ever waited for another app has removed nothing, and that app may need this one to be fixed.
             let never_began = operation.outcome == Some(Outcome::Blocked)
                 && earlier.chain([&operation]).all(|delete| delete.steps.is_empty());
             self.deleting = operation.outcome != Some(Outcome::Aborted) && !never_began;

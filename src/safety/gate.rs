@@ -1,4 +1,4 @@
-//! The one door through which every write leaves.
+//! Every write to the cluster passes through here.
 
 use std::sync::Arc;
 

@@ -47,7 +47,7 @@ fn a_blocked_sync_is_followed_down_to_the_image_with_what_waits_behind_it() {
         "└ pod/",
         "It will not recover by itself.",
         "Waited",
-        "Behind it Wave 1",
+        "Blocks    Wave 1",
         "Fix 1",
     ]);
 }

@@ -243,7 +243,7 @@ impl Explanation {
         cause.evidence.iter().for_each(|evidence| add(Tone::Plain, "Evidence", evidence));
         self.since.iter().for_each(|since| add(Tone::Plain, "Waited", &text::age(now, *since)));
         if !self.behind.is_empty() {
-            add(Tone::Plain, "Behind it", &text::some_of(&self.behind, 8));
+            add(Tone::Plain, "Blocks", &text::some_of(&self.behind, 8));
         }
         cause.fixes.iter().enumerate().for_each(|(index, fix)| add(Tone::Good, &format!("Fix {}", index + 1), fix));
         self.notes.iter().for_each(|note| add(Tone::Busy, "Note", note));

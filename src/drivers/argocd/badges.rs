@@ -1,4 +1,4 @@
-//! The looks of what Argo CD runs.
+//! The badges of Argo CD's Applications, steps and tasks.
 
 use super::Application;
 use super::application::Activity;

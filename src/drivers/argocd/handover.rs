@@ -58,7 +58,7 @@ impl Handover {
         let Some(settings) = settings.filter(|_| index.inventory.catalog.get(&kinds::APPLICATION).is_some()) else {
             return Err(refusal(
                 ActionErrorKind::Failed,
-                "cannot tell which Argo CD is meant, and so not how it tracks objects".into(),
+                "cannot tell which Argo CD is meant, so its tracking method is unknown".into(),
                 "name its namespace with --argocd-namespace",
             ));
         };

@@ -123,7 +123,7 @@ impl ApplicationIndex {
                 (format!("{name} is being deleted"), format!("see wavedeck why {word}"))
             }
             Lookup::Unknown(_) => (
-                format!("cannot see the project of {name}, and so not its sync windows"),
+                format!("cannot see the project of {name}, so its sync windows are unknown"),
                 "ask for permission to list AppProjects".into(),
             ),
             _ if let Some(window) = self.closed_window(app, Trigger::Manual, now) => {

@@ -140,7 +140,7 @@ impl DirectDriver {
             let dependants = self.dependants(std::slice::from_ref(app)).unwrap_or_default();
             if !dependants.is_empty() {
                 return Err(format!(
-                    "{} would be left without it; delete from the graph (2)",
+                    "it is needed by {}; press 2 for the graph, where they can be deleted together",
                     text::some_of(dependants, 2)
                 ));
             }

@@ -1,4 +1,4 @@
-//! One app of the direct driver: its state, and its operation if it has one.
+//! Borrows one app's state and its operation together, for its view and its actions.
 
 use super::app_state::AppState;
 use super::driver::DirectDriver;

@@ -1,4 +1,4 @@
-//! One app of the direct driver, and how far its planning has come.
+//! What the direct driver keeps for one app, such as how far its planning has come.
 
 use std::sync::Arc;
 use std::time::Duration;

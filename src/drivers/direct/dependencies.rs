@@ -1,4 +1,4 @@
-//! The apps outside a run: those it waits for, and those a delete would strand.
+//! The apps outside a run: those it waits for, and those that need an app that is being deleted.
 
 use std::collections::{BTreeMap, BTreeSet};
 

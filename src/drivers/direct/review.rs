@@ -26,7 +26,7 @@ pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>) ->
         }
         (None, None) => match recorded {
             Some(last) => format!(
-                "Nobody is running the {noun}. {app} is left unfinished by the {}.",
+                "Nobody is running the {noun}. The last operation of {app} is the {}.",
                 describe::operation(last, driver.time())
             ),
             None => format!("Nobody is running the {noun}."),
@@ -142,7 +142,7 @@ pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: 
     let blocked = awaited.map(|other| styled(format!("It will be blocked: {other} cannot be rendered."), Tone::Busy));
     let lead = match describe::change_counts(sure.iter().flat_map(|step| &step.items).map(Item::change)) {
         _ if sure.is_empty() => "No object is left to write.".to_owned(),
-        change_counts if runs_on => format!("{change_counts}. It stops where it needs your consent."),
+        change_counts if runs_on => format!("{change_counts}. The run stops where it needs your consent."),
         change_counts => format!("{change_counts}."),
     };
     Summary {

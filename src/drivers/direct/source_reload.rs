@@ -1,4 +1,4 @@
-//! Reads the source, again after each edit, and updates the state of its apps.
+//! Updates the state of the apps each time their source has been read.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -169,7 +169,7 @@ impl DirectDriver {
         }
     }
 
-    /// The wish's commands for the plan as it now is, unless that plan does what nobody has reviewed.
+    /// The requested commands for the plan as it now is, unless that plan does what nobody has reviewed.
     fn carried_over(&self, app: &AppName, approved: &ApprovedPlan) -> Result<Vec<Command>, ActionError> {
         let app_state = self.apps.get(app).ok_or_else(plan_changed)?;
         app_state.failure.clone().map_or(Ok(()), |failure| Err(ActionError::failed(failure)))?;

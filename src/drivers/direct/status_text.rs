@@ -273,12 +273,12 @@ fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
     let apps: BTreeSet<_> = behind.iter().map(|step| &step.app).filter(|app| **app != at.app).collect();
     let steps = text::count(behind.iter().filter(|step| step.app == at.app).count(), "step");
     let mut outlook = match apps.len() {
-        _ if behind.is_empty() => "Nothing is queued behind it.".to_owned(),
-        0 => format!("Behind it: {steps}."),
+        _ if behind.is_empty() => "It blocks nothing else.".to_owned(),
+        0 => format!("It blocks {steps}."),
         count => {
             let own =
                 if behind.iter().any(|step| step.app == at.app) { format!("{steps} and ") } else { String::new() };
-            format!("Behind it: {own}the app{} {}.", if count > 1 { "s" } else { "" }, text::some_of(apps, 3))
+            format!("It blocks {own}the app{} {}.", if count > 1 { "s" } else { "" }, text::some_of(apps, 3))
         }
     };
     if operation.pace == Pace::Step && !behind.is_empty() {
@@ -287,12 +287,12 @@ fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
     lines.splice(
         0..0,
         operation.pending_failure().map(|failure| {
-            styled(format!("{failure}. The sync fails once the rest has ended, or x or a ends it."), Tone::Bad.bold())
+            styled(format!("{failure}. The sync fails once the rest has ended. Press x to stop waiting, or a to abort."), Tone::Bad.bold())
         }),
     );
     let waited = operation.steps[at.index].started_at.map(|since| writer.app.driver.now().saturating_sub(since));
     if waited.is_some_and(|waited| waited >= LONG_WAIT) {
-        outlook += " This is a long wait. Only its deadline, x or a will end it.";
+        outlook += " It will wait until its deadline. Press x to skip the wait, or a to abort.";
     }
     lines.push(match app_state.newer_than(&operation.plan) {
         Some(newer) if writer.app.driver.successor(writer.app.name).is_none() => {

@@ -1,4 +1,4 @@
-//! Has the safety module look up what a drafted order would make Argo CD destroy.
+//! Has the safety module look up what a proposed request would make Argo CD destroy.
 
 use super::ArgoClient;
 use crate::cluster::{ApiErrorKind, ApiResult, RETRY_TIMEOUT, retrying, unreadable};
@@ -161,7 +161,7 @@ fn refuse_if_forbidden(impact: &DeletionImpact, fix: Option<&str>) -> Result<(),
     let (message, usual_fix) = match impact.extent {
         Extent::CascadeOnly => (
             format!("Argo CD would update {id}, which may delete what must stay: {why}"),
-            format!("mark the namespace {marks}; or if only a manifest can tell, add --repo-map URL=DIR"),
+            format!("mark the namespace {marks}, or add --repo-map URL=DIR so that wavedeck can check the new manifest"),
         ),
         Extent::Whole => (
             format!("Argo CD would delete {id}, which must stay, since {why}"),

@@ -338,7 +338,7 @@ impl<'a> Drafter<'a> {
         let is_unsure = stepping.declared_hooks.is_none()
             && !stepping.skips_hooks
             && app.operation().is_none_or(|last| last.is_partial);
-        draft.proposal.lead.extend(is_unsure.then(|| "Its last operation was not a full sync, so it may have hooks that cannot be seen. A PATH or --repo-map would tell.".into()));
+        draft.proposal.lead.extend(is_unsure.then(|| "Its last operation was not a full sync, so it may have hooks that cannot be seen. Pass a PATH or --repo-map to check for them.".into()));
         draft.proposal.selection = Some(selection.clone()).filter(|_| !stepping.is_preview);
         for (place, selection) in &steps {
             draft.proposal.lines.extend(stepping.is_preview.then(|| (Tone::Plain, place.title())));

@@ -1,4 +1,4 @@
-//! Holding auto-sync, and releasing it.
+//! Proposes to pause auto-sync, or to resume it.
 
 use k8s_openapi::jiff::Timestamp;
 

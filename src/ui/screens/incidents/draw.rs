@@ -110,7 +110,7 @@ fn columns(view: View) -> &'static [(&'static str, Constraint, u16)] {
             ("OWNER", Fill(2), 72),
             ("AGE", Length(6), 64),
             ("OBJECTS", Length(7), 56),
-            ("DISK", Length(6), 42),
+            ("STORAGE", Length(7), 43),
             ("STATE", Length(18), 34),
         ],
     }
