@@ -12,8 +12,8 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use crate::cluster::{ApiResult, ClusterHandle, Mode, Write};
+use crate::model::app_definitions::Platform;
 use crate::model::id::split_api_version;
-use crate::model::platform::Platform;
 use crate::model::{App, JsonExt, Object};
 use crate::source::{Input, Source};
 

@@ -49,8 +49,8 @@ pub enum Command {
     Sync(SyncArgs),
     /// Show the apps in the cluster, or the objects of one
     Status {
-/// Show the objects of this app
-app: Option<AppName>,
+        /// Show the objects of this app
+        app: Option<AppName>,
         /// For an Application: read this repository from a local checkout, to show the hooks that have not run
         #[arg(long, value_name = "URL=DIR", value_parser = repo_mapping)]
         repo_map: Vec<(String, PathBuf)>,
@@ -59,8 +59,8 @@ app: Option<AppName>,
     Delete(DeleteArgs),
     /// End an app's operation, wherever it runs, and return when it has ended
     Abort {
-/// The app whose operation to end
-app: AppName,
+        /// The app whose operation to end
+        app: AppName,
         /// Do not ask; required without a terminal
         #[arg(short, long)]
         yes: bool,
@@ -73,12 +73,13 @@ app: AppName,
     Argocd(super::argocd::args::Verb),
     /// Show an app's last operations: their steps, and who started, skipped or aborted what
     History {
-/// The app whose operations to show
-app: AppName },
+        /// The app whose operations to show
+        app: AppName,
+    },
     /// Follow a stuck app or object down to the root cause
     Why {
         /// An app, or an object such as deploy/web
-#[arg(value_name = "APP|KIND/NAME")]
+        #[arg(value_name = "APP|KIND/NAME")]
         target: String,
     },
     /// List everything that is being deleted, and what blocks it
@@ -94,8 +95,9 @@ app: AppName },
     },
     /// Print the completions for a shell
     Completions {
-/// The shell that will read them
-shell: clap_complete::Shell },
+        /// The shell that will read them
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How PATHs become apps.
@@ -223,7 +225,7 @@ pub struct SyncArgs {
 #[derive(Debug, Args)]
 pub struct DeleteArgs {
     /// The apps to delete
-#[arg(value_name = "APP", required = true)]
+    #[arg(value_name = "APP", required = true)]
     pub apps: Vec<AppName>,
     /// A sync option for this delete, such as PrunePropagationPolicy=orphan
     #[arg(long = "sync-option", value_name = "K=V", value_parser = sync_option, value_delimiter = ',')]

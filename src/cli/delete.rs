@@ -42,7 +42,12 @@ async fn plan(global: &Global, args: &DeleteArgs) -> Result<(Connected, Vec<AppN
     workspace.until(|workspace| workspace.direct_mut().has_listed_records()).await;
     let mut named: BTreeSet<AppName> = args.apps.iter().cloned().collect();
     if args.with_dependants {
-        named.extend(workspace.direct().going_with(&args.apps).map_err(|problem| Exit::NeedsConsent.because(problem))?);
+        named.extend(
+            workspace
+                .direct()
+                .dependants_to_delete(&args.apps)
+                .map_err(|problem| Exit::NeedsConsent.because(problem))?,
+        );
     }
     for app in &named {
         workspace.direct_mut().add_recorded(app.clone());
@@ -69,7 +74,7 @@ async fn plan(global: &Global, args: &DeleteArgs) -> Result<(Connected, Vec<AppN
 
     if let Some(problem) = workspace
         .direct()
-        .stranding(&present)
+        .refusal_for_dependants(&present)
         .filter(|_| present.iter().all(|app| workspace.direct().operation(app).is_some()))
     {
         return Err(Exit::NeedsConsent.because(problem));

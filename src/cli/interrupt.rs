@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::exit::{Exit, Failure};
 #[cfg(test)]
-use super::in_process::Signals;
+use super::test_harness::Signals;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::operation::Outcome;
 use crate::model::text;

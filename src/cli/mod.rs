@@ -12,8 +12,6 @@ mod global;
 mod health;
 mod help;
 mod history;
-#[cfg(test)]
-pub mod in_process;
 mod interrupt;
 mod lint;
 mod namespaces;
@@ -29,6 +27,8 @@ mod setup;
 mod status;
 mod sync;
 mod terminating;
+#[cfg(test)]
+pub mod test_harness;
 mod why;
 
 use std::fs::File;

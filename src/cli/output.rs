@@ -17,7 +17,7 @@ use crate::workspace::Workspace;
 use std::io::{IsTerminal, stderr, stdout};
 
 #[cfg(test)]
-use super::in_process::{stderr, stdout};
+use super::test_harness::{stderr, stdout};
 
 pub fn line(text: &str) {
     toned(Tone::Plain, text);

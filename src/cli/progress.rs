@@ -24,7 +24,7 @@ use crate::ui;
 use crate::workspace::Workspace;
 
 #[cfg(test)]
-use super::in_process::stdout;
+use super::test_harness::stdout;
 
 pub struct Progress {
     mode: OutputMode,

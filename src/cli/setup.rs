@@ -94,7 +94,7 @@ impl Connection {
 
 fn simulator() -> Arc<dyn Cluster> {
     #[cfg(test)]
-    if let Some(cluster) = super::in_process::cluster() {
+    if let Some(cluster) = super::test_harness::cluster() {
         return cluster;
     }
     Arc::new(Sim::start(SimMode::Rehearsal))

@@ -177,7 +177,7 @@ impl Pass<'_> {
             .iter()
             .filter(|target| !is_hook(target))
             .map(|target| (target, self.find(target).is_some_and(|live| holds(live, target)), false));
-        let strays = self.extraneous(&targets).into_iter().chain(self.tracked().filter(|live| is_hook(live)));
+        let extraneous = self.extraneous(&targets).into_iter().chain(self.tracked().filter(|live| is_hook(live)));
         let resource = |(object, is_synced, is_stray): (&Value, bool, bool)| {
             let mut resource = entry(object);
             let facts = [
@@ -196,7 +196,8 @@ impl Pass<'_> {
                 .for_each(|(key, value)| resource[key] = value);
             resource
         };
-        let mut resources: Vec<Value> = declared.chain(strays.map(|live| (live, false, true))).map(resource).collect();
+        let mut resources: Vec<Value> =
+            declared.chain(extraneous.map(|live| (live, false, true))).map(resource).collect();
         resources.sort_by_key(|resource| (resource["kind"].to_string(), resource["name"].to_string()));
         let is_synced = resources.iter().all(|resource| resource["status"] != "OutOfSync");
         let healths: Vec<&str> = self.tracked().filter(|live| !is_hook(live)).map(health).collect();

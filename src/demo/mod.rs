@@ -16,12 +16,12 @@ use crate::model::ObjectId;
 use crate::source;
 use crate::source::{Input, Source};
 use crate::workspace::Workspace;
-use crate::workspace::autoplay::play;
+use crate::workspace::unattended_sync::play;
 
 const PLATFORM: &str = include_str!("platform.yaml");
 /// For every app that has no part in the incident.
 const SERVICE: &str = include_str!("service.yaml");
-const STRAYS: &str = include_str!("strays.yaml");
+const ORPHANS: &str = include_str!("orphans.yaml");
 const CERTS: &str = include_str!("certs.yaml");
 const POSTGRES: &str = include_str!("postgres.yaml");
 const SHOP: &str = include_str!("shop.yaml");
@@ -47,7 +47,7 @@ pub async fn prepare(read_only: bool) -> Workspace {
     play(&mut earlier, |_| true, Duration::from_secs(40)).await;
     drop(earlier);
 
-    add_strays(&ClusterHandle::new(sim.clone())).await.ok();
+    add_orphans(&ClusterHandle::new(sim.clone())).await.ok();
 
     let mut workspace =
         Workspace::new(sim, Settings { operator: "you@demo".into(), follow: true, prune: true, ..Settings::default() });
@@ -76,9 +76,9 @@ fn documents(text: &str) -> Vec<Value> {
 }
 
 /// What others have left in the cluster, for the incident views to find.
-async fn add_strays(api: &ClusterHandle) -> ApiResult<()> {
-    for stray in documents(STRAYS) {
-        seed::apply(api, &stray).await?;
+async fn add_orphans(api: &ClusterHandle) -> ApiResult<()> {
+    for orphan in documents(ORPHANS) {
+        seed::apply(api, &orphan).await?;
     }
     let Some(stuck) = api.get(&ObjectId::of_namespace("pr-9"), None).await? else { return Ok(()) };
     seed::delete(api, &stuck).await.map(drop)

@@ -210,7 +210,9 @@ pub fn previous_operation_note(plan: &AppPlan, last: Option<&OperationRecord>, n
         .filter(|last| !last.has_succeeded() && plan.purpose != Purpose::Observe)?;
     let sequel = match plan.operation.hooks.len() {
         _ if plan.operation.has_begun() => "this run resumes it".to_owned(),
-        _ if last.action != plan.operation.action => format!("this {} does not continue it", plan.operation.action.noun()),
+        _ if last.action != plan.operation.action => {
+            format!("this {} does not continue it", plan.operation.action.noun())
+        }
         0 => "this run starts from the beginning".to_owned(),
         kept => format!("this run keeps the result of {}", text::count(kept, "hook")),
     };

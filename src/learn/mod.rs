@@ -2,13 +2,13 @@
 
 mod check;
 mod lesson;
-mod stage;
+mod running_scene;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::lesson::{Lesson, Scene};
-pub use self::stage::{Judgement, Stage};
+pub use self::running_scene::{Judgement, Stage};
 use crate::config::yaml::File;
 use crate::model::{Diagnostic, text};
 use crate::source::Input;

@@ -143,7 +143,7 @@ pub struct App {
     pub namespace_metadata: Option<Value>,
     pub ignored: Vec<Arc<IgnoreRule>>,
     /// Set when it was read from a checkout that may differ from what its Application asks for.
-    pub stray_checkout: Option<Diagnostic>,
+    pub checkout_problem: Option<Diagnostic>,
     pub run_policy: RunPolicy,
     /// The Application manifest that it was made from.
     pub definition: Option<Value>,
@@ -184,7 +184,7 @@ impl App {
             timeout: None,
             namespace_metadata: None,
             ignored: Vec::new(),
-            stray_checkout: None,
+            checkout_problem: None,
             run_policy: RunPolicy::default(),
             definition: None,
         }

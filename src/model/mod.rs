@@ -2,6 +2,7 @@
 
 pub mod annotations;
 pub mod app;
+pub mod app_definitions;
 mod argocd_messages;
 pub mod catalog;
 pub mod destination;
@@ -21,7 +22,6 @@ mod manifest_body;
 pub mod object;
 pub mod operation;
 pub mod options;
-pub mod platform;
 pub mod pod_spec;
 pub mod record;
 pub mod relations;

@@ -8,8 +8,8 @@ use super::relations::{self, Recorded};
 use super::siblings::SiblingApps;
 use super::{AppPlan, Plan};
 use crate::model::app::{Rules, RunPolicy};
+use crate::model::app_definitions::Platform;
 use crate::model::operation::OperationKind;
-use crate::model::platform::Platform;
 use crate::model::relations::{AppRelations, Reason};
 use crate::model::{App, AppName, Diagnostic, text};
 

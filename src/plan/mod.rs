@@ -75,7 +75,7 @@ pub struct AppPlan {
     pub mass_prune: Option<MassPrune>,
     pub impacts: Impacts,
     /// About the custom resources that would be left without their operator.
-    pub stranded: Vec<Diagnostic>,
+    pub unhandled_finalizers: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
     pub problems: Vec<Problem>,
 }
@@ -106,7 +106,7 @@ impl AppPlan {
             kept: Vec::new(),
             mass_prune: None,
             impacts: Impacts::default(),
-            stranded: Vec::new(),
+            unhandled_finalizers: Vec::new(),
             problems: Vec::new(),
         }
     }
@@ -358,6 +358,6 @@ impl AppPlan {
                 format!("{} is no longer in the source, and stays because {why}", object.id())
             }
         });
-        self.warnings.iter().chain(&self.stranded).cloned().chain(kept.map(Diagnostic::new)).collect()
+        self.warnings.iter().chain(&self.unhandled_finalizers).cloned().chain(kept.map(Diagnostic::new)).collect()
     }
 }

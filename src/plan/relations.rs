@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::model::platform::{Declared, Member, Platform};
+use crate::model::app_definitions::{Declared, Member, Platform};
 use crate::model::relations::{AppRelations, Child, Need, Reason};
 use crate::model::{AppName, Diagnostic, Origin, Wave, text};
 

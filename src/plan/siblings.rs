@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::placement::{self, is_provider};
+use crate::model::app_definitions::Definition;
 use crate::model::catalog::KindInfo;
 use crate::model::hook::Role;
-use crate::model::platform::Definition;
 use crate::model::{App, AppName, GroupKind, Manifest, ObjectId, kinds};
 
 #[derive(Debug, Default, PartialEq)]

@@ -58,7 +58,7 @@ impl Targets {
         // A delete has only the hooks, so lanes may be missing.
         let mut problems: Vec<Problem> =
             mistakes.into_iter().filter(|_| is_sync).map(|mistake| ProblemKind::Input.with(mistake)).collect();
-        problems.extend(app.stray_checkout.clone().map(|stray| ProblemKind::Checkout.with(stray)));
+        problems.extend(app.checkout_problem.clone().map(|problem| ProblemKind::Checkout.with(problem)));
         let mut warnings = Vec::new();
         let mut declared = HashSet::new();
         let mut by_id: BTreeMap<ObjectId, Manifest> = BTreeMap::new();

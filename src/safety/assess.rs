@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::cascade::Cascade;
-use super::deployers;
+use super::controller_cascade;
 use super::impact::{DeletionImpact, Users, home};
 use super::namespaces::{self, Protected};
 use super::owners::{InSource, Owners};
@@ -124,7 +124,7 @@ impl<'a> Assessor<'a> {
             let cascade = self.cascade(&inventory);
             let reached: Vec<&Object> = deletions.iter().flat_map(|deletion| cascade.reached(deletion)).collect();
             if !(targets.everywhere && targets.is_thorough)
-                && let Some(deployer) = reached.iter().find(|object| deployers::of(object).is_some())
+                && let Some(deployer) = reached.iter().find(|object| controller_cascade::of(object).is_some())
             {
                 widen(&mut targets, deployer);
                 continue;
@@ -166,7 +166,7 @@ fn hides_part_of_a_cascade(inventory: &Inventory, kind: &GroupKind) -> bool {
 
 /// A namespaced object can own only its neighbours. A cluster-scoped one can own anything.
 fn widen(targets: &mut ScanTargets, to_delete: &Object) {
-    let (id, deploys) = (to_delete.id(), deployers::of(to_delete).is_some());
+    let (id, deploys) = (to_delete.id(), controller_cascade::of(to_delete).is_some());
     let is_global = id.namespace.is_empty() || deploys;
     targets.cluster_kinds |= is_global;
     targets.is_thorough |= id.kind == kinds::NAMESPACE || deploys;

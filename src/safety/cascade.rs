@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::assess::Deletion;
-use super::deployers;
+use super::controller_cascade;
 use super::impact::{CascadedObject, DeletionImpact, home};
 use super::namespaces::Protected;
 use super::policy::{self, DeletePolicy};
@@ -25,7 +25,8 @@ impl<'a> Cascade<'a> {
         let reached = self.reached(deletion);
         let mut cascade: Vec<CascadedObject> = reached.iter().map(|object| self.entry(object, target)).collect();
         cascade.sort_by(|a, b| (!a.needs_name, &a.id).cmp(&(!b.needs_name, &b.id)));
-        let is_far_reaching = reached.iter().copied().chain([target]).any(|object| deployers::of(object).is_some());
+        let is_far_reaching =
+            reached.iter().copied().chain([target]).any(|object| controller_cascade::of(object).is_some());
         let hidden = self.inventory.unseen_in(if is_far_reaching { "" } else { home(target.id()) });
         let unseen: Vec<&WatchScope> =
             self.inventory.unseen.iter().filter(|scope| hidden.contains(&scope.kind.to_string())).collect();
@@ -85,7 +86,8 @@ impl<'a> Cascade<'a> {
         let seen =
             cascade.iter().filter(|object| object.id.kind == kinds::NAMESPACE).map(|object| object.id.name.clone());
         let holders = reached.iter().copied().chain([target]);
-        for name in seen.chain(holders.flat_map(|holder| deployers::unseen_namespaces(holder, self.inventory))) {
+        for name in seen.chain(holders.flat_map(|holder| controller_cascade::unseen_namespaces(holder, self.inventory)))
+        {
             if let Some(reason) = self.protected.reason(&name) {
                 return DeletePolicy::Forbidden(format!(
                     "deleting it deletes {}, and {reason}",
@@ -114,7 +116,7 @@ impl<'a> Cascade<'a> {
         } else if id.kind == kinds::CRD {
             self.objects_of_crd(holder)
         } else {
-            deployers::of(holder).map(|deployer| deployer.deployed(holder, self.inventory)).unwrap_or_default()
+            controller_cascade::of(holder).map(|deployer| deployer.deployed(holder, self.inventory)).unwrap_or_default()
         }
     }
 

@@ -7,9 +7,8 @@ mod argocd_updates;
 mod assess;
 mod cascade;
 mod consent;
-pub mod deployers;
+pub mod controller_cascade;
 mod fence;
-mod gate;
 mod impact;
 pub mod lease;
 pub mod managers;
@@ -18,14 +17,15 @@ pub mod orphans;
 mod owners;
 pub mod policy;
 pub mod state_objects;
-mod stranded_finalizers;
+mod unhandled_finalizers;
 pub mod updates;
 mod usage;
+mod write_gate;
 
 pub use self::assess::{Assessor, Deletion};
 pub use self::consent::{Approved, Confirmation, Consent, DeletePermit, MassPrune, Refusal};
 
-pub use self::gate::{Edit, Gate, scrubbed};
 pub use self::impact::{DeletionImpact, Extent, Impacts, Users};
 pub use self::owners::{InSource, Owners};
 pub use self::policy::DeleteContext;
+pub use self::write_gate::{Edit, Gate, scrubbed};

@@ -1,6 +1,6 @@
 //! The rules for deleting one object, leaving aside what goes with it.
 
-use super::{deployers, managers};
+use super::{controller_cascade, managers};
 use crate::model::app::Rules;
 use crate::model::options::{NamespaceDeletion, Protection};
 use crate::model::{GroupKind, Object, SyncOptions, kinds};
@@ -82,7 +82,7 @@ pub(super) fn reason_for_name(object: &Object, options: SyncOptions) -> Option<&
         ("", "Namespace") => Some("everything in it is deleted too"),
         ("", "PersistentVolumeClaim" | "PersistentVolume") => Some("the data on its volume may be lost"),
         _ if object.id().kind == kinds::CRD => Some("every object of its kind is deleted too"),
-        _ if let Some(deployer) = deployers::of(object) => Some(deployer.consequence()),
+        _ if let Some(deployer) = controller_cascade::of(object) => Some(deployer.consequence()),
         _ if options.prune == Some(Protection::Confirm) => Some("it is marked Prune=confirm"),
         _ if options.delete == Some(Protection::Confirm) => Some("it is marked Delete=confirm"),
         _ => None,
@@ -98,7 +98,7 @@ pub fn may_hold_data(kind: &GroupKind) -> bool {
 /// Whether these are two versions of one object that every rule treats alike.
 pub(super) fn is_judged_alike(one: &Object, other: &Object) -> bool {
     let facts = |object: &Object| {
-        let marks = (object.options(), has_helm_keep_policy(object), deployers::of(object));
+        let marks = (object.options(), has_helm_keep_policy(object), controller_cascade::of(object));
         (marks, object.owners().collect::<Vec<_>>(), managers::helm_or_flux(object))
     };
     (one.uid(), one.app()) == (other.uid(), other.app()) && facts(one) == facts(other)

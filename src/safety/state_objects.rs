@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::gate::{Edit, Gate};
+use super::write_gate::{Edit, Gate};
 use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Mode, RETRY_TIMEOUT, Validation, retrying};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::id::ObjectId;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::argocd_updates;
 use super::assess::{Assessor, Deletion, users};
-use super::deployers::{self, Deployer};
+use super::controller_cascade::{self, Deployer};
 use super::impact::{DeletionImpact, Extent};
 use super::policy::{DeleteContext, DeletePolicy};
 use super::usage::Usage;
@@ -119,7 +119,7 @@ fn has_new_owners(before: &Object, after: &Value) -> bool {
 
 /// Why an operator may delete some of what it made for this custom resource.
 fn operator_data_risk(before: &Object, after: &Value) -> Option<String> {
-    if deployers::of(before) == Some(Deployer::HelmRelease) {
+    if controller_cascade::of(before) == Some(Deployer::HelmRelease) {
         let field = RELEASE_IDENTITY.into_iter().find(|field| before.json().text(field) != after.text(field))?;
         return Some(format!("Flux uninstalls the release when {} changes", field[1..].replace('/', ".")));
     }

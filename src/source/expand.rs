@@ -9,8 +9,8 @@ use super::manifest::Found;
 use super::render::{self, Rendered};
 use super::repos::Repos;
 use super::{Input, RenderState, Source, application_set, files, location, reader};
+use crate::model::app_definitions::{Declared, Definition, Member, Platform};
 use crate::model::hook::Role;
-use crate::model::platform::{Declared, Definition, Member, Platform};
 use crate::model::{App, AppName, Diagnostic, Manifest, kinds};
 
 /// A chart can define new Applications without end.
@@ -252,7 +252,7 @@ impl Expansion<'_> {
             definition: Some(definition.body.json()),
             namespace_metadata: application.namespace_metadata,
             ignored: application.ignored,
-            stray_checkout: rendered.objection,
+            checkout_problem: rendered.objection,
             ..App::new(name.clone(), rendered.places.join(", "), namespace, found.manifests)
         };
         Ok((app, other_cluster, rendered.paths))

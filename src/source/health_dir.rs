@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::listing::Listing;
-use super::{Input, checkout, files, placeholder};
+use super::{Input, checkout, files, unusable_content};
 use crate::health::script::{Script, Scripts};
 use crate::model::Diagnostic;
 
@@ -18,7 +18,7 @@ pub fn read(folder: &Path) -> Result<Scripts, Diagnostic> {
             .unwrap_or(path)
             .to_string_lossy()
             .replace('_', "*");
-        Ok(Script { pattern, label: file.label.to_string(), code: placeholder::real_text(&file)?.into() })
+        Ok(Script { pattern, label: file.label.to_string(), code: unusable_content::real_text(&file)?.into() })
     };
     let scripts: Vec<Script> = Listing::of(folder, None)
         .complete(None, |gap| gap.may_be_folder || gap.path.ends_with("health.lua"))?

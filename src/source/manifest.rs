@@ -7,8 +7,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::node::{Content, Entry, Node};
-use super::placeholder::Placeholder;
 use super::server_fields;
+use super::unusable_content::Placeholder;
 use crate::model::annotations::{self, BadAnnotation};
 use crate::model::hook::{self, Role};
 use crate::model::{Diagnostic, GroupKind, JsonExt, Manifest, Origin, SyncOptions, kinds, text};

@@ -12,7 +12,6 @@ mod listing;
 pub mod location;
 mod manifest;
 mod node;
-mod placeholder;
 mod program;
 mod reader;
 mod redact;
@@ -21,6 +20,7 @@ mod repos;
 mod scalar;
 mod server_fields;
 mod unreadable_paths;
+mod unusable_content;
 pub mod watch;
 mod yaml;
 
@@ -33,7 +33,7 @@ use std::sync::Arc;
 
 pub use self::program::kill_programs;
 pub use self::reader::values;
-use crate::model::platform::Platform;
+use crate::model::app_definitions::Platform;
 use crate::model::{AppName, Destinations, Diagnostic, SyncOptions};
 
 #[derive(Clone, Debug)]

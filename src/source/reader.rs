@@ -9,7 +9,7 @@ use super::Input;
 use super::files::{self, File};
 use super::manifest::{self, Found};
 use super::node::{Content, Node};
-use super::placeholder::{self, Placeholder};
+use super::unusable_content::{self, Placeholder};
 use super::yaml::{self, AliasBudget};
 use crate::model::{Diagnostic, Origin};
 
@@ -30,7 +30,7 @@ pub fn values(input: &Input) -> Result<Vec<Value>, Diagnostic> {
 }
 
 pub fn documents(file: &File) -> Result<Vec<Value>, Diagnostic> {
-    let (text, mut values) = (placeholder::real_text(file)?, Vec::new());
+    let (text, mut values) = (unusable_content::real_text(file)?, Vec::new());
     yaml::documents(&file.label, &text, &mut AliasBudget::default(), &mut Vec::new(), &mut |document| {
         values.push(document.to_json())
     })?;
@@ -38,7 +38,7 @@ pub fn documents(file: &File) -> Result<Vec<Value>, Diagnostic> {
 }
 
 fn read_file(file: &File, budget: &mut AliasBudget, found: &mut Found) -> Result<(), Diagnostic> {
-    let text = placeholder::real_text(file)?;
+    let text = unusable_content::real_text(file)?;
     let skipped = |why: &str| Diagnostic::at(&file.label, 0, format!("skipped: {why}"));
     if file.in_folder && text.contains("+argocd:skip-file-rendering") {
         found.warnings.push(skipped("it is marked +argocd:skip-file-rendering"));

@@ -9,9 +9,9 @@ use tokio::task::JoinSet;
 use tui_input::Input;
 
 use super::cursor::{self, Column, Cursor};
-use super::display::DisplaySettings;
 use super::keys::View;
 use super::pager::{Page, Pager};
+use super::terminal_fallbacks::DisplaySettings;
 use super::theme::Theme;
 use crate::cluster::Store;
 use crate::cluster::inventory::{ClusterView, Inventory};

@@ -7,7 +7,6 @@ use tui_input::Input;
 
 use super::context::{Life, Location, UiContext, urgency};
 use super::dialog::Dialog;
-use super::display::DisplaySettings;
 use super::keys::{KeyAction, View};
 use super::pager::Page;
 use super::screens::Screen;
@@ -18,6 +17,7 @@ use super::screens::page::PageScreen;
 use super::screens::rendering::RenderingScreen;
 use super::screens::timeline::TimelineScreen;
 use super::screens::waves::WavesScreen;
+use super::terminal_fallbacks::DisplaySettings;
 use crate::cluster::sim::{Sim, SimMode};
 use crate::diagnose::events;
 use crate::drivers::Settings;

@@ -1,7 +1,6 @@
 //! A cluster and its drivers behind one event loop, which the UI and the commands share.
 
 mod actions;
-pub mod autoplay;
 mod cluster_scan;
 mod deletion;
 mod evidence;
@@ -9,6 +8,7 @@ pub mod logs;
 mod lookup;
 mod routing;
 mod state;
+pub mod unattended_sync;
 
 #[cfg(test)]
 mod tests;

@@ -107,11 +107,11 @@ impl Workspace {
         name: &AppName,
         state: &AppState,
     ) -> Option<&'a Arc<Application>> {
-        let is_in_hand = self.settings.is_direct
+        let is_run_directly = self.settings.is_direct
             || self.direct.is_busy(name)
             || state.record.as_ref().is_some_and(Record::has_unfinished_work);
         match state.app.as_ref().map(|app| &app.namespace).or(state.record.as_ref().map(|record| &record.namespace)) {
-            _ if is_in_hand => None,
+            _ if is_run_directly => None,
             Some(destination) => index.application_managing(name, destination),
             None => index.find(name).map(|(_, app)| app),
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Application, ApplicationIndex};
 use crate::health::application::judge;
 use crate::health::gate::Verdict;
-use crate::model::platform::{Declared, Member, Platform};
+use crate::model::app_definitions::{Declared, Member, Platform};
 use crate::model::relations::{AppRelations, Need, Reason};
 use crate::model::selector::Selector;
 use crate::model::{AppName, JsonExt, Manifest, Object, ObjectId, kinds};

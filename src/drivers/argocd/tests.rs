@@ -6,8 +6,8 @@ use k8s_openapi::jiff::Timestamp;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::draft::Drafter;
 use super::pause::{self, Link, Pause, Switch};
+use super::proposals::Drafter;
 use super::{Application, ApplicationIndex, Request, Stepping, board, patches, why};
 use crate::cluster::Detail;
 use crate::cluster::inventory::{ClusterView, Inventory};

@@ -20,7 +20,7 @@ impl DirectDriver {
         if self.apps.get(app).is_none_or(|app_state| app_state.record.is_none()) {
             return Task::refused("It is not in the cluster, so there is nothing to delete.");
         }
-        let apps = match self.going_with(std::slice::from_ref(app)) {
+        let apps = match self.dependants_to_delete(std::slice::from_ref(app)) {
             Ok(dependants) => [vec![app.clone()], dependants].concat(),
             Err(problem) => return Task::refused(problem.message),
         };

@@ -139,7 +139,7 @@ impl DirectDriver {
     }
 
     /// The dependants that go with these apps. One whose Application is marked against deletion must be named itself.
-    pub fn going_with(&self, apps: &[AppName]) -> Result<Vec<AppName>, Diagnostic> {
+    pub fn dependants_to_delete(&self, apps: &[AppName]) -> Result<Vec<AppName>, Diagnostic> {
         let (dependants, recorded) = (self.dependants(apps)?, self.recorded().and_then(Result::ok).unwrap_or_default());
         let is_marked = |app: &&AppName| {
             recorded
@@ -156,7 +156,7 @@ impl DirectDriver {
     }
 
     /// Why deleting only these apps is refused, if it is.
-    pub fn stranding(&self, apps: &[AppName]) -> Option<Diagnostic> {
+    pub fn refusal_for_dependants(&self, apps: &[AppName]) -> Option<Diagnostic> {
         let dependants = match self.dependants(apps) {
             _ if self.settings.ignores_dependants || apps.is_empty() => return None,
             Ok(dependants) => Some(dependants).filter(|dependants| !dependants.is_empty())?,

@@ -172,7 +172,7 @@ async fn assess(gate: &Gate, settings: &Settings, inputs: &PlanInputs, crds: &[O
     plan.refuse_forbidden_writes();
     let removed = plan.items().filter(|item| item.change() == Change::Delete);
     let removed: Vec<&DeletionImpact> = removed.flat_map(|item| item.destroyed(&plan.impacts)).collect();
-    plan.stranded = assessor.stranded(crds, &removed).await;
+    plan.unhandled_finalizers = assessor.unhandled_finalizers(crds, &removed).await;
 }
 
 /// One dry run for each scope, so that a missing permission is named before the first wave.

@@ -9,8 +9,8 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::hook_cleanup;
-use super::mailbox::{Locked, Mailbox, Message};
 use super::plan_inputs::PlanInputs;
+use super::task_messages::{Locked, Mailbox, Message};
 use crate::cluster::store::Visibility;
 use crate::cluster::{ApiErrorKind, ApiResult, Detail, RETRY_TIMEOUT, Store, retrying};
 use crate::drivers::settings::Settings;

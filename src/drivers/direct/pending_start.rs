@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::mailbox::Locked;
+use super::task_messages::Locked;
 use crate::engine::Command;
 use crate::model::app::AppName;
 use crate::model::lease::Holder;

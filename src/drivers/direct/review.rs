@@ -90,9 +90,10 @@ pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: 
     let is_covered = |index: usize| if runs_on { is_left(index) } else { index == first };
     let steps = plan.steps.iter().enumerate().filter(|(index, _)| is_covered(*index)).map(|(_, step)| step);
     let steps: Vec<&Step> = steps.filter(|step| step.changes_anything() || !runs_on).collect();
-    let stranded = plan.stranded.iter().filter(|_| steps.iter().any(|step| step.action == StepAction::Delete));
+    let unhandled_finalizers =
+        plan.unhandled_finalizers.iter().filter(|_| steps.iter().any(|step| step.action == StepAction::Delete));
     let mut body: Vec<StyledLine> =
-        stranded.map(|warning| styled(format!("Warning: {}.", warning.message), Tone::Busy)).collect();
+        unhandled_finalizers.map(|warning| styled(format!("Warning: {}.", warning.message), Tone::Busy)).collect();
     let mut must_read = body.len();
     for step in &steps {
         let condition = if step.phase == Phase::SyncFail { ", only after a failure" } else { "" };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::mailbox::{Mailbox, Message};
+use super::task_messages::{Mailbox, Message};
 use crate::cluster::{ClusterHandle, unreadable};
 use crate::drivers::argocd::list_applications;
 use crate::drivers::records;

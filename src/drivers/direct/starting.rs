@@ -10,8 +10,8 @@ use futures::future::{join_all, try_join_all};
 use super::app_state::Replan;
 use super::driver::DirectDriver;
 use super::executor::Executor;
-use super::mailbox::{Locked, Mailbox, Message};
 use super::pending_start::{ApprovedPlan, PendingStart, StartStage};
+use super::task_messages::{Locked, Mailbox, Message};
 use crate::cluster::ClusterHandle;
 use crate::cluster::store::Visibility;
 use crate::drivers::action::{ActionError, ActionErrorKind};
@@ -37,7 +37,7 @@ impl DirectDriver {
         };
         let to_delete: Vec<AppName> =
             plans.iter().filter(begins_a_delete).map(|approved| approved.reviewed.app.name.clone()).collect();
-        self.stranding(&to_delete).map_or(Ok(()), |problem| Err(problem.message))?;
+        self.refusal_for_dependants(&to_delete).map_or(Ok(()), |problem| Err(problem.message))?;
         let mut waiting = BTreeMap::new();
         for approved in plans {
             let app = approved.reviewed.app.name.clone();

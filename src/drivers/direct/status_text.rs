@@ -287,7 +287,10 @@ fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
     lines.splice(
         0..0,
         operation.pending_failure().map(|failure| {
-            styled(format!("{failure}. The sync fails once the rest has ended. Press x to stop waiting, or a to abort."), Tone::Bad.bold())
+            styled(
+                format!("{failure}. The sync fails once the rest has ended. Press x to stop waiting, or a to abort."),
+                Tone::Bad.bold(),
+            )
         }),
     );
     let waited = operation.steps[at.index].started_at.map(|since| writer.app.driver.now().saturating_sub(since));

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::{Plan, StepRef};
 use crate::model::annotations::{self, DEPENDS_ON_APP, DEPENDS_ON_PROJECT};
 use crate::model::app::Rules;
-use crate::model::platform::Platform;
+use crate::model::app_definitions::Platform;
 use crate::model::{AppName, Diagnostic, GroupKind, JsonExt, Manifest, ObjectId, Wave, kinds, pod_spec, text};
 
 #[derive(Clone, Debug)]
@@ -234,7 +234,7 @@ fn argo_cd(scan: &LintScan<'_>) -> Vec<Finding> {
 
 /// One note for all the edges between apps that Argo CD would not keep.
 pub(super) fn unenforced(platform: &Platform) -> Vec<Finding> {
-    let confirmations = |declared: &&crate::model::platform::Declared| {
+    let confirmations = |declared: &&crate::model::app_definitions::Declared| {
         !declared.apps.is_empty() || !declared.projects.is_empty() || declared.wave != Wave(0)
     };
     let tied: Vec<_> = platform

@@ -16,8 +16,8 @@ use crate::model::id::ObjectId;
 use crate::model::lease::{self, Holder, RENEW_EVERY, StopRequest};
 use crate::safety::consent::DeletePermit;
 use crate::safety::fence::{Fence, Stamp};
-use crate::safety::gate::{Edit, Gate};
 use crate::safety::state_objects;
+use crate::safety::write_gate::{Edit, Gate};
 
 /// Lets two more renewals be tried before the write window closes.
 const RENEWAL_DEADLINE: Duration = Duration::from_secs(3);

@@ -23,7 +23,7 @@ use crate::model::operation::OperationKind;
 use crate::model::{AppName, Diagnostic};
 
 /// How often another holder's lease is read in the time between two of our own renewals.
-const LOOKS_PER_RENEWAL: u32 = 10;
+const CHECKS_PER_RENEWAL: u32 = 10;
 /// How long a live holder gets to stop once it has been asked.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -151,7 +151,7 @@ impl Leases {
                     }
                 }
                 if !matches!(next, Move::TakeOver) {
-                    sleep(lease.pacing.renewal_interval() / LOOKS_PER_RENEWAL).await;
+                    sleep(lease.pacing.renewal_interval() / CHECKS_PER_RENEWAL).await;
                     continue;
                 }
             }

@@ -10,8 +10,8 @@ use crate::model::{Diagnostic, JsonExt, text};
 use crate::source;
 use crate::source::checkout::Checkout;
 use crate::source::listing::{self, Listing};
-use crate::source::placeholder::Placeholder;
 use crate::source::repos::Repos;
+use crate::source::unusable_content::Placeholder;
 use crate::source::{Input, files, reader};
 
 fn items(documents: Vec<Value>) -> Vec<Value> {

@@ -7,7 +7,7 @@ use crate::model::Diagnostic;
 use crate::source;
 use crate::source::checkout::{self, Checkout};
 use crate::source::listing::Listing;
-use crate::source::placeholder::{self, Placeholder, SOPS_VALUE};
+use crate::source::unusable_content::{self, Placeholder, SOPS_VALUE};
 use crate::source::{Input, files, reader};
 
 /// What Helm itself reads. The rest counts only if a template asks for `.Files`.
@@ -54,7 +54,7 @@ fn inside_subchart(path: &Path) -> &Path {
 /// Helm would take ciphertext or an error message for values, and leave out the objects that the real ones turn on.
 pub(super) fn check_values(checkout: Option<&Checkout>, path: &Path) -> Result<(), Diagnostic> {
     let file = files::at(checkout, path)?;
-    let text = placeholder::real_text(&file)?;
+    let text = unusable_content::real_text(&file)?;
     let is_encrypted = text.lines().any(|line| line.contains(SOPS_VALUE) && !line.trim_start().starts_with('#'));
     // A syntax error is for Helm to report.
     let documents = source::values(&Input::Path(path.to_owned())).unwrap_or_default();

@@ -13,8 +13,8 @@ use crate::source;
 use crate::source::application::{Helm, Part};
 use crate::source::checkout::{Checkout, Place};
 use crate::source::listing::{self, Listing};
-use crate::source::placeholder::{Placeholder, SOPS_VALUE};
 use crate::source::program::{self, Failure};
+use crate::source::unusable_content::{Placeholder, SOPS_VALUE};
 use crate::source::{Input, files, reader, repos, unreadable_paths};
 
 /// Adds to `paths` all that it reads.

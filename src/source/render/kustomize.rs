@@ -12,7 +12,7 @@ use crate::source::application::Kustomize;
 use crate::source::files::{self, KUSTOMIZATIONS};
 use crate::source::listing::Listing;
 use crate::source::program::{self, Failure};
-use crate::source::{placeholder, reader, unreadable_paths};
+use crate::source::{reader, unreadable_paths, unusable_content};
 
 /// The keys under which a kustomization names other files.
 const REFERENCES: [&str; 16] = [
@@ -105,7 +105,7 @@ fn check(
         }
         if path.is_file() {
             let file = files::at(job.checkout, &path)?;
-            let is_empty = placeholder::real_text(&file)?.trim().is_empty();
+            let is_empty = unusable_content::real_text(&file)?.trim().is_empty();
             warnings.extend(is_empty.then(|| reader::empty(&file.label)));
         }
     }

@@ -12,7 +12,7 @@ use crate::testing::objects::*;
 use crate::ui::state::Ui;
 use crate::ui::{DisplaySettings, Location};
 use crate::workspace::Workspace;
-use crate::workspace::autoplay::play;
+use crate::workspace::unattended_sync::play;
 
 /// Also gives the other operator's workspace. Its sync waits for a Job that never ends.
 async fn beside_a_hung_sync() -> (TestUi, Workspace) {

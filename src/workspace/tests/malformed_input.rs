@@ -16,9 +16,9 @@ use crate::model::{Catalog, Object, diff};
 use crate::testing;
 use crate::testing::objects::*;
 use crate::testing::{mangled, on_virtual_time, seeded};
-use crate::workspace::autoplay::play;
 use crate::workspace::cluster_scan::ScanReport;
 use crate::workspace::state::Workspace;
+use crate::workspace::unattended_sync::play;
 
 fn manifests() -> Value {
     let set = workload("StatefulSet", "db", "app")

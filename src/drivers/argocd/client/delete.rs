@@ -12,7 +12,7 @@ use crate::drivers::argocd::{Application, PreparedRequest, Request, delete_hooks
 use crate::drivers::writes;
 use crate::model::text::{self, shell_word};
 use crate::model::{Diagnostic, Object, ObjectId, WatchScope, kinds};
-use crate::safety::deployers;
+use crate::safety::controller_cascade;
 
 impl ArgoClient {
     pub(super) async fn delete(&mut self, shown: &PreparedRequest) -> Result<ActionOutcome, ActionError> {
@@ -60,8 +60,9 @@ impl ArgoClient {
         let permit =
             self.gate.approval().and_then(|approved| approved.permit_for(&app.object)).ok_or_else(|| self.changed())?;
         // Without its finalizer the objects would stay, and with another spec they may be other objects.
-        let is_as_shown =
-            |live: &Object| live.json()["spec"] == app.json()["spec"] && deployers::is_finalized_application(live);
+        let is_as_shown = |live: &Object| {
+            live.json()["spec"] == app.json()["spec"] && controller_cascade::is_finalized_application(live)
+        };
         writes::delete_while(&self.gate, permit, &app.object, is_as_shown)
             .await
             .map_err(|error| refused(&app.object, &error))?;

@@ -4,7 +4,7 @@ use super::ArgoClient;
 use crate::cluster::{ApiErrorKind, ApiResult, RETRY_TIMEOUT, retrying, unreadable};
 use crate::diagnose::describe::Tone;
 use crate::drivers::action::{ActionError, ActionErrorKind};
-use crate::drivers::argocd::draft::Draft;
+use crate::drivers::argocd::proposals::Draft;
 use crate::drivers::argocd::{Application, PreparedRequest, Request};
 use crate::drivers::impacts;
 use crate::model::{App, Diagnostic, JsonExt, Manifest, Object, ObjectId, fields, kinds};
@@ -88,9 +88,12 @@ impl ArgoClient {
             let listed = app.resources().iter().filter(|resource| resource.id.kind == kinds::CRD);
             listed.filter_map(|resource| app.lookup(self.view(), &resource.id).object().cloned())
         });
-        let stranded =
-            assessor.stranded(&definitions.collect::<Vec<_>>(), &proposal.impacts.iter().collect::<Vec<_>>()).await;
-        proposal.lines.splice(0..0, stranded.iter().map(|warning| (Tone::Busy, format!("! {}", warning.headline()))));
+        let unhandled_finalizers = assessor
+            .unhandled_finalizers(&definitions.collect::<Vec<_>>(), &proposal.impacts.iter().collect::<Vec<_>>())
+            .await;
+        proposal
+            .lines
+            .splice(0..0, unhandled_finalizers.iter().map(|warning| (Tone::Busy, format!("! {}", warning.headline()))));
         Ok(proposal)
     }
 
@@ -161,7 +164,9 @@ fn refuse_if_forbidden(impact: &DeletionImpact, fix: Option<&str>) -> Result<(),
     let (message, usual_fix) = match impact.extent {
         Extent::CascadeOnly => (
             format!("Argo CD would update {id}, which may delete what must stay: {why}"),
-            format!("mark the namespace {marks}, or add --repo-map URL=DIR so that wavedeck can check the new manifest"),
+            format!(
+                "mark the namespace {marks}, or add --repo-map URL=DIR so that wavedeck can check the new manifest"
+            ),
         ),
         Extent::Whole => (
             format!("Argo CD would delete {id}, which must stay, since {why}"),

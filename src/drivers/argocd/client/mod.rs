@@ -17,8 +17,8 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::application::short;
-use super::draft::{self, Drafter};
 use super::pause::resumed_policy;
+use super::proposals::{self, Drafter};
 use super::watcher::ApplicationWatcher;
 use super::{Application, ApplicationIndex, PreparedRequest, Request, patches};
 use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Mode, RETRY_TIMEOUT, retrying, unreadable};
@@ -133,7 +133,7 @@ impl ArgoClient {
             _ => {}
         }
         if *request == Request::ResumeAutoSync {
-            let mut draft = draft::resume(&self.index, &self.name, now)?;
+            let mut draft = proposals::resume(&self.index, &self.name, now)?;
             draft.proposal.lead.extend(self.handover_advice().await);
             return self.with_impacts(draft, self.app().ok().as_deref()).await;
         }
@@ -270,7 +270,7 @@ impl ArgoClient {
         patch: impl Fn(&Application) -> Option<Value>,
     ) -> Result<(), ActionError> {
         let mut app = Application::clone(&*self.app()?);
-        let basis = draft::basis(&app, request);
+        let basis = proposals::basis(&app, request);
         for _ in 0..ATTEMPTS {
             let Some(patch) = patch(&app) else { return Ok(()) };
             match self.patch(&app.object, patch, Mode::Commit).await {
@@ -279,7 +279,7 @@ impl ArgoClient {
                 Err(error) => return Err(refused(&app.object, &error)),
             }
             app = Application::new(self.fetch(&app.object).await?, &self.settings.destinations);
-            if draft::basis(&app, request) != basis {
+            if proposals::basis(&app, request) != basis {
                 break;
             }
         }

@@ -8,7 +8,7 @@ use super::ArgoClient;
 use crate::diagnose::describe;
 use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::argocd::application::{Activity, short};
-use crate::drivers::argocd::draft::patch_lines;
+use crate::drivers::argocd::proposals::patch_lines;
 use crate::drivers::argocd::{Application, PreparedRequest, Request, patches};
 use crate::model::Diagnostic;
 use crate::model::text::shell_word;

@@ -14,7 +14,7 @@ use super::others::{self, SETTLING_TIME};
 use super::referee::{self, APP, Ending, Run};
 use super::server::Server;
 use super::shown;
-use crate::cli::in_process::{self, Output};
+use crate::cli::test_harness::{self, Output};
 use crate::cluster::Cluster;
 use crate::model::Object;
 use crate::workspace::tests::Admin;
@@ -157,7 +157,7 @@ impl Operator {
         let ending = tokio::select! {
             biased;
             () = server.kill.notified() => Ending::Killed,
-            exit = timeout(LONGEST_RUN, in_process::run(&arguments, cluster, output.clone())) => exit.map_or(Ending::Hung, Ending::Exit),
+            exit = timeout(LONGEST_RUN, test_harness::run(&arguments, cluster, output.clone())) => exit.map_or(Ending::Hung, Ending::Exit),
         };
         let at_exit = self.admin.sim.everything();
         sleep(SETTLING_TIME).await;

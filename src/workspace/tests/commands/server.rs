@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use super::case::{Act, Interference, Trouble};
 use super::others;
 use super::referee::{self, Effect, Event};
-use crate::cli::in_process::Output;
+use crate::cli::test_harness::Output;
 use crate::cluster::{ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
 use crate::model::{Catalog, JsonExt, Object, ObjectId};
 use crate::workspace::tests::Admin;

@@ -18,7 +18,7 @@ use crate::model::operation::OperationRecord;
 use crate::model::{AppName, Catalog, JsonExt, Object, ObjectId};
 use crate::source::{Input, Source};
 use crate::workspace::Workspace;
-use crate::workspace::autoplay::play;
+use crate::workspace::unattended_sync::play;
 
 const PIPELINE_TIME: Duration = Duration::from_secs(60);
 /// Long enough to see that a killed pipeline's lease has run out.

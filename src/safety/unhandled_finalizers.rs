@@ -14,7 +14,7 @@ const NAMED: usize = 20;
 
 impl Assessor<'_> {
     /// One warning for each of the app's `crds` that has such objects, if `deleted` holds what may be its operator.
-    pub async fn stranded(self, crds: &[Object], deleted: &[&DeletionImpact]) -> Vec<Diagnostic> {
+    pub async fn unhandled_finalizers(self, crds: &[Object], deleted: &[&DeletionImpact]) -> Vec<Diagnostic> {
         let going = || {
             deleted.iter().flat_map(|impact| {
                 let cascade = impact.cascade.iter().map(|object| (&object.id, &object.uid));
@@ -26,20 +26,20 @@ impl Assessor<'_> {
             return Vec::new();
         }
         let going: HashSet<&Uid> = going().map(|(_, uid)| uid).collect();
-        let checks: Vec<_> = crds.iter().map(|crd| self.stranded_of(crd, &going)).collect();
+        let checks: Vec<_> = crds.iter().map(|crd| self.unhandled_finalizers_of(crd, &going)).collect();
         join_all(checks).await.into_iter().flatten().collect()
     }
 
-    async fn stranded_of(self, crd: &Object, going: &HashSet<&Uid>) -> Option<Diagnostic> {
+    async fn unhandled_finalizers_of(self, crd: &Object, going: &HashSet<&Uid>) -> Option<Diagnostic> {
         let kind = defined_kind(crd.json());
         let message = match scan::list(self.api, &WatchScope::new(kind.clone(), ""), Detail::Metadata).await {
             Err(error) => {
                 format!("cannot see whether objects of the kind {kind} still need this app's operator: {error}")
             }
             Ok(objects) => {
-                let is_stranded =
+                let is_unhandled =
                     |object: &&Object| object.finalizers().next().is_some() && !going.contains(object.uid());
-                let ids: Vec<_> = objects.iter().filter(is_stranded).map(Object::id).collect();
+                let ids: Vec<_> = objects.iter().filter(is_unhandled).map(Object::id).collect();
                 if ids.is_empty() {
                     return None;
                 }
