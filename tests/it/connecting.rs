@@ -17,6 +17,7 @@ use crate::support::cluster::{self, RUNTIME};
 use crate::support::objects::*;
 use crate::support::process::{BINARY, Finished};
 use crate::support::proxy::{Proxy, Treatment};
+use crate::support::pty::Pty;
 use crate::support::until;
 
 const SERVER: &str = "/clusters/0/cluster/server";
@@ -117,6 +118,21 @@ fn a_token_file_is_trimmed_and_read_again() {
     fs::rename(bench.root.path().join("next"), bench.root.path().join("token")).unwrap();
     bench.patch("pods/gate/status", json!({"status": {"phase": "Succeeded"}}));
     until(|| sync.output().contains("limited").then_some(()), || sync.output());
+}
+
+#[test]
+fn a_plugin_shows_its_prompt_at_once_although_input_is_piped() {
+    let bench = Bench::without_namespace();
+    write(&bench, "credential", json!({"kind": "ExecCredential", "status": {"token": token()}}));
+    let waiting = plugin("echo Enter the code ABCD >&2; until [ -e entered ]; do sleep 0.1; done; cat credential");
+    write(&bench, "config", kubeconfig("wavedeck").with(USER, json!({"exec": waiting})));
+    let mut status = Pty::start_after_pipe(
+        bench.root.path(),
+        &["status", "--kubeconfig", "config", "--state-namespace", &bench.name].map(String::from),
+    );
+    status.shows("Enter the code ABCD");
+    write(&bench, "entered", "");
+    status.exits(0);
 }
 
 #[test]

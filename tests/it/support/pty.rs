@@ -15,6 +15,12 @@ impl Pty {
         Self(Terminal::start(Path::new(BINARY), folder, arguments, cols, rows))
     }
 
+    /// As in `helm template | wavedeck`, standard input is not the terminal.
+    pub fn start_after_pipe(folder: &Path, arguments: &[String]) -> Self {
+        let shell = ["-c", "true | \"$0\" \"$@\"", BINARY].map(String::from);
+        Self(Terminal::start(Path::new("/bin/sh"), folder, &[&shell, arguments].concat(), 80, 24))
+    }
+
     pub fn screen(&self) -> String {
         self.0.contents()
     }
