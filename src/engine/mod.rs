@@ -1,6 +1,7 @@
 //! The wave engine. Commands, replies and the time go in; effects, events and a deadline come out.
 //! It does no I/O, so the real cluster, the simulator and the tests all drive the same code.
 
+mod graph_state;
 mod item;
 mod journal;
 mod messages;
@@ -18,13 +19,13 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
+pub use self::graph_state::Applied;
 pub use self::item::{ItemRun, ItemState};
 pub use self::messages::*;
 pub use self::operation::{Operation, Stage};
 pub use self::run::{Blocker, Readiness, Run};
 pub use self::step::Pace;
 pub use self::step::{LONG_WAIT, StepState};
-pub use self::verify::Applied;
 use crate::cluster::Store;
 use crate::model::{AppName, Catalog, Moment};
 use crate::plan::{AppPlan, Plan};

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::graph_state::{Applied, GraphState, HeldBack, Regression};
 use super::journal::Journal;
-use super::run::{GraphState, HeldBack};
 use super::step::{Context, Pace, StepRun, StepState};
-use super::verify::{Applied, Regression};
 use super::{Command, Effect, Ending, ItemRun, ItemState, Notice, OperationKey, Outbox, Reply, View};
 use crate::model::operation::Outcome;
 use crate::model::{AppName, Moment, kinds, text};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::verify::{Applied, Regression};
+use super::graph_state::{GraphState, HeldBack};
 use super::{Operation, Stage, StepState, View};
 use crate::model::AppName;
 use crate::plan::{Node, Plan, StepRef};
@@ -41,28 +41,6 @@ impl Blocker {
             Self::Step(StepRef { app, .. }) | Self::Outside(app) => app,
         }
     }
-}
-
-/// What the graph allows one operation.
-#[derive(Default)]
-pub(super) struct GraphState {
-    pub ready: Vec<usize>,
-    /// Its dependencies and children are done.
-    pub may_end: bool,
-    /// Set when nothing that it has left can ever run.
-    pub blocked_reason: Option<Arc<str>>,
-    /// The app outside the run that it waits for, and why.
-    pub awaits: Option<(AppName, String)>,
-    /// The ready steps that may not start, since something before them has gone wrong since it was done.
-    pub held_back: Vec<HeldBack>,
-}
-
-pub(super) struct HeldBack {
-    pub step: usize,
-    /// The app of the earlier object.
-    pub app: AppName,
-    pub object: Applied,
-    pub regression: Regression,
 }
 
 pub struct Run {

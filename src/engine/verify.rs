@@ -1,27 +1,12 @@
 //! Checks that what earlier steps applied is still there, and has not become Degraded.
 
+use super::graph_state::{Applied, Regression};
 use super::item::storage_class;
 use super::{ItemState, Operation, Slot, StepState, View};
 use crate::cluster::Lookup;
 use crate::health::gate::{self, StaleStatus, Verdict};
-use crate::model::{Object, ObjectId, Uid};
+use crate::model::Object;
 use crate::plan::{Apply, Work};
-
-/// An object that a finished step applied, and that must last.
-#[derive(Clone, Debug)]
-pub struct Applied {
-    pub slot: Slot,
-    pub id: ObjectId,
-    uid: Uid,
-}
-
-/// Why the steps after an object's own may not start.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Regression {
-    /// The object is gone or Degraded. The words say which.
-    Found(String),
-    CannotSee(String),
-}
 
 impl Applied {
     /// `live` is the object that has its name now. A copy that is tracked to the same app is as good.

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::assess::{Assessor, Deletion};
+use super::assess::Assessor;
+use super::deletion::Deletion;
 use super::impact::{CascadedObject, DeletionImpact, Extent};
 use super::policy::{self, DeleteContext, DeletePolicy};
 use crate::cluster::scan::{self, LIST_RETRY_TIMEOUT};

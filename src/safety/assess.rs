@@ -1,39 +1,21 @@
 //! Looks at the cluster to find what deletions would destroy now.
 
+use super::keep_marks;
 use std::collections::{BTreeSet, HashSet};
 
 use super::cascade::Cascade;
 use super::controller_cascade;
+use super::deletion::Deletion;
 use super::impact::{DeletionImpact, Users, home};
 use super::namespaces::{self, Protected};
 use super::owners::{InSource, Owners};
-use super::policy::{self, DeleteContext, DeletePolicy};
+use super::policy::{DeleteContext, DeletePolicy};
 use super::usage::{self, Usage};
 use crate::cluster::inventory::Inventory;
 use crate::cluster::scan::{self, ScanTargets};
 use crate::cluster::{ApiError, ApiResult, ClusterHandle};
-use crate::model::options::Propagation;
-use crate::model::{AppName, Destinations, GroupKind, JsonExt, Object, ObjectId, SyncOptions, Uid, kinds, tracking};
 
-#[derive(Clone, Debug)]
-pub struct Deletion {
-    pub object: Object,
-    /// The object's own, over those of its app.
-    pub options: SyncOptions,
-    pub context: DeleteContext,
-}
-
-impl Deletion {
-    /// For an object that no app's options bear on.
-    pub fn of(object: &Object, context: DeleteContext) -> Self {
-        Self { object: object.clone(), options: object.options(), context }
-    }
-
-    /// A hook's pods must never outlive it, so its options are not heeded.
-    pub(super) fn propagation(&self) -> Option<Propagation> {
-        self.options.propagation.filter(|_| self.object.hook().is_none())
-    }
-}
+use crate::model::{AppName, Destinations, GroupKind, JsonExt, Object, ObjectId, Uid, kinds, tracking};
 
 #[derive(Clone, Copy)]
 pub struct Assessor<'a> {
@@ -195,6 +177,6 @@ fn reason_to_think_twice(impact: &DeletionImpact, usage: &Usage<'_>) -> Option<S
     } else if let Some(kind) = usage.unseen_user_kind(impact.target.id()) {
         Some(format!("it may be in use, since {kind} cannot be listed"))
     } else {
-        policy::is_marked_to_stay(&impact.target).then(|| "it is marked to be kept".into())
+        keep_marks::is_marked_to_stay(&impact.target).then(|| "it is marked to be kept".into())
     }
 }

@@ -1,9 +1,10 @@
 //! Works out what else a deletion deletes, and so the policy for deleting it.
 
+use super::keep_marks;
 use std::collections::HashSet;
 
-use super::assess::Deletion;
 use super::controller_cascade;
+use super::deletion::Deletion;
 use super::impact::{CascadedObject, DeletionImpact, home};
 use super::namespaces::Protected;
 use super::policy::{self, DeletePolicy};
@@ -60,7 +61,7 @@ impl<'a> Cascade<'a> {
         let is_own = object.app().is_some_and(|app| Some(app) == target.app() || self.going.contains(app));
         // Controllers copy annotations from an owner or its template to what they make.
         let has_inherited_marks = object.has_owner()
-            && (policy::is_marked_to_stay(target)
+            && (keep_marks::is_marked_to_stay(target)
                 || [kinds::POD, kinds::REPLICA_SET, kinds::JOB].contains(&object.id().kind));
         CascadedObject {
             id: object.id().clone(),
@@ -68,7 +69,7 @@ impl<'a> Cascade<'a> {
             needs_name: policy::reason_for_name(object, object.options()).is_some(),
             is_transient: object.has_owner() || (object.hook().is_some() && is_own),
             other_app: object.app().filter(|_| !is_own).cloned(),
-            is_marked: policy::is_marked_to_stay(object) && !has_inherited_marks,
+            is_marked: keep_marks::is_marked_to_stay(object) && !has_inherited_marks,
         }
     }
 

@@ -1,8 +1,8 @@
 //! Objects whose controller removes all that they deployed when they are deleted.
 
+use super::keep_marks;
 use std::collections::HashSet;
 
-use super::policy;
 use crate::cluster::inventory::Inventory;
 use crate::model::{JsonExt, Object, ObjectId, kinds, tracking};
 
@@ -56,7 +56,7 @@ impl Deployer {
             Self::HelmRelease => {
                 // Helm never removes the CRDs in a chart's crds/ folder, and those lack the release's annotation.
                 let stays = |object: &Object| {
-                    policy::has_helm_keep_policy(object)
+                    keep_marks::has_helm_keep_policy(object)
                         || (object.id().kind == kinds::CRD && object.annotation("meta.helm.sh/release-name").is_none())
                 };
                 others.filter(|object| is_labelled(object) && !stays(object)).collect()
@@ -99,6 +99,6 @@ fn of_application<'a>(application: &Object, inventory: &'a Inventory) -> Vec<&'a
     let listed: HashSet<ObjectId> = json.list("/status/resources").iter().map(tracking::listed_id).collect();
     let is_its_own =
         |object: &Object| listed.contains(object.id()) || object.app().is_some_and(|app| names.contains(app));
-    let stays = |object: &Object| policy::outlives_application(object, object.options());
+    let stays = |object: &Object| keep_marks::outlives_application(object, object.options());
     inventory.all().filter(|object| is_its_own(object) && !stays(object)).collect()
 }

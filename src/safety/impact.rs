@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::policy::{self, DeletePolicy};
-use super::updates::UpdateImpact;
 use crate::model::options::Propagation;
 use crate::model::{AppName, Object, ObjectId, Uid, kinds, text};
 
@@ -64,6 +63,13 @@ pub struct Impacts {
     pub deletions: HashMap<Uid, DeletionImpact>,
     /// For each object whose update could make a controller delete something.
     pub updates: HashMap<ObjectId, UpdateImpact>,
+}
+
+#[derive(Clone, Debug)]
+pub struct UpdateImpact {
+    /// The live object that was assessed.
+    pub(super) before: Option<Object>,
+    pub deletes: Vec<DeletionImpact>,
 }
 
 impl Impacts {

@@ -8,8 +8,10 @@ mod assess;
 mod cascade;
 mod consent;
 pub mod controller_cascade;
+mod deletion;
 mod fence;
 mod impact;
+pub mod keep_marks;
 pub mod lease;
 pub mod managers;
 pub mod namespaces;
@@ -22,8 +24,9 @@ pub mod updates;
 mod usage;
 mod write_gate;
 
-pub use self::assess::{Assessor, Deletion};
+pub use self::assess::Assessor;
 pub use self::consent::{Approved, Confirmation, Consent, DeletePermit, MassPrune, Refusal};
+pub use self::deletion::Deletion;
 
 pub use self::impact::{DeletionImpact, Extent, Impacts, Users};
 pub use self::owners::{InSource, Owners};

@@ -1,10 +1,10 @@
 //! What a namespace holds, whether it is left over, and what keeps it from being deleted.
 
+use super::keep_marks;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::orphans::{self, Class, Verdict};
 use super::owners::Owners;
-use super::policy;
 use crate::cluster::inventory::Inventory;
 use crate::model::annotations::CREATED_BY;
 use crate::model::options::{NamespaceDeletion, Protection};
@@ -100,7 +100,7 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
     let is_wanted = owner.as_ref().is_some_and(|app| owners.may_exist(app)) || owners.deploying_to(name).is_some();
     let is_in_use = |verdict: &Verdict| {
         let (object, is_untracked) = (&verdict.object, verdict.class == Class::Untracked);
-        let is_kept = object.options().delete == Some(Protection::Keep) || policy::has_helm_keep_policy(object);
+        let is_kept = object.options().delete == Some(Protection::Keep) || keep_marks::has_helm_keep_policy(object);
         is_kept || (is_untracked && kinds::is_workload(&object.id().kind))
     };
     let is_wanted = is_wanted

@@ -7,9 +7,10 @@ use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::argocd_updates;
-use super::assess::{Assessor, Deletion, users};
+use super::assess::{Assessor, users};
 use super::controller_cascade::{self, Deployer};
-use super::impact::{DeletionImpact, Extent};
+use super::deletion::Deletion;
+use super::impact::{DeletionImpact, Extent, UpdateImpact};
 use super::policy::{DeleteContext, DeletePolicy};
 use super::usage::Usage;
 use crate::cluster::inventory::Inventory;
@@ -32,13 +33,6 @@ pub enum Update {
     Known { before: Option<Object>, after: Object },
     /// Argo CD writes it, from a manifest that we cannot see.
     Unknown { before: Object },
-}
-
-#[derive(Clone, Debug)]
-pub struct UpdateImpact {
-    /// The live object that was assessed.
-    before: Option<Object>,
-    pub deletes: Vec<DeletionImpact>,
 }
 
 impl UpdateImpact {

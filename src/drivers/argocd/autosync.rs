@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::application::is_automated;
 use super::pause::{self, Switch, mention};
 use super::windows::Trigger;
-use super::{Application, ApplicationIndex, relations};
+use super::{Application, ApplicationIndex, declared_relations};
 use crate::model::diagnostic::Remedy;
 use crate::model::text::{self, shell_word};
 use crate::model::{Diagnostic, JsonExt, Object, ObjectId, kinds};
@@ -76,7 +76,7 @@ impl ApplicationIndex {
                     parent.has_auto_sync() && !parent.respects_policy_of(below)
                 }
                 None => {
-                    relations::is_rolling(above)
+                    declared_relations::is_rolling(above)
                         || (is_automated(&above.json()["spec"]["template"]["spec"])
                             && !pause::spares(above, below.id()))
                 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::application::ARGO_CD_KINDS;
-use super::{Application, badges, relations};
+use super::{Application, badges, declared_relations};
 use crate::cluster::Lookup;
 use crate::cluster::inventory::Inventory;
 use crate::model::{AppName, Diagnostic, GroupKind, JsonExt, Object, ObjectId, WatchScope, kinds, text, tracking};
@@ -86,7 +86,10 @@ impl ApplicationIndex {
         }
         index.inventory = inventory;
         if has_new_relations || index.apps.len() != earlier.apps.len() || !index.has_same_projects_and_sets(earlier) {
-            for (name, relations) in relations::resolve(&index) {
+            let parent_of = |app: &Application| {
+                index.managing_parents(&app.object).iter().find_map(|parent| index.name_of(parent)).cloned()
+            };
+            for (name, relations) in declared_relations::resolve(&index.apps, &index.inventory, parent_of) {
                 if let Some(app) = index.apps.get_mut(&name).filter(|app| app.relations != relations) {
                     Arc::make_mut(app).relations = relations;
                 }

@@ -8,6 +8,7 @@ mod autosync;
 mod badges;
 mod board;
 mod client;
+mod declared_relations;
 pub mod delete_hooks;
 mod driver;
 pub mod handover;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::application::is_automated;
-use super::{Application, ApplicationIndex, relations};
+use super::{Application, ApplicationIndex, declared_relations};
 use crate::cluster::Lookup;
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds, text};
 
@@ -165,7 +165,7 @@ impl ApplicationIndex {
                     .fix("ask for permission to list and patch it"));
                 }
             };
-            if relations::is_rolling(object) {
+            if declared_relations::is_rolling(object) {
                 let problem = Diagnostic::new(format!(
                     "{} starts syncs itself, by RollingSync, and that cannot be paused",
                     mention(&parent)

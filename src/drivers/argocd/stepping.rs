@@ -1,5 +1,6 @@
 //! An Application's sync as a series of partial ones, in our own order: the waves upwards, then the prunes in reverse.
 
+use crate::safety::keep_marks;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +17,6 @@ use crate::model::hook::HookPhase;
 use crate::model::options::Protection;
 use crate::model::{App, JsonExt, Moment, Object, ObjectId, Wave, kinds};
 use crate::plan::prune::tier;
-use crate::safety::policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
@@ -66,7 +66,7 @@ pub fn is_pruned(app: &Application, view: ClusterView<'_>, resource: &Resource) 
 
 /// Whether Argo CD deletes it when the Application is deleted.
 pub fn goes_with_app(app: &Application, view: ClusterView<'_>, resource: &Resource) -> bool {
-    let is_kept = |live: &Object| policy::outlives_application(live, live.options().or(app.options()));
+    let is_kept = |live: &Object| keep_marks::outlives_application(live, live.options().or(app.options()));
     resource.id.kind != kinds::CRD
         && resource.id != *app.object.id()
         && !app.lookup(view, &resource.id).object().is_some_and(is_kept)

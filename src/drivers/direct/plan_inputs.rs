@@ -1,5 +1,6 @@
 //! The first half of planning: which operation this is, and where the app's objects are and may be.
 
+use crate::safety::keep_marks;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -19,7 +20,7 @@ use crate::model::{App, AppName, Catalog, Diagnostic, Manifest, Object, WatchSco
 use crate::plan::siblings::SiblingApps;
 use crate::plan::targets::Targets;
 use crate::plan::{Problem, ProblemKind};
-use crate::safety::{Gate, policy};
+use crate::safety::Gate;
 
 /// What an app's plan is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -256,7 +257,7 @@ pub fn unrecorded(
     let is_delete = targets.operation.action == OperationKind::Delete;
     let is_a_remnant = |object: &Object| {
         let was_kept = object.id().kind == kinds::NAMESPACE
-            || policy::reason_to_outlive_app(object, object.options().or(targets.app.options)).is_some();
+            || keep_marks::reason_to_outlive_app(object, object.options().or(targets.app.options)).is_some();
         object.hook().is_some() || (was_kept && (is_delete || targets.declared.contains(object.id())))
     };
     let doubtful: Vec<&Object> = tracked_scan.iter().filter(|object| !is_a_remnant(object)).collect();
