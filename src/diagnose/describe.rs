@@ -208,13 +208,15 @@ pub fn previous_operation_note(plan: &AppPlan, last: Option<&OperationRecord>, n
         .filter(|resumed| resumed.has_begun())
         .or(last)
         .filter(|last| !last.has_succeeded() && plan.purpose != Purpose::Observe)?;
-    let sequel = match plan.operation.hooks.len() {
-        _ if plan.operation.has_begun() => "this run resumes it".to_owned(),
-        _ if last.action != plan.operation.action => {
-            format!("this {} does not continue it", plan.operation.action.noun())
-        }
-        0 => "this run starts from the beginning".to_owned(),
-        kept => format!("this run keeps the result of {}", text::count(kept, "hook")),
+    let (this, kept) = (&plan.operation, plan.operation.hooks.len());
+    let sequel = if this.has_begun() {
+        "this run resumes it".to_owned()
+    } else if last.action != this.action {
+        format!("this {} does not continue it", this.action.noun())
+    } else if kept == 0 {
+        "this run starts from the beginning".to_owned()
+    } else {
+        format!("this run keeps the result of {}", text::count(kept, "hook"))
     };
     let step_results: String = step_result_lines(last).iter().map(|line| format!("{line}; ")).collect();
     Some(format!("the last {} ({step_results}{sequel})", operation(last, now)))

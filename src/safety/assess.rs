@@ -1,12 +1,12 @@
 //! Looks at the cluster to find what deletions would destroy now.
 
-use super::keep_marks;
 use std::collections::{BTreeSet, HashSet};
 
 use super::cascade::Cascade;
 use super::controller_cascade;
 use super::deletion::Deletion;
 use super::impact::{DeletionImpact, Users, home};
+use super::keep_marks;
 use super::namespaces::{self, Protected};
 use super::owners::{InSource, Owners};
 use super::policy::{DeleteContext, DeletePolicy};
@@ -14,7 +14,6 @@ use super::usage::{self, Usage};
 use crate::cluster::inventory::Inventory;
 use crate::cluster::scan::{self, ScanTargets};
 use crate::cluster::{ApiError, ApiResult, ClusterHandle};
-
 use crate::model::{AppName, Destinations, GroupKind, JsonExt, Object, ObjectId, Uid, kinds, tracking};
 
 #[derive(Clone, Copy)]

@@ -1,11 +1,11 @@
 //! Works out what else a deletion deletes, and so the policy for deleting it.
 
-use super::keep_marks;
 use std::collections::HashSet;
 
 use super::controller_cascade;
 use super::deletion::Deletion;
 use super::impact::{CascadedObject, DeletionImpact, home};
+use super::keep_marks;
 use super::namespaces::Protected;
 use super::policy::{self, DeletePolicy};
 use crate::cluster::inventory::Inventory;

@@ -1,8 +1,8 @@
 //! Objects whose controller removes all that they deployed when they are deleted.
 
-use super::keep_marks;
 use std::collections::HashSet;
 
+use super::keep_marks;
 use crate::cluster::inventory::Inventory;
 use crate::model::{JsonExt, Object, ObjectId, kinds, tracking};
 

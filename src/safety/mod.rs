@@ -27,7 +27,6 @@ mod write_gate;
 pub use self::assess::Assessor;
 pub use self::consent::{Approved, Confirmation, Consent, DeletePermit, MassPrune, Refusal};
 pub use self::deletion::Deletion;
-
 pub use self::impact::{DeletionImpact, Extent, Impacts, Users};
 pub use self::owners::{InSource, Owners};
 pub use self::policy::DeleteContext;

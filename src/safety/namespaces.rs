@@ -1,8 +1,8 @@
 //! What a namespace holds, whether it is left over, and what keeps it from being deleted.
 
-use super::keep_marks;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::keep_marks;
 use super::orphans::{self, Class, Verdict};
 use super::owners::Owners;
 use crate::cluster::inventory::Inventory;

@@ -1,7 +1,6 @@
 //! Keeps the credentials current: runs the plugin again when they expire, and after a 401.
 
 use std::future::pending;
-
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};

@@ -1,6 +1,5 @@
 //! An Application's sync as a series of partial ones, in our own order: the waves upwards, then the prunes in reverse.
 
-use crate::safety::keep_marks;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,6 +16,7 @@ use crate::model::hook::HookPhase;
 use crate::model::options::Protection;
 use crate::model::{App, JsonExt, Moment, Object, ObjectId, Wave, kinds};
 use crate::plan::prune::tier;
+use crate::safety::keep_marks;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {

@@ -1,6 +1,5 @@
 //! The first half of planning: which operation this is, and where the app's objects are and may be.
 
-use crate::safety::keep_marks;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -20,7 +19,7 @@ use crate::model::{App, AppName, Catalog, Diagnostic, Manifest, Object, WatchSco
 use crate::plan::siblings::SiblingApps;
 use crate::plan::targets::Targets;
 use crate::plan::{Problem, ProblemKind};
-use crate::safety::Gate;
+use crate::safety::{Gate, keep_marks};
 
 /// What an app's plan is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -158,15 +158,8 @@ impl ArgoCd {
     #[track_caller]
     pub fn refresh(&self, bench: &Bench, application: &str) -> Value {
         bench.patch(application, json!({}).annotated(REFRESH, "normal"));
-        // The controller can miss a request that comes just after its own write, until the Application changes again.
-        let asked = Cell::new(Instant::now());
-        bench.until(application, |app| {
-            if asked.get().elapsed() > Duration::from_secs(5) {
-                asked.set(Instant::now());
-                bench.patch(application, json!({}).annotated("example.com/reminder", &fastrand::u64(..).to_string()));
-            }
-            app["metadata"]["annotations"][REFRESH].is_null()
-        })
+        let is_pending = |app: &Value| !app["metadata"]["annotations"][REFRESH].is_null();
+        until_reminding(bench, application, is_pending, |app| !is_pending(app))
     }
 
     /// Waits until the Application has been compared with this commit, which is the head of its source.
@@ -226,13 +219,25 @@ pub fn request_sync(bench: &Bench, application: &str, sync: Value) {
 /// Waits until the message of the operation on `@-web` holds these words.
 #[track_caller]
 pub fn until_message(bench: &Bench, words: &str) -> Value {
-    bench.until(WEB, |app| {
-        // The controller can overwrite a new operation in its cache with its own last write. Any change shows it again.
-        if app["operation"].is_object() && app["status"]["operationState"].is_null() {
-            let version = &app["metadata"]["resourceVersion"];
-            bench.patch(WEB, json!({"metadata": {"annotations": {"example.com/seen-at": version}}}));
+    let is_pending = |app: &Value| app["operation"].is_object() && app["status"]["operationState"].is_null();
+    until_reminding(bench, WEB, is_pending, |app| has_message(app, words))
+}
+
+/// The controller can miss a request that comes just after its own write, until the Application changes again.
+#[track_caller]
+fn until_reminding(
+    bench: &Bench,
+    application: &str,
+    is_pending: impl Fn(&Value) -> bool,
+    holds: impl Fn(&Value) -> bool,
+) -> Value {
+    let asked = Cell::new(Instant::now());
+    bench.until(application, |app| {
+        if is_pending(app) && asked.get().elapsed() > Duration::from_secs(5) {
+            asked.set(Instant::now());
+            bench.patch(application, json!({}).annotated("example.com/reminder", &fastrand::u64(..).to_string()));
         }
-        has_message(app, words)
+        holds(app)
     })
 }
 
