@@ -44,14 +44,13 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
         area.width,
         ui.workspace.staleness().map(|age| span(format!(" STALE {} ", text::span(age)), theme.bad.reversed().bold())),
     );
-    let room = usize::from(area.width).saturating_sub(line.width());
-    add_fitting(&mut line, area.width, pause_badge(ui, &paused, room));
-    add_fitting(
-        &mut line,
-        area.width,
-        ui.workspace.settings().read_only.then(|| span(" READ-ONLY ", theme.busy.reversed())),
-    );
-    add_fitting(&mut line, area.width, ui.workspace.throttled_to().map(|_| span(" THROTTLED ", theme.busy.reversed())));
+    let modes =
+        [(ui.workspace.settings().read_only, " READ-ONLY "), (ui.workspace.throttled_to().is_some(), " THROTTLED ")];
+    let modes: Vec<_> =
+        modes.into_iter().filter(|(is_on, _)| *is_on).map(|(_, label)| span(label, theme.busy.reversed())).collect();
+    let taken = line.width() + modes.iter().map(|mode| mode.width() + 2).sum::<usize>();
+    add_fitting(&mut line, area.width, pause_badge(ui, &paused, usize::from(area.width).saturating_sub(taken)));
+    add_fitting(&mut line, area.width, modes);
     if let Some(app) = ui.selected_app() {
         let mut facts = app.header_facts();
         if let Some(first) = facts.first_mut() {
@@ -64,10 +63,10 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
 
 /// A bare "PAUSED" could be read as the selected app's operation, so it is the last resort.
 fn pause_badge(ui: &UiContext, paused: &BTreeSet<AppName>, room: usize) -> Option<Span<'static>> {
-    const KEPT_FOR_LATER_BADGES: usize = 16;
+    const KEPT_FOR_THE_APP: usize = 16;
     let more = if paused.len() > 1 { format!(" +{}", paused.len() - 1) } else { String::new() };
     let named = format!(" AUTO-SYNC PAUSED {}{more} ", fit_name(paused.first()?.as_str(), 20));
-    let fits = |label: &&str| Span::raw(*label).width() + KEPT_FOR_LATER_BADGES <= room;
+    let fits = |label: &&str| Span::raw(*label).width() + KEPT_FOR_THE_APP <= room;
     let label = [named.as_str(), " AUTO-SYNC PAUSED "].into_iter().find(fits).unwrap_or(" PAUSED ");
     Some(span(label, ui.theme().busy.reversed().bold()))
 }
