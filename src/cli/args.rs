@@ -84,7 +84,7 @@ pub enum Command {
     },
     /// List everything that is being deleted, and what blocks it
     Terminating(TerminatingArgs),
-    /// List orphaned resources: objects that no app or tool declares any more, or ever did
+    /// List orphaned resources: objects that are in no app's source and that no other tool manages
     Orphans(OrphansArgs),
     /// List namespaces with their owner, contents and storage, and delete those left over
     Namespaces(NamespacesArgs),
@@ -272,7 +272,7 @@ pub struct ConsentArgs {
     /// Do not ask; required without a terminal
     #[arg(short, long)]
     pub yes: bool,
-    /// Allow one deletion that needs its name, as a Namespace, a CRD, a volume or Prune=confirm does
+    /// Allow deleting this Namespace, CRD, volume or other object that must be confirmed by name
     #[arg(long, value_name = "KIND/NAME")]
     pub confirm: Vec<ObjectPattern>,
 }

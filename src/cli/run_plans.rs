@@ -78,7 +78,7 @@ fn show(
     output::warn_if_throttled(workspace);
     planned.warn();
     planned.plans.retain(|plan| plan.problems.is_empty());
-    // A mistake in one app stops only what depends on it. Leaving an app out of a delete would leave it without what it needs.
+    // A mistake in one app stops only what depends on it. A delete cannot leave an app out, since its dependencies would go.
     let stops_all =
         |problem: &Problem| matches!(problem.kind, ProblemKind::Busy | ProblemKind::Identity | ProblemKind::Checkout);
     if planned.problems().any(stops_all)

@@ -99,7 +99,7 @@ pub fn explain(error: &std::io::Error) -> String {
             "its certificate is marked as a CA and is not trusted; set certificate-authority in the kubeconfig to that certificate".into()
         }
         CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. } => {
-            "its certificate is for another name; set server or tls-server-name in the kubeconfig to a name in the certificate".into()
+            format!("{problem}; set server or tls-server-name in the kubeconfig to a name in the certificate")
         }
         CertificateError::ExpiredContext { .. } | CertificateError::NotValidYetContext { .. } => {
             format!("{problem}; check this machine's clock, or renew the server's certificate")

@@ -288,14 +288,14 @@ fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
         0..0,
         operation.pending_failure().map(|failure| {
             styled(
-                format!("{failure}. The sync fails once the rest has ended. Press x to stop waiting, or a to abort."),
+                format!("{failure}. The sync fails once the rest has ended. Press x to skip the wait, or a to abort."),
                 Tone::Bad.bold(),
             )
         }),
     );
     let waited = operation.steps[at.index].started_at.map(|since| writer.app.driver.now().saturating_sub(since));
     if waited.is_some_and(|waited| waited >= LONG_WAIT) {
-        outlook += " It will wait until its deadline. Press x to skip the wait, or a to abort.";
+        outlook += " This long wait ends only at its deadline. Press x to skip the wait, or a to abort.";
     }
     lines.push(match app_state.newer_than(&operation.plan) {
         Some(newer) if writer.app.driver.successor(writer.app.name).is_none() => {
