@@ -9,7 +9,7 @@ use super::global::Global;
 use crate::model::app::Rules;
 use crate::model::id::{ObjectPattern, namespace_name};
 use crate::model::selector::Selector;
-use crate::model::text::duration;
+use crate::model::text::{duration, duration_or_zero};
 use crate::model::{AppName, SyncOptions};
 use crate::ui::View;
 
@@ -76,6 +76,8 @@ pub enum Command {
         /// The app whose operations to show
         app: AppName,
     },
+    /// List everything that is broken or stuck, once for each root cause: exit 0 nothing, 1 something
+    Problems,
     /// Follow a stuck app or object down to the root cause
     Why {
         /// An app, or an object such as deploy/web
@@ -172,6 +174,9 @@ pub struct UiArgs {
     /// End an operation after this long, not counting time spent waiting for you [default: 2h]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
+    /// How long a changed workload's new containers must run without a restart; 0s for no wait [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = duration_or_zero)]
+    pub settle: Option<Duration>,
 }
 
 #[derive(Debug, Args)]
@@ -218,6 +223,9 @@ pub struct SyncArgs {
     /// After a failure, abort or timeout of this revision, do not run its finished hooks again
     #[arg(long)]
     pub retry: bool,
+    /// How long a changed workload's new containers must run without a restart; 0s for no wait [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = duration_or_zero)]
+    pub settle: Option<Duration>,
     #[command(flatten)]
     pub run: RunArgs,
 }

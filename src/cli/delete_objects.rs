@@ -12,8 +12,7 @@ use super::global::{Format, Global};
 use super::output;
 use super::setup::{self, Connected};
 use crate::cluster::Lookup;
-use crate::cluster::inventory::ClusterView;
-use crate::diagnose::why;
+
 use crate::drivers::{Removal, Summary};
 use crate::model::{Diagnostic, Object, ObjectId, text};
 use crate::safety::DeletionImpact;
@@ -90,12 +89,12 @@ async fn conclude(connected: &Connected, object: &Object, removal: Removal, args
     Err(match removal {
         Removal::Begun if workspace.until_gone(object, args.timeout).await => return Ok(()),
         Removal::Begun => {
-            let scan_report = workspace
-                .scan_once([connected.home.clone()].into(), true)
+            let mut inventory = workspace
+                .list_everything([connected.home.clone()].into(), true)
                 .await
                 .map_err(|problem| (Exit::Stopped, problem))?;
-            let live = match scan_report.inventory.lookup(id) {
-                Lookup::Present(live) if live.uid() == object.uid() => live,
+            let live = match inventory.lookup(id) {
+                Lookup::Present(live) if live.uid() == object.uid() => live.clone(),
                 Lookup::Unknown(_) => {
                     return Err((
                         Exit::Stopped,
@@ -104,8 +103,7 @@ async fn conclude(connected: &Connected, object: &Object, removal: Removal, args
                 }
                 _ => return Ok(()),
             };
-            let explanation = why::explain(ClusterView { store: None, inventory: &scan_report.inventory }, live)
-                .lines(workspace.time());
+            let explanation = workspace.explain_object(&mut inventory, &live).await.lines(workspace.time());
             let lines: String = explanation.into_iter().map(|(_, line)| format!("\n{line}")).collect();
             (Exit::Stopped, Diagnostic::new(format!("{id} is still there after {}{lines}", text::span(args.timeout))))
         }

@@ -72,8 +72,8 @@ pub struct Global {
     /// What to print
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
     pub output: Output,
-    /// Health scripts, laid out as GROUP/Kind/health.lua; they come before those in argocd-cm
-    #[arg(long, global = true, value_name = "DIR")]
+    /// Health scripts, laid out as GROUP/Kind/health.lua, in a folder or at URL//PATH?ref=REVISION in git
+    #[arg(long, global = true, value_name = "DIR|URL")]
     pub health_dir: Option<PathBuf>,
     /// Where Argo CD is installed [default: argocd, argo-cd or openshift-gitops]
     #[arg(long, global = true, value_name = "NAME", value_parser = namespace_name)]

@@ -33,7 +33,8 @@ pub async fn run(global: &Global, file: PathBuf) -> Result<Exit, Failure> {
     };
     let health = health::of(&object.with_health(script.map(|script| script.run(&object))));
     match global.format() {
-        Format::Json => output::json(&json!({"status": health.status, "message": health.message})),
+        Format::Json if health.is_checked => output::json(&json!({"status": health.status, "message": health.message})),
+        Format::Json => output::json(&json!({"status": health.status, "message": health.message, "checked": false})),
         Format::Text => output::line(&health.sentence()),
     }
     Ok(Exit::Done)

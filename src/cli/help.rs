@@ -19,6 +19,13 @@ const EXAMPLES: &[(&str, Examples)] = &[
             ("why shop", "from the blocked step to the root cause"),
         ],
     ),
+    (
+        "problems",
+        &[
+            ("problems", "everything that is broken, by root cause"),
+            ("problems -n shop -o json", "for a script; exits 1 if there is any"),
+        ],
+    ),
     ("demo", &[("demo --theme dark", "in other colours")]),
     (
         "learn",

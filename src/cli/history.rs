@@ -8,7 +8,7 @@ use super::global::{Format, Global};
 use super::{output, setup};
 use crate::diagnose::describe::{self, Tone};
 use crate::drivers::records::no_such_app;
-use crate::model::operation::{OperationRecord, StepRecord, Verdict};
+use crate::model::operation::{OperationRecord, RecordedCause, StepRecord, Verdict};
 use crate::model::{AppName, text};
 
 pub async fn run(global: &Global, app: &AppName) -> Result<Exit, Failure> {
@@ -38,6 +38,9 @@ fn print(operation: &OperationRecord, now: Timestamp) {
     output::toned(operation.outcome.map_or(Tone::Busy, describe::outcome_tone), &describe::operation(operation, now));
     if !operation.message.is_empty() {
         output::line(&format!("  {}", operation.message));
+    }
+    for line in operation.cause.iter().flat_map(RecordedCause::lines) {
+        output::line(&format!("  {line}"));
     }
     let row = |step: &StepRecord| {
         vec![

@@ -21,6 +21,7 @@ mod output;
 mod plan;
 mod plan_graph;
 mod plan_set;
+mod problems;
 mod progress;
 mod run_plans;
 mod setup;
@@ -108,6 +109,7 @@ async fn dispatch(cli: Cli) -> Result<Exit, Failure> {
         Some(Command::Plan(args)) => plan::run(global, args).await,
         Some(Command::Lint(args)) => lint::run(global, &args),
         Some(Command::Health { file }) => health::run(global, file).await,
+        Some(Command::Problems) => problems::run(global).await,
         Some(Command::Why { target }) => why::run(global, &target).await,
         Some(Command::Terminating(args)) => terminating::run(global, args).await,
         Some(Command::Orphans(args)) => orphans::run(global, args).await,

@@ -9,20 +9,22 @@ use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::output;
 use super::setup::{self, Connected};
-use crate::drivers::Settings;
+use crate::drivers::{DEFAULT_SETTLE, Settings};
 use crate::model::Diagnostic;
-use crate::ui::{DisplaySettings, Location, Ui};
+use crate::ui::{DisplaySettings, Location, Ui, View};
 use crate::{demo, learn, ui};
 
 pub async fn run(global: &Global, args: UiArgs) -> Result<Exit, Failure> {
     setup::refuse_foreign_rules(global, &args.app)?;
     let display = display(global)?;
+    let view = args.view.or((args.paths.is_empty() && args.app.app.is_some()).then_some(View::Waves));
     let settings = Settings {
         follow: true,
         is_direct: args.direct,
         steps_without_hooks: args.skip_hooks,
         prune: !args.no_prune,
         timeout: args.timeout,
+        settle: args.settle.unwrap_or(DEFAULT_SETTLE),
         on_progress: |_| {},
         ..setup::settings(global)
     };
@@ -42,7 +44,7 @@ pub async fn run(global: &Global, args: UiArgs) -> Result<Exit, Failure> {
     };
     let location = Location { simulated: global.sim, home, is_focused: global.focus().is_some(), context };
     let mut ui = Ui::new(workspace, location, display);
-    ui.open_on(args.view);
+    ui.open_on(view);
     show(ui).await
 }
 
@@ -51,7 +53,9 @@ pub async fn demo(global: &Global) -> Result<Exit, Failure> {
     tokio::time::pause();
     let workspace = demo::prepare(global.read_only).await;
     tokio::time::resume();
-    show(Ui::new(workspace, Location::simulated("demo"), display)).await
+    let mut ui = Ui::new(workspace, Location::simulated("demo"), display);
+    ui.open_on(Some(View::Problems));
+    show(ui).await
 }
 
 pub fn list_lessons(global: &Global) -> Result<Exit, Failure> {

@@ -14,11 +14,12 @@ use super::exit::Exit;
 use super::global::{Format, Global};
 use super::output;
 use crate::diagnose::describe::{self, Tone};
+use crate::diagnose::why::{Cause, Recovery};
 use crate::diagnose::{wait, workload_pods};
 use crate::engine::{Event, ItemNotice, Notice, Operation};
 use crate::model::lease::LIFETIME;
 use crate::model::operation::OperationRecord;
-use crate::model::{AppName, JsonExt, Object, text};
+use crate::model::{AppName, JsonExt, Object, ObjectId, text};
 use crate::plan::Change;
 use crate::ui;
 use crate::workspace::Workspace;
@@ -99,12 +100,25 @@ impl Progress {
         }
         output::warn_if_throttled(workspace);
         match &mut self.mode {
-            OutputMode::Json => {}
-            OutputMode::Lines => {
-                let causes = waits.into_iter().filter_map(|(_, wait)| wait.cause);
-                causes
-                    .filter(|cause| self.told.insert(cause.clone()))
-                    .for_each(|cause| output::line(&format!("    {cause}")));
+            OutputMode::Json | OutputMode::Lines => {
+                for (operation, (id, cause)) in
+                    waits.iter().flat_map(|(it, _)| workspace.direct().causes(it).map(move |cause| (it, cause)))
+                {
+                    // The evidence grows with each restart, so a cause is told once, unless its words change.
+                    if cause.recovery != Recovery::Unknown
+                        && self
+                            .told
+                            .insert(format!("{id} {}", if cause.is_a_fault() { &cause.summary } else { cause.code }))
+                    {
+                        tell_cause(
+                            workspace,
+                            &operation.plan.app.name,
+                            id,
+                            cause,
+                            matches!(self.mode, OutputMode::Json),
+                        );
+                    }
+                }
             }
             OutputMode::Live(height) => {
                 // A line that wrapped or scrolled away would not be cleared.
@@ -134,6 +148,17 @@ impl Progress {
     }
 }
 
+fn tell_cause(workspace: &Workspace, app: &AppName, id: &ObjectId, cause: &Cause, as_json: bool) {
+    if as_json {
+        let time = format!("{:.3}", workspace.time());
+        return output::json_line(&json!({"event": "cause", "time": time, "app": app, "object": id, "cause": cause}));
+    }
+    output::line(&format!("    {}", cause.verdict()));
+    for line in cause.evidence.iter().filter(|_| cause.is_a_fault()) {
+        output::line(&format!("      {line}"));
+    }
+}
+
 fn print(event: &Event) {
     match (event.words(), event.object()) {
         (Some((tone, words)), Some(id)) => output::toned(tone, &format!("  {id} {words}")),
@@ -148,7 +173,10 @@ fn status(workspace: &Workspace, operation: &Operation) -> Vec<String> {
     let mut lines = vec![format!("{app}: {}, {spent} so far, times out in {left}", describe::position(operation))];
     if let Some(wait) = wait::current(operation, workspace.direct().objects(), now) {
         lines.push(wait.headline);
-        lines.extend(wait.cause.map(|cause| format!("  {cause}")));
+        for cause in wait.objects.iter().flat_map(|id| workspace.direct().faults_of(id)) {
+            lines.push(format!("  {}", cause.verdict()));
+            lines.extend(cause.evidence.iter().take(3).map(|line| format!("    {line}")));
+        }
     }
     lines
 }
@@ -165,13 +193,14 @@ fn document(workspace: &Workspace, event: &Event) -> Value {
         Notice::StepDone(_, took) => ("step-done", json!({"seconds": took.as_secs_f64()})),
         Notice::Warning(message) => ("warning", json!({"message": message})),
         Notice::Ended(ending) => {
-            let step_results = workspace
-                .direct()
-                .operation(&event.plan.app.name)
-                .map(|operation| describe::step_results(&operation.journal.entry));
+            let entry = workspace.direct().operation(&event.plan.app.name).map(|operation| &operation.journal.entry);
+            let step_results = entry.map(describe::step_results);
             let steps: Value =
                 step_results.into_iter().flatten().map(|(result, names)| (result.json_key(), json!(names))).collect();
-            ("ended", json!({"outcome": ending.outcome, "message": ending.message, "steps": steps}))
+            (
+                "ended",
+                json!({"outcome": ending.outcome, "message": ending.message, "steps": steps, "cause": entry.map(|entry| &entry.cause)}),
+            )
         }
         Notice::Item(_, notice) => match notice {
             ItemNotice::Written(Change::Delete) => ("deleting", json!({})),

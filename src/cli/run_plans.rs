@@ -13,7 +13,7 @@ use super::setup::Connected;
 use super::{output, plan};
 use crate::diagnose::describe;
 use crate::engine::Command;
-use crate::model::operation::Outcome;
+use crate::model::operation::{Outcome, RecordedCause};
 use crate::model::{AppName, Diagnostic};
 use crate::plan::{AppPlan, Problem, ProblemKind, Purpose};
 use crate::workspace::Workspace;
@@ -157,7 +157,11 @@ fn failure(workspace: &Workspace, app: &AppName) -> Option<(Outcome, Failure)> {
     let operation = workspace.direct().operation(app)?;
     let (ending, entry) = (operation.ending()?, &operation.journal.entry);
     let headline = format!("{app}: {} {}", entry.action.noun(), describe::ending_words(ending));
-    let lines: Vec<String> = [headline].into_iter().chain(describe::step_result_lines(entry)).collect();
+    let lines: Vec<String> = [headline]
+        .into_iter()
+        .chain(entry.cause.iter().flat_map(RecordedCause::lines))
+        .chain(describe::step_result_lines(entry))
+        .collect();
     let problem =
         Diagnostic { fix: crate::diagnose::wait::blocked_reason(operation), ..Diagnostic::new(lines.join("\n")) };
     if ending.outcome == Outcome::Succeeded && !operation.spared().is_empty() {

@@ -34,7 +34,12 @@ fn bad_input(problem: Diagnostic) -> Failure {
 }
 
 pub fn own_scripts(global: &Global) -> Result<Scripts, Failure> {
-    global.health_dir.as_deref().map_or_else(|| Ok(Scripts::default()), source::health_dir::read).map_err(bad_input)
+    let Some(location) = global.health_dir.as_ref().or(global.configured.health_dir.as_ref()) else {
+        return Ok(Scripts::default());
+    };
+    let (scripts, warning) = source::health_dir::load(location).map_err(bad_input)?;
+    warning.inspect(|warning| output::warning(warning));
+    Ok(scripts)
 }
 
 pub fn login(global: &Global) -> Login {

@@ -19,6 +19,7 @@ use crate::model::JsonExt;
 use crate::model::app::AppName;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::id::ObjectId;
+use crate::model::operation::Outcome;
 use crate::model::record::Record;
 use crate::plan::{AppPlan, Phase};
 
@@ -100,7 +101,13 @@ fn row(app: &dyn AppView, now: Timestamp) -> Row {
     let cells = vec![
         app.name().to_string(),
         history.as_ref().map(|record| record.namespace.clone()).unwrap_or_default(),
-        format!("{health:?}{}", if is_deleting { ", half deleted" } else { "" }),
+        match last.and_then(|last| last.outcome) {
+            _ if is_deleting => format!("{health:?}, half deleted"),
+            Some(outcome @ (Outcome::Failed | Outcome::TimedOut)) if sync != Some(SyncState::Synced) => {
+                format!("{health:?}, sync {}", outcome.words())
+            }
+            _ => format!("{health:?}"),
+        },
         app.plan().filter(|_| unknown.is_empty()).map_or("cannot see".into(), |plan| count(plan).to_string()),
         run_by,
         last.map_or(if history.is_some() { "none" } else { "unknown" }.into(), |last| describe::operation(last, now)),
@@ -121,6 +128,9 @@ fn document(app: &dyn AppView, driver: DriverId) -> Value {
             for item in &step.items {
                 let health = app.health_of(&item.id);
                 let mut fields = json!({"step": plan.step_id(index), "phase": step.phase, "wave": step.wave.0, "health": health.status, "message": health.message});
+                if !health.is_checked {
+                    fields.put(&["checked"], false);
+                }
                 if sync.is_some() {
                     fields.put(&["change"], json!(item.change()));
                     fields.put(&["sync"], json!(app.sync_state_of(&item.id)));
@@ -166,7 +176,7 @@ fn print_details(app: &dyn AppView) {
     let mut table = vec![["WAVE", "OBJECT", "SYNC", "HEALTH", "MESSAGE"].map(String::from).to_vec()];
     let mut add = |place: String, id: &ObjectId| {
         let (health, sync) = (app.health_of(id), app.sync_state_of(id).map_or("-".into(), |sync| format!("{sync:?}")));
-        table.push(vec![place, id.to_string(), sync, format!("{:?}", health.status), health.message]);
+        table.push(vec![place, id.to_string(), sync, health.word(), health.message]);
     };
     if let Some(plan) = app.plan() {
         for step in &plan.steps {

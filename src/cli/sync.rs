@@ -6,8 +6,8 @@ use super::global::Global;
 use super::interrupt::Interrupts;
 use super::run_plans;
 use super::setup::{self, Connected};
-use crate::drivers::Settings;
 use crate::drivers::direct::Goal;
+use crate::drivers::{DEFAULT_SETTLE, Settings};
 use crate::model::app::AppName;
 use crate::model::{Diagnostic, Wave};
 
@@ -25,6 +25,7 @@ async fn plan(global: &Global, args: &SyncArgs) -> Result<(Connected, Vec<AppNam
         only: args.scope.resources.clone(),
         until_wave: args.until_wave.map(Wave),
         timeout: args.run.timeout,
+        settle: args.settle.unwrap_or(DEFAULT_SETTLE),
         ..setup::settings(global)
     };
 

@@ -1,5 +1,7 @@
 //! `wavedeck terminating`.
 
+use std::collections::HashMap;
+
 use serde_json::json;
 
 use super::args::TerminatingArgs;
@@ -7,14 +9,14 @@ use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::why::choose;
 use super::{confirm, output, setup};
-use crate::cluster::inventory::ClusterView;
+use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::diagnose::terminating::Entry;
 use crate::diagnose::{finalizer_risk, why};
 use crate::model::{Diagnostic, text};
 
 pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure> {
     let mut connected = setup::open_without_source(global, setup::settings(global)).await?;
-    let (scan_report, now) = (connected.scan(global).await?, connected.workspace.time());
+    let (mut scan_report, now) = (connected.scan(global).await?, connected.workspace.time());
     let entries: Vec<&Entry> =
         scan_report.terminating.iter().filter(|entry| entry.object.id().is_within(global.focus())).collect();
     if let Some((finalizer, pattern)) = args.remove_finalizer.as_ref().zip(args.from.as_ref()) {
@@ -44,18 +46,27 @@ pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure
         return Ok(Exit::Done);
     }
 
+    let explain_each = |inventory: &Inventory| {
+        let cause = |entry: &&Entry| {
+            Some((
+                entry.object.uid().clone(),
+                why::explain(ClusterView { store: None, inventory }, &entry.object, now).cause?,
+            ))
+        };
+        entries.iter().filter_map(cause).collect::<HashMap<_, _>>()
+    };
+    let causes = connected.workspace.with_evidence(&mut scan_report.inventory, explain_each).await;
     let view = ClusterView { store: None, inventory: &scan_report.inventory };
     let item = |entry: &&Entry| {
         let (object, finalizers) = (&entry.object, entry.object.finalizers().collect::<Vec<_>>());
         let held_by: Vec<_> = why::deletion::holders(view, object).into_iter().map(|holder| holder.id()).collect();
-        let fields = json!({"uid": object.uid(), "since": object.deleted_at(), "finalizers": finalizers, "heldBy": held_by, "holds": entry.holds, "cause": why::explain(view, object).cause});
+        let fields = json!({"uid": object.uid(), "since": object.deleted_at(), "finalizers": finalizers, "heldBy": held_by, "holds": entry.holds, "cause": causes.get(object.uid())});
         output::object(object.id(), fields)
     };
     if global.format() == Format::Text {
         let row = |entry: &&Entry| {
             let lead = if entry.depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(entry.depth - 1)) };
-            let cause =
-                why::explain(view, &entry.object).cause.filter(|_| entry.depth == 0).map(|cause| cause.verdict());
+            let cause = causes.get(entry.object.uid()).filter(|_| entry.depth == 0).map(|cause| cause.verdict());
             let age = entry.object.deleted_at().map_or("not deleted".into(), |since| text::age(now, since));
             vec![
                 format!("{lead}{}", entry.object.id()),

@@ -8,8 +8,7 @@ use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::output;
 use super::setup::{self, Connected};
-use crate::cluster::inventory::ClusterView;
-use crate::diagnose::why::{self, Explanation};
+use crate::diagnose::why::Explanation;
 use crate::model::id::ObjectPattern;
 use crate::model::{Catalog, Diagnostic, JsonExt, Object, kinds, text};
 use crate::workspace::{FoundApp, Workspace};
@@ -30,7 +29,10 @@ pub async fn run(global: &Global, target: &str) -> Result<Exit, Failure> {
     let now = connected.workspace.time();
     match global.format() {
         Format::Json => {
-            let mut document = json!(explanation);
+            // A script that reads only `cause` and `notes` must still learn that there is more.
+            let others = explanation.also.iter().map(|cause| format!("Also, {}.", cause.summary));
+            let mut document =
+                json!(Explanation { notes: others.chain(explanation.notes.clone()).collect(), ..explanation.clone() });
             document.put(&["waitedSeconds"], explanation.since.map(|since| now.duration_since(since).as_secs().max(0)));
             output::json(&document);
         }
@@ -74,7 +76,7 @@ async fn of_object(
     let list = async |namespaces: BTreeSet<String>, everywhere: bool| {
         connected
             .workspace
-            .list_everything(namespaces, everywhere, Vec::new())
+            .list_everything(namespaces, everywhere)
             .await
             .map_err(|problem| Exit::Failed.because(problem))
     };
@@ -109,11 +111,7 @@ async fn of_object(
     } else {
         &object.id().namespace
     }));
-    connected.workspace.gather_evidence(&mut inventory, &object).await;
-    Ok(why::explain(
-        ClusterView { store: None, inventory: &inventory },
-        inventory.lookup(object.id()).object().unwrap_or(&object),
-    ))
+    Ok(connected.workspace.explain_object(&mut inventory, &object).await)
 }
 
 async fn of_app(workspace: &mut Workspace, found: &FoundApp) -> Result<Explanation, Failure> {

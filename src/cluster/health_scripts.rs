@@ -9,9 +9,12 @@ use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::jiff::Timestamp;
 use tokio::sync::OnceCell;
 
-use super::{ApiErrorKind, ApiResult, Cluster, Collection, ConnectionLimits, Detail, Listing, Mode, WatchEvent, Write};
+use super::{
+    ApiErrorKind, ApiResult, Cluster, Collection, ConnectionLimits, Detail, Listing, LogRequest, Mode, WatchEvent,
+    Write,
+};
 use crate::health::script::{Script, Scripts};
-use crate::model::{Catalog, GroupKind, Object, ObjectId, kinds};
+use crate::model::{Catalog, GroupKind, Object, kinds};
 
 pub struct Scripted {
     inner: Arc<dyn Cluster>,
@@ -112,13 +115,8 @@ impl Cluster for Scripted {
         judged_one(script, self.inner.write(collection, name, write, mode).await?).await
     }
 
-    async fn logs(
-        &self,
-        pod: &ObjectId,
-        container: &str,
-        lines: usize,
-    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
-        self.inner.logs(pod, container, lines).await
+    async fn logs(&self, request: &LogRequest) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
+        self.inner.logs(request).await
     }
 
     fn limits(&self) -> ConnectionLimits {

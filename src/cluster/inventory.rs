@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use super::evidence::{Evidence, Need};
+use super::store::Visibility;
 use super::{ApiError, ApiResult, Detail, Lookup, Store};
+use crate::health;
 use crate::model::record::Record;
 use crate::model::webhook::Webhook;
 use crate::model::{Catalog, Destinations, GroupKind, JsonExt, Object, ObjectId, Uid, WatchScope, kinds, tracking};
@@ -16,6 +19,8 @@ pub struct Inventory {
     pub destinations: Destinations,
     objects: BTreeMap<ObjectId, Object>,
     by_owner: HashMap<Uid, Vec<ObjectId>>,
+    /// The events about each object.
+    by_subject: HashMap<Uid, Vec<ObjectId>>,
     listed: BTreeSet<WatchScope>,
     /// The part of `listed` whose objects are whole.
     whole: BTreeSet<WatchScope>,
@@ -23,6 +28,7 @@ pub struct Inventory {
     pub unseen: BTreeSet<WatchScope>,
     /// Why, where a list was refused or failed.
     pub errors: BTreeMap<WatchScope, ApiError>,
+    pub evidence: Evidence,
 }
 
 /// The kinds whose spec or status says what holds or uses what, or what is lost with a namespace.
@@ -46,6 +52,12 @@ pub fn detail(kind: &GroupKind) -> Detail {
         kinds::APP_PROJECT,
     ];
     if telling.contains(kind) || kinds::WEBHOOKS.contains(kind) { Detail::Slim } else { Detail::Metadata }
+}
+
+/// Also the kinds whose status says that something is broken.
+pub fn detail_for_problems(kind: &GroupKind) -> Detail {
+    let is_judged = [kinds::POD, kinds::JOB, kinds::NODE].contains(kind) || health::has_operator_rule(kind);
+    if is_judged { Detail::Slim } else { detail(kind) }
 }
 
 impl Inventory {
@@ -77,6 +89,10 @@ impl Inventory {
         for object in objects {
             if self.objects.insert(object.id().clone(), object.clone()).is_none() {
                 object.owners().for_each(|owner| self.by_owner.entry(owner).or_default().push(object.id().clone()));
+                if object.id().kind == kinds::EVENT {
+                    let subject = Uid(object.head().text("/involvedObject/uid").to_owned());
+                    self.by_subject.entry(subject).or_default().push(object.id().clone());
+                }
             }
         }
     }
@@ -104,6 +120,17 @@ impl Inventory {
 
     pub fn dependants(&self, owner: &Uid) -> impl Iterator<Item = &Object> + use<'_> {
         self.by_owner.get(owner).into_iter().flatten().filter_map(|id| self.objects.get(id))
+    }
+
+    /// Whether it holds what was asked for, or has failed to get it.
+    pub fn has_answered(&self, need: &Need) -> bool {
+        match need {
+            Need::List(scope, _) if self.errors.contains_key(scope) => true,
+            Need::List(scope, Detail::Metadata) => self.has_listed(&scope.kind, &scope.namespace),
+            Need::List(scope, _) => self.has_whole(scope),
+            Need::Object(id) => self.has_whole(&id.scope()) || self.evidence.fetched.contains_key(id),
+            Need::Log(key) => self.evidence.logs.contains_key(key),
+        }
     }
 
     pub fn has_listed(&self, kind: &GroupKind, namespace: &str) -> bool {
@@ -183,9 +210,27 @@ impl<'a> ClusterView<'a> {
         matches!(self.lookup(id), Lookup::Absent)
     }
 
+    /// The store, if it watches this scope.
+    pub fn store_for(self, scope: &WatchScope) -> Option<&'a Store> {
+        self.store.filter(|store| *store.visibility(scope) == Visibility::Live)
+    }
+
+    /// `scope` is where the events about this object are filed.
+    pub fn events_about(self, scope: &WatchScope, uid: &Uid) -> Vec<&'a Object> {
+        match self.store_for(scope) {
+            Some(store) => {
+                store.objects(scope).filter(|event| event.head().text("/involvedObject/uid") == uid.0).collect()
+            }
+            None => {
+                let ids = self.inventory.by_subject.get(uid).into_iter().flatten();
+                ids.filter_map(|id| self.inventory.objects.get(id)).collect()
+            }
+        }
+    }
+
     pub fn objects(self, kind: &GroupKind, namespace: &str) -> Vec<&'a Object> {
         let scope = WatchScope::new(kind.clone(), namespace);
-        match self.store.filter(|store| *store.visibility(&scope) == super::store::Visibility::Live) {
+        match self.store_for(&scope) {
             Some(store) => store.objects(&scope).collect(),
             None => self.inventory.of_kind(kind, namespace).collect(),
         }

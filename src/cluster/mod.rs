@@ -3,6 +3,7 @@
 mod cache;
 mod client;
 mod error;
+pub mod evidence;
 mod handle;
 pub mod health_scripts;
 mod heartbeat;
@@ -11,6 +12,7 @@ mod inventory_cache;
 pub mod kube;
 mod limiter;
 mod live_store;
+pub mod log_tail;
 mod retry;
 pub mod scan;
 pub mod sim;
@@ -57,7 +59,7 @@ pub struct Collection {
 pub enum Detail {
     /// A listed object is also [`Object::slimmed`], so read it again before editing its `managedFields`.
     Metadata,
-    /// Every field, and then [`Object::slimmed`].
+    /// Every field, and then [`Object::slimmed`]. Of events, the routine ones are left out.
     Slim,
     Whole,
 }
@@ -118,6 +120,18 @@ pub enum Mode {
     Commit,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogRequest {
+    pub pod: ObjectId,
+    pub container: String,
+    /// How many of the last lines.
+    pub lines: usize,
+    /// Of the run before the last restart.
+    pub is_previous: bool,
+    /// Then also all that it writes until it ends.
+    pub follows: bool,
+}
+
 /// How much the connections to a server can carry at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ConnectionLimits {
@@ -155,13 +169,8 @@ pub trait Cluster: Send + Sync {
     /// Gives the object as the write left it. For a delete that says nothing about whether it is gone.
     async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> ApiResult<Object>;
 
-    /// The last `lines` lines of a container's log, and then all that it writes until it ends.
-    async fn logs(
-        &self,
-        pod: &ObjectId,
-        container: &str,
-        lines: usize,
-    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>>;
+    /// The kubelet puts the time in front of each line.
+    async fn logs(&self, request: &LogRequest) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>>;
 
     /// Known once the server has answered a request.
     fn limits(&self) -> ConnectionLimits {

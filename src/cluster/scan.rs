@@ -1,12 +1,15 @@
 //! Lists every kind once, to find what tracking ids and owner references point at.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::join_all;
 use futures::{StreamExt, stream};
 
+use super::evidence::Need;
 use super::inventory::{self, Inventory};
-use super::{ApiErrorKind, ApiResult, ClusterHandle, Detail, retrying};
+use super::{ApiErrorKind, ApiResult, ClusterHandle, Detail, log_tail, retrying};
 use crate::model::catalog::KindInfo;
 use crate::model::{Destinations, GroupKind, Object, WatchScope, kinds};
 
@@ -14,6 +17,8 @@ use crate::model::{Destinations, GroupKind, Object, WatchScope, kinds};
 pub const LIST_RETRY_TIMEOUT: Duration = Duration::from_secs(3);
 /// The client keeps fewer than this in flight. The rest wait there, so that one slow kind holds up no other.
 const PARALLEL_LISTS: usize = 1024;
+/// Each round of a diagnosis follows its chain one link further.
+const MOST_ROUNDS: usize = 12;
 /// Beyond this many namespaces, one list of the whole cluster is cheaper.
 const FEW_NAMESPACES: usize = 3;
 /// Records, apps, controllers and the Services of webhooks bear on every namespace.
@@ -28,13 +33,21 @@ pub struct ScanTargets {
     pub cluster_kinds: bool,
     /// Also what a diagnosis needs: the telling kinds in full, and the far-reaching ones everywhere.
     pub is_thorough: bool,
+    /// Also in full: the kinds in which problems are looked for.
+    pub is_for_problems: bool,
     /// The catalog and the running watches will do. Nothing that decides a deletion sets this.
     pub accepts_cached: bool,
 }
 
 impl ScanTargets {
     fn detail(&self, kind: &GroupKind) -> Detail {
-        if self.is_thorough { inventory::detail(kind) } else { Detail::Metadata }
+        if self.is_for_problems {
+            inventory::detail_for_problems(kind)
+        } else if self.is_thorough {
+            inventory::detail(kind)
+        } else {
+            Detail::Metadata
+        }
     }
 }
 
@@ -103,6 +116,45 @@ pub async fn fetch_whole(api: &ClusterHandle, inventory: &mut Inventory, scopes:
     }
 }
 
+/// Runs a diagnosis, and again with what it has asked for, until it asks for nothing new.
+pub async fn with_evidence<T>(api: &ClusterHandle, inventory: &mut Inventory, diagnose: impl Fn(&Inventory) -> T) -> T {
+    for _ in 0..MOST_ROUNDS {
+        let result = diagnose(inventory);
+        let mut needs = inventory.evidence.take_needs();
+        needs.retain(|need| !inventory.has_answered(need));
+        if needs.is_empty() {
+            return result;
+        }
+        answer(api, inventory, needs).await;
+    }
+    diagnose(inventory)
+}
+
+async fn answer(api: &ClusterHandle, inventory: &mut Inventory, needs: BTreeSet<Need>) {
+    let (mut lists, mut objects, mut logs) = (Vec::new(), Vec::new(), Vec::new());
+    for need in needs {
+        match need {
+            Need::List(scope, detail) => lists.push(async move { (list(api, &scope, detail).await, scope, detail) }),
+            Need::Object(id) => objects.push(async move { (api.get(&id, None).await.ok().flatten(), id) }),
+            Need::Log(key) => logs.push(async move { (Arc::new(log_tail::read(api, &key).await), key) }),
+        }
+    }
+    let (lists, objects, logs) = futures::join!(join_all(lists), join_all(objects), join_all(logs));
+    inventory.evidence.fetched.extend(objects.into_iter().map(|(object, id)| (id, object)));
+    for (listing, scope, detail) in lists {
+        match listing {
+            // Metadata must not take the place of whole objects.
+            Ok(mut objects) if detail == Detail::Metadata => {
+                objects.retain(|object| inventory.lookup(object.id()).object().is_none());
+                inventory.add(scope, detail, objects);
+            }
+            Ok(objects) => inventory.add(scope, detail, objects),
+            Err(error) => drop(inventory.errors.insert(scope, error)),
+        }
+    }
+    inventory.evidence.logs.extend(logs.into_iter().map(|(tail, key)| (key, tail)));
+}
+
 /// Only a pod's spec says which claims it holds, and only Argo CD's settings how it tracks.
 pub fn scopes_needed_whole(inventory: &Inventory) -> Vec<WatchScope> {
     inventory
@@ -119,12 +171,10 @@ pub async fn thorough(
     state_namespace: &str,
     destinations: &Destinations,
     targets: ScanTargets,
-    evidence: Vec<WatchScope>,
 ) -> ApiResult<Inventory> {
     let mut inventory = scan(api, &ScanTargets { cluster_kinds: true, is_thorough: true, ..targets }).await?;
     inventory.destinations = destinations.clone();
-    let scopes =
-        [vec![WatchScope::new(kinds::CONFIG_MAP, state_namespace)], scopes_needed_whole(&inventory), evidence].concat();
+    let scopes = [vec![WatchScope::new(kinds::CONFIG_MAP, state_namespace)], scopes_needed_whole(&inventory)].concat();
     fetch_whole(api, &mut inventory, scopes).await;
     Ok(inventory)
 }

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::sim::{Sim, SimMode, seed};
 use super::*;
 use crate::model::id::WatchScope;
-use crate::model::{Catalog, Object, ObjectId, kinds};
+use crate::model::{Catalog, Object, kinds};
 use crate::testing::on_virtual_time;
 
 /// The simulator, behind a connection that carries only so many watches.
@@ -74,13 +74,8 @@ impl Cluster for Server {
         self.sim.write(collection, name, write, mode).await
     }
 
-    async fn logs(
-        &self,
-        pod: &ObjectId,
-        name: &str,
-        lines: usize,
-    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
-        self.sim.logs(pod, name, lines).await
+    async fn logs(&self, request: &crate::cluster::LogRequest) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
+        self.sim.logs(request).await
     }
 
     fn limits(&self) -> ConnectionLimits {

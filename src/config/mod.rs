@@ -12,6 +12,7 @@ use serde::Deserialize;
 use self::yaml::File;
 use crate::model::id::namespace_name;
 use crate::model::{Diagnostic, Origin};
+use crate::source::health_dir::is_git_url;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -24,6 +25,8 @@ pub struct Config {
     /// Names or patterns of namespaces that are never deleted.
     pub protected_namespaces: Vec<String>,
     pub state_namespace: Option<String>,
+    /// A folder of health scripts, or the git URL of one.
+    pub health_dir: Option<PathBuf>,
     /// From an Application's destination server or name to a kubeconfig context.
     pub clusters: BTreeMap<String, String>,
     /// Only the UI loads the theme, and this is where it points if there is none of that name.
@@ -85,6 +88,12 @@ impl Config {
                     .fix("use lower-case letters, digits, hyphens and wildcards"),
             ));
         }
-        Ok(Self { theme_origin: file.blame("theme", Diagnostic::new("")).origin, ..config })
+        // The same config must work from any working folder.
+        let health_dir = config.health_dir.clone().map(|location| match location.strip_prefix("~") {
+            _ if is_git_url(&location.to_string_lossy()) => location,
+            Ok(rest) => std::env::home_dir().unwrap_or_default().join(rest),
+            Err(_) => path.parent().unwrap_or(Path::new("")).join(location),
+        });
+        Ok(Self { health_dir, theme_origin: file.blame("theme", Diagnostic::new("")).origin, ..config })
     }
 }

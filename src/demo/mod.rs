@@ -75,7 +75,7 @@ fn documents(text: &str) -> Vec<Value> {
     source::values(&Input::text("demo.yaml", text)).unwrap_or_default()
 }
 
-/// What others have left in the cluster, for the incident views to find.
+/// What others have put in the cluster, for the Problems and incident views to find.
 async fn add_orphans(api: &ClusterHandle) -> ApiResult<()> {
     for orphan in documents(ORPHANS) {
         seed::apply(api, &orphan).await?;

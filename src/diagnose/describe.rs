@@ -3,6 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use crate::engine::{Ending, Event, ItemNotice, Notice, Operation, UNAWAITED};
+use crate::health::gate::NOT_CHECKED;
 use crate::model::app::short_revision;
 use crate::model::operation::{OperationRecord, Outcome, Verdict};
 use crate::model::step_name::StepName;
@@ -69,7 +70,9 @@ impl Event {
                     (Tone::Busy, format!("retrying in {}: {reason}", text::took(*after)))
                 }
                 ItemNotice::Healthy(message) if message.is_empty() => return None,
-                ItemNotice::Healthy(message) if message == UNAWAITED => (Tone::Plain, message.clone()),
+                ItemNotice::Healthy(message) if [UNAWAITED, NOT_CHECKED].contains(&message.as_str()) => {
+                    (Tone::Plain, message.clone())
+                }
                 ItemNotice::Healthy(message) => (Tone::Good, format!("healthy: {message}")),
                 ItemNotice::Skipped => (Tone::Busy, "no longer waited for".into()),
                 ItemNotice::Gone => (Tone::Good, "gone".into()),

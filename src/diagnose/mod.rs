@@ -2,9 +2,13 @@
 
 pub mod describe;
 pub mod events;
+pub mod facts;
 pub mod finalizer_risk;
 pub mod live_health;
+mod log_excerpt;
+pub mod problems;
 pub mod terminating;
+pub mod tree;
 pub mod wait;
 pub mod why;
 pub mod workload_pods;

@@ -71,7 +71,11 @@ fn inventory(objects: &[Value]) -> Inventory {
 }
 
 fn explain(inventory: &Inventory, object: &Value) -> Explanation {
-    why::explain(ClusterView { store: None, inventory }, &Object::new(live(object.clone())))
+    why::explain(
+        ClusterView { store: None, inventory },
+        &Object::new(live(object.clone())),
+        "2026-01-01T00:10:00Z".parse().unwrap(),
+    )
 }
 
 /// Explains the first object. `chain` holds the names from it down to the object with the cause.

@@ -1,16 +1,18 @@
 //! What a running step is waiting for.
 
-use super::{why, workload_pods};
+use super::workload_pods;
 use crate::cluster::Store;
 use crate::engine::{ItemRun, ItemState, Operation, StepState};
-use crate::model::{Moment, Object, kinds, text};
+use crate::model::{Moment, Object, ObjectId, kinds, text};
+
+const MOST_EXPLAINED: usize = 6;
 
 #[derive(Debug, PartialEq)]
 pub struct Wait {
     /// `Wave 0 waits for sts/registry: 0 of 1 ready`.
     pub headline: String,
-    /// The pod that explains it.
-    pub cause: Option<String>,
+    /// The objects that it waits for, with the one in the headline first.
+    pub objects: Vec<ObjectId>,
     /// Deleting it lets its StatefulSet recover.
     pub stranded_pod: Option<Object>,
     /// How many more objects the step waits for.
@@ -25,10 +27,14 @@ pub fn current(operation: &Operation, store: &Store, now: Moment) -> Option<Wait
     }
     let blocker = run.blocker()?;
     let id = &step.items[blocker].id;
-    let live = store.lookup(id).object();
+    let stuck = step
+        .items
+        .iter()
+        .zip(&run.items)
+        .filter(|(item, run)| item.id != *id && (run.is_waiting() || run.has_failed()));
     Some(Wait {
         headline: format!("{} waits for {}: {}", step.title(), id.short(), reason(&run.items[blocker], now)),
-        cause: live.and_then(|live| why::one_line(store, live)),
+        objects: [id].into_iter().chain(stuck.map(|(item, _)| &item.id)).take(MOST_EXPLAINED).cloned().collect(),
         stranded_pod: step
             .items
             .iter()

@@ -68,7 +68,7 @@ pub fn stranded_advice(pod: &Object) -> String {
 pub fn supporting(scope: &WatchScope) -> Vec<WatchScope> {
     match &scope.kind {
         kind if *kind == kinds::CLAIM => vec![WatchScope::new(kinds::STORAGE_CLASS, "")],
-        kind if *kind == kinds::DEPLOYMENT => {
+        kind if *kind == kinds::DEPLOYMENT || kind.pair() == ("argoproj.io", "Rollout") => {
             [kinds::REPLICA_SET, kinds::POD].map(|kind| WatchScope::new(kind, &scope.namespace)).into()
         }
         kind if kinds::is_workload(kind) || kinds::runs_to_completion(kind) => {

@@ -76,6 +76,8 @@ pub struct ActionOutcome {
     pub removals: Vec<(Object, Removal)>,
     /// Objects whose deletion is worth a review now, such as the namespace that a deleted app leaves.
     pub to_review: Vec<Object>,
+    /// What the operator was told that they would review next.
+    pub next: Option<(AppName, Action)>,
     /// Why only a full sync will bring the app in sync now, if that is so.
     pub needs_full_sync: Option<String>,
 }

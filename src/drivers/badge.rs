@@ -2,7 +2,7 @@
 
 use super::styled_text::{StyledLine, styled};
 use crate::diagnose::describe::Tone;
-use crate::health::Status;
+use crate::health::{Health, Status};
 use crate::model::operation::Verdict;
 use crate::plan::Change;
 
@@ -38,6 +38,11 @@ pub fn health(status: Status) -> Badge {
         Status::Unknown => ("?", Tone::Busy),
     };
     Badge::new(symbol, tone, format!("{status:?}"))
+}
+
+/// The same for one object, which no rule may have judged.
+pub fn of_object(its_health: &Health) -> Badge {
+    if its_health.is_checked { health(its_health.status) } else { Badge::new("·", Tone::Plain, its_health.word()) }
 }
 
 pub fn change(change: Change) -> Badge {

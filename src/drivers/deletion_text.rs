@@ -8,7 +8,7 @@ use crate::health;
 use crate::model::app::AppName;
 use crate::model::id::ObjectId;
 use crate::model::text::{self, capitalized};
-use crate::model::{Object, kinds};
+use crate::model::{JsonExt, Object, kinds};
 use crate::safety::{DeletionImpact, Extent, MassPrune};
 
 pub fn named_deletion(impact: &DeletionImpact) -> Summary {
@@ -80,15 +80,29 @@ pub fn object_deletion(impacts: &[DeletionImpact], kept: &[DeletionImpact]) -> S
         );
     }
 
+    let keeper_of_one = if let [one] = impacts { keeper(one.target()) } else { None };
     let is_guarded = impacts.iter().any(|impact| impact.confirm_reason().is_some());
     Summary {
         title: format!("{} {}", if is_guarded { "DELETE" } else { "Delete" }, count(impacts)),
-        lead: vec![styled("This cannot be undone.", Tone::Bad.bold())],
+        lead: [styled("This cannot be undone.", Tone::Bad.bold())].into_iter().chain(keeper_of_one).collect(),
         must_read: body.len(),
         body,
         verb: "Delete",
         destroys: true,
     }
+}
+
+/// Who keeps this object, and so what follows a change to it by hand.
+pub fn keeper(object: &Object) -> Option<StyledLine> {
+    let owner = object.metadata().list("/ownerReferences").first();
+    let words = match (owner, object.app(), object.annotation("meta.helm.sh/release-name")) {
+        (Some(owner), ..) => format!("It belongs to the {} {}.", owner.text("/kind"), owner.text("/name")),
+        (_, Some(app), _) => format!("It belongs to the app {app}."),
+        (_, _, Some(release)) => format!("It belongs to the Helm release {release}."),
+        _ if object.id().kind == kinds::POD => "It has no owner, so nothing starts it again.".into(),
+        _ => return None,
+    };
+    Some(plain(words))
 }
 
 pub fn delete_pod(pod: &Object) -> Summary {

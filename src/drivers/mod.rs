@@ -21,7 +21,7 @@ pub use self::app_view::{
 };
 pub use self::badge::Badge;
 pub use self::proposal::{Alternative, Confirmed, Proposal, Summary, TypedName};
-pub use self::settings::Settings;
+pub use self::settings::{DEFAULT_SETTLE, Settings};
 pub use self::styled_text::{StyledLine, explanation_lines, plain, problem_lines, styled};
 use crate::cluster::Store;
 use crate::model::app::AppName;

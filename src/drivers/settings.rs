@@ -14,6 +14,8 @@ use crate::safety::lease::Leases;
 use crate::safety::namespaces::Protected;
 use crate::safety::{Assessor, Gate};
 
+pub const DEFAULT_SETTLE: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// `user@host`, for the record and the lease.
@@ -44,6 +46,8 @@ pub struct Settings {
     pub selection: Selection,
     pub ignores_dependants: bool,
     pub timeout: Option<Duration>,
+    /// How long a changed workload's new containers must run without a restart.
+    pub settle: Duration,
     /// Plan again when the source or the cluster changes.
     pub follow: bool,
     /// How long Argo CD's controller gets to begin or to terminate an operation, or to refresh.
@@ -99,6 +103,7 @@ impl Default for Settings {
             selection: Selection::default(),
             ignores_dependants: false,
             timeout: None,
+            settle: DEFAULT_SETTLE,
             follow: false,
             controller_timeout: Duration::from_secs(60),
             on_progress: |_| {},

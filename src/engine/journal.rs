@@ -29,6 +29,7 @@ impl Journal {
         if self.entry.has_begun() {
             self.decide(view.operator, "resumed it", view.time);
             (self.entry.finished_at, self.entry.outcome, self.entry.message) = (None, None, String::new());
+            self.entry.cause = None;
         } else {
             (self.entry.by, self.entry.started_at) = (view.operator.to_owned(), view.time);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Applied;
 use crate::cluster::ApiResult;
-use crate::model::operation::{OperationRecord, Outcome};
+use crate::model::operation::{OperationRecord, Outcome, RecordedCause};
 use crate::model::{AppName, Diagnostic, Manifest, Moment, Object, ObjectId};
 use crate::plan::{AppPlan, Change};
 use crate::safety::{Approved, Confirmation, DeletePermit, Deletion, Impacts};
@@ -116,8 +116,11 @@ pub enum Reply {
         answer: ApiResult<Object>,
     },
     Saved(Result<(), Diagnostic>),
-    /// With what became of the hooks, and anything that went wrong.
-    Closed(Vec<Notice>),
+    Closed {
+        /// What became of the hooks, and anything that went wrong.
+        remarks: Vec<Notice>,
+        cause: Option<RecordedCause>,
+    },
 }
 
 #[derive(Clone, Debug)]

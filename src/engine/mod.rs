@@ -41,6 +41,8 @@ pub struct View<'a> {
     pub operator: &'a str,
     /// Writes in flight for one step. The rest are not yet effects, so a stop holds them back.
     pub window: usize,
+    /// How long a changed workload must run without a restart, unless its manifest says otherwise.
+    pub settle: Duration,
     /// The apps that a run waits for and does not include.
     pub outside: &'a BTreeMap<AppName, Readiness>,
 }

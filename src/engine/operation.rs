@@ -259,7 +259,8 @@ impl Operation {
             (Reply::Sent { slot, answer }, Stage::Active | Stage::Stopping { .. }) => {
                 self.with_step(slot.step, view, |step, context| step.answered(slot.item, answer, context));
             }
-            (Reply::Closed(remarks), Stage::Closing(ending)) => {
+            (Reply::Closed { remarks, cause }, Stage::Closing(ending)) => {
+                self.journal.entry.cause = cause;
                 self.outbox
                     .notices
                     .extend(remarks.into_iter().chain([Notice::Ended(ending.clone())]).map(|notice| (now, notice)));

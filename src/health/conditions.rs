@@ -1,8 +1,7 @@
-//! Status conditions, and health for kinds that follow the usual conventions.
+//! Status conditions, and the generation that a status describes.
 
 use serde_json::Value;
 
-use super::{Health, Status};
 use crate::model::JsonExt;
 
 pub const NOT_OBSERVED: &str = "its controller has not seen the change yet";
@@ -41,19 +40,28 @@ pub fn is_stale(object: &Value) -> bool {
     observed_generation(object).is_some_and(|observed| observed < object.int("/metadata/generation").unwrap_or(0))
 }
 
-pub fn by_convention(object: &Value) -> Option<Health> {
-    if is_stale(object) {
-        return Some(Status::Progressing.because(NOT_OBSERVED));
-    }
-    if let Some(stalled) = holding(object, "Stalled") {
-        return Some(Status::Degraded.because(explain(stalled)));
-    }
-    if let Some(reconciling) = holding(object, "Reconciling") {
-        return Some(Status::Progressing.because(explain(reconciling)));
-    }
-    match find(object, "Ready") {
-        Some(ready) if ready.text("/status") == "True" => Some(Status::Healthy.because("Ready")),
-        Some(ready) => Some(Status::Progressing.because(explain(ready))),
-        None => observed_generation(object).map(|_| Status::Healthy.because("")),
-    }
+/// Whether this one condition is about an older generation.
+pub fn is_outdated(object: &Value, condition: &Value) -> bool {
+    condition.int("/observedGeneration").zip(object.int("/metadata/generation")).is_some_and(|(seen, now)| seen < now)
+}
+
+/// None for `Unknown`. Some operators write it in lower case, or as a boolean.
+pub fn truth(condition: &Value) -> Option<bool> {
+    condition["status"].as_bool().or_else(|| condition.text("/status").to_lowercase().parse().ok())
+}
+
+/// What a status says in a field of its own, beside its conditions.
+pub fn status_message(status: &Value) -> &str {
+    let fields = ["/message", "/reason", "/phaseReason", "/error", "/errorMessage", "/failureMessage"];
+    fields.into_iter().map(|field| status.text(field)).find(|text| !text.is_empty()).unwrap_or_default()
+}
+
+/// The best words that a status has for an object that is not ready.
+pub fn why_unready(object: &Value) -> String {
+    let status = &object["status"];
+    let unready = ["Ready", "Available"].into_iter().find_map(|name| find(object, name));
+    let words = [status_message(status), status.text("/phase"), status.text("/state"), status.text("/health")];
+    let words = words.into_iter().find(|text| !text.is_empty()).map(str::to_owned);
+    let fallback = if status.is_null() { "its controller has written no status yet" } else { "not ready yet" };
+    unready.filter(|ready| truth(ready) != Some(true)).map(explain).or(words).unwrap_or_else(|| fallback.into())
 }

@@ -5,14 +5,20 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Status, conditions};
-use crate::model::{JsonExt, Moment, Object, annotations, kinds};
+use crate::model::{JsonExt, Moment, Object, annotations, fields, kinds};
 
 /// How long a controller that does not report generations gets to react.
 const REACTION_TIME: Duration = Duration::from_secs(2);
 
+const SUSPENDING_FIELDS: [&str; 2] = ["suspend", "paused"];
+/// Stands for the health of an object that no rule can judge.
+pub const NOT_CHECKED: &str = "not checked: no rule can judge its health";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Pass(String),
+    /// It is not healthy, for a reason that no wait would change. It passes, with this warning.
+    Excused(String),
     /// `until` is set when time alone will change the verdict.
     Wait {
         reason: String,
@@ -61,7 +67,7 @@ fn is_live_pod(pod: &Value) -> bool {
 }
 
 /// `class` is the StorageClass of a claim, where it can be seen.
-pub fn judge(object: &Object, ownership_problem: &StaleStatus, class: Option<&Object>, now: Moment) -> Verdict {
+pub fn judge(object: &Object, stale_status: &StaleStatus, class: Option<&Object>, now: Moment) -> Verdict {
     let (json, kind) = (object.json(), &object.id().kind);
     let wait = |reason: &str, until| Verdict::Wait { reason: reason.to_owned(), until };
     if object.is_terminating() {
@@ -70,7 +76,7 @@ pub fn judge(object: &Object, ownership_problem: &StaleStatus, class: Option<&Ob
     if object.annotation(annotations::IGNORE_HEALTHCHECK) == Some("true") {
         return Verdict::Pass("health is ignored".into());
     }
-    match ownership_problem {
+    match stale_status {
         StaleStatus::UntilContainersChange(old) if *old == json["status"]["containerStatuses"] => {
             return wait("the kubelet has not reported the new image yet", None);
         }
@@ -98,10 +104,56 @@ pub fn judge(object: &Object, ownership_problem: &StaleStatus, class: Option<&Ob
         {
             wait("running", None)
         }
+        Status::Healthy if !health.is_checked => Verdict::Pass(NOT_CHECKED.into()),
         Status::Healthy => Verdict::Pass(health.message),
+        Status::Degraded if is_beyond_a_sync(object) => {
+            Verdict::Excused(format!("is {}. A sync cannot change that, so it does not wait", health.sentence()))
+        }
+        Status::Suspended if object.hook().is_none() && is_suspended_by(&applied_fields(object)) => suspended(),
         Status::Degraded => Verdict::Fail(health.message),
         _ => wait(&health.message, None),
     }
+}
+
+/// A CronJob's health is that of its last run, and an autoscaler has no metrics until the pods have run for a while.
+fn is_beyond_a_sync(object: &Object) -> bool {
+    let kind = &object.id().kind;
+    let lacks_metrics = || {
+        super::other_kinds::autoscaler_fault(object.json())
+            .is_some_and(|fault| fault.text("/reason").contains("Metric"))
+    };
+    *kind == kinds::CRON_JOB
+        || kind.pair() == ("argoproj.io", "CronWorkflow")
+        || (*kind == kinds::AUTOSCALER && lacks_metrics())
+}
+
+/// The suspending fields that are set, and that the last apply by us or by Argo CD owns.
+fn applied_fields(live: &Object) -> Value {
+    let mut applied = Value::Null;
+    let entries = live.metadata().list("/managedFields").iter();
+    for entry in entries.filter(|entry| [fields::MANAGER, "argocd-controller"].contains(&entry.text("/manager"))) {
+        for field in
+            SUSPENDING_FIELDS.into_iter().filter(|field| entry["fieldsV1"]["f:spec"][format!("f:{field}")].is_object())
+        {
+            applied.put(&["spec", field], live.json()["spec"][field].clone());
+        }
+    }
+    applied
+}
+
+/// Whether the manifest itself asks for the object to be suspended.
+pub fn is_suspended_by(manifest: &Value) -> bool {
+    let annotations = manifest["metadata"]["annotations"].as_object();
+    let pauses = |(key, value): (&String, &Value)| {
+        ["paus", "hibernation", "reconciliationLoop"].iter().any(|word| key.contains(word))
+            && !["false", "off", "enabled"].contains(&value.text(""))
+    };
+    SUSPENDING_FIELDS.iter().any(|field| manifest["spec"][field] == true)
+        || annotations.into_iter().flatten().any(pauses)
+}
+
+pub fn suspended() -> Verdict {
+    Verdict::Excused("is suspended by its own manifest, so the sync does not wait for it".into())
 }
 
 /// A hook's result is in its status, even once someone has deleted the object.

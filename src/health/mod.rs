@@ -1,8 +1,12 @@
 //! Whether an object is well, and why not.
 
 pub mod application;
-mod conditions;
+pub mod conditions;
 pub mod gate;
+pub mod general;
+mod operator_functions;
+mod operator_rule;
+mod operators;
 mod other_kinds;
 mod pod;
 pub mod script;
@@ -11,8 +15,9 @@ mod workloads;
 #[cfg(test)]
 mod tests;
 
+pub use self::other_kinds::autoscaler_fault;
 pub use crate::model::health::{Health, Status};
-use crate::model::{JsonExt, Object, kinds};
+use crate::model::{GroupKind, JsonExt, Object, kinds};
 
 /// None when nothing in the object speaks of its health.
 pub fn assess(object: &Object) -> Option<Health> {
@@ -40,14 +45,22 @@ pub fn assess(object: &Object) -> Option<Health> {
         ("apiextensions.k8s.io", "CustomResourceDefinition") => other_kinds::definition(json),
         ("argoproj.io", "Application") => return None,
         ("argoproj.io", "Workflow") => other_kinds::workflow(json),
-        _ => return conditions::by_convention(json),
+        _ if let Some(rule) = operators::RULES.iter().find(|rule| rule.is_for(&object.id().kind)) => rule.assess(json),
+        _ => return general::assess(json),
     })
 }
 
-/// Like [`assess`], counting an object that says nothing as healthy.
+/// Whether our table has a rule for this operator's kind.
+pub fn has_operator_rule(kind: &GroupKind) -> bool {
+    operators::RULES.iter().any(|rule| rule.is_for(kind))
+}
+
+/// Like [`assess`]. A built-in kind without a status, such as a ConfigMap, is healthy by existing.
 pub fn of(object: &Object) -> Health {
     let relayed = || (object.id().kind == kinds::APPLICATION).then(|| application::health(object.json()));
-    assess(object).or_else(relayed).unwrap_or_else(|| Status::Healthy.because(""))
+    let unjudged =
+        || if kinds::is_custom(&object.id().kind) { Health::not_checked() } else { Status::Healthy.because("") };
+    assess(object).or_else(relayed).unwrap_or_else(unjudged)
 }
 
 /// What keeps a deleted object in the cluster.

@@ -28,12 +28,18 @@ pub fn claim(object: &Value) -> Health {
     }
 }
 
-pub fn autoscaler(object: &Value) -> Health {
-    let annotated: Vec<Value> = annotations::get(object, "autoscaling.alpha.kubernetes.io/conditions")
-        .and_then(|text| serde_json::from_str(text).ok())
-        .unwrap_or_default();
-    let all = if object.text("/apiVersion") == "autoscaling/v1" { &annotated } else { conditions::all(object) };
-    let broken = all.iter().find(|condition| {
+/// `autoscaling/v1` keeps them in an annotation.
+fn autoscaler_conditions(object: &Value) -> Vec<Value> {
+    let annotated = annotations::get(object, "autoscaling.alpha.kubernetes.io/conditions");
+    match object.text("/apiVersion") {
+        "autoscaling/v1" => annotated.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default(),
+        _ => conditions::all(object).to_vec(),
+    }
+}
+
+/// The condition that says why it cannot scale.
+pub fn autoscaler_fault(object: &Value) -> Option<Value> {
+    autoscaler_conditions(object).into_iter().find(|condition| {
         matches!(
             (condition.text("/type"), condition.text("/reason")),
             ("AbleToScale", "FailedGetScale" | "FailedUpdateScale")
@@ -41,19 +47,23 @@ pub fn autoscaler(object: &Value) -> Health {
                     "ScalingActive",
                     "FailedGetResourceMetric"
                         | "FailedGetObjectMetric"
+                        | "FailedGetContainerResourceMetric"
                         | "FailedGetPodsMetric"
                         | "FailedGetExternalMetric"
                         | "FailedComputeMetricsReplicas"
                         | "InvalidSelector"
                 )
         )
-    });
+    })
+}
+
+pub fn autoscaler(object: &Value) -> Health {
     let scales = |condition: &Value| {
         matches!(condition.text("/type"), "AbleToScale" | "ScalingLimited") && condition.text("/status") == "True"
     };
-    match broken {
-        Some(condition) => Degraded.because(explain(condition)),
-        None if all.iter().any(scales) => Healthy.because(""),
+    match autoscaler_fault(object) {
+        Some(condition) => Degraded.because(explain(&condition)),
+        None if autoscaler_conditions(object).iter().any(scales) => Healthy.because(""),
         None => Progressing.because("it cannot scale yet"),
     }
 }

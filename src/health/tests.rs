@@ -157,12 +157,12 @@ fn a_status_that_names_no_generation_gets_two_seconds_to_change() {
     };
     let (ready, second) = (conditions(&[("Ready", "True", "")]), Duration::from_secs(1));
     let (before, written) = (at(1, ready.clone()), at(2, ready.clone()));
-    let ownership_problem = StaleStatus::after_write(Some(&before), &written, true, Duration::ZERO);
+    let stale_status = StaleStatus::after_write(Some(&before), &written, true, Duration::ZERO);
     assert!(
-        matches!(judge(&written, &ownership_problem, None, second), Verdict::Wait { until: Some(limit), .. } if limit == 2 * second)
+        matches!(judge(&written, &stale_status, None, second), Verdict::Wait { until: Some(limit), .. } if limit == 2 * second)
     );
-    assert!(matches!(judge(&written, &ownership_problem, None, 2 * second), Verdict::Pass(_)));
-    assert!(matches!(judge(&at(2, ready.with("/size", 2)), &ownership_problem, None, second), Verdict::Pass(_)));
+    assert!(matches!(judge(&written, &stale_status, None, 2 * second), Verdict::Pass(_)));
+    assert!(matches!(judge(&at(2, ready.with("/size", 2)), &stale_status, None, second), Verdict::Pass(_)));
     assert_eq!(StaleStatus::after_write(Some(&written), &written, true, second), StaleStatus::None);
 }
 
@@ -173,8 +173,8 @@ fn a_pod_s_old_failure_does_not_fail_its_new_image() {
     let at = |image: &str| {
         Object::new(pod("p", image).with("/spec/restartPolicy", "Always").with("/status", failing.clone()))
     };
-    let ownership_problem = StaleStatus::after_write(Some(&at("bad")), &at("good"), true, Duration::ZERO);
-    assert!(matches!(judge(&at("good"), &ownership_problem, None, Duration::MAX), Verdict::Wait { .. }));
+    let stale_status = StaleStatus::after_write(Some(&at("bad")), &at("good"), true, Duration::ZERO);
+    assert!(matches!(judge(&at("good"), &stale_status, None, Duration::MAX), Verdict::Wait { .. }));
     assert!(matches!(judge(&at("bad"), &StaleStatus::None, None, Duration::ZERO), Verdict::Fail(_)));
 }
 
@@ -195,10 +195,49 @@ fn argo_cd_s_cases_get_its_answers() {
         let object = Object::new(serde_yaml::from_str(&std::fs::read_to_string(folder.join(file)).unwrap()).unwrap());
         // Where Argo CD has no rule we have none of the kind's own, only the conventions.
         let expected = if expected == "none" {
-            conditions::by_convention(object.json()).map(|h| format!("{:?}", h.status))
+            general::assess(object.json()).map(|h| format!("{:?}", h.status))
         } else {
             Some(expected.into())
         };
         assert_eq!(assess(&object).map(|health| format!("{:?}", health.status)), expected, "{file}");
     }
+}
+
+/// Each object in the folder of operators, with Argo CD's answer.
+fn operator_cases() -> Vec<(String, Object, Status)> {
+    let folder = std::path::Path::new(&std::env::var_os("WAVEDECK_ARGOCD_DATA").unwrap()).join("operators");
+    let table = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
+    let case = |line: &str| {
+        let (file, expected) = line.split_once('\t').unwrap();
+        let json = crate::source::values(&crate::source::Input::Path(folder.join(file))).unwrap().remove(0);
+        (file.to_owned(), Object::new(json), serde_json::from_value(expected.into()).unwrap())
+    };
+    table.lines().skip(1).map(case).collect()
+}
+
+#[test]
+#[ignore = "needs Argo CD's own cases, in the folder that WAVEDECK_ARGOCD_DATA names"]
+fn the_popular_operators_get_argo_cd_s_answers() {
+    let cases = operator_cases();
+    let differing = cases.iter().filter(|(_, object, expected)| of(object).status != *expected);
+    let differing: Vec<String> = differing.map(|(file, object, _)| format!("{file}: {}", of(object).word())).collect();
+    // Argo CD calls an Elasticsearch with an empty status Unknown. Its operator has only not come to it yet.
+    assert_eq!(cases.len(), 186);
+    assert_eq!(differing, ["elasticsearch.k8s.elastic.co/Elasticsearch/testdata/unknown.yaml: Progressing"]);
+}
+
+#[test]
+#[ignore = "needs Argo CD's own cases, in the folder that WAVEDECK_ARGOCD_DATA names"]
+fn the_general_rule_alone_is_seldom_wrong_about_those_operators() {
+    let (mut passed, mut blocked, mut unchecked) = (Vec::new(), Vec::new(), 0);
+    for (file, object, expected) in operator_cases() {
+        match general::assess(object.json()).map(|health| health.status) {
+            None => unchecked += 1,
+            Some(Healthy) if expected != Healthy => passed.push(file),
+            Some(status) if status != Healthy && expected == Healthy => blocked.push(file),
+            Some(_) => {}
+        }
+    }
+    println!("{unchecked} not checked, wrongly healthy {passed:#?}, wrongly blocked {blocked:#?}");
+    assert!(passed.len() <= 8 && blocked.len() <= 3, "{passed:#?} {blocked:#?}");
 }

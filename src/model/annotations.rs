@@ -18,6 +18,7 @@ pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 /// On a Namespace that `CreateNamespace` made. It outlives the app's record.
 pub const CREATED_BY: &str = "wavedeck.dev/created-by";
 pub const TIMEOUT: &str = "wavedeck.dev/timeout";
+pub const SETTLE: &str = "wavedeck.dev/settle";
 pub const IGNORE_HEALTHCHECK: &str = "argocd.argoproj.io/ignore-healthcheck";
 pub const IGNORE_RESTART_POLICY: &str = "argocd.argoproj.io/ignore-restart-policy";
 
@@ -124,6 +125,12 @@ pub fn names<'a>(object: &'a Value, key: &str) -> impl Iterator<Item = &'a str> 
 pub fn timeout(object: &Value) -> Result<Option<Duration>, BadAnnotation> {
     let bad = |text: &str, fix: String| BadAnnotation { key: TIMEOUT, message: format!("{TIMEOUT} is {text:?}"), fix };
     get(object, TIMEOUT).map(|text| super::text::duration(text).map_err(|fix| bad(text, fix))).transpose()
+}
+
+/// How long a workload's new containers must run without a restart.
+pub fn settle(object: &Value) -> Result<Option<Duration>, BadAnnotation> {
+    let bad = |text: &str, fix: String| BadAnnotation { key: SETTLE, message: format!("{SETTLE} is {text:?}"), fix };
+    get(object, SETTLE).map(|text| super::text::duration_or_zero(text).map_err(|fix| bad(text, fix))).transpose()
 }
 
 /// `<app>:<group>/<Kind>:<namespace>/<name>`, exactly as Argo CD writes it.

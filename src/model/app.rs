@@ -59,6 +59,7 @@ pub struct Manifest {
     pub options: SyncOptions,
     pub role: Role,
     pub timeout: Option<Duration>,
+    pub settle: Option<Duration>,
     /// The app's `ignoreDifferences` that match it.
     pub ignored: Vec<Arc<IgnoreRule>>,
 }
@@ -77,6 +78,7 @@ impl Manifest {
             options: SyncOptions::of_object(&body).0,
             role: hook::role(&body)?,
             timeout: annotations::timeout(&body)?,
+            settle: annotations::settle(&body)?,
             origin,
             body: Body::from(&body),
         })

@@ -139,7 +139,7 @@ pub fn role(object: &Value) -> Result<Role, BadAnnotation> {
 
 impl Object {
     pub fn hook(&self) -> Option<Hook> {
-        if let Ok(Role::Hook(hook)) = role(self.json()) { Some(hook) } else { None }
+        if let Ok(Role::Hook(hook)) = role(self.head()) { Some(hook) } else { None }
     }
 
     pub fn is_hook_of(&self, operation: &str) -> bool {
@@ -147,7 +147,7 @@ impl Object {
     }
 
     pub fn has_generated_name(&self) -> bool {
-        !self.json().text("/metadata/generateName").is_empty()
+        !self.metadata().text("/generateName").is_empty()
     }
 
     /// The finalizers that would be left without those that hold a hook for its result. None if it has no such one.

@@ -15,6 +15,10 @@ pub const WEBHOOKS: [GroupKind; 2] = [
     GroupKind::fixed(ADMISSION, "ValidatingWebhookConfiguration"),
 ];
 pub const POD: GroupKind = GroupKind::fixed("", "Pod");
+pub const NODE: GroupKind = GroupKind::fixed("", "Node");
+pub const AUTOSCALER: GroupKind = GroupKind::fixed("autoscaling", "HorizontalPodAutoscaler");
+pub const DISRUPTION_BUDGET: GroupKind = GroupKind::fixed("policy", "PodDisruptionBudget");
+pub const INGRESS_CLASS: GroupKind = GroupKind::fixed("networking.k8s.io", "IngressClass");
 pub const EVENT: GroupKind = GroupKind::fixed("", "Event");
 pub const CLAIM: GroupKind = GroupKind::fixed("", "PersistentVolumeClaim");
 pub const DEPLOYMENT: GroupKind = GroupKind::fixed("apps", "Deployment");

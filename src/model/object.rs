@@ -13,6 +13,9 @@ use super::{AppName, GroupKind, JsonExt, Lane, ObjectId, SyncOptions, Uid, Wave,
 /// Metadata that changes without anyone changing the object's meaning.
 const BOOKKEEPING: [&str; 3] = ["managedFields", "resourceVersion", "generation"];
 
+/// The fields that are never packed.
+const HEAD: [&str; 4] = ["apiVersion", "kind", "metadata", "involvedObject"];
+
 /// Cheap to clone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object(Arc<Parsed>);
@@ -79,7 +82,7 @@ impl Object {
     /// Without the two fields that are most of an object's size. What a diagnosis reads of `managedFields` stays: whether
     /// we wrote it, who set a finalizer that holds it, and when Argo CD's parameters were set.
     ///
-    /// A cluster can hold thousands of large Applications, so those are also packed. See [`Self::unpacked`].
+    /// A cluster can hold thousands of Applications, workloads and Nodes, so those are also packed. See [`Self::unpacked`].
     #[must_use]
     pub fn slimmed(self) -> Self {
         if self.0.packed.is_some() {
@@ -98,11 +101,12 @@ impl Object {
         if parsed.app.is_some() && entries.list("").iter().any(|entry| entry["manager"] == MANAGER) {
             parsed.json.put(&["metadata", "managedFields"], serde_json::json!([{"manager": MANAGER}]));
         }
-        if parsed.id.kind == kinds::APPLICATION
+        let kind = &parsed.id.kind;
+        if (kinds::is_workload(kind) || [kinds::APPLICATION, kinds::NODE, kinds::EVENT].contains(kind))
             && let Value::Object(rest) = &mut parsed.json
+            && rest.keys().any(|key| !HEAD.contains(&key.as_str()))
         {
-            let head =
-                ["apiVersion", "kind", "metadata"].into_iter().filter_map(|key| rest.remove_entry(key)).collect();
+            let head = HEAD.into_iter().filter_map(|key| rest.remove_entry(key)).collect();
             let text = std::mem::replace(&mut parsed.json, Value::Object(head)).to_string().into();
             parsed.packed = Some(Packed { text, whole: OnceLock::new() });
         }
@@ -143,6 +147,11 @@ impl Object {
             Some(packed) => packed.whole.get_or_init(|| packed.unpack(&self.0.json)),
             None => &self.0.json,
         }
+    }
+
+    /// The type and the metadata, and maybe more. Unlike [`Self::json`], it never unpacks the object.
+    pub fn head(&self) -> &Value {
+        &self.0.json
     }
 
     pub fn metadata(&self) -> &Value {
@@ -200,15 +209,15 @@ impl Object {
 
     /// An unreadable live wave counts as 0: there is no file in which to fix it.
     pub fn wave(&self) -> Wave {
-        annotations::wave(self.json()).unwrap_or_default()
+        annotations::wave(self.head()).unwrap_or_default()
     }
 
     pub fn lane(&self) -> Lane {
-        annotations::place(self.json()).unwrap_or_default().0
+        annotations::place(self.head()).unwrap_or_default().0
     }
 
     pub fn options(&self) -> SyncOptions {
-        SyncOptions::of_object(self.json()).0
+        SyncOptions::of_object(self.head()).0
     }
 
     /// Two API versions spell one object differently, but share its generation and metadata.

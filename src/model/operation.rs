@@ -41,6 +41,28 @@ pub struct OperationRecord {
     pub hooks: BTreeMap<String, HookRecord>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub decisions: Vec<Decision>,
+    /// Why it failed, as far as that was found before its hooks were cleaned up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<RecordedCause>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecordedCause {
+    pub code: String,
+    pub summary: String,
+    #[serde(default)]
+    pub evidence: Vec<String>,
+    /// The causes in other objects of the same step.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<Self>,
+}
+
+impl RecordedCause {
+    /// Each summary, and its evidence indented below it.
+    pub fn lines(&self) -> Vec<String> {
+        let own = [self.summary.clone()].into_iter().chain(self.evidence.iter().map(|line| format!("  {line}")));
+        own.chain(self.also.iter().flat_map(Self::lines)).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -136,6 +158,7 @@ impl OperationRecord {
             steps: Vec::new(),
             hooks: BTreeMap::new(),
             decisions: Vec::new(),
+            cause: None,
         }
     }
 

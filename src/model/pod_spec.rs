@@ -33,8 +33,11 @@ pub fn template_of(workload: &Manifest) -> Option<Value> {
 }
 
 pub fn config_uses(workload: &Manifest) -> Vec<ConfigUse> {
-    let Some(template) = template_of(workload) else { return Vec::new() };
-    let spec = &template["spec"];
+    template_of(workload).map(|template| config_uses_of(&template["spec"], &workload.id.namespace)).unwrap_or_default()
+}
+
+/// The same for a pod's spec.
+pub fn config_uses_of(spec: &Value, namespace: &str) -> Vec<ConfigUse> {
     let containers = || spec.list("/initContainers").iter().chain(spec.list("/containers"));
     let mut uses = Vec::new();
     let mut note = |holder: &Value, fields: [&str; 2], key: Option<&str>, is_read_at_start: bool| {
@@ -43,7 +46,7 @@ pub fn config_uses(workload: &Manifest) -> Vec<ConfigUse> {
             if let Some(name) = reference["name"].as_str().or(reference["secretName"].as_str()) {
                 // A volume's `items` rename its keys, so its subPath names no key.
                 let key = reference["key"].as_str().or(key.filter(|_| reference["items"].is_null())).map(str::to_owned);
-                let id = ObjectId::new(kind, &workload.id.namespace, name);
+                let id = ObjectId::new(kind, namespace, name);
                 uses.push(ConfigUse { id, key, is_read_at_start, is_optional: reference.flag("/optional") });
             }
         }

@@ -103,7 +103,7 @@ impl Record {
     }
 
     pub fn is_stored_in(config_map: &Object) -> bool {
-        Self::labels_state(config_map.json())
+        Self::labels_state(config_map.head())
     }
 
     /// Whether this is the body of a record, a lease or the Secret of delete hooks.

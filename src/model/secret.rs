@@ -10,7 +10,7 @@ use super::annotations::LAST_APPLIED;
 pub const HIDDEN: &str = "(hidden)";
 
 /// Shorter values would match ordinary words of a message.
-const SHORTEST_SCRUBBED: usize = 4;
+pub const SHORTEST_SCRUBBED: usize = 4;
 
 pub fn is_secret(object: &Value) -> bool {
     object.text("/kind") == "Secret"
@@ -57,8 +57,11 @@ pub fn scrub(message: &str, object: &Value) -> String {
     }
     // After these words the server prints the offending value in Go syntax, which no search would find.
     let quoted_from = [", got ", "Invalid value: \"{"].into_iter().filter_map(|marker| message.find(marker)).min();
-    let mut message = message[..quoted_from.unwrap_or(message.len())].to_owned();
+    without(&message[..quoted_from.unwrap_or(message.len())], spellings(object).iter().map(String::as_str))
+}
 
+/// Each way in which a program may print one of this Secret's values.
+pub fn spellings(object: &Value) -> Vec<String> {
     let mut spellings = Vec::new();
     let values = |section: &str| object[section].as_object().into_iter().flat_map(|data| data.values());
     let mut plain: Vec<String> = values("stringData").filter_map(Value::as_str).map(str::to_owned).collect();
@@ -71,11 +74,13 @@ pub fn scrub(message: &str, object: &Value) -> String {
         spellings.extend(value.lines().map(str::to_owned));
     }
     spellings.retain(|spelling| spelling.len() >= SHORTEST_SCRUBBED);
-    spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
-    for spelling in spellings {
-        message = message.replace(&spelling, HIDDEN);
-    }
-    message
+    spellings
+}
+
+pub fn without<'a>(text: &str, spellings: impl Iterator<Item = &'a str>) -> String {
+    let mut found: Vec<&str> = spellings.filter(|spelling| text.contains(spelling)).collect();
+    found.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
+    found.into_iter().fold(text.to_owned(), |text, spelling| text.replace(spelling, HIDDEN))
 }
 
 #[cfg(test)]

@@ -37,12 +37,31 @@ impl Selector {
         Self(labels.chain(selector.list("/matchExpressions").iter().map(expression)).collect())
     }
 
+    /// A Service's selector, or a pod's `nodeSelector`.
+    pub fn of_labels(labels: &Value) -> Self {
+        Self::of(&serde_json::json!({"matchLabels": labels}))
+    }
+
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         let holds = |Requirement { key, values, .. }: &Requirement| {
             label(key)
                 .is_some_and(|actual| values.as_ref().is_none_or(|values| values.iter().any(|value| value == actual)))
         };
         self.0.iter().all(|requirement| holds(requirement) != requirement.is_negated)
+    }
+}
+
+impl std::fmt::Display for Selector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let term = |Requirement { key, values, is_negated }: &Requirement| match (values.as_deref(), is_negated) {
+            (None, false) => key.clone(),
+            (None, true) => format!("!{key}"),
+            (Some([value]), false) => format!("{key}={value}"),
+            (Some([value]), true) => format!("{key}!={value}"),
+            (Some(values), false) => format!("{key} in ({})", values.join(",")),
+            (Some(values), true) => format!("{key} notin ({})", values.join(",")),
+        };
+        f.write_str(&self.0.iter().map(term).collect::<Vec<_>>().join(","))
     }
 }
 

@@ -37,6 +37,14 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     parsed.ok_or_else(|| "write a time such as 90s, 10m or 2h, above zero and at most a year".into())
 }
 
+/// Reads a wait that may be turned off.
+pub fn duration_or_zero(text: &str) -> Result<Duration, String> {
+    if humantime::parse_duration(text) == Ok(Duration::ZERO) {
+        return Ok(Duration::ZERO);
+    }
+    duration(text).map_err(|_| "write a time such as 5s or 2m, at most a year, or 0s for none".into())
+}
+
 /// `1 step`, `3 Pods`, `2 Ingresses`, `2 NetworkPolicies`. A kind such as `Endpoints` is a plural already.
 pub fn count(number: usize, noun: &str) -> String {
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| noun.ends_with(ending));
@@ -59,9 +67,38 @@ pub fn span(duration: Duration) -> String {
     }
 }
 
-/// How long ago `then` was. A clock that is ahead of ours gives 0s.
+/// How long ago `then` was. A clock that is ahead of ours gives zero.
+pub fn elapsed(now: Timestamp, then: Timestamp) -> Duration {
+    now.duration_since(then).try_into().unwrap_or_default()
+}
+
 pub fn age(now: Timestamp, then: Timestamp) -> String {
-    span(now.duration_since(then).try_into().unwrap_or_default())
+    span(elapsed(now, then))
+}
+
+/// Splits a line of a log at the escape sequences that set colours. Each piece comes with the parameters of the
+/// sequence before it. Every other sequence stays in the text.
+pub fn colour_runs(line: &str) -> Vec<(Option<&str>, &str)> {
+    let (mut runs, mut parameters, mut start) = (Vec::new(), None, 0);
+    for (at, opening) in line.match_indices("\x1b[") {
+        let rest = &line[at + opening.len()..];
+        let length = rest.bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b';').count();
+        if rest[length..].starts_with('m') {
+            runs.push((parameters, &line[start..at]));
+            (parameters, start) = (Some(&rest[..length]), at + opening.len() + length + 1);
+        }
+    }
+    runs.push((parameters, &line[start..]));
+    runs
+}
+
+pub fn without_colours(line: &str) -> String {
+    colour_runs(line).into_iter().map(|(_, text)| text).collect()
+}
+
+/// At most `most` characters, and `…` where more followed.
+pub fn clipped(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// Like [`span`], with tenths for what took under ten seconds.

@@ -121,8 +121,7 @@ impl<'a> Assessor<'a> {
 
     pub(super) async fn scan(self, targets: &ScanTargets) -> ApiResult<Inventory> {
         let inventory = if targets.is_thorough {
-            scan::thorough(self.api, self.protected.state_namespace, self.destinations, targets.clone(), Vec::new())
-                .await?
+            scan::thorough(self.api, self.protected.state_namespace, self.destinations, targets.clone()).await?
         } else {
             scan::scan(self.api, targets).await?
         };

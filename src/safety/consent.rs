@@ -153,6 +153,13 @@ impl Consent {
         Ok(Approved { subject: Subject::ArgoCdRequest, permits })
     }
 
+    /// For a write that has a workload replace its pods, or a deleted Job run again. `current` are those of its pods
+    /// whose deletion needs a name.
+    pub fn approve_rerun(&self, workload: &Object, current: &[DeletionImpact]) -> Result<Approved, Refusal> {
+        let permits = current.iter().map(|impact| self.permit(impact)).collect::<Result<_, _>>()?;
+        Ok(Approved { subject: Subject::Apply(workload.id().clone()), permits })
+    }
+
     /// For writing this manifest over `live`.
     pub fn approve_apply(
         &self,

@@ -143,7 +143,7 @@ impl<'a> Owners<'a> {
     }
 
     fn live_owner(&self, object: &Object) -> Option<String> {
-        object.json().list("/metadata/ownerReferences").iter().find_map(|owner| {
+        object.metadata().list("/ownerReferences").iter().find_map(|owner| {
             let kind = GroupKind::from_api_version(owner.text("/apiVersion"), owner.text("/kind"));
             let is_namespaced = self.inventory.catalog.get(&kind).is_none_or(|info| info.namespaced);
             let id = ObjectId::new(kind, if is_namespaced { &object.id().namespace } else { "" }, owner.text("/name"));

@@ -79,12 +79,28 @@ pub fn commit_of(folder: &Path, revision: &str) -> Option<String> {
     run(folder, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
 }
 
+fn home_of(cache: &Path, url: &str) -> PathBuf {
+    cache.join(format!("git/{:.16x}", Sha256::digest(canonical(url))))
+}
+
+/// The file that names the commit which this revision was at when it was last fetched.
+fn note_of(home: &Path, revision: &str) -> PathBuf {
+    home.join(format!("revision-{:.16x}", Sha256::digest(revision)))
+}
+
+/// The folder that [`fetch`] last gave for this revision.
+pub fn last_fetched(cache: &Path, url: &str, revision: &str) -> Option<PathBuf> {
+    let home = home_of(cache, url);
+    let commit = fs::read_to_string(note_of(&home, revision)).ok().filter(|commit| !commit.is_empty())?;
+    Some(home.join(commit)).filter(|tree| tree.is_dir())
+}
+
 /// Fetches a revision into the cache. Gives its commit, and a folder that holds its files and is never changed.
 pub fn fetch(cache: &Path, url: &str, revision: &str) -> Result<(String, PathBuf), String> {
     if url.starts_with('-') || revision.starts_with('-') || revision.contains([':', '*', '^', '~', ' ', '<', '>']) {
         return Err(format!("{revision:?} is not a branch, tag or commit, or the URL is not one"));
     }
-    let home = cache.join(format!("git/{:.16x}", Sha256::digest(canonical(url))));
+    let home = home_of(cache, url);
     let (store, unwritable) = (home.join("store"), |error| format!("cannot write to {}: {error}", home.display()));
     fs::create_dir_all(&store).map_err(unwritable)?;
     let lock = fs::File::create(home.join("lock")).and_then(|lock| lock.lock().map(|()| lock)).map_err(unwritable)?;
@@ -117,6 +133,7 @@ pub fn fetch(cache: &Path, url: &str, revision: &str) -> Result<(String, PathBuf
         exported.map_err(|failure| failure.to_string())?;
         fs::rename(draft.path(), &tree).map_err(unwritable)?;
     }
+    fs::write(note_of(&home, revision), &commit).map_err(unwritable)?;
     drop(lock);
     Ok((commit, tree))
 }

@@ -1,6 +1,7 @@
 //! What every screen shares: the workspace, the selection, and the way from a key to a proposal.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,17 +14,19 @@ use super::keys::View;
 use super::pager::{Page, Pager};
 use super::terminal_fallbacks::DisplaySettings;
 use super::theme::Theme;
+use super::tree::Tree;
 use crate::cluster::Store;
 use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::diagnose::describe::Tone;
+use crate::diagnose::facts::Facts;
 use crate::drivers::{Action, ActionError, ActionErrorKind, ActionOutcome, AppView, Confirmed, Proposal, Task};
 use crate::engine::Slot;
-use crate::model::Moment;
 use crate::model::app::AppName;
 use crate::model::diagnostic::Remedy;
 use crate::model::text::capitalized;
+use crate::model::{Moment, ObjectId};
 use crate::plan::{AppPlan, Item, Step};
-use crate::workspace::{ScanReport, Work, Workspace};
+use crate::workspace::{ProblemReport, ScanReport, Work, Workspace};
 
 const FLASH_TIME: Duration = Duration::from_secs(6);
 
@@ -67,6 +70,8 @@ pub struct UiContext {
     pub life: Life,
     pub is_lesson: bool,
     pub view: View,
+    /// Going back from any other view leads to Problems.
+    pub returns_to_problems: bool,
     /// Worst first, as of the last frame.
     pub listed_apps: Vec<AppName>,
     pub app: Option<AppName>,
@@ -74,6 +79,8 @@ pub struct UiContext {
     pub filter: String,
     /// The filter or search being typed.
     pub typing: Option<Input>,
+    /// It covers the view, and a page covers both.
+    pub tree: Option<Tree>,
     pub pager: Option<Pager>,
     /// A short answer to the last key, and when it was given.
     pub flash: Option<(String, Moment)>,
@@ -131,11 +138,13 @@ impl UiContext {
             life: Life::Running,
             is_lesson: false,
             view: View::default(),
+            returns_to_problems: false,
             listed_apps: Vec::new(),
             app: None,
             cursor: Cursor::Following,
             filter: String::new(),
             typing: None,
+            tree: None,
             pager: None,
             flash: None,
             is_flash_a_note: false,
@@ -162,9 +171,22 @@ impl UiContext {
         (self.app, self.cursor) = (Some(app), Cursor::Following);
     }
 
+    /// With the cursor on the first of these objects that is on its board.
+    pub fn select_object(&mut self, app: AppName, objects: &BTreeSet<ObjectId>) {
+        self.select_app(app);
+        let plan = self.selected_app().and_then(|app| app.plan());
+        let mut items = plan
+            .iter()
+            .flat_map(|plan| &plan.steps)
+            .flat_map(|step| step.items.iter().map(|item| (step.phase, &item.id)));
+        if let Some((phase, id)) = items.find(|(_, id)| objects.contains(id)) {
+            self.cursor = Cursor::On(phase, id.clone());
+        }
+    }
+
     /// The app whose objects are on screen. A table shows those of no app.
     pub fn shown_app(&self) -> Option<&AppName> {
-        self.app.as_ref().filter(|_| !self.view.is_a_table())
+        self.app.as_ref().filter(|_| self.view.shows_an_app())
     }
 
     /// Where the objects on screen are looked up.
@@ -176,9 +198,37 @@ impl UiContext {
         self.workspace.scan_report()?.as_ref().ok()
     }
 
+    pub fn problem_report(&self) -> Option<&Arc<ProblemReport>> {
+        self.workspace.problem_report()?.as_ref().ok()
+    }
+
+    /// In the namespaces that are listed. None until that is known.
+    pub fn problem_count(&self) -> Option<usize> {
+        Some(
+            self.problem_report()?
+                .findings
+                .problems
+                .iter()
+                .filter(|problem| problem.is_within(self.focused_namespace()))
+                .count(),
+        )
+    }
+
+    /// False while the objects on screen are in another cluster.
+    pub fn is_here(&self) -> bool {
+        !self.view.shows_an_app() || self.selected_app().is_none_or(|app| !app.is_in_other_cluster())
+    }
+
     pub fn inventory(&self) -> &Inventory {
-        let is_here = self.view.is_a_table() || self.selected_app().is_none_or(|app| !app.is_in_other_cluster());
-        self.scan_report().filter(|_| is_here).map_or(&self.nothing, |report| &report.inventory)
+        let scanned = self
+            .problem_report()
+            .map(|report| &report.inventory)
+            .or(self.scan_report().map(|report| &report.inventory));
+        scanned.filter(|_| self.is_here()).unwrap_or(&self.nothing)
+    }
+
+    pub fn facts(&self) -> Facts<'_> {
+        Facts { view: self.cluster_view(), now: self.workspace.time() }
     }
 
     /// What can be seen for a diagnosis.
@@ -197,7 +247,7 @@ impl UiContext {
     }
 
     pub fn columns(&self, app: &dyn AppView) -> Vec<Column> {
-        let filter = if self.view == View::Waves { self.live_filter() } else { "" };
+        let filter = if self.view == View::Waves && self.tree.is_none() { self.live_filter() } else { "" };
         app.plan().map(|plan| cursor::columns(&plan, filter)).unwrap_or_default()
     }
 
@@ -208,6 +258,14 @@ impl UiContext {
 
     pub fn toggle_page(&mut self, page: Page) {
         self.pager = self.pager.as_ref().is_none_or(|pager| pager.page != page).then(|| Pager::new(page));
+    }
+
+    pub fn open_tree(&mut self, tree: Tree) {
+        // The filter is the tree's from now on, so the board's cursor must not depend on it.
+        if let Some(selected) = self.selected().filter(|_| self.view == View::Waves && self.tree.is_none()) {
+            self.cursor = Cursor::On(selected.step().phase, selected.item().id.clone());
+        }
+        (self.tree, self.pager, self.filter) = (Some(tree), None, String::new());
     }
 
     /// For screens, as they draw. What is drawn later lies on top.
@@ -312,9 +370,14 @@ impl UiContext {
         if !outcome.message.is_empty() {
             self.say(outcome.message);
         }
+        if let Some((app, action)) = outcome.next.filter(|_| self.typing.is_none()) {
+            self.select_app(app);
+            (self.view, self.tree, self.pager) = (View::Waves, None, None);
+            self.request(action);
+        }
         if !outcome.to_review.is_empty()
             && self.typing.is_none()
-            && (outcome.removals.is_empty() || self.view.is_a_table())
+            && (outcome.removals.is_empty() || self.view.is_a_table() || self.tree.is_some())
         {
             self.await_proposal(self.workspace.propose_deletion(outcome.to_review));
         }

@@ -41,4 +41,6 @@ pub fn draw(frame: &mut Frame<'_>, root: &Ui) {
         dialog::draw(frame, area.union(Rect { width: body.width, ..strip }), ui, open);
     }
     ui.display.finish(frame.buffer_mut());
+    // The diagnoses on screen have noted what they lack.
+    ui.workspace.ask_for(ui.inventory().evidence.take_needs());
 }

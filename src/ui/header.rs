@@ -8,9 +8,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::context::{ClickTarget, UiContext};
-use super::keys::{self, KeyAction, View};
+use super::keys::{self, Binding, KeyAction, View};
 use super::text::{fit_name, span};
 use super::widgets::{WIDE, add_fitting};
+use crate::diagnose::describe::Tone;
 use crate::model::{AppName, text};
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
@@ -51,7 +52,9 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
     let taken = line.width() + modes.iter().map(|mode| mode.width() + 2).sum::<usize>();
     add_fitting(&mut line, area.width, pause_badge(ui, &paused, usize::from(area.width).saturating_sub(taken)));
     add_fitting(&mut line, area.width, modes);
-    if let Some(app) = ui.selected_app() {
+    if ui.view == View::Problems {
+        add_fitting(&mut line, area.width, cluster_facts(ui));
+    } else if let Some(app) = ui.selected_app() {
         let mut facts = app.header_facts();
         if let Some(first) = facts.first_mut() {
             first.text = format!("{}: {}", fit_name(app.name().as_str(), 24), first.text);
@@ -59,6 +62,19 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
         add_fitting(&mut line, area.width, facts.iter().map(|fact| span(&fact.text, theme.style(fact))));
     }
     frame.render_widget(line, area);
+}
+
+fn cluster_facts(ui: &UiContext) -> Vec<Span<'static>> {
+    let (Some(report), Some(problems)) = (ui.problem_report(), ui.problem_count()) else { return Vec::new() };
+    let terminating = report.findings.terminating.iter().filter(|id| id.is_within(ui.focused_namespace())).count();
+    let apps = ui.workspace.apps();
+    let healthy = apps.iter().filter(|app| app.badge().tone == Tone::Good).count();
+    let facts = [
+        (problems, text::count(problems, "problem"), ui.theme().bad.bold()),
+        (terminating, format!("{terminating} terminating"), ui.theme().busy),
+        (apps.len(), format!("{healthy} of {} healthy", text::count(apps.len(), "app")), Style::new()),
+    ];
+    facts.into_iter().filter(|(count, ..)| *count > 0).map(|(_, words, style)| span(words, style)).collect()
 }
 
 /// A bare "PAUSED" could be read as the selected app's operation, so it is the last resort.
@@ -73,24 +89,43 @@ fn pause_badge(ui: &UiContext, paused: &BTreeSet<AppName>, room: usize) -> Optio
 
 /// `counts` are of what is terminating and what is orphaned.
 pub fn tabs(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, counts: Option<(usize, usize)>) {
-    let mut line = Line::default();
-    for binding in keys::BINDINGS {
-        if let (KeyAction::Show(view), Some(key)) = (binding.action, binding.keys.first()) {
-            let style = if view == ui.view { ui.theme().accent.bold().reversed() } else { ui.theme().faint };
-            let count = counts.and_then(|(terminating, orphans)| match view {
-                View::Terminating => Some(terminating),
-                View::Orphans => Some(orphans),
-                _ => None,
-            });
-            let count = count.filter(|count| *count > 0).map(|count| format!(" ({count})")).unwrap_or_default();
-            let name = if area.width < 80 && view != ui.view { String::new() } else { format!(" {view:?}{count}") };
-            let tab = span(format!(" {}{name} ", key.name()), style);
-            ui.offer_target(
-                Rect { x: area.x + line.width() as u16, width: tab.width() as u16, ..area },
-                ClickTarget::View(view),
-            );
-            line.spans.push(tab);
+    let tab = |binding: &Binding| {
+        let (KeyAction::Show(view), Some(key)) = (binding.action, binding.keys.first()) else { return None };
+        let count = match view {
+            View::Problems => ui.problem_count(),
+            View::Terminating => counts.map(|(terminating, _)| terminating),
+            View::Orphans => counts.map(|(_, orphans)| orphans),
+            _ => None,
+        };
+        let count = count.filter(|count| *count > 0).map(|count| format!(" ({count})")).unwrap_or_default();
+        Some((view, key.name(), format!(" {} {view:?}{count} ", key.name())))
+    };
+    let mut tabs: Vec<(View, String, String)> = keys::BINDINGS.iter().filter_map(tab).collect();
+    // The tabs of the other views first lose their margins, and then their names, from the last one on.
+    for keeps_name in [true, false] {
+        let is_too_wide = |tabs: &[(View, String, String)]| {
+            tabs.iter().map(|(.., label)| label.len()).sum::<usize>() > area.width.into()
+        };
+        let must_tighten = keeps_name && is_too_wide(&tabs);
+        for at in (0..tabs.len()).rev() {
+            if tabs[at].0 != ui.view && (must_tighten || is_too_wide(&tabs)) {
+                let (_, key, label) = &mut tabs[at];
+                *label = if keeps_name { label.trim_end().into() } else { format!(" {key}") };
+            }
         }
+    }
+    let mut line = Line::default();
+    for (view, _, label) in tabs {
+        let style = match view {
+            _ if view == ui.view => ui.theme().accent.bold().reversed(),
+            View::Problems if ui.problem_count().is_some_and(|count| count > 0) => ui.theme().bad,
+            _ => ui.theme().faint,
+        };
+        ui.offer_target(
+            Rect { x: area.x + line.width() as u16, width: label.len() as u16, ..area },
+            ClickTarget::View(view),
+        );
+        line.spans.push(span(label, style));
     }
     frame.render_widget(line, area);
 }

@@ -10,8 +10,9 @@ use super::context::Life;
 use super::dialog::Dialog;
 use super::keys::{self, KeyAction, View};
 use super::pager::Page;
+use super::screens::logs::LogsScreen;
 use super::screens::timeline::TimelineScreen;
-use super::screens::{app_keys, page};
+use super::screens::{Screen, app_keys, page};
 use super::state::Ui;
 use crate::model::text::printable;
 
@@ -81,6 +82,7 @@ impl Ui {
     pub(super) fn act(&mut self, action: KeyAction) {
         let ui = &mut self.context;
         match action {
+            _ if LogsScreen.press(ui, action) => {}
             KeyAction::Command => self.command = Some(Input::default()),
             KeyAction::Theme => command_line::next_theme(ui),
             KeyAction::Copy => self.copy(),
@@ -91,7 +93,9 @@ impl Ui {
                 ui.typing = Some(Input::new(if ui.pager.is_some() { String::new() } else { ui.filter.clone() }))
             }
             KeyAction::Show(view) => {
-                (ui.view, ui.pager, ui.filter) = (view, None, String::new());
+                (ui.view, ui.tree, ui.pager, ui.filter) = (view, None, None, String::new());
+                ui.returns_to_problems =
+                    view == View::Problems || (ui.returns_to_problems && !matches!(view, View::Waves | View::Graph));
                 self.timeline = TimelineScreen::default();
                 self.incidents.reset();
             }
@@ -112,13 +116,17 @@ impl Ui {
             ui.pager = None;
         } else if !ui.filter.is_empty() {
             ui.filter.clear();
+        } else if ui.tree.is_some() {
+            ui.tree = None;
         } else if ui.selected_app().is_some_and(|app| app.is_delete_planned()) {
             ui.workspace.drop_delete_plans();
-        } else if !matches!(ui.view, View::Waves | View::Graph) {
+        } else if ui.returns_to_problems && ui.view != View::Problems {
+            ui.view = View::Problems;
+        } else if !matches!(ui.view, View::Problems | View::Waves | View::Graph) {
             ui.view = View::Waves;
         } else if may_quit {
             self.ask_to_quit();
-        } else if ui.listed_apps.len() > 1 {
+        } else if ui.listed_apps.len() > 1 && ui.view == View::Waves {
             ui.view = View::Graph;
         }
     }

@@ -18,12 +18,15 @@ pub enum KeyAction {
     Abort,
     StopWaiting,
     Retry,
+    Restart,
     Delete,
+    DeleteApp,
     PauseAutoSync,
     Approve,
     Handover,
     Fix,
     Logs,
+    Tree,
     Show(View),
     Blocker,
     Details,
@@ -56,6 +59,7 @@ pub enum KeyAction {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum View {
+    Problems,
     #[default]
     Waves,
     Graph,
@@ -107,7 +111,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(&[key('s')], KeyAction::Step, "step", "review the next step, or in the graph the selected app; y starts it"),
     bind(&[key('S')], KeyAction::StepWave, "wave", "in the graph: review the next wave of apps"),
     bind(&[key('r')], KeyAction::Run, "run", "review the rest, then run until something needs consent"),
-    bind(&[key('p')], KeyAction::Pause, "pause", "let this step finish, then pause"),
+    bind(&[key('p')], KeyAction::Pause, "pause", "let this step finish, then pause; in a log: the previous run"),
     bind(
         &[key('a')],
         KeyAction::Abort,
@@ -115,9 +119,11 @@ pub const BINDINGS: &[Binding] = &[
         "end the operation, whoever runs it; or end it and sync a newer revision",
     ),
     bind(&[key('x')], KeyAction::StopWaiting, "skip wait", "skip the health wait of this step"),
-    bind(&[key('R')], KeyAction::Retry, "retry", "continue from a failed step, keeping the finished hooks"),
+    bind(&[key('R')], KeyAction::Retry, "retry", "continue from a failed step; on a failed Job: delete it and retry"),
+    bind(&[key('X')], KeyAction::Restart, "restart", "restart the selected workload, after a review"),
     bind(&[key('f')], KeyAction::Fix, "fix", "delete a pod left on an old revision, or remove the selected finalizer"),
-    bind(&[Control('d')], KeyAction::Delete, "delete", "delete the app, orphans or namespaces, after a review"),
+    bind(&[Control('d')], KeyAction::Delete, "delete", "delete what is selected or marked, after a review"),
+    bind(&[key('D')], KeyAction::DeleteApp, "delete app", "delete the whole app, after a review"),
     bind(&[key('h')], KeyAction::PauseAutoSync, "pause auto-sync", "Argo CD: pause or resume the app's auto-sync"),
     bind(&[key('o')], KeyAction::Approve, "approve", "Argo CD: approve the prunes or the deletion that wait for you"),
     bind(&[key('H')], KeyAction::Handover, "hand over", "give an app that wavedeck has synced to Argo CD"),
@@ -126,7 +132,9 @@ pub const BINDINGS: &[Binding] = &[
     bind(&[Plain(KeyCode::Enter)], KeyAction::Details, "details", "the object's state and events"),
     bind(&[key('d')], KeyAction::Diff, "diff", "what the plan changes in the object"),
     bind(&[key('y')], KeyAction::Yaml, "yaml", "the live object, or its manifest if there is none"),
-    bind(&[key('l')], KeyAction::Logs, "logs", "follow the logs of a pod, workload or hook"),
+    bind(&[key('l')], KeyAction::Logs, "logs", "the log of the failing container, or of any other"),
+    bind(&[key('T')], KeyAction::Tree, "tree", "the object's tree, down to its pods"),
+    bind(&[key('0')], KeyAction::Show(View::Problems), "problems", "all that is broken, one row for each root cause"),
     bind(&[key('1')], KeyAction::Show(View::Waves), "waves", "the wave board"),
     bind(&[key('2')], KeyAction::Show(View::Graph), "graph", "the apps and what each waits for"),
     bind(&[key('3')], KeyAction::Show(View::Terminating), "terminating", "what is being deleted, and what blocks it"),
@@ -142,7 +150,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(&[key('/')], KeyAction::Filter, "filter", "filter the board (! inverts), or find in text"),
     bind(&[key('n')], KeyAction::NextMatch, "next", "next match in text"),
     bind(&[key('N')], KeyAction::PreviousMatch, "previous", "previous match in text"),
-    bind(&[Plain(KeyCode::Tab), key(']')], KeyAction::NextApp, "app", "next app"),
+    bind(&[Plain(KeyCode::Tab), key(']')], KeyAction::NextApp, "app", "next app; in a log: the next container"),
     bind(&[Plain(KeyCode::BackTab), key('[')], KeyAction::PreviousApp, "app", "previous app"),
     motion(&[Plain(KeyCode::Up), key('k')], Motion::Up, "up"),
     motion(&[Plain(KeyCode::Down), key('j')], Motion::Down, "down"),
@@ -155,7 +163,7 @@ pub const BINDINGS: &[Binding] = &[
     bind(&[Control('r')], KeyAction::Refresh, "refresh", "read the source and plan again; have Argo CD refresh"),
     bind(&[key(':')], KeyAction::Command, "command", "a command, such as :app shop or :theme dark; Tab completes it"),
     bind(&[key('c')], KeyAction::Copy, "copy", "copy the page, or the selected name"),
-    bind(&[key('t')], KeyAction::Theme, "theme", "the next theme"),
+    bind(&[key('t')], KeyAction::Theme, "theme", "the next theme; in a log: timestamps"),
     bind(&[key('L')], KeyAction::Login, "log in", "hand the terminal to the credential plugin, when a login is needed"),
     bind(&[key('u')], KeyAction::StepBack, "step back", "to the start of the scene, then to the scene before"),
     bind(&[key('P')], KeyAction::PauseClock, "pause clock", "stop or start the simulated clock"),
@@ -241,7 +249,7 @@ impl KeyAction {
 /// Beside the names of the views.
 pub const COMMANDS: [(&str, &str); 9] = [
     ("app", "go to an app by its name"),
-    ("ns", "list one namespace in the views 3 and 4, or all"),
+    ("ns", "list one namespace in the views 0, 3 and 4, or all"),
     ("theme", "change the colours"),
     ("ascii", "draw with ASCII only, or not"),
     ("mouse", "leave the mouse to the terminal, or take it"),
@@ -252,6 +260,10 @@ pub const COMMANDS: [(&str, &str); 9] = [
 ];
 
 impl View {
+    pub fn shows_an_app(self) -> bool {
+        matches!(self, Self::Waves | Self::Graph | Self::Timeline)
+    }
+
     pub fn is_a_table(self) -> bool {
         matches!(self, Self::Terminating | Self::Orphans | Self::Namespaces)
     }

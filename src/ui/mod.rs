@@ -9,6 +9,7 @@ mod frame;
 mod header;
 mod input;
 mod keys;
+mod log_choice;
 mod mouse;
 mod pager;
 mod screens;
@@ -17,6 +18,7 @@ mod terminal;
 mod terminal_fallbacks;
 mod text;
 mod theme;
+mod tree;
 mod widgets;
 
 #[cfg(test)]

@@ -41,6 +41,10 @@ impl Ui {
             ClickTarget::View(view) => self.act(KeyAction::Show(view)),
             ClickTarget::App(app) => self.context.select_app(app),
             ClickTarget::Item(cursor) => self.context.cursor = cursor,
+            ClickTarget::Row(row) if let Some(tree) = &mut self.context.tree => (tree.at, tree.awaited) = (row, None),
+            ClickTarget::Row(row) if self.context.view == View::Problems => {
+                (self.problems.at, self.problems.was_touched) = (row, true)
+            }
             ClickTarget::Row(row) => self.incidents.at = row,
             ClickTarget::Apps => {}
         }

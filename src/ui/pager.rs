@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use super::keys::Motion;
+use super::log_choice::LogChoice;
 use crate::model::ObjectId;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +14,8 @@ pub enum Page {
     Logs(ObjectId),
     /// Why this object is stuck.
     Chain(ObjectId),
+    /// One of the Problems view, by its key.
+    Problem(String),
     Why,
     Help,
 }
@@ -21,7 +24,7 @@ impl Page {
     pub fn object(&self) -> Option<&ObjectId> {
         match self {
             Self::Details(id) | Self::Yaml(id) | Self::Diff(id) | Self::Logs(id) | Self::Chain(id) => Some(id),
-            Self::Why | Self::Help => None,
+            Self::Problem(_) | Self::Why | Self::Help => None,
         }
     }
 }
@@ -57,6 +60,8 @@ pub struct Pager {
     pub page: Page,
     pub scroll: Scroll,
     pub search: String,
+    /// Only for [`Page::Logs`].
+    pub log: LogChoice,
     /// The lines as last drawn, in lower case.
     pub drawn: RefCell<Vec<String>>,
     /// The same, as they are and without wrapping.
@@ -70,9 +75,19 @@ impl Pager {
             page,
             scroll: Scroll { top: if follows_end { usize::MAX } else { 0 }, follows_end, ..Scroll::default() },
             search: String::new(),
+            log: LogChoice::default(),
             drawn: RefCell::default(),
             text: RefCell::default(),
         }
+    }
+
+    /// What a key acts on. On the log page that is the pod whose log is shown.
+    pub fn object(&self) -> Option<&ObjectId> {
+        self.log
+            .current()
+            .filter(|candidate| candidate.pod.is_some())
+            .map(|candidate| &candidate.id.pod)
+            .or(self.page.object())
     }
 
     /// Scrolls to the next match, `skip` lines or more from the top in that direction. False if there is none.

@@ -1,5 +1,6 @@
 //! The UI as a whole: its screens, and which of them is in front.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,14 +9,17 @@ use tui_input::Input;
 use super::context::{Life, Location, UiContext, urgency};
 use super::dialog::Dialog;
 use super::keys::{KeyAction, View};
-use super::pager::Page;
+use super::pager::{Page, Pager};
 use super::screens::Screen;
 use super::screens::graph::GraphScreen;
 use super::screens::incidents::IncidentsScreen;
 use super::screens::lesson::LessonScreen;
+use super::screens::logs::LogsScreen;
 use super::screens::page::PageScreen;
+use super::screens::problems::ProblemsScreen;
 use super::screens::rendering::RenderingScreen;
 use super::screens::timeline::TimelineScreen;
+use super::screens::tree::{self, TreeScreen};
 use super::screens::waves::WavesScreen;
 use super::terminal_fallbacks::DisplaySettings;
 use crate::cluster::sim::{Sim, SimMode};
@@ -25,11 +29,13 @@ use crate::drivers::direct::SourceReader;
 use crate::learn;
 use crate::learn::Lesson;
 use crate::model::operation::Outcome;
+use crate::model::{WatchScope, kinds};
 use crate::plan::Problem;
 use crate::workspace::Workspace;
 
 pub struct Ui {
     pub(super) context: UiContext,
+    pub(super) problems: ProblemsScreen,
     pub(super) graph: GraphScreen,
     pub(super) incidents: IncidentsScreen,
     pub(super) timeline: TimelineScreen,
@@ -45,7 +51,7 @@ pub struct Ui {
 pub(super) struct Startup {
     /// The apps are still arriving, so the cursor goes to whichever is worst.
     pub picks_app: bool,
-    /// The view depends on how many apps the source turns out to have.
+    /// The view depends on how many apps the source turns out to have, or without one on whether anything is broken.
     pub picks_view: bool,
     pub is_first_read: bool,
     /// Why the source could not be read at all, which ends the UI.
@@ -58,6 +64,7 @@ impl Ui {
         workspace.start_heartbeat();
         Self {
             context: UiContext::new(workspace, location, display),
+            problems: ProblemsScreen::default(),
             graph: GraphScreen::default(),
             incidents: IncidentsScreen::default(),
             timeline: TimelineScreen::default(),
@@ -68,9 +75,11 @@ impl Ui {
         }
     }
 
-    /// With no view, it opens on the graph for a source of several apps.
+    /// With no view, it opens on the graph for a source of several apps, and without a source on Problems.
     pub fn open_on(&mut self, view: Option<View>) {
-        self.context.view = view.unwrap_or_default();
+        let usual = if self.context.workspace.source().is_some() { View::Waves } else { View::Problems };
+        self.context.view = view.unwrap_or(usual);
+        self.context.returns_to_problems = self.context.view == View::Problems;
         (self.startup.picks_view, self.startup.is_first_read) =
             (view.is_none(), self.context.workspace.source().is_some());
     }
@@ -95,6 +104,20 @@ impl Ui {
             ui.life = Life::Leaving;
         } else if startup.picks_view && ui.workspace.apps().iter().filter(|app| app.has_source()).count() > 1 {
             ui.view = View::Graph;
+        }
+    }
+
+    /// Where nothing is broken, the apps are the better first screen.
+    fn leave_empty_problems(&mut self) {
+        let ui = &mut self.context;
+        if self.startup.picks_view
+            && ui.view == View::Problems
+            && let Some(count) = ui.problem_count()
+        {
+            self.startup.picks_view = false;
+            if count == 0 {
+                (ui.view, ui.returns_to_problems) = (View::Waves, false);
+            }
         }
     }
 
@@ -127,8 +150,11 @@ impl Ui {
     /// The one that is drawn.
     pub(super) fn screen(&self) -> &dyn Screen {
         match self.context.view {
+            _ if self.context.pager.as_ref().is_some_and(|pager| matches!(pager.page, Page::Logs(_))) => &LogsScreen,
             _ if self.context.pager.is_some() => &PageScreen,
+            _ if self.context.tree.is_some() => &TreeScreen,
             _ if self.startup.is_first_read => &RenderingScreen,
+            View::Problems => &self.problems,
             View::Waves => &WavesScreen,
             View::Graph => &self.graph,
             View::Timeline => &self.timeline,
@@ -136,11 +162,13 @@ impl Ui {
         }
     }
 
-    /// Offers the key to the page that is open, and then to the view below it. False if neither has a use for it.
+    /// Offers the key to the page that is open, and then to what is below it. False if none has a use for it.
     pub(super) fn press_on_screen(&mut self, action: KeyAction) -> bool {
         let ui = &mut self.context;
         PageScreen.press(ui, action)
+            || TreeScreen.press(ui, action)
             || match ui.view {
+                View::Problems => self.problems.press(ui, action),
                 View::Waves => WavesScreen.press(ui, action),
                 View::Graph => self.graph.press(ui, action),
                 View::Timeline => self.timeline.press(ui, action),
@@ -151,6 +179,7 @@ impl Ui {
     /// Takes in what the workspace has done since the last frame.
     pub(super) fn catch_up(&mut self) {
         self.finish_first_read();
+        self.leave_empty_problems();
         let ui = &mut self.context;
         ui.expire_flash();
         let mut apps = ui.workspace.apps();
@@ -165,6 +194,8 @@ impl Ui {
             self.graph.refresh(ui);
         }
         self.incidents.refresh(ui);
+        self.problems.refresh(ui);
+        tree::refresh(ui);
         self.watch_what_is_shown();
         let ui = &mut self.context;
         if let Some(lesson) = &mut self.lesson {
@@ -178,21 +209,36 @@ impl Ui {
     fn watch_what_is_shown(&mut self) {
         let ui = &mut self.context;
         let page = ui.pager.as_ref().map(|pager| pager.page.clone());
-        let explains = matches!(page, Some(Page::Why | Page::Chain(_)));
-        if ui.view.is_a_table() || explains {
+        let lacks_pods = |namespace| ui.cluster_view().store_for(&WatchScope::new(kinds::POD, namespace)).is_none();
+        let explains = match &page {
+            Some(Page::Why | Page::Chain(_)) => true,
+            Some(Page::Logs(id)) => lacks_pods(&id.namespace) || !kinds::has_logs(&id.kind),
+            _ => false,
+        };
+        if ui.view.is_a_table() {
             ui.workspace.start_scan(&ui.location.home);
         }
-        let is_here = ui.selected_app().is_some_and(|app| !app.is_in_other_cluster());
-        let scopes = match page.as_ref().and_then(Page::object) {
-            shown if ui.view.is_a_table() => shown.map(Workspace::evidence_for),
-            _ if explains => {
-                ui.selected().filter(|_| is_here).map(|selected| Workspace::evidence_for(&selected.item().id))
-            }
-            _ => ui.selected().filter(|_| is_here).map(|selected| vec![events::scope(&selected.item().id)]),
-        };
+        if explains || ui.tree.is_some() || matches!(ui.view, View::Problems | View::Terminating | View::Namespaces) {
+            ui.workspace.start_problem_scan(&ui.location.home);
+        }
         let app = ui.shown_app().cloned();
-        ui.workspace.focus_on(app.iter().cloned().collect(), scopes.into_iter().flatten().collect());
-        ui.workspace.follow_logs(app.as_ref(), if let Some(Page::Logs(id)) = &page { Some(id) } else { None });
+        let selected = ui.selected().filter(|_| app.is_some() && ui.is_here());
+        let mut scopes = BTreeSet::from_iter(selected.map(|selected| events::scope(&selected.item().id)));
+        if let (Some(Page::Yaml(id)), true) = (&page, ui.is_here() && (app.is_none() || ui.tree.is_some())) {
+            // A scan may hold only a part of the object.
+            scopes.extend((id.kind != kinds::SECRET).then(|| id.scope()));
+        }
+        ui.workspace.focus_on(app.into_iter().collect(), scopes);
+
+        let mut pager = ui.pager.take();
+        let log = match &mut pager {
+            Some(Pager { page: Page::Logs(owner), log, .. }) if ui.is_here() => {
+                log.refresh(ui.facts(), ui.workspace.logs(), owner)
+            }
+            _ => None,
+        };
+        ui.pager = pager;
+        ui.workspace.follow_logs(log);
     }
 
     /// A proposal that arrives while a dialog is open is dropped, so that it cannot catch what is typed there.
@@ -214,7 +260,7 @@ impl Ui {
             || ui.workspace.staleness().is_some()
             || ui.view == View::Terminating
             || ui.is_writing()
-            || ui.selected_app().is_some_and(|app| app.is_busy());
+            || (ui.view != View::Problems && ui.selected_app().is_some_and(|app| app.is_busy()));
         Duration::from_millis(if is_lively { 500 } else { 10_000 })
     }
 

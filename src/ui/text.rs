@@ -59,6 +59,26 @@ pub fn wrap(text: &str, width: usize, hang: usize) -> Vec<String> {
     }
 }
 
+/// Breaks at the edge, since a log's columns matter more than its words.
+pub fn wrap_spans(spans: Vec<Span<'static>>, width: usize) -> Vec<Line<'static>> {
+    let (mut lines, mut line, mut room) = (Vec::new(), Line::default(), width.max(2));
+    for Span { content, style } in spans {
+        let mut rest = &*content;
+        loop {
+            let (fitting, more) = rest.split_at(bytes_within(rest.chars(), room));
+            line.spans.push(Span::styled(fitting.to_owned(), style));
+            if more.is_empty() || (fitting.is_empty() && room == width.max(2)) {
+                room = room.saturating_sub(fitting.width());
+                break;
+            }
+            lines.push(std::mem::take(&mut line));
+            (rest, room) = (more, width.max(2));
+        }
+    }
+    lines.push(line);
+    lines
+}
+
 /// A line of prose that is wrapped when it is drawn.
 #[derive(Clone, Debug)]
 pub struct TextBlock {

@@ -1,7 +1,8 @@
 //! Pieces of drawing that several screens share.
 
 use ratatui::Frame;
-use ratatui::layout::Rect;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Padding, Paragraph};
@@ -33,6 +34,25 @@ pub fn text_pane(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, title: &str,
             .title_bottom(Line::from(vec![format!(" {more}").bold().not_dim(), " for more ".into()]).right_aligned());
     }
     frame.render_widget(Paragraph::new(lines).block(block), area);
+}
+
+/// The list takes what its rows need, up to half of the height. A low screen has only the list.
+pub fn list_above_details(area: Rect, rows: usize) -> [Rect; 2] {
+    let needed = u16::try_from(rows + 3).unwrap_or(u16::MAX);
+    let list =
+        if area.height < 12 { area.height } else { needed.min((area.height / 2).max(area.height.saturating_sub(20))) };
+    Layout::vertical([Length(list), Fill(1)]).areas(area)
+}
+
+/// For a table with a heading. It shows the filter, and where the cursor is when the rows do not fit.
+pub fn list_pane(ui: &UiContext, title: &str, area: Rect, at: usize, rows: usize) -> Block<'static> {
+    let filter = Some(ui.live_filter()).filter(|filter| !filter.is_empty()).map(|filter| format!("  /{filter}"));
+    let block = pane(ui, &format!("{title}{}", filter.unwrap_or_default()), area.width);
+    if rows + 3 > area.height.into() {
+        block.title(Line::from(format!(" {} of {rows} ", at + 1)).right_aligned())
+    } else {
+        block
+    }
 }
 
 /// The first of `count` rows to draw in `height`, so that `selected` is in view.

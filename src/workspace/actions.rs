@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::deletion;
+use super::reruns::{JobRetry, Restart};
 use super::state::Workspace;
 use crate::drivers::argocd::ArgoCdWork;
 use crate::drivers::direct::{DirectDriver, DirectWork};
@@ -33,6 +34,8 @@ enum Inner {
     },
     DeletePod(AppName, Object),
     RemoveFinalizer(Object, String),
+    Restart(Restart),
+    RetryJob(Box<JobRetry>),
 }
 
 impl Work {
@@ -90,7 +93,7 @@ impl Workspace {
         DirectDriver::propose_run(plans, supersedes).map(|work| Work(Inner::Direct(work)))
     }
 
-    /// For orphans and namespaces, which belong to no operation.
+    /// For objects that a person has picked, outside any operation.
     pub fn propose_deletion(&self, objects: Vec<Object>) -> Task<Proposal<Work>> {
         if let Some(why) = self.why_no_writes() {
             return Task::refused(why);
@@ -112,6 +115,38 @@ impl Workspace {
                 typed_name,
                 confirmations,
                 ..Proposal::new(None, summary, Work(Inner::DeleteObjects { shown, forbidden }))
+            })
+        })
+    }
+
+    pub fn propose_restart(&self, workload: Object) -> Task<Proposal<Work>> {
+        if let Some(why) = self.why_no_writes() {
+            return Task::refused(why);
+        }
+        let (api, settings) = (self.api.clone(), self.settings.clone());
+        Task::running("Checking what a restart would delete…", async move {
+            let (summary, restart) = Restart::prepare(&api, &settings, &workload).await?;
+            Ok(Proposal {
+                confirmations: Confirmation::all(None, &restart.guarded),
+                ..Proposal::new(None, summary, Work(Inner::Restart(restart)))
+            })
+        })
+    }
+
+    /// A Job of an app whose source is at hand comes back through a sync, since its manifest may have been fixed.
+    pub fn propose_job_retry(&self, job: Object) -> Task<Proposal<Work>> {
+        if let Some(why) = self.why_no_writes() {
+            return Task::refused(why);
+        }
+        let is_syncable = |app: &&AppName| {
+            self.key(app).driver == DriverId::Direct && self.app(app).is_some_and(|app| app.has_source())
+        };
+        let (api, settings, app) = (self.api.clone(), self.settings.clone(), job.app().filter(is_syncable).cloned());
+        Task::running("Checking what else that would delete…", async move {
+            let (summary, retry) = JobRetry::prepare(&api, &settings, &job, app).await?;
+            Ok(Proposal {
+                confirmations: Confirmation::all(None, [&retry.shown]),
+                ..Proposal::new(None, summary, Work(Inner::RetryJob(retry.into())))
             })
         })
     }
@@ -163,6 +198,12 @@ impl Workspace {
                     deletion::delete(&api, &settings, &deletion::inspect(&api, &settings, &[pod]).await?, Vec::new())
                         .await
                 })
+            }
+            Inner::Restart(restart) => {
+                Task::must_finish("", async move { restart.run(&api, &settings, granted).await })
+            }
+            Inner::RetryJob(retry) => {
+                Task::must_finish("Deleting the Job…", async move { retry.run(&api, &settings, granted).await })
             }
             Inner::RemoveFinalizer(object, finalizer) => {
                 Task::must_finish(

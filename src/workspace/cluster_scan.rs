@@ -144,9 +144,10 @@ async fn run(
     }
 }
 
-fn cover(cache: &mut InventoryCache, catalog: &Catalog, settings: &Settings, fallback: &BTreeSet<String>) {
+/// Both scans ask for the same, so that they share their watches.
+pub(super) fn cover(cache: &mut InventoryCache, catalog: &Catalog, settings: &Settings, fallback: &BTreeSet<String>) {
     for info in catalog.kinds.values().filter(|info| scan::is_scanned(info)) {
-        let (everywhere, detail) = (WatchScope::new(info.kind.clone(), ""), inventory::detail(&info.kind));
+        let (everywhere, detail) = (WatchScope::new(info.kind.clone(), ""), inventory::detail_for_problems(&info.kind));
         if info.namespaced && cache.is_forbidden(&everywhere, detail) {
             for namespace in fallback {
                 cache.watch(WatchScope::new(info.kind.clone(), namespace), detail);

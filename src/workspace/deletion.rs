@@ -65,7 +65,7 @@ fn outcome(removals: Vec<(Object, Removal)>) -> ActionOutcome {
     }
 }
 
-fn failed(error: ApiError) -> ActionError {
+pub(super) fn failed(error: ApiError) -> ActionError {
     ActionError::failed(unreadable(&error))
 }
 

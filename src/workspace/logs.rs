@@ -5,14 +5,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::StreamExt;
+use k8s_openapi::jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
-use crate::cluster::{ApiResult, Backoff, ClusterHandle};
-use crate::model::{JsonExt, Object, ObjectId, Uid};
+use super::state::Workspace;
+use crate::cluster::{ApiResult, Backoff, ClusterHandle, LogRequest, log_tail};
+use crate::diagnose::workload_pods;
+use crate::model::container::{self, Container};
+use crate::model::masking::SecretValues;
+use crate::model::{Object, ObjectId, Uid, text};
 
-pub const LINES_KEPT: usize = 2000;
+const LINES_KEPT: usize = 2000;
 const LINE_BYTES: usize = 2000;
 const STREAMS_KEPT: usize = 24;
 /// A container that writes without end must not take the keyboard's share of the processor.
@@ -26,26 +31,43 @@ pub enum StreamState {
     Broken(String),
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct LogLine {
+    pub time: Option<Timestamp>,
+    /// With its colours, and with credentials hidden.
+    pub text: String,
+}
+
 #[derive(Debug, Default)]
 pub struct Buffer {
-    lines: VecDeque<String>,
+    lines: VecDeque<LogLine>,
     unfinished: Vec<u8>,
+    secrets: Arc<SecretValues>,
     pub dropped: usize,
     pub state: StreamState,
 }
 
 impl Buffer {
-    pub fn lines(&self) -> impl Iterator<Item = String> {
-        let unfinished = (!self.unfinished.is_empty()).then(|| String::from_utf8_lossy(&self.unfinished).into_owned());
+    pub fn lines(&self) -> impl Iterator<Item = LogLine> {
+        let unfinished = (!self.unfinished.is_empty()).then(|| self.parse(&self.unfinished));
         self.lines.iter().cloned().chain(unfinished)
+    }
+
+    fn parse(&self, bytes: &[u8]) -> LogLine {
+        let line = String::from_utf8_lossy(bytes);
+        let (time, coloured) = log_tail::split_time(line.trim_end());
+        // A colour between a name and its value must not keep that value from being found.
+        let plain = text::without_colours(coloured);
+        let masked = self.secrets.mask(&plain);
+        LogLine { time, text: if masked == plain { coloured.to_owned() } else { masked } }
     }
 
     fn take_in(&mut self, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.unfinished.extend(piece.iter().take(LINE_BYTES.saturating_sub(self.unfinished.len())));
             if piece.ends_with(b"\n") {
-                self.lines
-                    .push_back(String::from_utf8_lossy(&std::mem::take(&mut self.unfinished)).trim_end().to_owned());
+                let line = std::mem::take(&mut self.unfinished);
+                self.lines.push_back(self.parse(&line));
             }
             if self.lines.len() > LINES_KEPT {
                 self.lines.pop_front();
@@ -55,13 +77,29 @@ impl Buffer {
     }
 }
 
+/// One container of one pod.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ContainerId {
+    pub pod: ObjectId,
+    pub name: String,
+}
+
+/// A log to follow: the latest run of a container, or the one before its last restart.
+pub struct Wanted {
+    /// The object that the pod is, or belongs to.
+    pub owner: Object,
+    pub pod: Object,
+    pub container: String,
+    pub is_previous: bool,
+}
+
 /// One run of one container.
 pub struct Stream {
-    /// The app's object that the pod is, or belongs to.
     owner: (ObjectId, Uid),
-    run: (Uid, String, i64),
-    /// `pod/container`.
-    pub label: String,
+    pub container: ContainerId,
+    is_previous: bool,
+    /// Tells it from the container's other runs.
+    run: (Uid, i64),
     buffer: Arc<Mutex<Buffer>>,
     task: AbortHandle,
 }
@@ -69,6 +107,13 @@ pub struct Stream {
 impl Stream {
     pub fn buffer(&self) -> MutexGuard<'_, Buffer> {
         lock(&self.buffer)
+    }
+
+    fn is_of(&self, wanted: &Wanted) -> bool {
+        self.owner.0 == *wanted.owner.id()
+            && self.container.pod == *wanted.pod.id()
+            && self.container.name == wanted.container
+            && self.is_previous == wanted.is_previous
     }
 }
 
@@ -80,6 +125,18 @@ impl Drop for Stream {
 
 fn lock(buffer: &Mutex<Buffer>) -> MutexGuard<'_, Buffer> {
     buffer.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Wanted {
+    /// None while there is no such log.
+    fn run(&self) -> Option<(Uid, i64)> {
+        let container = container::of(&self.pod).into_iter().find(|container| container.name == self.container)?;
+        let number = match self.is_previous {
+            true => container.last_exit?.finished_at.map_or(container.restarts, |at| at.as_second()),
+            false => container.has_run().then_some(container.restarts)?,
+        };
+        Some((self.pod.uid().clone(), number))
+    }
 }
 
 pub struct Logs {
@@ -98,52 +155,77 @@ impl Logs {
         self.streams.iter().filter(move |stream| stream.owner.0 == *owner)
     }
 
-    /// Follows the containers that have started in these pods, each given with its owner, as far as there is room.
-    pub fn follow(&mut self, pods: &[(Object, Object)]) {
-        let started = pods.iter().flat_map(|(owner, pod)| {
-            let statuses = pod
-                .json()
-                .list("/status/initContainerStatuses")
-                .iter()
-                .chain(pod.json().list("/status/containerStatuses"));
-            let has_run = statuses
-                .filter(|status| status["state"]["waiting"].is_null() || status["lastState"]["terminated"].is_object());
-            has_run.map(move |status| {
-                (
-                    owner,
-                    pod,
-                    (pod.uid().clone(), status.text("/name").to_owned(), status.int("/restartCount").unwrap_or(0)),
-                )
-            })
-        });
-        let wanted: Vec<_> = started.take(STREAMS_KEPT / 2).collect();
-        for (owner, pod, run) in &wanted {
-            if self.streams.iter().any(|stream| stream.run == *run && stream.owner.0 == *owner.id()) {
+    pub fn find(&self, owner: &ObjectId, container: &ContainerId, is_previous: bool) -> Option<&Stream> {
+        self.of(owner).find(|stream| stream.container == *container && stream.is_previous == is_previous)
+    }
+
+    /// Opens those that are not open yet, as far as there is room.
+    fn follow(&mut self, wanted: &[Wanted], secrets: &SecretValues) {
+        for log in wanted.iter().take(STREAMS_KEPT / 2) {
+            let Some(run) = log.run() else { continue };
+            if self.streams.iter().any(|stream| stream.is_of(log) && stream.run == run) {
                 continue;
             }
-            self.streams.retain(|stream| stream.owner.0 != *owner.id() || stream.owner.1 == *owner.uid());
+            let is_of_an_earlier_owner =
+                |stream: &Stream| stream.owner.0 == *log.owner.id() && stream.owner.1 != *log.owner.uid();
+            self.streams.retain(|stream| !stream.is_of(log) && !is_of_an_earlier_owner(stream));
             if self.streams.len() >= STREAMS_KEPT
-                && let Some(oldest) =
-                    self.streams.iter().position(|stream| wanted.iter().all(|(_, _, run)| stream.run != *run))
+                && let Some(oldest) = self.streams.iter().position(|stream| !wanted.iter().any(|log| stream.is_of(log)))
             {
                 self.streams.remove(oldest);
             }
-            self.streams.push(self.open(owner, pod, run.clone()));
+            self.streams.push(self.open(log, run, secrets));
         }
     }
 
-    fn open(&self, owner: &Object, pod: &Object, run: (Uid, String, i64)) -> Stream {
-        let buffer = Arc::<Mutex<Buffer>>::default();
+    fn open(
+        &self,
+        Wanted { owner, pod, container, is_previous }: &Wanted,
+        run: (Uid, i64),
+        secrets: &SecretValues,
+    ) -> Stream {
+        let buffer =
+            Arc::new(Mutex::new(Buffer { secrets: secrets.with_variables_of(pod).into(), ..Buffer::default() }));
         let reader = Reader { api: self.api.clone(), redraw: self.redraw.clone(), buffer: buffer.clone() };
-        let task = tokio::spawn(reader.run(pod.id().clone(), run.1.clone())).abort_handle();
-        let restart = if run.2 > 0 { format!(", restart {}", run.2) } else { String::new() };
+        let (pod, is_previous) = (pod.id().clone(), *is_previous);
+        let request = LogRequest {
+            pod: pod.clone(),
+            container: container.clone(),
+            lines: LINES_KEPT,
+            is_previous,
+            follows: !is_previous,
+        };
         Stream {
             owner: (owner.id().clone(), owner.uid().clone()),
-            label: format!("{}/{}{restart}", pod.id().name, run.1),
+            container: ContainerId { pod, name: container.clone() },
+            task: tokio::spawn(reader.run(request)).abort_handle(),
+            is_previous,
             run,
             buffer,
-            task,
         }
+    }
+}
+
+impl Workspace {
+    pub fn logs(&self) -> &Logs {
+        &self.logs
+    }
+
+    /// Follows the log on screen, and those of the running hooks, whose pods may be gone a moment after they end.
+    pub fn follow_logs(&mut self, shown: Option<Wanted>) {
+        let mut wanted = Vec::from_iter(shown);
+        for hook in self.direct.running_hooks() {
+            for pod in workload_pods::pods(self.direct.objects(), hook) {
+                let log = |container: Container<'_>| Wanted {
+                    owner: hook.clone(),
+                    pod: pod.clone(),
+                    container: container.name.into(),
+                    is_previous: false,
+                };
+                wanted.extend(container::of(pod).into_iter().filter(Container::has_run).map(log));
+            }
+        }
+        self.logs.follow(&wanted, self.direct.secret_values());
     }
 }
 
@@ -159,9 +241,9 @@ impl Reader {
         self.redraw.notify_one();
     }
 
-    async fn run(self, pod: ObjectId, container: String) {
+    async fn run(self, request: LogRequest) {
         let mut backoff = Backoff::default();
-        while let Err(error) = self.read(&pod, &container).await {
+        while let Err(error) = self.read(&request).await {
             self.edit(|buffer| buffer.state = StreamState::Broken(error.message.clone()));
             if !error.cause.is_outage() {
                 return;
@@ -171,9 +253,9 @@ impl Reader {
         self.edit(|buffer| buffer.state = StreamState::Ended);
     }
 
-    async fn read(&self, pod: &ObjectId, container: &str) -> ApiResult<()> {
-        let mut chunks = self.api.cluster().logs(pod, container, LINES_KEPT).await?;
-        self.edit(|buffer| *buffer = Buffer::default());
+    async fn read(&self, request: &LogRequest) -> ApiResult<()> {
+        let mut chunks = self.api.cluster().logs(request).await?;
+        self.edit(|buffer| *buffer = Buffer { secrets: buffer.secrets.clone(), ..Buffer::default() });
         while let Some(chunk) = chunks.next().await.transpose()? {
             self.edit(|buffer| buffer.take_in(&chunk));
             sleep(READ_PAUSE).await;
@@ -191,8 +273,19 @@ mod tests {
         let mut buffer = Buffer::default();
         (0..3 * LINES_KEPT).for_each(|n| buffer.take_in(format!("line {n}\r\n").as_bytes()));
         (0..100).for_each(|_| buffer.take_in(&[b'x'; 10_000]));
-        let lines: Vec<String> = buffer.lines().collect();
+        let lines: Vec<String> = buffer.lines().map(|line| line.text).collect();
         assert_eq!((lines.len(), buffer.dropped, &*lines[0]), (LINES_KEPT + 1, 2 * LINES_KEPT, "line 4000"));
         assert_eq!(lines[LINES_KEPT].len(), LINE_BYTES);
+    }
+
+    #[test]
+    fn a_line_keeps_its_time_and_colours_but_no_credential() {
+        let mut buffer = Buffer::default();
+        buffer.take_in(b"2026-01-02T03:04:05.6Z \x1b[31mred\x1b[0m\n\x1b[36mpassword\x1b[0m=hunter2");
+        let lines: Vec<_> = buffer.lines().map(|line| (line.time.map(|time| time.to_string()), line.text)).collect();
+        assert_eq!(
+            lines,
+            [(Some("2026-01-02T03:04:05.6Z".into()), "\x1b[31mred\x1b[0m".into()), (None, "password=(hidden)".into())]
+        );
     }
 }

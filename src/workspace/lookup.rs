@@ -14,7 +14,7 @@ use crate::drivers::records::{self, no_such_app};
 use crate::drivers::{AppKey, Driver, DriverId};
 use crate::model::app::AppName;
 use crate::model::diagnostic::Diagnostic;
-use crate::model::id::{ObjectId, WatchScope};
+use crate::model::id::WatchScope;
 use crate::model::record::Record;
 use crate::model::{Object, kinds};
 
@@ -117,12 +117,9 @@ impl Workspace {
             .chain(home)
             .filter(|name| !name.is_empty())
             .collect();
-        let in_scope =
-            |scope: &WatchScope| Self::evidence_for(&ObjectId::new(scope.kind.clone(), &scope.namespace, ""));
-        let evidence: Vec<WatchScope> = found.scopes.iter().flat_map(in_scope).collect();
 
         // The scan and the app's own lists run side by side.
-        let scan = is_here.then(|| self.list_everything(namespaces.clone(), false, evidence.clone()));
+        let scan = is_here.then(|| self.list_everything(namespaces.clone(), false));
         self.focus_on([name.clone()].into(), BTreeSet::new());
         let is_loaded = |workspace: &mut Self| {
             let has_dependants = found.key.driver != DriverId::Direct || workspace.direct.has_listed_records();
@@ -139,14 +136,13 @@ impl Workspace {
             .collect();
         if !terminating.is_empty() {
             // A Namespace or a CRD can be held from anywhere.
-            let more = terminating.iter().flat_map(|live| Self::evidence_for(live.id()));
-            inventory =
-                self.list_everything(namespaces.clone(), true, evidence.into_iter().chain(more).collect()).await?;
+            inventory = self.list_everything(namespaces.clone(), true).await?;
         }
         let app = self.app(name).ok_or_else(|| no_such_app(name, &self.settings))?;
         let failure =
             || app.status_report().unknown.into_iter().next().unwrap_or_else(|| no_such_app(name, &self.settings));
-        let explanation = app.explanation(&inventory).ok_or_else(failure)?;
+        let explanation =
+            self.with_evidence(&mut inventory, |inventory| app.explanation(inventory)).await.ok_or_else(failure)?;
         Ok((explanation, namespaces.iter().flat_map(|namespace| inventory.unseen_in(namespace)).collect()))
     }
 }

@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 
 use super::cluster_scan::ClusterScan;
 use super::logs::Logs;
+use super::problem_scan::ProblemScan;
 use crate::cluster::kube::Credentials;
 use crate::cluster::{Cluster, ClusterHandle, LiveStore};
 use crate::drivers::argocd::{ApplicationIndex, ArgoCdDriver, ArgoClient};
@@ -32,6 +33,7 @@ pub struct Workspace {
     /// For the objects that belong to no app in focus.
     pub(super) evidence: LiveStore,
     pub(super) scan: Option<ClusterScan>,
+    pub(super) problems: Option<ProblemScan>,
     pub(super) logs: Logs,
     /// Something to draw has changed: a log has new lines, or the server has fallen silent.
     redraw: Arc<Notify>,
@@ -65,6 +67,7 @@ impl Workspace {
             routing: Routing::default(),
             evidence: LiveStore::new(api.clone()),
             scan: None,
+            problems: None,
             logs: Logs::new(api.clone(), redraw.clone()),
             heartbeat: JoinSet::new(),
             api,
@@ -146,15 +149,23 @@ impl Workspace {
                 None => std::future::pending().await,
             }
         };
+        let problems = async {
+            match &mut self.problems {
+                Some(scan) => scan.update().await,
+                None => std::future::pending().await,
+            }
+        };
         any([
             pin!(self.direct.turn()),
             pin!(self.argocd.turn()),
             pin!(self.evidence.update()),
             pin!(scan),
+            pin!(problems),
             pin!(self.redraw.notified()),
         ])
         .await;
         self.route_apps();
+        self.inform_problem_scan();
         if let Some(scan) = &self.scan {
             scan.set_source(self.direct.siblings());
         }

@@ -33,8 +33,10 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 pub use self::connect::{ConnectError, Login};
 pub use self::credentials::Credentials;
-use super::{ApiError, ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
-use crate::model::{Catalog, JsonExt, Object, ObjectId};
+use super::{
+    ApiError, ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, LogRequest, Mode, WatchEvent, Write,
+};
+use crate::model::{Catalog, JsonExt, Object};
 
 /// Longer than the 30 s that an admission webhook may take.
 const REQUEST_DEADLINE: Duration = Duration::from_secs(45);
@@ -146,15 +148,8 @@ impl Cluster for Kube {
         Ok(Object::new(self.json(request::write(collection, name, write, mode)).await?))
     }
 
-    async fn logs(
-        &self,
-        pod: &ObjectId,
-        container: &str,
-        lines: usize,
-    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
-        let response = timeout(REQUEST_DEADLINE, self.send(request::logs(pod, container, lines)))
-            .await
-            .map_err(|_| silent())??;
+    async fn logs(&self, request: &LogRequest) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
+        let response = timeout(REQUEST_DEADLINE, self.send(request::logs(request))).await.map_err(|_| silent())??;
         Ok(response
             .into_body()
             .into_data_stream()

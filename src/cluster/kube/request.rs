@@ -7,9 +7,9 @@ use http::{Method, Request};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
-use crate::cluster::{Collection, Detail, Mode, Validation, Write};
-use crate::model::ObjectId;
+use crate::cluster::{Collection, Detail, LogRequest, Mode, Validation, Write};
 use crate::model::fields::MANAGER;
+use crate::model::kinds;
 
 type Built = http::Result<Request<Vec<u8>>>;
 
@@ -37,6 +37,28 @@ fn path(collection: &Collection, name: Option<&str>) -> String {
     segments.into_iter().map(|segment| format!("/{}", escaped(segment))).collect()
 }
 
+/// Most of a cluster's events have one of these reasons, and explain nothing.
+const ROUTINE_EVENTS: [&str; 11] = [
+    "Scheduled",
+    "Pulling",
+    "Pulled",
+    "Created",
+    "Started",
+    "Completed",
+    "SuccessfulCreate",
+    "SuccessfulDelete",
+    "SawCompletedJob",
+    "ScalingReplicaSet",
+    "ResourceUpdated",
+];
+
+fn field_selector(collection: &Collection, detail: Detail) -> String {
+    if collection.kind != kinds::EVENT || detail != Detail::Slim {
+        return String::new();
+    }
+    format!("&fieldSelector={}", escaped(&ROUTINE_EVENTS.map(|reason| format!("reason!={reason}")).join(",")))
+}
+
 pub fn read(uri: &str, accept: &str) -> Built {
     Request::get(uri).header(ACCEPT, accept).body(Vec::new())
 }
@@ -47,23 +69,25 @@ pub fn get(collection: &Collection, name: &str) -> Built {
 
 pub fn list(collection: &Collection, detail: Detail, token: &str) -> Built {
     let next = if token.is_empty() { String::new() } else { format!("&continue={}", escaped(token)) };
-    let uri = format!("{}?limit={PAGE_SIZE}{next}", path(collection, None));
+    let uri = format!("{}?limit={PAGE_SIZE}{}{next}", path(collection, None), field_selector(collection, detail));
     read(&uri, if detail == Detail::Metadata { METADATA_ONLY } else { JSON })
 }
 
 pub fn watch(collection: &Collection, detail: Detail, version: &str) -> Built {
     let (path, version, seconds) = (path(collection, None), escaped(version), WATCH_LIFETIME.as_secs());
     let uri = format!("{path}?watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={version}");
+    let uri = uri + &field_selector(collection, detail);
     let accept =
         if detail == Detail::Metadata { METADATA_ONLY.replace("MetadataList", "Metadata") } else { JSON.to_owned() };
     // Newer servers compress each event by itself, and the client would unpack only the first.
     Request::get(uri).header(ACCEPT, accept).header(ACCEPT_ENCODING, "identity").body(Vec::new())
 }
 
-pub fn logs(pod: &ObjectId, container: &str, lines: usize) -> Built {
+pub fn logs(LogRequest { pod, container, lines, is_previous, follows }: &LogRequest) -> Built {
     let [namespace, name, container] = [&*pod.namespace, &pod.name, container].map(escaped);
-    let uri =
-        format!("/api/v1/namespaces/{namespace}/pods/{name}/log?container={container}&follow=true&tailLines={lines}");
+    let query =
+        format!("container={container}&follow={follows}&previous={is_previous}&tailLines={lines}&timestamps=true");
+    let uri = format!("/api/v1/namespaces/{namespace}/pods/{name}/log?{query}");
     Request::get(uri).header(ACCEPT_ENCODING, "identity").body(Vec::new())
 }
 

@@ -31,6 +31,8 @@ const NAMES: [(&str, Fault); 7] = [
     ("stuck-finalizer", Fault::StuckFinalizer),
 ];
 
+/// What a failing container writes last.
+pub const LAST_LINE: &str = "sim.wavedeck.dev/last-line";
 const NEEDS: &str = "sim.wavedeck.dev/needs";
 
 /// What a pod needs in order to start, or a finalizer in order to be lifted, if that is not there.

@@ -23,7 +23,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 pub use self::storage::SimMode;
 use self::storage::World;
-use super::{ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, Mode, WatchEvent, Write};
+use super::{ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, LogRequest, Mode, WatchEvent, Write};
 use crate::model::catalog::KindInfo;
 use crate::model::{Catalog, Object, ObjectId, kinds};
 
@@ -142,20 +142,16 @@ impl Cluster for Sim {
         answer
     }
 
-    async fn logs(
-        &self,
-        pod: &ObjectId,
-        container: &str,
-        _: usize,
-    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
-        let start = Some((Arc::downgrade(&self.shared), pod.clone(), container.to_owned(), 0));
-        let lines = futures::stream::unfold(start, async |state| {
-            let (shared, pod, container, count) = state?;
-            sleep(Duration::from_secs(count.min(1))).await;
-            let (line, is_last) = kubelet::log_line(shared.upgrade()?.world().get(&pod)?, &container, count);
-            Some((Ok(format!("{line}\n").into_bytes()), (!is_last).then_some((shared, pod, container, count + 1))))
+    async fn logs(&self, request: &LogRequest) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
+        let log = kubelet::log(&self.shared.world(), request, 0)?;
+        let start = (Arc::downgrade(&self.shared), request.clone(), log.goes_on_from.filter(|_| request.follows));
+        let later = futures::stream::unfold(start, async |(shared, request, from)| {
+            let from = from?;
+            sleep(Duration::from_secs(1)).await;
+            let log = kubelet::log(&shared.upgrade()?.world(), &request, from).ok()?;
+            Some((log.lines, (shared, request, log.goes_on_from)))
         });
-        Ok(lines.boxed())
+        Ok(futures::stream::iter([log.lines]).chain(later).map(|lines| Ok(lines.concat().into_bytes())).boxed())
     }
 
     fn now(&self) -> Timestamp {

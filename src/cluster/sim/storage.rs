@@ -114,6 +114,12 @@ impl World {
         due <= self.now
     }
 
+    /// The time at which [`Self::has_waited`] becomes true.
+    pub fn time_after(&self, object: &Object, delay: Duration) -> String {
+        let due = self.changed_at.get(object.uid()).copied().unwrap_or_default().saturating_add(delay);
+        format!("{:.0}", self.epoch.saturating_add(due).unwrap_or(self.epoch))
+    }
+
     /// Gives a new object the fields that a server sets.
     pub fn stamp_new(&self, json: &mut Value) {
         json.put(&["metadata", "uid"], format!("sim-{:08}", self.version + 1));

@@ -1,12 +1,13 @@
 //! Why a deleted object is still there.
 
-use std::collections::BTreeSet;
-
-use super::{Cause, Finding, Recovery, admission, condition, kubectl};
+use super::cause::{Cause, Recovery};
+use super::check::{Finding, below, condition, kubectl, kubectl_logs};
+use super::{admission, custom_resources, starting, storage, workloads};
 use crate::cluster::inventory::ClusterView;
+use crate::diagnose::facts::Facts;
 use crate::diagnose::finalizer_risk;
 use crate::model::text::{self, shell_word};
-use crate::model::{JsonExt, Object, hook, kinds};
+use crate::model::{JsonExt, Object, container, hook, kinds};
 
 const CLAIM_PROTECTION: &str = "kubernetes.io/pvc-protection";
 
@@ -63,11 +64,14 @@ pub fn holders<'a>(view: ClusterView<'a>, object: &'a Object) -> Vec<&'a Object>
 }
 
 /// The namespace controller deletes nothing for good until every API has answered.
-pub(super) fn blocked_discovery<'a>(view: ClusterView<'a>, namespace: &'a Object) -> Option<Finding<'a>> {
-    let apis = view.objects(&kinds::API_SERVICE, "").into_iter().filter(|_| is_a_dying_namespace(namespace));
-    apis.into_iter().find(|api| condition(api, "Available", "False").is_some()).map(Finding::Below).or_else(|| {
+pub(super) fn blocked_discovery<'a>(facts: Facts<'a>, namespace: &'a Object) -> Option<Finding<'a>> {
+    if !is_a_dying_namespace(namespace) {
+        return None;
+    }
+    let apis = facts.objects(&kinds::API_SERVICE, "").into_iter();
+    below(apis.filter(|api| condition(api, "Available", "False").is_some()).take(3)).or_else(|| {
         let failure = condition(namespace, "NamespaceDeletionDiscoveryFailure", "True")
-            .filter(|_| holders(view, namespace).is_empty())?;
+            .filter(|_| holders(facts.view, namespace).is_empty())?;
         let cause = Cause::new(
             "dead-apiservice",
             Recovery::Possible,
@@ -78,47 +82,74 @@ pub(super) fn blocked_discovery<'a>(view: ClusterView<'a>, namespace: &'a Object
 }
 
 /// A webhook can refuse the deletion of what holds this object, or the update that would lift its finalizer.
-pub(super) fn blocked_by_webhook<'a>(view: ClusterView<'a>, object: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn blocked_by_webhook<'a>(facts: Facts<'a>, object: &'a Object) -> Option<Finding<'a>> {
+    if !object.is_terminating() {
+        return None;
+    }
     let failure = condition(object, "NamespaceDeletionContentFailure", "True").map(|failure| failure.text("/message"));
     if let Some(message) = failure.filter(|message| message.contains("webhook") || message.contains("denied")) {
-        return admission::refusal(view, message).found();
+        return admission::refusal(facts, message);
     }
-    let undeleted = holders(view, object)
+    let undeleted = holders(facts.view, object)
         .into_iter()
         .filter(|holder| !holder.is_terminating() && !has(object, CLAIM_PROTECTION))
         .map(|holder| (holder, "DELETE"));
     let mut requests = undeleted
         .chain((object.is_terminating() && object.finalizers().next().is_some()).then_some((object, "UPDATE")));
-    let (cause, target, verb) = requests.find_map(|(target, verb)| {
-        let mut guards = view.inventory.webhooks().filter(|webhook| webhook.guards(view, target, verb));
-        Some((guards.find_map(|webhook| webhook.failure(view, false))?, target, verb))
+    let ((cause, service), target, verb) = requests.find_map(|(target, verb)| {
+        let mut guards = admission::webhooks(facts).filter(|webhook| webhook.guards(facts, target, verb));
+        Some((guards.find_map(|webhook| webhook.failure(facts, None))?, target, verb))
     })?;
-    cause.evidence([format!("it checks {verb} of {}", target.id())]).found()
+    cause.evidence([format!("it checks {verb} of {}", target.id())]).through(service)
 }
 
-pub(super) fn claim_in_use<'a>(view: ClusterView<'a>, claim: &'a Object) -> Option<Finding<'a>> {
-    let pod = holders(view, claim).into_iter().find(|pod| has(claim, CLAIM_PROTECTION) && !pod.is_terminating())?;
-    let owner = pod
-        .json()
-        .list("/metadata/ownerReferences")
-        .first()
-        .map(|owner| format!("{}/{}", owner.text("/kind").to_lowercase(), owner.text("/name")));
-    let fix = owner.map_or_else(
-        || format!("Delete the pod when it is done with the data: {}", kubectl("delete", pod.id())),
-        |owner| format!("Scale down or delete {owner}, which runs that pod"),
-    );
-    let cause = Cause::new(
+pub(super) fn claim_in_use<'a>(facts: Facts<'a>, claim: &'a Object) -> Option<Finding<'a>> {
+    if !has(claim, CLAIM_PROTECTION) || !facts.sees(&kinds::POD, &claim.id().namespace) {
+        return None;
+    }
+    let pod = holders(facts.view, claim).into_iter().find(|pod| !pod.is_terminating())?;
+    let size = claim.json()["status"]["capacity"]["storage"]
+        .as_str()
+        .unwrap_or(claim.json().text("/spec/resources/requests/storage"));
+    let loss = match storage::volume_of(facts, claim) {
+        Some(volume) if volume.json().text("/spec/persistentVolumeReclaimPolicy") == "Retain" => format!(
+            "Once no pod uses it, the PVC is deleted and its pods lose their data ({size}). The data stays on {}, which must then be bound again by hand",
+            volume.id().short()
+        ),
+        Some(volume) => format!(
+            "Once no pod uses it, the PVC is deleted and its data ({size}) is lost for good. To keep the data, copy it, or first run: {} -p '{{\"spec\":{{\"persistentVolumeReclaimPolicy\":\"Retain\"}}}}'",
+            kubectl("patch", volume.id())
+        ),
+        None => format!(
+            "Once no pod uses it, the PVC is deleted, and any data on it ({size}) may be lost for good. Copy that first"
+        ),
+    };
+    let release = match facts.workload_of(pod) {
+        workload if workload.id().kind != kinds::POD => {
+            format!("Then scale down or delete {}, which runs that pod", workload.id().short())
+        }
+        _ => format!("Then delete the pod: {}", kubectl("delete", pod.id())),
+    };
+    Cause::of(
+        claim,
         "claim-in-use",
         Recovery::Never,
-        format!("{} is blocked by {}, which still uses it", claim.id().short(), pod.id().short()),
-    );
-    cause.evidence([format!("finalizer {CLAIM_PROTECTION}")]).fix(fix).found()
+        format!("is blocked by {}, which still uses it", pod.id().short()),
+    )
+    .evidence([format!("finalizer {CLAIM_PROTECTION}")])
+    .fix(loss)
+    .fix(release)
+    .found()
 }
 
-pub(super) fn held_by_another<'a>(view: ClusterView<'a>, object: &'a Object) -> Option<Finding<'a>> {
-    let holder = holders(view, object).into_iter().next()?;
+pub(super) fn held_by_another<'a>(facts: Facts<'a>, object: &'a Object) -> Option<Finding<'a>> {
+    let holder = holders(facts.view, object).into_iter().next()?;
     if holder.is_terminating() {
-        return Some(Finding::Below(holder));
+        // One holder of each kind, with each set of finalizers, stands for the rest.
+        let mut distinct = holders(facts.view, object);
+        distinct.retain(|holder| holder.is_terminating());
+        distinct.dedup_by_key(|holder| (holder.id().kind.clone(), holder.metadata()["finalizers"].clone()));
+        return below(distinct.into_iter().take(4));
     }
     let recovery = if object.id().kind == kinds::VOLUME { Recovery::Never } else { Recovery::Likely };
     Cause::new(
@@ -131,45 +162,45 @@ pub(super) fn held_by_another<'a>(view: ClusterView<'a>, object: &'a Object) -> 
 }
 
 /// The words that a finalizer's controller is likely to have in its name.
-fn name_hints(object: &Object, finalizer: &str) -> BTreeSet<String> {
-    const COMMON: [&str; 16] = [
-        "finalizer",
-        "finalizers",
-        "kubernetes",
-        "example",
-        "manager",
-        "controller",
-        "operator",
-        "kubectl",
-        "wavedeck",
-        "resources",
-        "k8s",
-        "com",
-        "org",
-        "net",
-        "dev",
-        "x-k8s",
-    ];
-    let entries = object.json().list("/metadata/managedFields").iter();
+fn name_hints<'a>(object: &'a Object, finalizer: &'a str) -> impl Iterator<Item = &'a str> {
+    let entries = object.metadata().list("/managedFields").iter();
     let setters = entries
-        .filter(|entry| entry["fieldsV1"]["f:metadata"]["f:finalizers"][format!("v:{finalizer:?}")].is_object())
+        .filter(move |entry| entry["fieldsV1"]["f:metadata"]["f:finalizers"][format!("v:{finalizer:?}")].is_object())
         .map(|entry| entry.text("/manager"));
-    let kind = &object.id().kind;
-    let words = finalizer
-        .split('/')
-        .next()
-        .unwrap_or_default()
-        .split('.')
-        .chain(setters)
-        .chain(kind.group.split('.').chain([&*kind.kind]).filter(|_| kinds::is_custom(kind)));
-    words
-        .map(str::to_lowercase)
-        .filter(|word| word.len() > 2 && !COMMON.contains(&&**word) && !word.starts_with("kubectl"))
-        .collect()
+    let domain = finalizer.split('/').next().unwrap_or_default();
+    domain.split('.').chain(setters).chain(custom_resources::name_hints(&object.id().kind))
+}
+
+/// A pod's deletionTimestamp is when its grace period ends.
+pub(super) fn within_grace_period<'a>(facts: Facts<'a>, pod: &'a Object) -> Option<Finding<'a>> {
+    let ends_at = pod.deleted_at().filter(|at| pod.id().kind == kinds::POD && *at > facts.now)?;
+    let grace =
+        pod.metadata()["deletionGracePeriodSeconds"].as_u64().map(std::time::Duration::from_secs).unwrap_or_default();
+    let running: Vec<_> = container::of(pod).into_iter().filter(container::Container::is_running).collect();
+    let holder = running.first()?;
+    let reason = match &holder.spec["lifecycle"]["preStop"] {
+        hook if hook.is_object() => {
+            format!("{} is still running; its preStop hook is {}", holder.name, starting::describe_handler(hook))
+        }
+        _ => format!("{} is still running, although it was sent its stop signal", holder.name),
+    };
+    let left = text::span(text::elapsed(ends_at, facts.now));
+    Cause::of(pod, "shutting-down", Recovery::Likely, format!("is shutting down, with {left} of grace left"))
+        .since(ends_at.checked_sub(grace).ok())
+        .evidence([
+            facts.mask(pod, &reason),
+            format!("its grace period is {}, and then it is killed", text::span(grace)),
+        ])
+        .fix("Wait. For next time, have it exit on SIGTERM, or lower terminationGracePeriodSeconds")
+        .fix(format!(
+            "To kill it now, losing whatever it has not finished: {} --grace-period=1",
+            kubectl("delete", pod.id())
+        ))
+        .found()
 }
 
 /// Nothing links a finalizer to its controller, so that is looked for by name, and marked as a guess.
-pub(super) fn finalizer<'a>(view: ClusterView<'a>, object: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn finalizer<'a>(facts: Facts<'a>, object: &'a Object) -> Option<Finding<'a>> {
     let is_built_in = |name: &str| {
         ["foregroundDeletion", "orphan"].contains(&name)
             || name.starts_with("kubernetes.io/")
@@ -178,13 +209,11 @@ pub(super) fn finalizer<'a>(view: ClusterView<'a>, object: &'a Object) -> Option
     };
     let name = object.finalizers().filter(|_| object.is_terminating()).min_by_key(|name| is_built_in(name))?;
     let held = format!("{} is blocked by the finalizer {name}", object.id().short());
-    let hints = name_hints(object, name);
-    let workloads =
-        [kinds::DEPLOYMENT, kinds::STATEFUL_SET].into_iter().flat_map(|kind| view.inventory.of_kind(&kind, ""));
-    let suspects = workloads.filter(|workload| {
-        workload.uid() != object.uid() && hints.iter().any(|hint| workload.id().name.contains(hint))
-    });
-    let cause = match suspects.max_by_key(|workload| admission::has_a_ready_pod(workload)) {
+    let controller = (!is_built_in(name))
+        .then(|| custom_resources::controller_named_like(facts, name_hints(object, name), object))
+        .flatten();
+    let (mut behind, mut shared) = (None, None);
+    let mut cause = match controller {
         _ if is_built_in(name) => {
             return Cause::new("finalizer", Recovery::Likely, format!("{held}, which Kubernetes removes by itself"))
                 .fix("If it lasts, check kube-controller-manager")
@@ -203,28 +232,27 @@ pub(super) fn finalizer<'a>(view: ClusterView<'a>, object: &'a Object) -> Option
             Cause::new("finalizer", Recovery::Possible, format!("{held}, until {waits_for}"))
                 .fix(format!("See what that waits for: wavedeck why {}", shell_word(&object.id().name)))
         }
-        Some(controller) if admission::has_a_ready_pod(controller) => Cause::new(
+        Some(controller) if !custom_resources::is_down(facts, controller) => Cause::new(
             "finalizer",
             Recovery::Possible,
             format!("{held}; its controller seems to be {}, which is running", controller.id()),
         )
         .guessed(true)
-        .fix(format!(
-            "Read why it has not finished: {}",
-            kubectl("logs", controller.id()).replacen(
-                &format!(" {}", controller.id().name),
-                &format!("/{}", controller.id().name),
-                1
+        .evidence(facts.warnings(object).iter().take(2).map(|event| event.words()))
+        .fix(format!("Read why it has not finished: {}", kubectl_logs(controller.id()))),
+        Some(controller) => {
+            let state = workloads::absence(controller);
+            (behind, shared) = (Some(controller), Some(format!("The operator {} {state}", controller.id())));
+            Cause::new(
+                "finalizer",
+                Recovery::Never,
+                format!("{held}; its controller seems to be {}, which {state}", controller.id()),
             )
-        )),
-        Some(controller) => Cause::new(
-            "finalizer",
-            Recovery::Never,
-            format!("{held}; its controller seems to be {}, which has no ready pod", controller.id()),
-        )
-        .guessed(true)
-        .fix(format!("Restore {}, and it will clean up", controller.id())),
-        None if view.inventory.has_listed(&kinds::DEPLOYMENT, "") => {
+            .guessed(true)
+            .fix(format!("Restore {}, and it will clean up", controller.id()))
+        }
+        None if facts.sees(&kinds::DEPLOYMENT, "") => {
+            shared = Some(format!("Nothing seems to remove the finalizer {name}"));
             Cause::new("finalizer", Recovery::Never, format!("{held}, and its controller seems to be gone"))
                 .guessed(true)
                 .evidence(["no Deployment or StatefulSet has a name like the finalizer's"])
@@ -237,6 +265,7 @@ pub(super) fn finalizer<'a>(view: ClusterView<'a>, object: &'a Object) -> Option
         )
         .fix("Find that controller, and read its log"),
     };
+    cause.root.shared = shared;
     let target = shell_word(&object.id().to_string()).into_owned();
     cause
         .fix(format!(
@@ -244,12 +273,25 @@ pub(super) fn finalizer<'a>(view: ClusterView<'a>, object: &'a Object) -> Option
             shell_word(name),
             finalizer_risk::of(name)
         ))
-        .found()
+        .through(behind)
 }
 
-pub(super) fn shutting_down<'a>(view: ClusterView<'a>, object: &'a Object) -> Option<Finding<'a>> {
+pub(super) fn shutting_down<'a>(facts: Facts<'a>, object: &'a Object) -> Option<Finding<'a>> {
     let cause = match object.id().kind.pair() {
         _ if !object.is_terminating() => return None,
+        ("", "Pod")
+            if object.deleted_at().is_some_and(|at| facts.elapsed(at).as_secs() > 60)
+                && object.json()["spec"]["nodeName"].is_string() =>
+        {
+            Cause::of(
+                object,
+                "shutting-down",
+                Recovery::Possible,
+                "is past its grace period, and its Node has not stopped it",
+            )
+            .evidence(facts.warnings(object).iter().take(2).map(|event| event.words()))
+            .fix(format!("Read the kubelet's log on the Node {}", object.json().text("/spec/nodeName")))
+        }
         ("", "Pod") => Cause::new(
             "shutting-down",
             Recovery::Likely,
@@ -257,7 +299,7 @@ pub(super) fn shutting_down<'a>(view: ClusterView<'a>, object: &'a Object) -> Op
         )
         .fix("If it outlasts its grace period, check whether that node is Ready"),
         ("", "Namespace")
-            if let unseen = view.inventory.unseen_in(&object.id().name)
+            if let unseen = facts.view.inventory.unseen_in(&object.id().name)
                 && !unseen.is_empty() =>
         {
             Cause::new(

@@ -2,19 +2,25 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Cause, Explanation, Link, Recovery, admission, explain};
+use super::cause::{Cause, Explanation, Link, Recovery};
+use super::chain::{explain_all, of_refusal};
+use super::{admission, workloads};
 use crate::cluster::inventory::ClusterView;
 use crate::diagnose::describe;
+use crate::diagnose::facts::Facts;
 use crate::health;
-use crate::health::Status;
-use crate::model::operation::{OperationRecord, Outcome, Verdict};
+
+use crate::model::operation::{OperationRecord, Outcome, RecordedCause, Verdict};
 use crate::model::step_name::StepName;
 use crate::model::{AppName, Object, text};
-use crate::plan::AppPlan;
 
 /// What is known of an app when someone asks why.
 pub struct Situation<'a> {
-    pub plan: &'a AppPlan,
+    pub app: &'a AppName,
+    /// The apps that it depends on.
+    pub needs: Vec<AppName>,
+    /// Its live objects, each with the step that it is in.
+    pub objects: Vec<(Option<StepName>, &'a Object)>,
     /// The one under way, else the last.
     pub operation: Option<&'a OperationRecord>,
     /// The server's answer to a write that is being retried or has failed.
@@ -25,35 +31,46 @@ pub struct Situation<'a> {
 }
 
 pub fn of_app(view: ClusterView<'_>, situation: &Situation<'_>, now: Timestamp) -> Explanation {
-    let Situation { plan, refusal, .. } = *situation;
+    let Situation { app, refusal, .. } = *situation;
     let operation = situation.operation.filter(|operation| !operation.has_succeeded());
     let step = operation.and_then(|operation| {
         operation.steps.iter().rfind(|step| !matches!(step.result, Some(Verdict::Succeeded | Verdict::Skipped)))
     });
 
-    let objects = plan.steps.iter().flat_map(|planned| {
-        planned.items.iter().filter_map(move |item| Some((planned, view.lookup(&item.id).object()?)))
-    });
-    let unhealthy = objects
-        .map(|(planned, object)| (planned, object, health::of(object).status))
-        .filter(|(.., status)| *status != Status::Healthy);
-    let is_current = |object: &Object| object.hook().is_none() || operation.is_some();
-    let blocking_object =
-        unhealthy.filter(|(_, object, _)| is_current(object)).max_by_key(|(planned, object, status)| {
-            let is_named = operation.is_some_and(|operation| {
-                operation.message.contains(&object.id().to_string()) || operation.message.contains(&object.id().short())
-            });
-            // Names differ between a plan and what is live, but end in the same wave.
-            (is_named, step.is_some_and(|step| step.name.has_wave_of(&planned.name())), *status)
+    let facts = Facts { view, now };
+
+    let mut unwell: Vec<_> = situation
+        .objects
+        .iter()
+        .filter(|(_, object)| {
+            (object.hook().is_none() || operation.is_some()) && workloads::is_or_runs_unwell(facts, object)
+        })
+        .collect();
+    unwell.reverse();
+    unwell.sort_by_cached_key(|(planned, object)| {
+        let is_named = operation.is_some_and(|operation| {
+            operation.message.contains(&object.id().to_string()) || operation.message.contains(&object.id().short())
         });
+        // Names differ between a plan and what is live, but end in the same wave.
+        let is_in_step = step.zip(planned.as_ref()).is_some_and(|(step, planned)| step.name.has_wave_of(planned));
+        std::cmp::Reverse((is_named, is_in_step, health::of(object).status))
+    });
+    let of_objects = explain_all(view, unwell.into_iter().map(|(_, object)| *object), now);
 
-    let recorded = operation
-        .map(|operation| &*operation.message)
-        .filter(|message| ["denied", "forbidden", "webhook", "quota"].iter().any(|word| message.contains(word)));
+    let recorded = operation.map(|operation| &*operation.message).filter(|message| admission::is_a_refusal(message));
 
-    let mut explanation = match (refusal.or(recorded), blocking_object) {
-        (Some(message), _) => Explanation::of(Some(admission::refusal(view, message))),
-        (None, Some((_, object, _))) => explain(view, object),
+    let mut explanation = match (refusal.or(recorded), of_objects) {
+        (Some(message), others) => {
+            let mut explanation = of_refusal(view, message, now);
+            explanation.add_causes(
+                others
+                    .into_iter()
+                    .flat_map(|others| others.cause.into_iter().chain(others.also))
+                    .filter(Cause::is_a_fault),
+            );
+            explanation
+        }
+        (None, Some(explanation)) => explanation,
         (None, None) => Explanation::of(operation.map(|operation| without_a_blocking_object(situation, operation))),
     };
     // Only our own engine has this flag.
@@ -64,10 +81,10 @@ pub fn of_app(view: ClusterView<'_>, situation: &Situation<'_>, now: Timestamp) 
     }
     let state = match (situation.operation, step) {
         (Some(operation), Some(step)) => {
-            format!("{}: {}, in {}", plan.app.name, describe::operation(operation, now), step.name)
+            format!("{}: {}, in {}", app, describe::operation(operation, now), step.name)
         }
-        (Some(operation), None) => format!("{}: {}", plan.app.name, describe::operation(operation, now)),
-        (None, _) => plan.app.name.to_string(),
+        (Some(operation), None) => format!("{}: {}", app, describe::operation(operation, now)),
+        (None, _) => app.to_string(),
     };
     explanation.chain.insert(0, Link { object: None, state });
     if let Some(operation) = operation {
@@ -79,12 +96,13 @@ pub fn of_app(view: ClusterView<'_>, situation: &Situation<'_>, now: Timestamp) 
 }
 
 fn without_a_blocking_object(situation: &Situation<'_>, operation: &OperationRecord) -> Cause {
-    let (noun, app) = (operation.action.noun(), text::shell_word(situation.plan.app.name.as_str()));
-    let (again, needs) = (format!("Run the {noun} again"), &situation.plan.app.relations.needs);
+    let (noun, app) = (operation.action.noun(), text::shell_word(situation.app.as_str()));
+    let (again, needs) = (format!("Run the {noun} again"), &situation.needs);
     let has_a_failed_hook = operation.hooks.values().any(|hook| hook.result == Some(Verdict::Failed));
     match operation.outcome {
         Some(Outcome::Failed) if has_a_failed_hook => {
             Cause::new("failed-hook", Recovery::Never, format!("a hook has failed: {}", operation.message))
+                .evidence(operation.cause.iter().flat_map(RecordedCause::lines).map(|line| line.trim().to_owned()))
                 .fix("Fix it, and sync again")
         }
         Some(outcome) => Cause::new(
@@ -93,6 +111,7 @@ fn without_a_blocking_object(situation: &Situation<'_>, operation: &OperationRec
             format!("nothing is stuck now, but the {noun} did not finish ({})", outcome.words()),
         )
         .evidence([&*operation.message])
+        .evidence(operation.cause.iter().map(|cause| format!("the cause was that {}", cause.summary)))
         .fix(again),
         None if !situation.is_being_run => {
             Cause::new("abandoned", Recovery::Never, format!("nobody is running the {noun} any more"))
@@ -100,12 +119,9 @@ fn without_a_blocking_object(situation: &Situation<'_>, operation: &OperationRec
                 .fix(format!("wavedeck abort {app}"))
         }
         None if operation.steps.is_empty() && !needs.is_empty() => {
-            let cause = Cause::new(
-                "dependency",
-                Recovery::Possible,
-                format!("it waits for {}", text::some_of(needs.iter().map(|need| &need.app), 5)),
-            )
-            .guessed(true);
+            let cause =
+                Cause::new("dependency", Recovery::Possible, format!("it waits for {}", text::some_of(needs, 5)))
+                    .guessed(true);
             cause.fix("Ask wavedeck why about those apps")
         }
         None if operation.steps.iter().all(|step| step.result.is_some()) => Cause::new(

@@ -107,10 +107,11 @@ pub fn trails_last_sync(app: &Application) -> bool {
     })
 }
 
-/// A status that names only its generation says nothing of the object's health.
+/// The general rule reads conventions, and Argo CD's script for the kind may read more.
 fn is_judged(live: &Object) -> bool {
     let is_ready = live.json().list("/status/conditions").iter().any(|condition| condition["type"] == "Ready");
-    live.scripted_health().is_some() || is_ready || live.id().kind == kinds::APPLICATION
+    let has_rule = health::has_operator_rule(&live.id().kind) || live.id().kind == kinds::APPLICATION;
+    live.scripted_health().is_some() || (health::of(live).is_checked && (is_ready || has_rule))
 }
 
 fn is_unseen(app: &Application, view: ClusterView<'_>, resource: &Resource) -> bool {

@@ -104,7 +104,8 @@ pub struct Overview {
     /// The Applications, ApplicationSets and AppProjects among its resources.
     pub children: Vec<ObjectId>,
     pub repositories: Vec<String>,
-    /// The index fills these two in.
+    /// When its last sync began, and the short revision of that. The index fills this and the next two in.
+    pub last_sync: Option<(Timestamp, String)>,
     pub badge: Badge,
     pub steps: StepCount,
 }

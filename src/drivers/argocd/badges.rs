@@ -9,7 +9,7 @@ use crate::model::operation::{Outcome, Verdict};
 use crate::plan::{Change, Item, Progress, Step, Task};
 
 pub fn task(task: &Task) -> Badge {
-    let live = badge::health(task.health.status);
+    let live = badge::of_object(&task.health);
     match task.progress {
         Progress::Waiting => Badge::new("◐", Tone::Busy, "Argo CD waits for it"),
         Progress::Ended(Verdict::Succeeded) if !task.is_hook && task.change != Change::Delete => {

@@ -101,7 +101,7 @@ impl Results {
 
 pub fn sentence(hook: &DeleteHook, verdict: &Verdict) -> String {
     match verdict {
-        Verdict::Pass(_) => format!("{hook} succeeded"),
+        Verdict::Pass(_) | Verdict::Excused(_) => format!("{hook} succeeded"),
         Verdict::Wait { .. } => format!("it waits for {hook}"),
         Verdict::Fail(reason) => format!("{hook} failed: {reason}"),
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::application::ARGO_CD_KINDS;
+use super::application::{ARGO_CD_KINDS, short};
 use super::{Application, badges, declared_relations};
 use crate::cluster::Lookup;
 use crate::cluster::inventory::Inventory;
@@ -58,6 +58,7 @@ impl ApplicationIndex {
                 _ => {
                     let mut whole = Application::new(object.unpacked(), &inventory.destinations);
                     (whole.overview.badge, whole.overview.steps) = (badges::application(&whole), whole.count_waves());
+                    whole.overview.last_sync = whole.started_at().map(|at| (at, short(&whole.operation_revisions())));
                     let mut app = whole.with_object(object.clone());
                     match known.filter(|known| relates_alike(known, &app)) {
                         Some(known) => app.relations.clone_from(&known.relations),

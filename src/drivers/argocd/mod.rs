@@ -16,6 +16,7 @@ mod index;
 mod installation;
 mod patches;
 mod pause;
+pub mod problems;
 mod proposals;
 mod relations;
 mod request;

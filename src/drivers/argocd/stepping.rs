@@ -141,7 +141,7 @@ pub fn next(app: &Application, view: ClusterView<'_>, stepping: &Stepping) -> Ne
                 .lookup(&ObjectId::new(kinds::STORAGE_CLASS, "", live.json().text("/spec/storageClassName")))
                 .object();
             match gate::judge(live, &StaleStatus::None, class, Moment::ZERO) {
-                Verdict::Pass(_) => {}
+                Verdict::Pass(_) | Verdict::Excused(_) => {}
                 Verdict::Wait { reason, .. } => return Next::Wait(words(&reason)),
                 Verdict::Fail(reason) => return Next::Failed(words(&reason)),
             }

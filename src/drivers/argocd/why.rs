@@ -7,6 +7,7 @@ use super::pause::mention;
 use super::{Application, ApplicationIndex, app_health, delete_hooks, pause};
 use crate::cluster::inventory::ClusterView;
 use crate::diagnose::describe;
+use crate::diagnose::facts::Facts;
 use crate::diagnose::why::{self, Cause, Explanation, Link, Recovery, admission};
 use crate::health;
 use crate::health::{Status, gate};
@@ -29,7 +30,7 @@ pub fn explain(
     now: Timestamp,
 ) -> Explanation {
     let case = Case { index, app, now };
-    let of_blocking_object = blocking_object(app, plan, view).map(|object| why::explain(view, object));
+    let of_blocking_object = why::explain_all(view, blocking_objects(app, plan, view, now), now);
     let mut notes = case.notes();
     let mut explanation = match (case.of_the_operation().or_else(|| case.of_an_error(view)), of_blocking_object) {
         (Some(cause), other) => {
@@ -65,15 +66,17 @@ pub fn explain(
     explanation
 }
 
-/// The object that the operation names or waits for, else the worst.
-fn blocking_object<'a>(app: &Application, plan: &AppPlan, view: ClusterView<'a>) -> Option<&'a Object> {
+/// First the object that the operation names or waits for, and then the worst.
+fn blocking_objects<'a>(app: &Application, plan: &AppPlan, view: ClusterView<'a>, now: Timestamp) -> Vec<&'a Object> {
+    let facts = Facts { view, now };
     let tasks = plan.items().filter_map(|item| match &item.work {
-        Work::Foreign(task) => Some((task, app.lookup(view, &item.id).object()?)),
+        Work::Foreign(task) => Some((task, app.lookup(view, &item.id).object().and_then(|live| facts.get(live.id()))?)),
         _ => None,
     });
     let is_current = |is_hook: bool| !is_hook || app.operation().is_some_and(|operation| !operation.has_succeeded());
-    let unhealthy = tasks.filter(|(task, live)| is_current(task.is_hook) && health::of(live).status != Status::Healthy);
-    let worst = unhealthy.max_by_key(|(task, live)| {
+    let mut unwell: Vec<_> =
+        tasks.filter(|(task, live)| is_current(task.is_hook) && why::is_or_runs_unwell(facts, live)).collect();
+    unwell.sort_by_cached_key(|(task, live)| {
         let is_named = app
             .message()
             .split(' ')
@@ -85,7 +88,7 @@ fn blocking_object<'a>(app: &Application, plan: &AppPlan, view: ClusterView<'a>)
             health::of(live).status,
         )
     });
-    worst.map(|(_, live)| live)
+    unwell.into_iter().rev().map(|(_, live)| live).collect()
 }
 
 impl Case<'_> {
@@ -159,8 +162,8 @@ impl Case<'_> {
         }
         let is_current = app.activity == Activity::Retrying || (!app.is_busy() && app.is_out_of_sync());
         let failed = app.attempts().iter().find(|attempt| attempt.was_refused).filter(|_| is_current)?;
-        if ["denied", "forbidden", "webhook", "quota"].iter().any(|word| failed.message.contains(word)) {
-            return Some(admission::refusal(view, &failed.message));
+        if admission::is_a_refusal(&failed.message) {
+            return why::of_refusal(view, &failed.message, self.now).cause;
         }
         let reason: String = failed.message.chars().take(200).collect();
         let code = if app.is_busy() { "argocd-retry" } else { "ended" };
@@ -186,8 +189,8 @@ impl Case<'_> {
         let hooks = delete_hooks::live(app, view, &app.scopes());
         let (hook, live) = hooks.into_iter().find(|(_, live)| health::of(live).status != Status::Healthy)?;
         let (mut explanation, state) =
-            (why::explain(view, live), delete_hooks::sentence(&hook, &gate::judge_hook(live, None)));
-        explanation.cause = Some(match explanation.cause.take().filter(|cause| cause.recovery != Recovery::Unknown) {
+            (why::explain(view, live, self.now), delete_hooks::sentence(&hook, &gate::judge_hook(live, None)));
+        explanation.cause = Some(match explanation.cause.take().filter(Cause::is_a_fault) {
             Some(below) => Cause { summary: format!("{state}; {}", below.summary), ..below },
             None => Cause::new("delete-hook", Recovery::Possible, state).fix("Read that hook's log"),
         });

@@ -7,14 +7,16 @@ use crate::diagnose::{live_health, wait};
 use crate::drivers::badge::{self, Badge, verdict};
 use crate::engine::{Blocker, ItemState, Operation, Slot, Stage, StepState};
 use crate::health::Status;
+use crate::model::operation::Outcome;
+use crate::model::record::Record;
 use crate::model::{AppName, Manifest, text};
-use crate::plan::{Change, Item, Phase, Purpose};
+use crate::plan::{AppPlan, Change, Item, Phase, Purpose};
 
 pub fn item(driver: &DirectDriver, operation: &Operation, slot: Slot) -> Badge {
     let (step, item) = (&operation.steps[slot.step], &operation.plan.steps[slot.step].items[slot.item]);
 
     let (run, lookup) = (&step.items[slot.item], driver.store.lookup(&item.id));
-    let live = || badge::health(live_health::object(&driver.store, &item.id).status);
+    let live = || badge::of_object(&live_health::object(&driver.store, &item.id));
     let has_begun = run.state != ItemState::Pending || !run.reason.is_empty();
     match run.state {
         ItemState::Skipped => Badge::new("»", Tone::Busy, "no longer waited for"),
@@ -115,6 +117,20 @@ pub fn step(driver: &DirectDriver, operation: &Operation, index: usize) -> Badge
     }
 }
 
+/// The outcome of the last sync, if that failed and nothing shows that all of it has come right since.
+fn standing_failure(driver: &DirectDriver, record: Option<&Record>, operation: Option<&Operation>) -> Option<Outcome> {
+    let last = record.filter(|record| !record.deleting)?.latest()?;
+    let is_fixed = |plan: &AppPlan| {
+        plan.purpose == Purpose::Sync
+            && !plan.items().any(|item| item.is_hook() || item.is_a_difference())
+            && live_health::app(&driver.store, plan) == Status::Healthy
+    };
+    let is_standing = operation.is_none_or(|next| {
+        next.plan.purpose != Purpose::Delete && next.plan.problems.is_empty() && !is_fixed(&next.plan)
+    });
+    last.outcome.filter(|outcome| matches!(outcome, Outcome::Failed | Outcome::TimedOut) && is_standing)
+}
+
 pub fn app(driver: &DirectDriver, app: &AppName) -> Badge {
     let app_state = driver.apps.get(app);
     let operation = driver.engine.operation(app);
@@ -139,6 +155,9 @@ pub fn app(driver: &DirectDriver, app: &AppName) -> Badge {
             None => Badge::new("◐", Tone::Busy, format!("{} elsewhere", other_holder.holder.action.noun())),
         },
         _ if is_broken => Badge::new("✖", Tone::Bad, "cannot plan"),
+        None | Some((_, Stage::Idle)) if let Some(outcome) = standing_failure(driver, record, operation) => {
+            Badge::new("✖", Tone::Bad, outcome.words())
+        }
         None => Badge::new("…", Tone::Plain, "planning"),
         Some((operation, _)) if !operation.plan.problems.is_empty() => Badge::new("✖", Tone::Bad, "cannot sync"),
         Some((_, Stage::Ended(ending))) if ending_tone(ending) != Tone::Good => Badge::new(

@@ -40,7 +40,7 @@ impl DirectDriver {
                 .filter(|_| app_state.record.is_none()) =>
             {
                 match application::judge(theirs.json()) {
-                    Verdict::Pass(_) => Readiness::Ready,
+                    Verdict::Pass(_) | Verdict::Excused(_) => Readiness::Ready,
                     Verdict::Wait { reason, .. } | Verdict::Fail(reason) => {
                         Readiness::NotYet(format!("is managed by Argo CD, and is not ready: {reason}"))
                     }
@@ -61,7 +61,7 @@ impl DirectDriver {
                 .lookup(&ObjectId::new(kinds::STORAGE_CLASS, "", object.json().text("/spec/storageClassName")))
                 .object();
             match gate::judge(object, &StaleStatus::None, class, self.now()) {
-                Verdict::Pass(_) => None,
+                Verdict::Pass(_) | Verdict::Excused(_) => None,
                 Verdict::Wait { reason, .. } | Verdict::Fail(reason) => {
                     Some(format!("is not healthy: {}: {reason}", object.id().short()))
                 }

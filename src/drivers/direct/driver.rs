@@ -10,6 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::app_state::{AppState, QUIET_TIME, Replan};
+use super::causes::Causes;
 use super::confirmed_work::AwaitedProposal;
 use super::executor::Executor;
 use super::pending_start::PendingStart;
@@ -22,9 +23,10 @@ use crate::diagnose::describe;
 use crate::drivers::action::ActionError;
 use crate::drivers::argocd::ApplicationIndex;
 use crate::drivers::settings::Settings;
-use crate::engine::{Blocker, Command, Engine, Event, Notice, Operation, OperationKey, Stage, StepState, View};
+use crate::engine::{Blocker, Command, Effect, Engine, Event, Notice, Operation, OperationKey, Stage, StepState, View};
 use crate::model::app::AppName;
 use crate::model::id::WatchScope;
+use crate::model::masking::SecretValues;
 use crate::model::operation::Outcome;
 use crate::model::{Moment, Object, kinds};
 use crate::plan::siblings::SiblingApps;
@@ -50,6 +52,9 @@ pub struct DirectDriver {
     pub(super) pending_starts: BTreeMap<u64, PendingStart>,
     pub(super) starts_made: u64,
     pub(super) executors: HashMap<OperationKey, Executor>,
+    pub(super) causes: Causes,
+    /// Of every Secret that has been in the source.
+    pub(super) secrets: Arc<SecretValues>,
     /// A proposal that can be made once its plans are ready.
     pub(super) awaited_proposal: Option<AwaitedProposal>,
     /// Only the latest, unless a command prints them all.
@@ -92,6 +97,8 @@ impl DirectDriver {
             pending_starts: BTreeMap::new(),
             starts_made: 0,
             executors: HashMap::new(),
+            causes: Causes::default(),
+            secrets: Arc::default(),
             awaited_proposal: None,
             events: VecDeque::new(),
             tasks: JoinSet::new(),
@@ -231,6 +238,7 @@ impl DirectDriver {
         let outside = self.engine.outside().map(|app| (app.clone(), self.readiness(app))).collect();
         let view = View {
             window: self.api.concurrency(),
+            settle: self.settings.settle,
             outside: &outside,
             store: &self.store,
             catalog: &self.api.catalog(),
@@ -263,8 +271,10 @@ impl DirectDriver {
         let engine_wake = self.with_engine(Engine::advance);
         let (effects, events) = self.engine.take_output();
         for (key, effect) in effects {
+            let has_failed = matches!(&effect, Effect::Close(entry) if matches!(entry.outcome, Some(Outcome::Failed | Outcome::TimedOut)));
+            let cause = has_failed.then(|| self.cause_of_failure(&key.app));
             if let Some(executor) = self.executors.get_mut(&key) {
-                executor.run(effect, &self.store);
+                executor.run(effect, &self.store, cause);
             }
         }
         for event in &events {
@@ -278,7 +288,7 @@ impl DirectDriver {
         } else {
             self.events.extend(events);
         }
-        self.wake_at = engine_wake.into_iter().chain(self.advance_planning()).min();
+        self.wake_at = engine_wake.into_iter().chain(self.advance_planning()).chain(self.advance_causes()).min();
         self.answer_awaited_proposal();
     }
 
@@ -321,11 +331,15 @@ impl DirectDriver {
         match message {
             Message::Learned(object) => self.store.learn(&object),
             Message::Answered(key, reply) => self.with_engine(|engine, view| engine.observe(&key, reply, view)),
+            Message::Diagnosed(found, pause) => self.diagnosed(found, pause),
             Message::Edited => self.read_source_at(self.now() + QUIET_TIME),
             Message::Rendering(app, state) => {
                 self.source.iter_mut().for_each(|source| source.note_progress(&app, state))
             }
-            Message::Read(outcome) => self.source_read(outcome),
+            Message::Read(outcome) => {
+                self.source_read(outcome);
+                self.note_secret_values();
+            }
             Message::PlanInputs(app, number, outcome) => self.inputs_gathered(&app, number, outcome),
             Message::Planned(app, number, plan) => self.planned(&app, number, *plan),
             Message::Lease(app, event) => self.lease_event(&app, event),

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, OptionFuture, try_join_all};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -16,7 +16,7 @@ use crate::cluster::{ApiErrorKind, ApiResult, Detail, RETRY_TIMEOUT, Store, retr
 use crate::drivers::settings::Settings;
 use crate::drivers::{impacts, records, writes};
 use crate::engine::{Applied, Call, Effect, Notice, OperationKey, Reply};
-use crate::model::operation::{OperationRecord, Outcome};
+use crate::model::operation::{OperationRecord, Outcome, RecordedCause};
 use crate::model::record::Record;
 use crate::model::{Diagnostic, Manifest, Object, ObjectId, WatchScope, kinds};
 use crate::plan::{AppPlan, Item, KeptBecause, Phase, Purpose};
@@ -27,6 +27,8 @@ use crate::safety::{Approved, Gate};
 const SAVE_TIMEOUT: Duration = Duration::from_secs(300);
 /// An operation must end even when its result cannot be recorded.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
+
+const DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// These keep the record small. The source, where it is at hand, shows them all.
 const UNPRUNED_KEPT: usize = 500;
@@ -87,7 +89,8 @@ impl Executor {
         self.shared.guard.claim()
     }
 
-    pub fn run(&mut self, effect: Effect, store: &Store) {
+    /// `cause` finds out why the operation has failed, for the effect that closes it.
+    pub fn run(&mut self, effect: Effect, store: &Store, cause: Option<BoxFuture<'static, Option<RecordedCause>>>) {
         while self.tasks.try_join_next().is_some() {}
         let (shared, mut remains) = (self.shared.clone(), FinalState::default());
         if matches!(effect, Effect::Close(_)) {
@@ -107,7 +110,11 @@ impl Executor {
                 }
                 Effect::Verify(applied) => Reply::Verified(shared.look_up(applied).await),
                 Effect::Send { slot, call } => Reply::Sent { slot, answer: shared.send(call).await },
-                Effect::Close(entry) => Reply::Closed(shared.close(entry, &remains).await),
+                Effect::Close(entry) => {
+                    let cause = timeout(DIAGNOSIS_TIMEOUT, OptionFuture::from(cause)).await.ok().flatten().flatten();
+                    let entry = OperationRecord { cause: cause.clone(), ..entry };
+                    Reply::Closed { remarks: shared.close(entry, &remains).await, cause }
+                }
             };
             shared.mailbox.post(Message::Answered(shared.key.clone(), reply));
         });

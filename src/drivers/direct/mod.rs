@@ -7,6 +7,7 @@ mod app_state;
 mod app_updates;
 mod badges;
 mod batch;
+mod causes;
 mod confirmed_work;
 mod dependencies;
 mod driver;

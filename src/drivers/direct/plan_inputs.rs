@@ -76,6 +76,7 @@ impl TrackedObjectScan {
                     cluster_kinds: true,
                     is_thorough: false,
                     accepts_cached: false,
+                    is_for_problems: false,
                 },
             )
             .await?;

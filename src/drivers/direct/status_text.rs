@@ -6,17 +6,17 @@ use super::app::DirectApp;
 use super::app_state::AppState;
 use super::plan_inputs::Goal;
 use crate::diagnose::describe::{self, Tone};
-use crate::diagnose::{live_health, wait, why};
+use crate::diagnose::{live_health, wait};
 use crate::drivers::action::ActionErrorKind;
 use crate::drivers::app_view::AppView;
 use crate::drivers::badge;
 use crate::drivers::styled_text::{StyledLine, plain, problem_lines, styled};
 use crate::engine::{Blocker, Ending, LONG_WAIT, Operation, Pace, Stage, StepState};
 use crate::health::Status;
-use crate::model::Diagnostic;
 use crate::model::app::short_revision;
 use crate::model::lease::LIFETIME;
 use crate::model::text::{self, capitalized};
+use crate::model::{Diagnostic, ObjectId};
 use crate::plan::{Change, Item, Purpose, StepRef};
 use crate::safety::Confirmation;
 
@@ -26,8 +26,10 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn cause_line(&self, cause: &str) -> Option<StyledLine> {
-        (!(self.is_said)(cause)).then(|| plain(format!("└ {cause}")))
+    /// One line for each fault of these objects.
+    fn cause_lines(&self, objects: &[ObjectId]) -> Vec<StyledLine> {
+        let verdicts = objects.iter().flat_map(|id| self.app.driver.faults_of(id)).map(|cause| cause.verdict());
+        verdicts.filter(|verdict| !(self.is_said)(verdict)).map(|verdict| plain(format!("└ {verdict}"))).collect()
     }
 }
 
@@ -48,10 +50,7 @@ pub fn lines(app: &DirectApp<'_>, is_said: &dyn Fn(&str) -> bool) -> Vec<StyledL
     if let Some(record) =
         app_state.record.as_ref().filter(|record| record.deleting && app_state.goal != Goal::Delete && lines.is_empty())
     {
-        lines.push(styled(
-            "Its delete has not finished. Press ctrl-d to continue, or a to abandon it.",
-            Tone::Busy.bold(),
-        ));
+        lines.push(styled("Its delete has not finished. Press D to continue, or a to abandon it.", Tone::Busy.bold()));
         lines.extend(record.latest().map(|last| {
             styled(format!("└ {}. {}", describe::operation(last, writer.app.driver.time()), last.message), Tone::Plain)
         }));
@@ -129,11 +128,11 @@ fn unhealthy<'a>(writer: &Writer<'_>, items: impl Iterator<Item = &'a Item>) -> 
     let (item, health) =
         healths.filter(|(_, health)| health.status != Status::Healthy).max_by_key(|(_, health)| health.status)?;
     let headline = styled(format!("{} is {}", item.id.short(), health.sentence()), badge::health(health.status).tone);
-    let cause = store.lookup(&item.id).object().and_then(|object| why::one_line(store, object));
+
     Some(
         [headline]
             .into_iter()
-            .chain(cause.and_then(|cause| writer.cause_line(&cause)))
+            .chain(writer.cause_lines(std::slice::from_ref(&item.id)))
             .chain(stranded_pod_advice(writer))
             .collect(),
     )
@@ -266,7 +265,7 @@ fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
     };
     let others = if wait.others > 0 { format!(" (and {} more)", wait.others) } else { String::new() };
     let mut lines = vec![styled(format!("{}{others}", wait.headline), Tone::Busy.bold())];
-    lines.extend(wait.cause.and_then(|cause| writer.cause_line(&cause)));
+    lines.extend(writer.cause_lines(&wait.objects));
 
     let at = StepRef { app: operation.plan.app.name.clone(), index: operation.current_step().unwrap_or(0) };
     let behind = writer.app.driver.engine.run_of(&at.app).map(|run| run.graph.behind(&at)).unwrap_or_default();
@@ -318,8 +317,12 @@ fn ended(writer: &Writer<'_>, operation: &Operation, ending: &Ending) -> Vec<Sty
     let (tone, entry) = (describe::ending_tone(ending), &operation.journal.entry);
     let mut lines =
         vec![styled(capitalized(&format!("{} {}", entry.action.noun(), describe::ending_words(ending))), tone.bold())];
-    let cause = wait::current(operation, &writer.app.driver.store, writer.app.driver.now()).and_then(|wait| wait.cause);
-    lines.extend(cause.and_then(|cause| writer.cause_line(&cause)));
+    match (&entry.cause, wait::current(operation, &writer.app.driver.store, writer.app.driver.now())) {
+        (Some(cause), _) => {
+            lines.extend([cause].into_iter().chain(&cause.also).map(|cause| plain(format!("└ {}.", cause.summary))))
+        }
+        (None, wait) => lines.extend(writer.cause_lines(&wait.map(|wait| wait.objects).unwrap_or_default())),
+    }
     let done = operation
         .steps
         .iter()
@@ -334,7 +337,7 @@ fn ended(writer: &Writer<'_>, operation: &Operation, ending: &Ending) -> Vec<Sty
     let advice = match wait::blocked_reason(operation) {
         _ if tone == Tone::Good => String::new(),
         Some(way_out) => format!(" {way_out}."),
-        None if operation.plan.purpose == Purpose::Delete => " Press ctrl-d to continue.".into(),
+        None if operation.plan.purpose == Purpose::Delete => " Press D to continue.".into(),
         None => " Nothing was undone. Press R to retry, or r to start from the beginning.".into(),
     };
     lines.push(styled(format!("{summary}{advice}"), Tone::Plain));

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tokio::sync::mpsc;
 
+use super::causes::CausesById;
 use super::plan_inputs::PlanInputs;
 use crate::drivers::action::ActionError;
 use crate::engine::{OperationKey, Reply};
@@ -25,6 +27,8 @@ pub enum Message {
     /// An object from a reply, which may be ahead of its watch.
     Learned(Object),
     Answered(OperationKey, Reply),
+    /// With how long to pause before the next look.
+    Diagnosed(CausesById, Duration),
     Edited,
     Rendering(AppName, RenderState),
     /// With the paths in which an edit can change it.

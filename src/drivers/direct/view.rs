@@ -25,7 +25,7 @@ use crate::model::operation::{OperationRecord, Outcome};
 use crate::model::record::Record;
 use crate::model::relations::AppRelations;
 use crate::model::{Object, text};
-use crate::plan::{AppPlan, Change, Item, Purpose};
+use crate::plan::{AppPlan, Change, Item, Purpose, Step};
 use crate::safety::DeletionImpact;
 
 impl AppView for DirectApp<'_> {
@@ -169,15 +169,23 @@ impl AppView for DirectApp<'_> {
 
     fn explanation(&self, inventory: &Inventory) -> Option<Explanation> {
         let own = self.own_operation();
+        let (plan, store) = (&self.operation?.plan, &self.driver.store);
+        let view = ClusterView { store: Some(store), inventory };
+        let live = |step: &Step| {
+            let objects = step.items.iter().filter_map(|item| view.lookup(&item.id).object());
+            objects.map(|object| (Some(step.name()), object)).collect::<Vec<_>>()
+        };
         let situation = Situation {
-            plan: &self.operation?.plan,
+            app: self.name,
+            needs: plan.app.relations.needs.iter().map(|need| need.app.clone()).collect(),
+            objects: plan.steps.iter().flat_map(live).collect(),
             operation: own.map(|operation| &operation.journal.entry).or(self.driver.last_operation(self.name)),
             refusal: self.webhook_failure(),
             is_being_run: own.is_some()
                 || self.driver.other_holder(self.name).is_some_and(|other| other.silent_for.is_none()),
             dependants: self.driver.dependants(std::slice::from_ref(self.name)).unwrap_or_default(),
         };
-        Some(of_app(ClusterView { store: Some(&self.driver.store), inventory }, &situation, self.driver.time()))
+        Some(of_app(view, &situation, self.driver.time()))
     }
 
     fn full_explanation(&self, inventory: &Inventory) -> Vec<StyledLine> {
@@ -189,8 +197,7 @@ impl AppView for DirectApp<'_> {
         let Some(explanation) = self.explanation(inventory).filter(is_telling) else {
             return self.status_lines(inventory);
         };
-        let verdict = explanation.cause.as_ref().map(|cause| cause.verdict());
-        let status = status_text::lines(self, &|cause| Some(cause) == verdict.as_deref());
+        let status = status_text::lines(self, &|verdict| explanation.causes().any(|cause| cause.verdict() == verdict));
         [explanation_lines(&explanation, self.driver.time()), vec![plain("")], status].concat()
     }
 

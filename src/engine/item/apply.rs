@@ -1,10 +1,16 @@
 //! Writes an object and waits until it is healthy.
 
+use std::time::Duration;
+
+use super::steadiness::Steadiness;
 use super::{Context, ItemRun, ItemState, Sent};
 use crate::cluster::{Lookup, Store};
-use crate::engine::{Call, ItemNotice, View};
+use crate::engine::{Call, ItemNotice, Notice, View};
 use crate::health::gate::{self, StaleStatus, Verdict};
-use crate::model::{JsonExt, Moment, Object, ObjectId, fields, ignore, kinds};
+use crate::health::{self, Status};
+use crate::model::annotations::IGNORE_HEALTHCHECK;
+use crate::model::app::Rules;
+use crate::model::{JsonExt, Manifest, Moment, Object, ObjectId, fields, ignore, kinds};
 use crate::plan::{Apply, Change, Item, Work};
 use crate::safety::{Refusal, managers};
 
@@ -32,7 +38,7 @@ impl ItemRun {
             Some(live) if self.clears_the_way(live, context) => {}
             Some(live) if needs_no_write(context.item, context.view.store) => {
                 self.written = Some(live.uid().clone());
-                self.state = ItemState::Settling { written: live.clone(), ownership_problem: StaleStatus::None };
+                self.state = ItemState::Settling { written: live.clone(), stale_status: StaleStatus::None };
             }
             Some(live)
                 if let Some(reason) =
@@ -53,6 +59,7 @@ impl ItemRun {
         }
         match context.consent.approve_apply(&manifest, live.as_ref(), context.impacts) {
             Ok(approved) => {
+                self.steadiness = Steadiness::before_write(context.view.store, live.as_ref());
                 self.send(Sent::Apply { over: live.clone() }, Call::Apply { manifest, live, approved }, context)
             }
             Err(Refusal::Forbidden(reason)) => self.fail(format!("the write is refused, since {reason}"), context),
@@ -62,23 +69,39 @@ impl ItemRun {
 
     pub(super) fn applied(&mut self, over: Option<&Object>, written: Object, context: &mut Context<'_>) {
         let has_status = context.view.catalog.get(&written.id().kind).is_some_and(|info| info.has_status);
-        let ownership_problem = StaleStatus::after_write(over, &written, has_status, context.view.now);
+        let stale_status = StaleStatus::after_write(over, &written, has_status, context.view.now);
         context.tell(ItemNotice::Written(match context.item.change() {
             change @ (Change::Recreate | Change::Create) => change,
             _ if over.is_none() => Change::Create,
             _ => Change::Update,
         }));
         self.written = Some(written.uid().clone());
-        self.state = ItemState::Settling { written, ownership_problem };
+        self.steadiness.written(over, &written);
+        self.state = ItemState::Settling { written, stale_status };
     }
 
     pub(super) fn settle(&mut self, context: &mut Context<'_>) -> Option<Moment> {
-        let ItemState::Settling { written, ownership_problem } = &self.state else { return None };
+        let ItemState::Settling { written, stale_status } = &self.state else { return None };
         let View { store, now, .. } = *context.view;
         let wait = |reason: String| Verdict::Wait { reason, until: None };
         let verdict = match store.lookup(written.id()) {
             Lookup::Present(live) if live.uid() == written.uid() && live.generation() >= written.generation() => {
-                gate::judge(live, ownership_problem, storage_class(live, store), now)
+                let manifest = context.item.manifest();
+                let is_suspended_as_asked = |manifest: &Manifest| {
+                    health::of(live).status == Status::Suspended && gate::is_suspended_by(&manifest.body.json())
+                };
+                // Argo CD does not wait like this, and its rules are there to show what it does.
+                let usual = if context.plan.app.run_policy.rules == Rules::ArgoCd {
+                    Duration::ZERO
+                } else {
+                    context.view.settle
+                };
+                let settle = manifest.and_then(|manifest| manifest.settle).unwrap_or(usual);
+                match gate::judge(live, stale_status, storage_class(live, store), now) {
+                    Verdict::Wait { .. } if manifest.is_some_and(is_suspended_as_asked) => gate::suspended(),
+                    verdict if live.annotation(IGNORE_HEALTHCHECK) == Some("true") => verdict,
+                    verdict => self.steadiness.judge(verdict, live, settle, context.view),
+                }
             }
             Lookup::Unknown(why) => wait(format!("cannot see it: {why}")),
             _ if store.has_reached(written) => Verdict::Fail("it was deleted before it became healthy".into()),
@@ -87,6 +110,10 @@ impl ItemRun {
         self.was_judged = true;
         match verdict {
             Verdict::Pass(message) => self.pass(message, context),
+            Verdict::Excused(reason) => {
+                context.outbox.notices.push((now, Notice::Warning(format!("{} {reason}", context.item.id.short()))));
+                self.pass(crate::engine::UNAWAITED.into(), context);
+            }
             _ if matches!(context.item.work, Work::Apply(Apply { is_awaited: false, .. }))
                 && context.item.id.kind != kinds::CRD =>
             {

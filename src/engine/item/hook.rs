@@ -104,7 +104,7 @@ impl ItemRun {
             None => Gate::Wait { reason: "the write has not shown up yet".into(), until: None },
         };
         match verdict {
-            Gate::Pass(message) => self.conclude(Verdict::Succeeded, &message, context),
+            Gate::Pass(message) | Gate::Excused(message) => self.conclude(Verdict::Succeeded, &message, context),
             Gate::Fail(message) => self.conclude(Verdict::Failed, &message, context),
             // Its controller should have ended it, and may be stalled.
             Gate::Wait { .. } if deadline.is_some_and(|deadline| now >= deadline) => {

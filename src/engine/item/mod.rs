@@ -3,6 +3,7 @@
 mod apply;
 mod hook;
 mod remove;
+mod steadiness;
 
 use std::time::Duration;
 
@@ -33,7 +34,7 @@ pub enum ItemState {
     /// Written, and not healthy yet.
     Settling {
         written: Object,
-        ownership_problem: StaleStatus,
+        stale_status: StaleStatus,
     },
     Healthy,
     Gone,
@@ -72,6 +73,7 @@ pub struct ItemRun {
     /// The object that our hook finalizer has been lifted from.
     finalizer_removed_from: Option<Uid>,
     hook: Option<hook::HookRun>,
+    steadiness: steadiness::Steadiness,
     backoff: Backoff,
     failing_since: Option<Moment>,
 }

@@ -82,7 +82,16 @@ impl Harness {
     pub fn act(&mut self, action: impl FnOnce(&mut Engine, &View<'_>)) {
         let Self { engine, store, outside, now, .. } = self;
         let catalog = &Catalog::builtin();
-        let view = View { store, catalog, now: *now, time: Timestamp::UNIX_EPOCH, operator: "ann", window: 8, outside };
+        let view = View {
+            store,
+            catalog,
+            now: *now,
+            time: Timestamp::UNIX_EPOCH,
+            operator: "ann",
+            window: 8,
+            settle: std::time::Duration::ZERO,
+            outside,
+        };
         action(engine, &view);
         for _ in 0..100 {
             self.deadline = engine.advance(&view);
@@ -94,7 +103,7 @@ impl Harness {
                 let reply = match effect {
                     Effect::Open(_) => Reply::Opened(Ok(())),
                     Effect::Save(_) => Reply::Saved(Ok(())),
-                    Effect::Close(_) => Reply::Closed(Vec::new()),
+                    Effect::Close(_) => Reply::Closed { remarks: Vec::new(), cause: None },
                     Effect::Inspect { step, .. } => Reply::Inspected { step, impacts: Ok(Impacts::default()) },
                     Effect::Verify(applied) => {
                         let with_live = |one: Applied| (one.clone(), view.store.lookup(&one.id).object().cloned());

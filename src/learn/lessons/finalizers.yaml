@@ -23,7 +23,7 @@ scenes:
       choices: [Those in the source, Those on the live objects]
       answer: 2
       because: A delete reads the live annotations, so a new wave counts only once it has been synced. One wave for both works here, but not in Argo CD.
-    task: With j and <, move deploy/operator to an earlier wave than the Bucket. Sync with r and y. Then delete the app with ctrl-d, and type shop.
+    task: With j and <, move deploy/operator to an earlier wave than the Bucket. Sync with r and y. Then delete the app with D, and type shop.
     goal: [order -bucket/uploads -deploy/operator]
     mistakes:
       - when: [terminating bucket/uploads, gone deploy/operator]

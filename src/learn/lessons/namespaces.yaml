@@ -12,7 +12,7 @@ scenes:
       choices: [Its own objects, Those and the PVC, The whole namespace]
       answer: 1
       because: No app tracks the PVC, so it is an orphan. It is never pruned, and it keeps its namespace.
-    task: Press 4 to see the orphan, and 1 to come back. Then delete the app with ctrl-d, and type shop.
+    task: Press 4 to see the orphan, and 1 to come back. Then delete the app with D, and type shop.
     goal: [gone deploy/web, ended shop succeeded, present ns/pr-17, present pvc/dump]
     mistakes:
       - when: [gone pvc/dump]

@@ -12,7 +12,7 @@ scenes:
       because: >-
         Unfinished hooks of earlier operations go first, and are gone with their pods before anything else starts. Once
         a delete has begun, a sync is refused.
-    task: Press ctrl-d, read the first step, and type shop.
+    task: Press D, read the first step, and type shop.
     goal: [order -job/install +job/uninstall -deploy/api, ended shop succeeded]
     mistakes:
       - when: [syncing shop]

@@ -1,6 +1,6 @@
 //! The keys that act on the selected app, in every view that shows one.
 
-use super::Hint;
+use super::{Hint, object_keys};
 use crate::drivers::Action;
 use crate::model::id::ObjectId;
 use crate::ui::context::UiContext;
@@ -17,7 +17,7 @@ const ACTIONS: [(KeyAction, Action); 11] = [
     (KeyAction::Abort, Action::AbortOrSupersede),
     (KeyAction::StopWaiting, Action::SkipWait),
     (KeyAction::Fix, Action::DeleteStrandedPod),
-    (KeyAction::Delete, Action::Delete),
+    (KeyAction::DeleteApp, Action::Delete),
     (KeyAction::PauseAutoSync, Action::ToggleAutoSync),
     (KeyAction::Approve, Action::Approve),
     (KeyAction::Handover, Action::Handover),
@@ -33,17 +33,22 @@ pub fn hints(ui: &UiContext) -> Vec<Hint> {
 }
 
 pub fn press(ui: &mut UiContext, key: KeyAction) {
+    let selected = ui.selected().filter(|_| ui.view.shows_an_app()).map(|selected| selected.item().id.clone());
+    // Only the board and its pages show which object that is.
+    let is_shown = ui.view == View::Waves || ui.pager.as_ref().is_some_and(|pager| pager.object().is_some());
+    let key = if key == KeyAction::Delete && !is_shown { KeyAction::DeleteApp } else { key };
+    let selected = selected.filter(|_| is_shown || !matches!(key, KeyAction::Restart | KeyAction::Retry));
     match key {
+        _ if object_keys::press(ui, key, selected) => {}
         KeyAction::Mark | KeyAction::MarkAll | KeyAction::Reveal | KeyAction::Everywhere => {
-            ui.say("That key is for the views 3, 4 and 5.")
+            ui.say("That key is for the views 0, 3, 4 and 5.")
         }
         KeyAction::StepWave | KeyAction::Fold | KeyAction::FoldAll => {
             ui.say("That key is for the graph. Press 2 to see it.")
         }
         KeyAction::Details => open_page(ui, Page::Details),
         KeyAction::Diff => open_page(ui, Page::Diff),
-        KeyAction::Yaml => open_page(ui, Page::Yaml),
-        KeyAction::Logs => open_page(ui, Page::Logs),
+
         KeyAction::Why => ui.toggle_page(Page::Why),
         KeyAction::NextApp => change_app(ui, 1),
         KeyAction::PreviousApp => change_app(ui, ui.listed_apps.len().saturating_sub(1)),
@@ -54,7 +59,7 @@ pub fn press(ui: &mut UiContext, key: KeyAction) {
         }
         KeyAction::Refresh => {
             let app = ui.app.as_ref().map(|app| ui.workspace.key(app));
-            if let Some(task) = app.and_then(|app| ui.workspace.refresh(&app)).filter(|_| !ui.view.is_a_table()) {
+            if let Some(task) = app.and_then(|app| ui.workspace.refresh(&app)).filter(|_| ui.view.shows_an_app()) {
                 ui.await_proposal(task);
             }
         }
@@ -65,7 +70,7 @@ pub fn press(ui: &mut UiContext, key: KeyAction) {
             let is_requested =
                 ACTIONS.into_iter().find(|(known, _)| *known == key).is_some_and(|(_, action)| ui.request(action));
             // These two plan anew, and the board shows that plan.
-            if is_requested && (key == KeyAction::Retry || (key == KeyAction::Delete && ui.view != View::Graph)) {
+            if is_requested && (key == KeyAction::Retry || (key == KeyAction::DeleteApp && ui.view != View::Graph)) {
                 (ui.pager, ui.view) = (None, View::Waves);
             }
         }

@@ -4,9 +4,13 @@ pub mod app_keys;
 pub mod graph;
 pub mod incidents;
 pub mod lesson;
+pub mod logs;
+pub mod object_keys;
 pub mod page;
+pub mod problems;
 pub mod rendering;
 pub mod timeline;
+pub mod tree;
 pub mod waves;
 
 use ratatui::Frame;

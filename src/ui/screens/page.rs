@@ -4,29 +4,29 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Line;
-use ratatui::widgets::{Padding, Paragraph};
+use ratatui::widgets::{Block, Padding, Paragraph};
 
 use super::waves::details;
 use super::{Hint, Screen, hints_if};
-use crate::cluster::store::Visibility;
-use crate::cluster::{Detail, Lookup, inventory};
+use crate::cluster::Lookup;
 use crate::diagnose::describe::Tone;
+use crate::diagnose::problems::Problem;
 use crate::diagnose::why;
 use crate::drivers::{StyledLine, explanation_lines};
 use crate::engine::Slot;
-use crate::model::{Object, ObjectId, WatchScope, diff, kinds};
+use crate::model::{Object, ObjectId, diff, kinds};
 use crate::plan::{Item, Step};
 use crate::ui::context::{Selected, UiContext};
 use crate::ui::keys::{BINDINGS, COMMANDS, KeyAction};
 use crate::ui::pager::{Page, Pager};
 use crate::ui::text::{TextBlock, flow, text_block};
 use crate::ui::widgets::{pane, status_text};
-use crate::workspace::logs::{LINES_KEPT, StreamState};
 
-const LEGEND: [&str; 5] = [
+const LEGEND: [&str; 6] = [
     "+ create   ~ change   ! delete and recreate   − delete   = unchanged or kept",
     "✔ healthy or done   ◐ in progress   ↻ retrying   ✖ failed   ‖ suspended",
     "► waits for you   ○ queued or missing   ■ stopped   » skipped   ? cannot see",
+    "· not checked: no health rule can judge it, and it passes its wave",
     "◌ waits for another app   ━ the critical path: the most steps left to run",
     "╌ an edge that Argo CD does not enforce   ⚑ it started before a dependency",
 ];
@@ -51,11 +51,17 @@ impl Screen for PageScreen {
     }
 
     fn hints(&self, ui: &UiContext) -> Vec<Hint> {
-        let object = ui.pager.as_ref().and_then(|pager| pager.page.object()).filter(|_| !ui.view.is_a_table());
+        let object = ui.pager.as_ref().and_then(|pager| pager.page.object());
         let mut hints = Vec::from_iter(hints_if([
             (KeyAction::Back, true),
             (KeyAction::Logs, object.is_some_and(|id| kinds::has_logs(&id.kind))),
-            (KeyAction::Diff, object.is_some() && ui.selected_app().is_some_and(|app| app.has_source())),
+            (
+                KeyAction::Diff,
+                object.is_some()
+                    && ui.view.shows_an_app()
+                    && ui.tree.is_none()
+                    && ui.selected_app().is_some_and(|app| app.has_source()),
+            ),
             (KeyAction::Yaml, ui.pager.as_ref().is_some_and(|pager| pager.page.object().is_some())),
         ]));
         hints.push((KeyAction::Filter, Some("find")));
@@ -80,9 +86,21 @@ pub fn find(ui: &mut UiContext, forwards: bool, skip: usize) {
 
 fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, pager: &Pager) {
     let (title, paragraphs) = content(ui, &pager.page);
-    let mut block = pane(ui, &title, area.width).padding(Padding::horizontal(1));
+    let block = pane(ui, &title, area.width).padding(Padding::horizontal(1));
+    let lines = flow(&paragraphs, block.inner(area).width.into());
+    draw_lines(frame, area, block, pager, lines);
+    pager.text.replace(paragraphs.into_iter().map(|paragraph| paragraph.text).collect());
+}
+
+/// Those that the pager is scrolled to, with the matches of its search marked.
+pub fn draw_lines(
+    frame: &mut Frame<'_>,
+    area: Rect,
+    mut block: Block<'static>,
+    pager: &Pager,
+    lines: Vec<Line<'static>>,
+) {
     let inner = block.inner(area);
-    let lines = flow(&paragraphs, inner.width.into());
     let lower: Vec<String> = lines.iter().map(|line| line.to_string().to_lowercase()).collect();
     let window = pager.scroll.window(lines.len(), inner.height.into());
     if window.len() < lines.len() {
@@ -97,7 +115,6 @@ fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, pager: &Pager) {
     };
     frame.render_widget(Paragraph::new(window.map(marked).collect::<Vec<_>>()).block(block), area);
     pager.drawn.replace(lower);
-    pager.text.replace(paragraphs.into_iter().map(|paragraph| paragraph.text).collect());
 }
 
 /// A hook can be in several steps, and the selected one comes first.
@@ -116,7 +133,8 @@ fn place_in_plan(ui: &UiContext, id: &ObjectId) -> Option<Selected> {
 fn explanation(ui: &UiContext, lines: &[StyledLine]) -> Vec<TextBlock> {
     let mut blocks = ui.theme().blocks(lines);
     blocks.extend(
-        ui.scan_report().is_none().then(|| text_block("Still looking at the rest of the cluster…", ui.theme().faint)),
+        (ui.problem_report().is_none() && ui.is_here())
+            .then(|| text_block("Still looking at the rest of the cluster…", ui.theme().faint)),
     );
     blocks
 }
@@ -134,14 +152,29 @@ fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
         ),
         Page::Chain(id) => {
             let chain = |object| {
-                explanation(ui, &explanation_lines(&why::explain(ui.cluster_view(), object), ui.workspace.time()))
+                explanation(
+                    ui,
+                    &explanation_lines(
+                        &why::explain(ui.cluster_view(), object, ui.workspace.time()),
+                        ui.workspace.time(),
+                    ),
+                )
             };
             (
                 format!("Why: {id}"),
                 ui.cluster_view().lookup(id).object().map_or_else(|| remark("It is gone, or cannot be seen."), chain),
             )
         }
-        Page::Logs(id) => (format!("Logs of {id}"), logs(ui, id)),
+        Page::Problem(key) => {
+            let mut problems = ui.problem_report().into_iter().flat_map(|report| &report.findings.problems);
+            let Some(problem) = problems.find(|problem| problem.key == *key) else {
+                return ("Why".into(), remark("This is no longer a problem."));
+            };
+            let chain = why::chain_lines(&problem.chain).map(|line| text_block(line, Style::new()));
+            (problem.headline.clone(), chain.chain(problem_blocks(ui, problem)).collect())
+        }
+        // It has a screen of its own.
+        Page::Logs(_) => (String::new(), Vec::new()),
         Page::Help => ("Help".into(), help(ui)),
         Page::Details(id) => {
             (id.to_string(), place.as_ref().map_or_else(left_the_plan, |place| details::lines(ui, place)))
@@ -151,7 +184,7 @@ fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
             // The data of a Secret is downloaded only for a plan that writes it.
             let is_metadata = |live: &Object| {
                 (id.kind == kinds::SECRET && live.json().get("type").is_none())
-                    || (ui.store().lookup(id).object().is_none() && inventory::detail(&id.kind) == Detail::Metadata)
+                    || (ui.store().lookup(id).object().is_none() && !ui.inventory().has_whole(&id.scope()))
             };
             match (ui.cluster_view().lookup(id), item.and_then(Item::manifest)) {
                 (Lookup::Present(live), _) if is_metadata(live) => {
@@ -177,36 +210,9 @@ fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
     }
 }
 
-fn logs(ui: &UiContext, id: &ObjectId) -> Vec<TextBlock> {
-    let is_here = ui.selected_app().is_none_or(|app| !app.is_in_other_cluster());
-    let streams: Vec<_> = ui.workspace.logs().of(id).filter(|_| is_here).collect();
-    let mut lines = Vec::new();
-    for stream in &streams {
-        let (buffer, share) = (stream.buffer(), LINES_KEPT / streams.len());
-        let text: Vec<String> = buffer.lines().collect();
-        let hidden = text.len().saturating_sub(share);
-        lines.push(text_block(format!("── {}", stream.label), ui.theme().accent));
-        lines.extend(
-            (buffer.dropped + hidden > 0).then(|| text_block("(earlier lines are not kept)", ui.theme().faint)),
-        );
-        lines.extend(text.into_iter().skip(hidden).map(|line| text_block(line, Style::new())));
-        lines.push(match &buffer.state {
-            StreamState::Open => text_block("(following)", ui.theme().faint),
-            StreamState::Ended => text_block("(the log has ended)", ui.theme().faint),
-            StreamState::Broken(why) => text_block(format!("Cannot see the log: {why}"), ui.theme().busy),
-        });
-    }
-    if lines.is_empty() {
-        let store = ui.store();
-        let words = match (store.lookup(id), store.visibility(&WatchScope::new(kinds::POD, &id.namespace))) {
-            (Lookup::Absent, _) => "It is not in the cluster.".into(),
-            (Lookup::Unknown(why), _) => format!("Cannot see it: {why}"),
-            (_, Visibility::Lost(why)) => format!("Cannot see its pods: {why}"),
-            _ => "It has no container that has started. Its log shows here once it has.".to_owned(),
-        };
-        lines.push(text_block(words, ui.theme().faint));
-    }
-    lines
+pub fn problem_blocks(ui: &UiContext, problem: &Problem) -> Vec<TextBlock> {
+    let block = |(tone, words)| TextBlock { hang: why::LABEL_WIDTH, ..text_block(words, ui.theme().tone(tone)) };
+    problem.lines().into_iter().map(block).collect()
 }
 
 fn help(ui: &UiContext) -> Vec<TextBlock> {

@@ -70,6 +70,13 @@ fn chart(ui: &UiContext, operation: &OperationRecord, width: usize) -> Vec<Line<
     let mut heading = vec![text_block(describe::operation(operation, now), tone.bold())];
     heading
         .extend((!operation.message.is_empty()).then(|| text_block(format!("  {}", operation.message), Style::new())));
+    heading.extend(
+        operation
+            .cause
+            .iter()
+            .flat_map(|cause| cause.lines())
+            .map(|line| text_block(format!("  {line}"), Style::new())),
+    );
     let mut lines = flow(&heading, width);
 
     let who = |step: &StepRecord| step.released_by.as_ref().map(|by| format!("started by {by}")).unwrap_or_default();

@@ -128,7 +128,7 @@ proptest! {
         let scan_report = ScanReport::of(inventory, &Settings::default(), &Default::default());
         scan_report.namespaces.iter().for_each(|report| drop(report.storage_words()));
         for object in scan_report.inventory.all() {
-            why::explain(ClusterView { store: None, inventory: &scan_report.inventory }, object).lines(Default::default());
+            why::explain(ClusterView { store: None, inventory: &scan_report.inventory }, object, Default::default()).lines(Default::default());
             diff::unified(Some(object.json()), Some(&objects[7]));
         }
     }

@@ -161,13 +161,8 @@ impl Cluster for Network {
         if self.roll(15) == 0 { Err(ApiErrorKind::Unreachable.error("the reply was lost")) } else { Ok(written) }
     }
 
-    async fn logs(
-        &self,
-        pod: &ObjectId,
-        container: &str,
-        lines: usize,
-    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
-        self.server.logs(pod, container, lines).await
+    async fn logs(&self, request: &crate::cluster::LogRequest) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
+        self.server.logs(request).await
     }
 
     fn now(&self) -> Timestamp {

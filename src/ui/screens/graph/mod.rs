@@ -36,7 +36,7 @@ impl Screen for GraphScreen {
             _ if !can_batch => return false,
             KeyAction::Step => self.request_batch(ui, BatchExtent::Selected),
             KeyAction::Run => self.request_batch(ui, BatchExtent::All),
-            KeyAction::Delete => self.request_batch(ui, BatchExtent::DeleteWithDependants),
+            KeyAction::Delete | KeyAction::DeleteApp => self.request_batch(ui, BatchExtent::DeleteWithDependants),
             KeyAction::Pause => {
                 ui.workspace.pause(&running);
                 ui.say("Paused. The running steps continue, and the next will wait for you.");

@@ -14,7 +14,7 @@ use crate::safety::orphans::Class;
 use crate::ui::context::{ClickTarget, UiContext};
 use crate::ui::keys::View;
 use crate::ui::text::{TextBlock, fit_name, span, text_block};
-use crate::ui::widgets::{first_visible, pane, row_of, text_pane};
+use crate::ui::widgets::{first_visible, list_pane, row_of, text_pane};
 use crate::workspace::ScanReport;
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, table: &IncidentsScreen) {
@@ -22,20 +22,14 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, table: &Incidents
     let [top, bottom] = Layout::vertical([Fill(1), Length(below)]).areas(area);
     let focus = ui.focused_namespace().filter(|_| ui.view != View::Namespaces);
     let place = focus.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
-    let filter = Some(ui.live_filter())
-        .filter(|filter| !filter.is_empty())
-        .map(|filter| format!("  /{filter}"))
-        .unwrap_or_default();
+
     let marks = if table.marks.is_empty() { String::new() } else { format!("  {} marked", table.marks.len()) };
-    let mut block = pane(ui, &format!("{:?}{place}{filter}{marks}", ui.view), top.width);
+    let mut block = list_pane(ui, &format!("{:?}{place}{marks}", ui.view), top, table.at, table.rows.len());
     // Beyond this, the eye loses the row between one column and the next.
     let inner = Rect { width: block.inner(top).width.min(130), ..block.inner(top) };
     let height = usize::from(inner.height.saturating_sub(1));
     let first = first_visible(table.at, table.rows.len(), height);
-    if table.rows.len() > height {
-        block = block
-            .title(ratatui::text::Line::from(format!(" {} of {} ", table.at + 1, table.rows.len())).right_aligned());
-    }
+
     let scan_report = table.scan_report().filter(|_| ui.scan_report().is_some());
     let unseen =
         scan_report.map(|scan_report| scan_report.inventory.unseen_in(focus.unwrap_or_default())).unwrap_or_default();
@@ -192,7 +186,7 @@ fn details(ui: &UiContext, scan_report: &ScanReport, row: Row, object: &Object) 
         }
         // The tree above already shows the chain.
         _ if object.is_terminating() || ui.view == View::Terminating => {
-            let explanation = why::explain(ui.cluster_view(), object);
+            let explanation = why::explain(ui.cluster_view(), object, ui.workspace.time());
             let lines = explanation_lines(&explanation, ui.workspace.time());
             ui.theme().blocks(
                 lines.get(explanation.chain.len()..).filter(|_| explanation.cause.is_some()).unwrap_or_default(),

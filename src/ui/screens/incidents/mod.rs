@@ -10,7 +10,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 
 use self::state::Row;
-use super::{Hint, Screen, hints_if};
+use super::{Hint, Screen, hints_if, object_keys};
 use crate::model::Object;
 use crate::model::id::Uid;
 use crate::ui::context::UiContext;
@@ -36,7 +36,7 @@ impl Screen for IncidentsScreen {
         if may_write && ui.view == View::Terminating {
             hints.push((KeyAction::Fix, Some("remove finalizer")));
         }
-        hints.extend([KeyAction::Why, KeyAction::Filter, KeyAction::Yaml].map(|key| (key, None)));
+        hints.extend([KeyAction::Why, KeyAction::Filter, KeyAction::Yaml, KeyAction::Tree].map(|key| (key, None)));
         hints.extend(hints_if([(KeyAction::Everywhere, ui.view != View::Namespaces), (KeyAction::Back, true)]));
         hints
     }
@@ -55,7 +55,9 @@ impl Screen for IncidentsScreen {
             (KeyAction::Why | KeyAction::Details, Some((_, object))) => {
                 ui.pager = Some(Pager::new(Page::Chain(object.id().clone())))
             }
-            (KeyAction::Yaml, Some((_, object))) => ui.pager = Some(Pager::new(Page::Yaml(object.id().clone()))),
+            (KeyAction::Yaml | KeyAction::Tree | KeyAction::Logs, Some((_, object))) => {
+                return object_keys::press(ui, action, Some(object.id().clone()));
+            }
             (KeyAction::Mark, Some((row, object))) if self.is_deletable(ui, row) => {
                 if !self.marks.remove(object.uid()) {
                     self.marks.insert(object.uid().clone());

@@ -61,7 +61,12 @@ impl IncidentsScreen {
     /// Picks the rows again if the report or the choice has changed. The cursor stays on its object.
     pub fn refresh(&mut self, ui: &UiContext) {
         let Some(scan_report) = ui.scan_report().cloned() else { return };
-        let choice = (ui.view, Filter::new(ui.live_filter()), self.reveals, ui.focused_namespace().map(str::to_owned));
+        let choice = (
+            ui.view,
+            Filter::new(if ui.tree.is_some() { "" } else { ui.live_filter() }),
+            self.reveals,
+            ui.focused_namespace().map(str::to_owned),
+        );
         if self.basis.as_ref().is_some_and(|(old, old_choice)| Arc::ptr_eq(old, &scan_report) && *old_choice == choice)
         {
             return;

@@ -29,7 +29,7 @@ pub fn lines(ui: &UiContext, selected: &Selected) -> Vec<TextBlock> {
             format!("Plan    {}: {}", step.title(), if words == health.message { "waiting" } else { &words }),
             Style::new(),
         ),
-        text_block(format!("Live    {}", health.sentence()), theme.tone(badge::health(health.status).tone)),
+        text_block(format!("Live    {}", health.sentence()), theme.tone(badge::of_object(&health).tone)),
     ];
     let mut add =
         |label: &str, words: String, style: Style| lines.push(text_block(format!("{label:<8}{words}"), style));

@@ -9,7 +9,7 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
-use super::{Hint, Screen, app_keys, hints_if};
+use super::{Hint, Screen, app_keys, hints_if, object_keys};
 use crate::drivers::AppView;
 use crate::model::kinds;
 use crate::ui::context::UiContext;
@@ -32,10 +32,14 @@ impl Screen for WavesScreen {
         let (app, selected) = (ui.selected_app(), ui.selected());
         let is = |test: fn(&dyn AppView) -> bool| app.as_deref().is_some_and(test);
         let mut hints = Vec::from_iter(hints_if([
-            (KeyAction::Back, !ui.filter.is_empty() || is(|app| app.is_delete_planned())),
+            (KeyAction::Back, ui.returns_to_problems || !ui.filter.is_empty() || is(|app| app.is_delete_planned())),
             (KeyAction::Fix, !ui.workspace.settings().read_only && is(|app| app.stranded_pod().is_some())),
         ]));
-        hints.extend(app_keys::hints(ui));
+        let id = selected.as_ref().map(|selected| &selected.item().id);
+        let (retry, restart): (Vec<Hint>, Vec<Hint>) =
+            object_keys::rerun_hints(ui, id).into_iter().partition(|(key, _)| *key == KeyAction::Retry);
+        hints.extend(app_keys::hints(ui).into_iter().filter(|(key, _)| *key != KeyAction::Retry || retry.is_empty()));
+        hints.extend(retry);
         hints.extend(hints_if([
             (KeyAction::Logs, selected.as_ref().is_some_and(|selected| kinds::has_logs(&selected.item().id.kind))),
             (KeyAction::Blocker, ui.app.as_ref().is_some_and(|app| ui.workspace.running_apps().contains(app))),
@@ -45,8 +49,10 @@ impl Screen for WavesScreen {
             (KeyAction::Filter, true),
             (KeyAction::Details, is(|app| app.plan().is_some())),
             (KeyAction::Why, true),
+            (KeyAction::Tree, selected.is_some()),
             (KeyAction::Quit, true),
         ]));
+        hints.extend(restart);
         hints
     }
 

@@ -189,13 +189,8 @@ impl Cluster for Server {
         Ok(written)
     }
 
-    async fn logs(
-        &self,
-        pod: &ObjectId,
-        container: &str,
-        lines: usize,
-    ) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
-        self.admin.sim.logs(pod, container, lines).await
+    async fn logs(&self, request: &crate::cluster::LogRequest) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
+        self.admin.sim.logs(request).await
     }
 
     fn now(&self) -> Timestamp {

@@ -1,0 +1,101 @@
+//! Picks the few objects of a large cluster that are worth a diagnosis.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::cluster::inventory::Inventory;
+use crate::diagnose::why;
+use crate::health::{self, Status, conditions};
+use crate::model::container::{self, State};
+use crate::model::{GroupKind, JsonExt, Object, Uid, kinds};
+
+#[derive(Clone, Copy, Debug)]
+enum Suspicion {
+    None,
+    /// Time alone will clear it.
+    Until(Timestamp),
+    Lasting,
+}
+
+/// Remembers its verdict on each version, since reading a packed object means parsing it.
+#[derive(Default)]
+pub struct Suspects(HashMap<Uid, (Box<str>, Suspicion)>);
+
+fn is_judged(kind: &GroupKind) -> bool {
+    (kinds::is_workload(kind) && *kind != kinds::REPLICA_SET)
+        || [kinds::NODE, kinds::API_SERVICE, kinds::CLAIM].contains(kind)
+        || kinds::WEBHOOKS.contains(kind)
+        || health::has_operator_rule(kind)
+}
+
+impl Suspects {
+    /// Also says whether time alone will change the answer.
+    pub fn among<'a>(&mut self, inventory: &'a Inventory, now: Timestamp) -> (Vec<&'a Object>, bool) {
+        let (mut known, mut found, mut expires) = (std::mem::take(&mut self.0), Vec::new(), false);
+        let objects =
+            inventory.catalog.kinds.keys().filter(|kind| is_judged(kind)).flat_map(|kind| inventory.of_kind(kind, ""));
+        for object in objects.filter(|object| !object.is_terminating()) {
+            let (uid, verdict) = match known.remove_entry(object.uid()) {
+                Some((uid, verdict)) if *verdict.0 == *object.version() => (uid, verdict),
+                _ if !inventory.has_whole(&object.id().scope()) => continue,
+                _ => (object.uid().clone(), (object.version().into(), suspicion(&object.unpacked(), now))),
+            };
+            match verdict.1 {
+                Suspicion::Lasting => found.push(object),
+                Suspicion::Until(end) if end > now => {
+                    found.push(object);
+                    expires = true;
+                }
+                _ => {}
+            }
+            self.0.insert(uid, verdict);
+        }
+        (found, expires)
+    }
+}
+
+fn suspicion(object: &Object, now: Timestamp) -> Suspicion {
+    let (kind, status) = (&object.id().kind, health::of(object).status);
+    let is_suspect = match kind {
+        _ if *kind == kinds::POD => return of_pod(object, now),
+        _ if *kind == kinds::JOB && status == Status::Progressing => {
+            object.json().int("/status/active").unwrap_or(0) == 0
+        }
+        _ if *kind == kinds::NODE => {
+            let is_bad =
+                |condition: &serde_json::Value| (condition["type"] == "Ready") != (condition["status"] == "True");
+            conditions::all(object.json()).iter().any(is_bad)
+        }
+        _ => kinds::WEBHOOKS.contains(kind) || !matches!(status, Status::Healthy | Status::Suspended),
+    };
+    if is_suspect { Suspicion::Lasting } else { Suspicion::None }
+}
+
+fn of_pod(pod: &Object, now: Timestamp) -> Suspicion {
+    let containers = container::of(pod);
+    let is_ready = conditions::holding(pod.json(), "Ready").is_some();
+    let has_failed = pod.json().text("/status/phase") == "Failed";
+    if container::has_finished(pod) && pod.has_owner() {
+        // An evicted pod can end as Succeeded.
+        let ended_at =
+            containers.iter().filter_map(|container| container.latest_exit()?.finished_at).max().or(pod.created_at());
+        let matters = has_failed
+            || containers
+                .iter()
+                .any(|container| container.must_keep_running && container.role == container::Role::Main);
+        let end = ended_at.filter(|_| matters).and_then(|at| at.checked_add(Duration::from_secs(300)).ok());
+        end.map_or(Suspicion::None, Suspicion::Until)
+    } else if is_ready && !containers.iter().any(|container| matches!(container.state, State::Waiting { .. })) {
+        containers
+            .iter()
+            .filter_map(container::Container::suspect_until)
+            .max()
+            .map_or(Suspicion::None, Suspicion::Until)
+    } else if why::is_unwell(pod, now) {
+        Suspicion::Lasting
+    } else {
+        Suspicion::None
+    }
+}

@@ -1,0 +1,209 @@
+//! The Problems view: one row for each root cause, and below them the selected one in full.
+
+use std::sync::Arc;
+
+use ratatui::Frame;
+use ratatui::layout::Constraint::{self, Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::Style;
+use ratatui::widgets::{Row, Table};
+
+use super::{Hint, Screen, hints_if, object_keys, page};
+use crate::diagnose::describe::Tone;
+use crate::diagnose::problems::Problem;
+use crate::model::{AppName, ObjectId, kinds, text};
+use crate::ui::context::{ClickTarget, UiContext};
+use crate::ui::keys::{KeyAction, View};
+use crate::ui::pager::{Page, Pager};
+use crate::ui::text::{Filter, fit, span, text_block};
+use crate::ui::tree::Tree;
+use crate::ui::widgets::{first_visible, list_above_details, list_pane, row_of, text_pane};
+use crate::workspace::ProblemReport;
+
+const PAGE: usize = 15;
+
+#[derive(Default)]
+pub struct ProblemsScreen {
+    pub at: usize,
+    /// Positions in the report's list.
+    rows: Vec<usize>,
+    report: Option<Arc<ProblemReport>>,
+    /// Until a key is pressed here, the cursor stays on the most pressing row.
+    pub was_touched: bool,
+}
+
+impl ProblemsScreen {
+    fn problem(&self, row: usize) -> Option<&Problem> {
+        self.report.as_ref()?.findings.problems.get(*self.rows.get(row)?)
+    }
+
+    /// Picks the rows again. The cursor stays on its problem.
+    pub fn refresh(&mut self, ui: &UiContext) {
+        let key = self.problem(self.at).filter(|_| self.was_touched).map(|problem| problem.key.clone());
+        let filter = Filter::new(if ui.view == View::Problems && ui.tree.is_none() { ui.live_filter() } else { "" });
+        let words = |problem: &Problem| {
+            let names =
+                problem.objects.iter().map(ObjectId::to_string).chain(problem.apps.iter().map(AppName::to_string));
+            format!("{} {} {}", problem.headline, problem.cause.code, Vec::from_iter(names).join(" "))
+        };
+        self.report = ui.problem_report().cloned();
+        let all = self.report.iter().flat_map(|report| &report.findings.problems).enumerate();
+        let shown =
+            all.filter(|(_, problem)| problem.is_within(ui.focused_namespace()) && filter.passes(|| words(problem)));
+        self.rows = shown.map(|(index, _)| index).collect();
+        let same = (0..self.rows.len()).find(|row| self.problem(*row).map(|problem| &problem.key) == key.as_ref());
+        self.at = same.unwrap_or(self.at).min(self.rows.len().saturating_sub(1));
+    }
+}
+
+/// The object in which the cause was found, else the first that suffers from it.
+fn subject(problem: &Problem) -> Option<&ObjectId> {
+    problem.cause.root.object.as_ref().or(problem.objects.first())
+}
+
+/// Only one whose board is at hand, and that has all of the problem to itself.
+fn only_app<'a>(ui: &UiContext, problem: &'a Problem) -> Option<&'a AppName> {
+    problem.apps.first().filter(|app| problem.apps.len() == 1 && ui.workspace.app(app).is_some())
+}
+
+fn tree_of(ui: &UiContext, problem: &Problem) -> Tree {
+    let (facts, found_in) = (ui.facts(), subject(problem));
+    let top = found_in.and_then(|id| facts.lineage(facts.lookup(id).object()?).last()).map(|top| top.id());
+    let roots = top.into_iter().chain(problem.objects.iter().filter(|id| Some(*id) != top)).cloned().collect();
+    Tree { title: problem.headline.clone(), roots, entries: Vec::new(), at: 0, awaited: found_in.cloned() }
+}
+
+/// Those of the whole workload, so that its other pods can be picked.
+fn logs_of(ui: &UiContext, problem: &Problem) -> Option<Pager> {
+    let (facts, id) = (ui.facts(), subject(problem)?);
+    let owner = facts.lookup(id).object().map_or(id, |object| facts.workload_of(object).id());
+    let mut pager = Pager::new(Page::Logs(owner.clone()));
+    pager.log.suspect = Some(id.clone());
+    Some(pager)
+}
+
+impl Screen for ProblemsScreen {
+    /// It takes every key, so that none acts on an app that is out of sight.
+    fn press(&mut self, ui: &mut UiContext, action: KeyAction) -> bool {
+        self.was_touched = true;
+        let is_on_an_object = ui.pager.as_ref().and_then(Pager::object).is_some();
+        match (action, self.problem(self.at)) {
+            (KeyAction::Move(motion), _) => self.at = motion.along(self.at, self.rows.len().saturating_sub(1), PAGE),
+            (KeyAction::Everywhere, _) => ui.location.is_focused = !ui.location.is_focused,
+            (KeyAction::Refresh, _) => return false,
+            (KeyAction::Why, Some(problem)) => ui.toggle_page(Page::Problem(problem.key.clone())),
+            (KeyAction::Details, Some(problem)) if let Some(app) = only_app(ui, problem) => {
+                (ui.view, ui.pager, ui.filter) = (View::Waves, None, String::new());
+                ui.select_object(app.clone(), &problem.objects);
+            }
+            (KeyAction::Details | KeyAction::Tree, Some(problem)) => ui.open_tree(tree_of(ui, problem)),
+            (KeyAction::Logs, Some(problem)) if !is_on_an_object => ui.pager = logs_of(ui, problem),
+            (KeyAction::Delete, Some(_)) if !is_on_an_object => {
+                ui.say("A row here is a cause. Press T, and select the object to delete.")
+            }
+            (action, problem) => {
+                if !object_keys::press(ui, action, problem.and_then(subject).cloned()) {
+                    ui.say("That key does nothing on this row.");
+                }
+            }
+        }
+        true
+    }
+
+    fn hints(&self, ui: &UiContext) -> Vec<Hint> {
+        let problem = self.problem(self.at);
+        let (id, has_app) = (problem.and_then(subject), problem.is_some_and(|problem| only_app(ui, problem).is_some()));
+        let mut hints =
+            Vec::from_iter(problem.map(|_| (KeyAction::Details, Some(if has_app { "board" } else { "tree" }))));
+        hints.extend(hints_if([
+            (KeyAction::Back, !ui.filter.is_empty()),
+            (KeyAction::Logs, id.is_some_and(|id| kinds::has_logs(&id.kind))),
+            (KeyAction::Tree, has_app),
+            (KeyAction::Why, problem.is_some()),
+        ]));
+        hints.extend(object_keys::rerun_hints(ui, id));
+        hints.extend(hints_if([
+            (KeyAction::Show(View::Waves), problem.is_none()),
+            (KeyAction::Everywhere, ui.location.is_focused),
+            (KeyAction::Filter, true),
+            (KeyAction::Quit, true),
+        ]));
+        hints
+    }
+
+    fn text_to_copy(&self, _: &UiContext) -> Vec<String> {
+        self.problem(self.at).iter().flat_map(|problem| problem.lines()).map(|(_, line)| line).collect()
+    }
+
+    fn draw(&self, frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
+        let title = format!(
+            "Problems{}",
+            ui.focused_namespace().map(|namespace| format!(" in {namespace}")).unwrap_or_default()
+        );
+        let unseen = self.report.as_ref().map(|report| report.unseen_in(ui.focused_namespace())).unwrap_or_default();
+        let Some(selected) = self.problem(self.at) else {
+            let (words, tone) = match ui.workspace.problem_report() {
+                None => (format!("Looking for what is broken in {}…", ui.location.context), Tone::Faint),
+                Some(Err(why)) => (format!("Cannot see the cluster: {why}"), Tone::Bad),
+                _ if !ui.live_filter().is_empty() => ("Nothing matches the filter. Esc clears it.".into(), Tone::Faint),
+                _ if unseen.is_empty() => ("Nothing is broken or stuck.".into(), Tone::Good),
+                _ => (
+                    format!("Nothing that can be seen is broken or stuck. Cannot see {}.", text::some_of(&unseen, 8)),
+                    Tone::Busy,
+                ),
+            };
+            return text_pane(frame, area, ui, &title, &[text_block(words, ui.theme().tone(tone))], "w");
+        };
+        let [top, bottom] = list_above_details(area, self.rows.len());
+        let mut block = list_pane(ui, &title, top, self.at, self.rows.len());
+        if !unseen.is_empty() {
+            block = block.title_bottom(span(
+                format!(" partial: cannot see {} ", text::some_of(&unseen, 2)),
+                ui.theme().busy.not_dim(),
+            ));
+        }
+        let inner = block.inner(top);
+        let (headings, widths): (Vec<&str>, Vec<Constraint>) = columns(inner.width).into_iter().unzip();
+        let places = Layout::horizontal(&widths).spacing(1).split(inner);
+        let height = usize::from(inner.height.saturating_sub(1));
+        let first = first_visible(self.at, self.rows.len(), height);
+        let rows = (first..first + height).filter_map(|index| {
+            let problem = self.problem(index)?;
+            ui.offer_target(row_of(inner, index - first + 1), ClickTarget::Row(index));
+            let (symbol, tone) = if problem.is_a_deletion || !problem.cause.is_a_fault() {
+                ("◐", Tone::Busy)
+            } else {
+                ("✖", Tone::Bad)
+            };
+            let cells = [
+                (format!("{}{symbol}", if index == self.at { "▸" } else { " " }), tone),
+                (problem.since.map(|since| text::age(ui.workspace.time(), since)).unwrap_or_default(), Tone::Plain),
+                (problem.headline.clone(), Tone::Plain),
+                (problem.affects(), Tone::Plain),
+                (problem.blocks.join(", "), Tone::Busy),
+            ];
+            let cells = cells
+                .iter()
+                .zip(places.iter())
+                .map(|((words, tone), place)| span(fit(words, place.width.into()), ui.theme().tone(*tone)));
+            Some(Row::new(cells).style(if index == self.at { Style::new().bold() } else { Style::new() }))
+        });
+        frame.render_widget(
+            Table::new(rows, widths).header(Row::new(headings).style(ui.theme().faint)).block(block),
+            top,
+        );
+        text_pane(frame, bottom, ui, &selected.headline, &page::problem_blocks(ui, selected), "w");
+    }
+}
+
+/// The cause is the last to lose room. The pane below has what does not fit.
+fn columns(width: u16) -> Vec<(&'static str, Constraint)> {
+    let all = [
+        ("", Length(2), 0),
+        ("SINCE", Length(6), 0),
+        ("ROOT CAUSE", Fill(7), 0),
+        ("AFFECTS", Fill(2), 76),
+        ("BLOCKS", Fill(2), 104),
+    ];
+    all.into_iter().filter(|(.., least)| width >= *least).map(|(heading, room, _)| (heading, room)).collect()
+}
