@@ -82,7 +82,7 @@ impl Inventory {
 
     /// An object that is already there is replaced.
     pub fn add(&mut self, scope: WatchScope, detail: Detail, objects: impl IntoIterator<Item = Object>) {
-        if detail == Detail::Slim {
+        if detail != Detail::Metadata {
             self.whole.insert(scope.clone());
         }
         self.listed.insert(scope);

@@ -44,7 +44,7 @@ pub async fn prepare(read_only: bool) -> Workspace {
         ("search", &[]),
         ("reports", &[]),
     ]));
-    play(&mut earlier, |_| true, Duration::from_secs(40)).await;
+    play(&mut earlier, |_| true, Duration::from_secs(120)).await;
     drop(earlier);
 
     add_orphans(&ClusterHandle::new(sim.clone())).await.ok();

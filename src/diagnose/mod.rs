@@ -14,4 +14,6 @@ pub mod why;
 pub mod workload_pods;
 
 #[cfg(test)]
+mod recorded_tests;
+#[cfg(test)]
 mod tests;

@@ -221,7 +221,7 @@ fn objects_that_hold_each_other_are_listed_and_their_chain_ends() {
             .with("/metadata/ownerReferences/0/blockOwnerDeletion", true)
     });
     assert_eq!(tree(&ring), ["a 0 -", "b 1 a"]);
-    assert_cause(&ring, "unknown", &["a", "b"].repeat(5));
+    assert_cause(&ring, "unknown", &["a", "b", "a"]);
 }
 
 #[test]

@@ -43,6 +43,7 @@ pub fn assess(object: &Object) -> Option<Health> {
         ("policy", "PodDisruptionBudget") => other_kinds::disruption_budget(json),
         ("apiregistration.k8s.io", "APIService") => other_kinds::api_service(json),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => other_kinds::definition(json),
+        ("", "Namespace") => Status::Healthy.because(""),
         ("argoproj.io", "Application") => return None,
         ("argoproj.io", "Workflow") => other_kinds::workflow(json),
         _ if let Some(rule) = operators::RULES.iter().find(|rule| rule.is_for(&object.id().kind)) => rule.assess(json),

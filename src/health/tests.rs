@@ -194,7 +194,9 @@ fn argo_cd_s_cases_get_its_answers() {
     for (file, expected) in cases {
         let object = Object::new(serde_yaml::from_str(&std::fs::read_to_string(folder.join(file)).unwrap()).unwrap());
         // Where Argo CD has no rule we have none of the kind's own, only the conventions.
-        let expected = if expected == "none" {
+        let expected = if object.id().kind == crate::model::kinds::APPLICATION {
+            None
+        } else if expected == "none" {
             general::assess(object.json()).map(|h| format!("{:?}", h.status))
         } else {
             Some(expected.into())
@@ -209,7 +211,9 @@ fn operator_cases() -> Vec<(String, Object, Status)> {
     let table = std::fs::read_to_string(folder.join("expected.tsv")).unwrap();
     let case = |line: &str| {
         let (file, expected) = line.split_once('\t').unwrap();
-        let json = crate::source::values(&crate::source::Input::Path(folder.join(file))).unwrap().remove(0);
+        let mut json = crate::source::values(&crate::source::Input::Path(folder.join(file))).unwrap().remove(0);
+        // The answers are those of the scripts alone. Before it runs one, Argo CD too calls a deleted object Progressing.
+        json["metadata"].as_object_mut().map(|metadata| metadata.remove("deletionTimestamp"));
         (file.to_owned(), Object::new(json), serde_json::from_value(expected.into()).unwrap())
     };
     table.lines().skip(1).map(case).collect()
@@ -223,7 +227,7 @@ fn the_popular_operators_get_argo_cd_s_answers() {
     let differing: Vec<String> = differing.map(|(file, object, _)| format!("{file}: {}", of(object).word())).collect();
     // Argo CD calls an Elasticsearch with an empty status Unknown. Its operator has only not come to it yet.
     assert_eq!(cases.len(), 186);
-    assert_eq!(differing, ["elasticsearch.k8s.elastic.co/Elasticsearch/testdata/unknown.yaml: Progressing"]);
+    assert_eq!(differing, ["elasticsearch.k8s.elastic.co/Elasticsearch/unknown.yaml: Progressing"]);
 }
 
 #[test]

@@ -1,11 +1,14 @@
 //! Runs a command beside a real Kubernetes control plane and Argo CD on loopback, then takes it all down.
 //!
+//! With `$WAVEDECK_TEST_NODE`, the address of a bridge for pods, it has a real node and no Argo CD.
+//!
 //! The command finds the kubeconfigs and the audit log in the folder `$WAVEDECK_TEST_CLUSTER`.
 
 mod argocd;
 mod credentials;
 mod isolation;
 mod kubelet;
+mod node;
 mod processes;
 
 use std::fs;
@@ -50,12 +53,14 @@ async fn main() -> Result<ExitCode> {
         outcome = &mut running => outcome,
         _ = futures::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => Ok(ExitCode::from(130)),
     };
+
     // While the command lives, what it has started can still be found.
     kill_descendants(std::process::id());
     drop(running);
     for server in servers.iter_mut().rev() {
         server.kill().await.ok();
     }
+    node::remove_containers(folder.path()).await;
     // The repo server makes its checkouts unreadable, and only root could remove them like that.
     Command::new("chmod").args(["-R", "u+rwX"]).arg(folder.path()).output().await.ok();
     outcome
@@ -67,12 +72,22 @@ async fn run(folder: &Path, command: &[String], servers: &mut Vec<Child>) -> Res
     let client = started.unwrap_or_else(|_| Err(eyre!("it was not ready in two minutes"))).wrap_err_with(|| {
         format!(
             "the control plane did not start\n{}",
-            ["etcd", "kube-apiserver", "kube-controller-manager", "redis-server", "argocd-repo-server"]
-                .map(|name| log_tail(folder, name))
-                .join("\n")
+            [
+                "etcd",
+                "kube-apiserver",
+                "kube-controller-manager",
+                "redis-server",
+                "argocd-repo-server",
+                "containerd",
+                "kubelet"
+            ]
+            .map(|name| log_tail(folder, name))
+            .join("\n")
         )
     })?;
-    tokio::spawn(kubelet::run(client));
+    if node::address().is_none() {
+        tokio::spawn(kubelet::run(client));
+    }
     let mut child = Command::new(program);
     child.args(arguments).env("WAVEDECK_TEST_CLUSTER", folder).env("KUBECONFIG", folder.join("admin.kubeconfig"));
     let status = child.kill_on_drop(true).status().await.wrap_err_with(|| format!("cannot run {program}"))?;
@@ -95,7 +110,7 @@ async fn start(folder: &Path, servers: &mut Vec<Child>) -> Result<Client> {
          --endpoint-reconciler-type=none --enable-aggregator-routing=true --cert-dir=. --token-auth-file=tokens.csv \
          --authorization-mode=RBAC --service-account-issuer=https://127.0.0.1 --service-account-key-file=accounts.key \
          --service-account-signing-key-file=accounts.key --service-cluster-ip-range=10.96.0.0/16 \
-         --audit-policy-file=audit.yaml --audit-log-path=audit.log --audit-log-maxsize=4096"
+         --kubelet-preferred-address-types=InternalIP --audit-policy-file=audit.yaml --audit-log-path=audit.log --audit-log-maxsize=4096"
     );
     servers.push(spawn(folder, "kube-apiserver", &flags)?);
     until_served(folder, "/readyz", servers).await?;
@@ -103,7 +118,10 @@ async fn start(folder: &Path, servers: &mut Vec<Child>) -> Result<Client> {
     let flags = "--kubeconfig=controllers.kubeconfig --secure-port=0 --leader-elect=false \
                  --service-account-private-key-file=accounts.key --kube-api-qps=500 --kube-api-burst=1000";
     servers.push(spawn(folder, "kube-controller-manager", flags)?);
-    argocd::start(folder, api, servers).await?;
+    match node::address() {
+        Some(address) => node::start(folder, &address, servers).await?,
+        None => argocd::start(folder, api, servers).await?,
+    }
     until_served(folder, "/api/v1/namespaces/default/serviceaccounts/default", servers).await
 }
 

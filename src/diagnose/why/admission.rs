@@ -112,10 +112,12 @@ pub(super) fn refusal<'a>(facts: Facts<'a>, message: &str) -> Option<Finding<'a>
         .shared(format!("{kind} {name} does not exist"))
     };
     let cause = if let Some(name) = quoted_after(message, "failed calling webhook") {
-        if let Some((cause, service)) = webhooks(facts)
-            .find(|webhook| webhook.name() == name)
-            .and_then(|webhook| webhook.failure(facts, Some(message)))
-        {
+        // Two configurations may use one name, and then only the URL tells them apart.
+        let is_called = |webhook: &Webhook<'_>| {
+            webhook.service().is_some_and(|id| message.contains(&format!("//{}.{}.svc", id.name, id.namespace)))
+        };
+        let called = webhooks(facts).filter(|webhook| webhook.name() == name).min_by_key(|webhook| !is_called(webhook));
+        if let Some((cause, service)) = called.and_then(|webhook| webhook.failure(facts, Some(message))) {
             return cause.through(service);
         }
         Cause::new("dead-webhook", Recovery::Possible, format!("the webhook {name} does not answer"))

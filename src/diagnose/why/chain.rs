@@ -64,6 +64,7 @@ const CHECKS: &[Check] = &[
     custom_resources::children,
     custom_resources::operator,
     unclassified::warning_or_condition,
+    crashes::failed_pod,
     workloads::rolling_out,
 ];
 

@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::cause::{Cause, Recovery};
-use super::check::{Finding, container_logs, quote_log, roots};
+use super::check::{Finding, container_logs, kubectl, quote_log, roots};
 use super::{networking, pod_setup, starting};
 use crate::cluster::log_tail::LogKey;
 use crate::diagnose::events::Notice;
@@ -44,6 +44,17 @@ pub(super) fn failing_container<'a>(facts: Facts<'a>, pod: &'a Object) -> Option
         return cause.through(dependency);
     }
     roots(causes.into_iter().map(|(cause, _)| cause))
+}
+
+/// For a pod whose containers say nothing of why.
+pub(super) fn failed_pod<'a>(_: Facts<'a>, pod: &'a Object) -> Option<Finding<'a>> {
+    if pod.id().kind != kinds::POD || pod.json().text("/status/phase") != "Failed" {
+        return None;
+    }
+    Cause::of(pod, "pod-failed", Recovery::Never, "has failed")
+        .evidence([pod.json().text("/status/message")])
+        .fix(kubectl("describe", pod.id()))
+        .found()
 }
 
 impl<'a> Failure<'a> {

@@ -21,11 +21,11 @@ const PATHS: [Paths; 9] = [
     Paths { right: &["ry", "j<,<,ay"], wrong: (1, "xy") },
     Paths { right: &["ry", "ry"], wrong: (0, "ry,ay") },
     Paths { right: &["ry syold\n"], wrong: (0, "ry,xy") },
-    Paths { right: &["3,1e,ay", "G<,<,ry \x04,shop\n"], wrong: (0, "3,fuploads\n") },
+    Paths { right: &["3,1e,ay", "G<,<,ry D,shop\n"], wrong: (0, "3,fuploads\n") },
     Paths { right: &["e,ay fy"], wrong: (0, "xy") },
-    Paths { right: &["\x04,shop\n"], wrong: (0, "ry") },
+    Paths { right: &["D,shop\n"], wrong: (0, "ry") },
     Paths { right: &["ry", "ry"], wrong: (1, "ry,ay") },
-    Paths { right: &["4,1\x04,shop\n", ",/pr-17\n\x04,pr-17\n"], wrong: (1, ",/pr-18\n\x04,pr-18\n") },
+    Paths { right: &["4,1D,shop\n", ",/pr-17\n\x04,pr-17\n"], wrong: (1, ",/pr-18\n\x04,pr-18\n") },
 ];
 
 impl TestUi {

@@ -15,7 +15,7 @@ use crate::ui::{DisplaySettings, Location};
 use crate::workspace::Workspace;
 
 /// The name of the screen, the app to be on, and the keys that lead there from the one before.
-const TOUR: [(&str, &str, &str); 19] = [
+const TOUR: [(&str, &str, &str); 24] = [
     ("board", "shop", ""),
     ("diff", "shop", "d"),
     ("details", "shop", "\n"),
@@ -33,7 +33,12 @@ const TOUR: [(&str, &str, &str); 19] = [
     ("terminating", "shop", "3"),
     ("orphans", "shop", "4"),
     ("namespaces", "shop", "5*"),
-    ("why", "shop", "1w"),
+    ("problems", "shop", "0"),
+    ("problem_logs", "shop", "/invoices\nl"),
+    ("tree", "shop", "\x1b\n"),
+    ("pod_dialog", "shop", "\x04"),
+    ("restart_dialog", "shop", "\x1bX"),
+    ("why", "shop", "\x1b1w"),
     ("run_dialog", "previews", "\x1br"),
 ];
 

@@ -77,6 +77,10 @@ impl Bench {
     /// `@` stands for the test's name, which is also the source's path.
     pub fn arguments(&self, line: &str) -> Vec<String> {
         let mut arguments: Vec<String> = line.split_whitespace().map(|word| word.replace('@', &self.name)).collect();
+        // The stand-in's containers never restart, so watching them for that would only make each sync slower.
+        if line.starts_with("sync ") && !line.contains("--settle") && !cluster::has_node() {
+            arguments.push("--settle=0s".into());
+        }
         if let Some(kubeconfig) = &self.kubeconfig {
             arguments.push(format!("--kubeconfig={}", kubeconfig.display()));
             if !line.contains("-n ") {

@@ -38,6 +38,11 @@ pub fn folder() -> PathBuf {
     std::env::var_os("WAVEDECK_TEST_CLUSTER").expect("this test needs a cluster: run it with tests/run").into()
 }
 
+/// Whether a real kubelet runs the pods.
+pub fn has_node() -> bool {
+    std::env::var_os("WAVEDECK_TEST_NODE").is_some()
+}
+
 pub fn kubeconfig(user: &str) -> PathBuf {
     folder().join(format!("{user}.kubeconfig"))
 }

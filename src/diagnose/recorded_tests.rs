@@ -1,0 +1,81 @@
+//! Explains again what a real kubelet reported for each incident of `tests/node/incidents.yaml`.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::facts::Facts;
+use super::problems::Finder;
+use super::why;
+use crate::cluster::Detail;
+use crate::cluster::inventory::{ClusterView, Inventory};
+use crate::cluster::log_tail::LogKey;
+use crate::model::{Catalog, JsonExt, Object, WatchScope, container, text};
+
+fn inventory(recording: &Value) -> Inventory {
+    let catalog = Arc::new(Catalog::builtin());
+    let mut inventory = Inventory::new(catalog.clone());
+    catalog.kinds.keys().for_each(|kind| inventory.add(WatchScope::new(kind.clone(), ""), Detail::Slim, []));
+    for object in recording.list("/objects").iter().cloned().map(Object::new) {
+        for container in container::of(&object) {
+            let runs = [
+                (LogKey::of_running(&object, &container), false),
+                (LogKey::of_latest_exit(&object, &container), container.is_running()),
+            ];
+            for (key, is_previous) in runs {
+                let log = recording["logs"]
+                    [format!("{} {} --previous={is_previous}", object.id().name, container.name)]
+                .as_str();
+                let tail =
+                    log.map(|log| log.lines().map(text::without_colours).collect()).ok_or("it has none".to_owned());
+                inventory.evidence.logs.insert(key, Arc::new(tail));
+            }
+        }
+        inventory.add(object.id().scope(), Detail::Slim, [object.slimmed()]);
+    }
+    inventory
+}
+
+#[test]
+fn each_recorded_incident_gets_its_cause_in_each_of_its_states() {
+    let incidents: Vec<Value> = serde_yaml::from_str(include_str!("../../tests/node/incidents.yaml")).unwrap();
+    for incident in &incidents {
+        let name = incident.text("/name");
+        let file = std::fs::read_to_string(format!("{}/tests/node/recorded/{name}.jsonl", env!("CARGO_MANIFEST_DIR")))
+            .unwrap();
+        assert_eq!(file.lines().count(), incident.list("/states").len().max(1), "{name}");
+        for (index, recording) in file.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).enumerate() {
+            let (inventory, now) = (inventory(&recording), recording.text("/now").parse::<Timestamp>().unwrap());
+            if let Some(state) = incident["states"][index].as_str() {
+                assert!(
+                    recording["objects"].to_string().contains(&format!("\"state\":{{\"{state}\"")),
+                    "{name} is not {state}"
+                );
+            }
+            let kind = incident["target"]
+                .as_str()
+                .or(incident["kind"].as_str())
+                .unwrap_or("Deployment")
+                .trim_end_matches("/web");
+            let target = inventory
+                .all()
+                .find(|it| it.id().name == "web" && it.id().kind.kind.eq_ignore_ascii_case(kind))
+                .unwrap();
+            let view = ClusterView { store: None, inventory: &inventory };
+            let explanation = why::explain(view, target, now);
+            let answer = serde_json::to_string(&explanation).unwrap().replace("\\\"", "\"");
+            let holds = |words: &Value| answer.contains(words.text(""));
+            assert_eq!(explanation.cause.map(|cause| cause.code), incident["code"].as_str(), "{name}: {answer}");
+            assert!(
+                incident.list("/says").iter().all(holds) && !incident.list("/lacks").iter().any(holds),
+                "{name}: {answer}"
+            );
+
+            let problems =
+                Finder::default().find(Facts { view, now }, "wavedeck-system", Vec::new(), Vec::new()).problems;
+            let is_listed = problems.iter().any(|problem| incident["code"] == problem.cause.code);
+            assert!(if incident.flag("/heals") { problems.is_empty() } else { is_listed }, "{name}: {problems:#?}");
+        }
+    }
+}
