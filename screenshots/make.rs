@@ -18,16 +18,22 @@ use self::screen::Terminal;
 /// Keys to press, and the text that shows once they have taken effect.
 type Script<'a> = &'a [(&'a str, &'a str)];
 
-const STILLS: [(&str, &str, Script<'_>); 5] = [
-    ("board", "demo", &[("", "A newer revision")]),
-    ("graph", "demo", &[("", "Wave 0 waits"), ("2", "Critical")]),
-    ("why", "demo", &[("", "Wave 0 waits"), ("w", "Evidence")]),
-    ("namespace", "demo", &[("", "Wave 0 waits"), ("5", "pr-14"), ("j\x04", "DELETE Namespace"), ("pr-1", "> pr-1")]),
+const STILLS: [(&str, &str, Script<'_>); 6] = [
+    ("problems", "demo", &[("", "invoices"), ("", "password authentication")]),
+    ("board", "demo", &[("", "ROOT CAUSE"), ("1", "A newer revision")]),
+    ("graph", "demo", &[("", "ROOT CAUSE"), ("1", "Wave 0 waits"), ("2", "Critical")]),
+    ("why", "demo", &[("", "ROOT CAUSE"), ("1", "Wave 0 waits"), ("w", "Evidence")]),
+    (
+        "namespace",
+        "demo",
+        &[("", "ROOT CAUSE"), ("1", "Wave 0 waits"), ("5", "pr-14"), ("j\x04", "DELETE Namespace"), ("pr-1", "> pr-1")],
+    ),
     ("lesson", "learn pruning", &[("", "at once"), ("2r", "Context:"), ("y", "Prune wave 30 waits")]),
 ];
 
 const FILM: Script<'_> = &[
-    ("", "A newer revision"),
+    ("", "password authentication"),
+    ("1", "A newer revision"),
     ("a", "Abort and sync"),
     ("y", "Press f"),
     ("f", "Delete pod"),

@@ -45,7 +45,7 @@ pub fn explanation_lines(explanation: &Explanation, now: Timestamp) -> Vec<Style
     let mut lines: Vec<StyledLine> =
         explanation.lines(now).into_iter().map(|(tone, words)| styled(words, tone)).collect();
     for line in lines.iter_mut().skip(explanation.chain.len()) {
-        line.hang = LABEL_WIDTH;
+        line.hang = if line.text.starts_with(' ') { 2 } else { LABEL_WIDTH };
     }
     lines
 }

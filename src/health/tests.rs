@@ -193,11 +193,14 @@ fn argo_cd_s_cases_get_its_answers() {
     assert_eq!(cases.len(), 50);
     for (file, expected) in cases {
         let object = Object::new(serde_yaml::from_str(&std::fs::read_to_string(folder.join(file)).unwrap()).unwrap());
-        // Where Argo CD has no rule we have none of the kind's own, only the conventions.
+        // Where Argo CD has no built-in rule, no rule for a built-in kind of the same name may answer.
         let expected = if object.id().kind == crate::model::kinds::APPLICATION {
             None
         } else if expected == "none" {
-            general::assess(object.json()).map(|h| format!("{:?}", h.status))
+            let rule = operators::RULES.iter().find(|rule| rule.is_for(&object.id().kind));
+            rule.map(|rule| rule.assess(object.json()))
+                .or_else(|| general::assess(object.json()))
+                .map(|h| format!("{:?}", h.status))
         } else {
             Some(expected.into())
         };

@@ -13,6 +13,7 @@ mod network;
 #[path = "../it/support/objects.rs"]
 mod objects;
 mod planning;
+mod problems;
 mod relay;
 mod rig;
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -31,7 +32,7 @@ use self::rig::Rig;
 type Part = fn(&Rig) -> Result<()>;
 
 /// In the order they run. The last two share their pods, which would take minutes to remove.
-const PARTS: [(&str, Part); 16] = [
+const PARTS: [(&str, Part); 17] = [
     ("sync", syncing::beside_kubectl_and_helm),
     ("waves", syncing::between_waves),
     ("argocd", argocd::beside_our_sync),
@@ -46,6 +47,7 @@ const PARTS: [(&str, Part); 16] = [
     ("fairness", fairness::with_five_seats),
     ("applications", applications::commands),
     ("applications-ui", applications::ui),
+    ("problems", problems::among_many_pods),
     ("pods", viewing::beside_k9s),
     ("soak", viewing::soak),
 ];

@@ -46,14 +46,14 @@ fn populate(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
-struct Viewer {
+pub struct Viewer {
     terminal: Terminal,
     process: u32,
     seconds_to_view: f64,
 }
 
 impl Viewer {
-    fn open(rig: &Rig, program: &str, flags: &str, is_full: impl Fn(&str) -> bool) -> Result<Self> {
+    pub fn open(rig: &Rig, program: &str, flags: &str, is_full: impl Fn(&str) -> bool) -> Result<Self> {
         let began = Instant::now();
         let terminal = rig.terminal(&format!("WAVEDECK_LOG=requests.log {program} {flags}"))?;
         ensure!(
@@ -74,7 +74,7 @@ impl Viewer {
     }
 
     /// Seconds to the view, peak MiB, and the percentage of a core while nothing happens.
-    fn idle(&self) -> Result<[f64; 3]> {
+    pub fn idle(&self) -> Result<[f64; 3]> {
         sleep(Duration::from_secs(3));
         let before = processor_seconds(self.process).ok_or_eyre("it has exited")?;
         sleep(IDLE_TIME);

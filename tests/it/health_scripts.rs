@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::support::bench::Bench;
 use crate::support::objects::*;
+use crate::support::repo::Repo;
 
 const BY_PHASE: &str = r#"if obj.status == nil then return {status = "Progressing", message = "warming up"} end
 return {status = obj.status.phase == "Up" and "Healthy" or "Degraded", message = obj.status.phase}"#;
@@ -43,4 +44,23 @@ fn the_health_command_tries_a_script_on_a_fragment() {
         "{looping}"
     );
     bench.pipe("health -", b"a: 1").exits(2).says(&["has no kind"]);
+}
+
+#[test]
+fn scripts_come_from_a_folder_of_a_git_revision_and_outlast_their_server() {
+    let bench = Bench::without_cluster();
+    let repo = Repo::new(&bench, "scripts");
+    repo.file("lua/example.com/Widget/health.lua", BY_PHASE).commit();
+    repo.git(&["tag", "v1"]);
+    repo.file("lua/example.com/Widget/health.lua", "return {status = 'Degraded', message = 'newer'}").commit();
+    let health = |flags: &str| {
+        bench.pipe(&format!("health - {flags}"), b"{apiVersion: example.com/v1, kind: Widget, status: {phase: Up}}")
+    };
+    assert_eq!(health("-o json").exits(0).json()["checked"], false);
+    health(&format!("--health-dir {}//lua", repo.url())).exits(0).says(&["Degraded: newer"]);
+    health(&format!("--health-dir {}//other?ref=v1", repo.url())).exits(2).says(&["no folder other at v1"]);
+    bench.file("config.yaml", format!("healthDir: {}//lua?ref=v1", repo.url()));
+    health("--config @/config.yaml").exits(0).says(&["Healthy: Up"]);
+    std::fs::remove_dir_all(bench.root.path().join("scripts")).unwrap();
+    health("--config @/config.yaml").exits(0).says(&["Healthy: Up"]);
 }

@@ -171,14 +171,14 @@ pub fn log(world: &World, request: &LogRequest, from: u64) -> ApiResult<Log> {
     let last = text::elapsed(exit.and_then(|exit| exit.finished_at).unwrap_or(world.timestamp()), began).as_secs();
     let line = |second: u64| {
         let words = match exit {
-            _ if second == 0 => "started (simulated)".to_owned(),
-            Some(exit) if second == last && exit.code == 0 => "done".to_owned(),
+            _ if second == 0 => format!("{name}: started (simulated)"),
+            Some(exit) if second == last && exit.code == 0 => format!("{name}: done"),
             Some(_) if second == last => {
-                pod.annotation(faults::LAST_LINE).unwrap_or("error: exiting with code 1").to_owned()
+                pod.annotation(faults::LAST_LINE).map_or(format!("{name}: error: exiting with code 1"), str::to_owned)
             }
-            _ => format!("working, {second}s"),
+            _ => format!("{name}: working, {second}s"),
         };
-        format!("{} {name}: {words}\n", began.saturating_add(Duration::from_secs(second)).unwrap_or(began))
+        format!("{} {words}\n", began.saturating_add(Duration::from_secs(second)).unwrap_or(began))
     };
     let first = from.max((last + 1).saturating_sub(request.lines as u64));
     Ok(Log { lines: (first..=last).map(line).collect(), goes_on_from: exit.is_none().then_some(last + 1) })

@@ -83,10 +83,10 @@ impl<'a> Failure<'a> {
 
     fn about(&self, code: &'static str, recovery: Recovery, predicate: &str, detail: Option<&str>) -> Cause {
         let is_alone = container::of(self.pod).len() == 1;
-        let place = if is_alone { String::new() } else { format!(" in its {}", self.container.label()) };
+        let place = if is_alone { String::new() } else { format!(" (in its {})", self.container.label()) };
         let detail = detail.map(|detail| format!(": {}", text::clipped(detail, 160))).unwrap_or_default();
         let recovery = if self.is_restarted { recovery } else { Recovery::Never };
-        Cause::of(self.pod, code, recovery, format!("{predicate}{place}{detail}"))
+        Cause::of(self.pod, code, recovery, format!("{predicate}{detail}{place}"))
     }
 
     fn read_log(&self) -> String {

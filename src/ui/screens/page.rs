@@ -211,7 +211,10 @@ fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
 }
 
 pub fn problem_blocks(ui: &UiContext, problem: &Problem) -> Vec<TextBlock> {
-    let block = |(tone, words)| TextBlock { hang: why::LABEL_WIDTH, ..text_block(words, ui.theme().tone(tone)) };
+    let block = |(tone, words): (Tone, String)| TextBlock {
+        hang: if words.starts_with(' ') { 2 } else { why::LABEL_WIDTH },
+        ..text_block(words, ui.theme().tone(tone))
+    };
     problem.lines().into_iter().map(block).collect()
 }
 

@@ -4,18 +4,20 @@ use std::sync::Arc;
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{self, Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::style::Style;
+use ratatui::text::Text;
 use ratatui::widgets::{Row, Table};
 
 use super::{Hint, Screen, hints_if, object_keys, page};
 use crate::diagnose::describe::Tone;
 use crate::diagnose::problems::Problem;
+use crate::model::text::printable;
 use crate::model::{AppName, ObjectId, kinds, text};
 use crate::ui::context::{ClickTarget, UiContext};
 use crate::ui::keys::{KeyAction, View};
 use crate::ui::pager::{Page, Pager};
-use crate::ui::text::{Filter, fit, span, text_block};
+use crate::ui::text::{Filter, fit, span, text_block, wrap};
 use crate::ui::tree::Tree;
 use crate::ui::widgets::{first_visible, list_above_details, list_pane, row_of, text_pane};
 use crate::workspace::ProblemReport;
@@ -35,6 +37,23 @@ pub struct ProblemsScreen {
 impl ProblemsScreen {
     fn problem(&self, row: usize) -> Option<&Problem> {
         self.report.as_ref()?.findings.problems.get(*self.rows.get(row)?)
+    }
+
+    /// A long one takes two lines, as long as all rows then fit.
+    fn headlines(&self, width: usize, area: Rect) -> Vec<Vec<String>> {
+        let all = || (0..self.rows.len()).filter_map(|row| self.problem(row)).map(|problem| &problem.headline);
+        let in_two = |headline: &String| {
+            let mut lines = wrap(headline, width, 0);
+            let rest = lines.split_off(1).join(" ");
+            lines.into_iter().chain((!rest.is_empty()).then(|| format!("  {rest}"))).collect::<Vec<_>>()
+        };
+        let wrapped: Vec<Vec<String>> = all().map(in_two).collect();
+        let lines: usize = wrapped.iter().map(Vec::len).sum();
+        if lines + 3 <= list_above_details(area, lines)[0].height.into() {
+            wrapped
+        } else {
+            all().map(|headline| vec![fit(headline, width)]).collect()
+        }
     }
 
     /// Picks the rows again. The cursor stays on its problem.
@@ -154,7 +173,11 @@ impl Screen for ProblemsScreen {
             };
             return text_pane(frame, area, ui, &title, &[text_block(words, ui.theme().tone(tone))], "w");
         };
-        let [top, bottom] = list_above_details(area, self.rows.len());
+        let (headings, widths): (Vec<&str>, Vec<Constraint>) =
+            columns(area.width.saturating_sub(2)).into_iter().unzip();
+        let places = Layout::horizontal(&widths).spacing(1).split(area.inner(Margin::new(1, 1)));
+        let headlines = self.headlines(places[2].width.into(), area);
+        let [top, bottom] = list_above_details(area, headlines.iter().map(Vec::len).sum());
         let mut block = list_pane(ui, &title, top, self.at, self.rows.len());
         if !unseen.is_empty() {
             block = block.title_bottom(span(
@@ -163,13 +186,15 @@ impl Screen for ProblemsScreen {
             ));
         }
         let inner = block.inner(top);
-        let (headings, widths): (Vec<&str>, Vec<Constraint>) = columns(inner.width).into_iter().unzip();
-        let places = Layout::horizontal(&widths).spacing(1).split(inner);
+
         let height = usize::from(inner.height.saturating_sub(1));
         let first = first_visible(self.at, self.rows.len(), height);
+        let mut drawn = 1;
         let rows = (first..first + height).filter_map(|index| {
-            let problem = self.problem(index)?;
-            ui.offer_target(row_of(inner, index - first + 1), ClickTarget::Row(index));
+            let (problem, headline) = (self.problem(index)?, headlines.get(index)?);
+            (drawn..drawn + headline.len())
+                .for_each(|line| ui.offer_target(row_of(inner, line), ClickTarget::Row(index)));
+            drawn += headline.len();
             let (symbol, tone) = if problem.is_a_deletion || !problem.cause.is_a_fault() {
                 ("◐", Tone::Busy)
             } else {
@@ -178,15 +203,18 @@ impl Screen for ProblemsScreen {
             let cells = [
                 (format!("{}{symbol}", if index == self.at { "▸" } else { " " }), tone),
                 (problem.since.map(|since| text::age(ui.workspace.time(), since)).unwrap_or_default(), Tone::Plain),
-                (problem.headline.clone(), Tone::Plain),
-                (problem.affects(), Tone::Plain),
-                (problem.blocks.join(", "), Tone::Busy),
+                (headline.join("\n"), Tone::Plain),
+                (printable(&problem.affects()).into(), Tone::Plain),
+                (printable(&problem.blocks.join(", ")).into(), Tone::Busy),
             ];
-            let cells = cells
-                .iter()
-                .zip(places.iter())
-                .map(|((words, tone), place)| span(fit(words, place.width.into()), ui.theme().tone(*tone)));
-            Some(Row::new(cells).style(if index == self.at { Style::new().bold() } else { Style::new() }))
+            let cells = cells.iter().zip(places.iter()).map(|((words, tone), place)| {
+                Text::from_iter(words.lines().map(|line| span(fit(line, place.width.into()), ui.theme().tone(*tone))))
+            });
+            Some(Row::new(cells).height(headline.len() as u16).style(if index == self.at {
+                Style::new().bold()
+            } else {
+                Style::new()
+            }))
         });
         frame.render_widget(
             Table::new(rows, widths).header(Row::new(headings).style(ui.theme().faint)).block(block),

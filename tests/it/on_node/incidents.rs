@@ -87,8 +87,14 @@ impl Incident {
             let has_it = |pod: &Value| {
                 ["containerStatuses", "initContainerStatuses"].iter().any(|list| is_in_state(&pod["status"][list][0]))
             };
-            bench.until(&bench.pod_of("web"), has_it);
-            recordings.push(record(&bench));
+            let pod = bench.pod_of("web");
+            // The container may have moved on by the time that it is recorded.
+            let is_in_time =
+                |recording: &Value| recording["objects"].as_array().is_none_or(|objects| objects.iter().any(has_it));
+            recordings.push(until(
+                || bench.get(&pod).filter(has_it).map(|_| record(&bench)).filter(is_in_time),
+                || format!("{} {state}", self.name),
+            ));
             let answer = why();
             assert!(self.is_explained_by(&answer), "{} while {state}: {answer:#}", self.name);
         }
