@@ -231,7 +231,7 @@ fn failing_delete_hook() -> bool {
         .terminal(&format!("--app @-web {mapped}"))
         .shows("ARGO CD")
         .shows("job/smoke")
-        .press("\x04")
+        .press("D")
         .shows("job/backup");
 
     let delete = bench.start("argocd delete @-web --yes --confirm application/@-web");

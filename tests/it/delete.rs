@@ -132,8 +132,8 @@ fn an_operator_deletes_an_app_step_by_step_without_its_source() {
     bench.source(&[config_map("low"), config_map("high").wave(1)]);
     bench.run("sync @ --yes --state-namespace @").exits(0);
     let mut ui = bench.terminal("--state-namespace @ --direct");
-    ui.shows("✔ cm/high").press("\x04").shows("Delete the app").press("\r").shows("This plan deletes the app");
-    ui.press("\x1b").shows("Synced from").press("\x04").shows("Delete the app").press("\x1b");
+    ui.shows("✔ cm/high").press("D").shows("Delete the app").press("\r").shows("This plan deletes the app");
+    ui.press("\x1b").shows("Synced from").press("D").shows("Delete the app").press("\x1b");
     ui.hides("Delete the app")
         .press("s")
         .shows("Delete wave 1 of")
@@ -151,7 +151,7 @@ fn the_record_stays_while_an_object_that_was_not_waited_for_may() {
     bench.given(&[config_map("stuck").held()]);
     let mut ui = bench.terminal("--app @");
     ui.shows("✔ cm/stuck")
-        .press("\x04")
+        .press("D")
         .shows("Delete the app")
         .press(&bench.name)
         .press("\r")
@@ -169,9 +169,20 @@ fn in_the_ui_deleting_an_app_takes_its_typed_name_whatever_object_is_selected() 
     let bench = Bench::new();
     bench.given(&[job("once", "app"), config_map("settings")]);
     let mut ui = bench.terminal("--app @");
-    ui.shows("✔ job/once").press("j\x04").shows(&format!("Type {} to confirm", bench.name));
+    ui.shows("✔ job/once").press("jD").shows(&format!("Type {} to confirm", bench.name));
     ui.press("y\r").shows("That is not its name");
     assert_eq!(bench.writes(), [""; 0]);
     ui.press("\x7f").press(&bench.name).press("\r").shows("Delete succeeded");
     assert_eq!((bench.get("jobs/once"), bench.get("configmaps/settings")), (None, None));
+}
+
+#[test]
+fn on_the_board_ctrl_d_deletes_only_the_selected_object() {
+    let bench = Bench::new();
+    bench.given(&[job("once", "app"), config_map("settings").wave(1)]);
+    let mut ui = bench.terminal("--app @");
+    ui.shows("✔ job/once").press("G\x04").shows("Cancel").shows("settings").press("y").hides("Cancel");
+    bench.until_gone("configmaps/settings");
+    assert_eq!(bench.writes(), ["delete configmaps/settings"]);
+    bench.live("jobs/once");
 }

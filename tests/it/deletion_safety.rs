@@ -227,7 +227,7 @@ fn deleting_an_operator_lists_the_custom_resources_whose_finalizers_it_would_str
     let refusal =
         bench.run("delete @").exits(3).says(&["nothing may remove the finalizers of 1 Widget object", "/held"]);
     assert!(!refusal.all().contains("/loose") && bench.writes().is_empty());
-    bench.terminal("--app @").shows("✔ deploy/operator").press("\x04").shows("Warning: without this app's operator");
+    bench.terminal("--app @").shows("✔ deploy/operator").press("D").shows("Warning: without this app's operator");
 }
 
 #[test]
