@@ -10,7 +10,7 @@ use super::problems::Finder;
 use super::why;
 use crate::cluster::Detail;
 use crate::cluster::inventory::{ClusterView, Inventory};
-use crate::cluster::log_tail::LogKey;
+use crate::cluster::log_tail::{LogKey, split_time};
 use crate::model::{Catalog, JsonExt, Object, WatchScope, container, text};
 
 fn inventory(recording: &Value) -> Inventory {
@@ -19,17 +19,20 @@ fn inventory(recording: &Value) -> Inventory {
     catalog.kinds.keys().for_each(|kind| inventory.add(WatchScope::new(kind.clone(), ""), Detail::Slim, []));
     for object in recording.list("/objects").iter().cloned().map(Object::new) {
         for container in container::of(&object) {
+            let log = |is_previous: bool| {
+                recording["logs"][format!("{} {} --previous={is_previous}", object.id().name, container.name)].as_str()
+            };
+            // The logs were recorded after the pod, so the container may have started again by then.
+            let ended_at = container.latest_exit().and_then(|exit| exit.finished_at).map(|at| at.as_second());
+            let began_in_time = |log: &&str| split_time(log).0.is_some_and(|at| Some(at.as_second()) <= ended_at);
+            let ended = log(false).filter(|log| !container.is_running() && began_in_time(log)).or(log(true));
             let runs = [
-                (LogKey::of_running(&object, &container), false),
-                (LogKey::of_latest_exit(&object, &container), container.is_running()),
+                (LogKey::of_running(&object, &container), log(false)),
+                (LogKey::of_latest_exit(&object, &container), ended),
             ];
-            for (key, is_previous) in runs {
-                let log = recording["logs"]
-                    [format!("{} {} --previous={is_previous}", object.id().name, container.name)]
-                .as_str();
-                let tail =
-                    log.map(|log| log.lines().map(text::without_colours).collect()).ok_or("it has none".to_owned());
-                inventory.evidence.logs.insert(key, Arc::new(tail));
+            for (key, log) in runs {
+                let tail = log.map(|log| log.lines().map(|line| text::without_colours(split_time(line).1)).collect());
+                inventory.evidence.logs.insert(key, Arc::new(tail.ok_or("it has none".to_owned())));
             }
         }
         inventory.add(object.id().scope(), Detail::Slim, [object.slimmed()]);

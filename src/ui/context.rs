@@ -15,8 +15,8 @@ use super::pager::{Page, Pager};
 use super::terminal_fallbacks::DisplaySettings;
 use super::theme::Theme;
 use super::tree::Tree;
-use crate::cluster::Store;
 use crate::cluster::inventory::{ClusterView, Inventory};
+use crate::cluster::{Lookup, Store};
 use crate::diagnose::describe::Tone;
 use crate::diagnose::facts::Facts;
 use crate::drivers::{Action, ActionError, ActionErrorKind, ActionOutcome, AppView, Confirmed, Proposal, Task};
@@ -234,6 +234,11 @@ impl UiContext {
     /// What can be seen for a diagnosis.
     pub fn cluster_view(&self) -> ClusterView<'_> {
         ClusterView { store: Some(self.store()), inventory: self.inventory() }
+    }
+
+    /// Says why an object of another cluster is unknown.
+    pub fn lookup(&self, id: &ObjectId) -> Lookup<'_> {
+        if self.is_here() { self.facts().lookup(id) } else { self.store().lookup(id) }
     }
 
     /// The one namespace that the tables are limited to, if any.

@@ -227,12 +227,7 @@ fn failing_delete_hook() -> bool {
     // Only the source knows this hook, so the UI has read that once the hook shows.
     let smoke = job("smoke", "app").hook("PostSync");
     argo.push("web", &[config_map("one"), job("backup", "app:manual").hook("PreDelete"), smoke]);
-    bench
-        .terminal(&format!("--app @-web {mapped}"))
-        .shows("ARGO CD")
-        .shows("job/smoke")
-        .press("D")
-        .shows("job/backup");
+    bench.terminal(&format!("--app @-web {mapped}")).shows("ARGO CD").shows("job/smoke").press("D").shows("job/backup");
 
     let delete = bench.start("argocd delete @-web --yes --confirm application/@-web");
     if !argo.waits_for_delete_hooks("PreDelete") {

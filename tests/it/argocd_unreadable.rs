@@ -102,6 +102,9 @@ fn a_direct_sync_exits_4_while_applications_cannot_be_listed_and_a_plain_403_is_
 fn stepping_never_goes_on_while_argo_cd_judges_an_object_worse_than_wavedeck_does() {
     cluster::install_argo_kind("Rollout");
     let (bench, argo) = synced(&[config_map("one")]);
+    bench.file("lenient/argoproj.io/Rollout/health.lua", "return {status = 'Healthy'}");
+    let folder = bench.root.path().join(&bench.name).join("lenient");
+    bench.configure("config.yaml", &format!("healthDir: {}", folder.display()));
     let rollout = object("argoproj.io/v1alpha1", "Rollout", "canary").with("/spec/replicas", 1);
     argo.update(&bench, &[config_map("one"), rollout, config_map("next").wave(1)]);
     let url = format!("/apis/argoproj.io/v1alpha1/namespaces/{}/rollouts/canary", bench.name);

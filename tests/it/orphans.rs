@@ -30,7 +30,9 @@ fn of_six_unowned_objects_one_is_an_orphan_and_the_rest_have_their_reasons() {
     cluster::kubectl(&["apply", "-f", "-"], &documents(&[crd]));
     until(|| cluster::get("/apis/cert-manager.io/v1/certificates"), || "the kind".into());
     let set = workload("StatefulSet", "db", "app").with("/spec/volumeClaimTemplates", json!([claim("data")]));
-    bench.given(&[set, object("cert-manager.io/v1", "Certificate", "site").with("/spec/secretName", "tls")]);
+    let certificate = object("cert-manager.io/v1", "Certificate", "site").with("/spec/secretName", "tls");
+    // No cert-manager runs here to issue it.
+    bench.given(&[set, certificate.annotated("argocd.argoproj.io/ignore-healthcheck", "true")]);
     let charted = config_map("charted").annotated("meta.helm.sh/release-name", "chart");
     let fluxed = config_map("fluxed").with("/metadata/labels", json!({"kustomize.toolkit.fluxcd.io/name": "infra"}));
     bench.create(&[secret("tls", "x"), config_map("stray"), charted, fluxed]);

@@ -12,6 +12,11 @@ fn problems(bench: &Bench, count: usize) -> Vec<Value> {
     until(|| Some(list()).filter(|items| items.len() == count), || format!("{:#?}", list()))
 }
 
+/// An image is one root cause across namespaces, so each test has its own.
+fn unpullable(bench: &Bench) -> Value {
+    deployment("web", &format!("{}:unpullable", bench.name))
+}
+
 fn needing_secret(name: &str) -> Value {
     deployment(name, "manual").with("/spec/template/spec/containers/0/envFrom", json!([{"secretRef": {"name": "db"}}]))
 }
@@ -21,24 +26,30 @@ fn one_root_cause_is_one_entry_whoever_deployed_what_it_breaks() {
     let bench = Bench::new();
     bench.create(&[deployment("fine", "app")]);
     bench.run("problems").exits(0);
-    bench.create(&[needing_secret("api"), needing_secret("worker"), deployment("web", "unpullable")]);
+    bench.create(&[needing_secret("api"), needing_secret("worker"), unpullable(&bench)]);
+    let message = "secret \"db\" not found";
+    let status = json!({"name": "main", "image": "manual", "imageID": "", "ready": false, "restartCount": 0,
+        "state": {"waiting": {"reason": "CreateContainerConfigError", "message": message}}});
+    for name in ["api", "worker"] {
+        bench.patch(&format!("{}/status", bench.pod_of(name)), json!({"status": {"containerStatuses": [status]}}));
+    }
     let is_shared = |items: &Vec<Value>| items[0]["objects"].as_array().unwrap().len() == 2;
     let items = until(|| Some(problems(&bench, 2)).filter(is_shared), || "both users of the Secret".into());
     assert_eq!([&items[0]["cause"]["code"], &items[1]["cause"]["code"]], ["missing-secret", "unpullable-image"]);
     assert_eq!([&items[0]["objects"][0]["name"], &items[0]["objects"][1]["name"]], ["api", "worker"]);
     assert!(items[0]["since"].is_string() && items[0]["apps"] == json!([]), "{items:#?}");
-    bench.run("problems").exits(1).says(&["db does not exist", "2 workloads"]);
+    bench.run("problems").exits(1).says(&["db does not exist", "/api, deployment/", "/worker"]);
     assert_eq!(bench.writes(), [""; 0]);
 }
 
 #[test]
 fn a_problem_names_the_sync_that_it_blocks_and_what_was_deployed_before_it() {
     let bench = Bench::new();
-    bench.source(&[deployment("web", "unpullable"), config_map("later").wave(1)]);
+    bench.source(&[unpullable(&bench), config_map("later").wave(1)]);
     let sync = bench.start("sync @ --yes");
     sync.says("cannot pull");
     assert_eq!(problems(&bench, 1)[0]["apps"], json!([bench.name]));
-    bench.run("problems").exits(1).says(&["Blocks", "Changed", &format!("sync of {}", bench.name)]);
+    bench.run("problems").exits(1).says(&["Blocks", "Changed", &format!(" of {} by ", bench.name)]);
     sync.signal("TERM");
     sync.finish();
 }

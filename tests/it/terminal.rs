@@ -12,12 +12,6 @@ use crate::support::process::BINARY;
 use crate::support::pty::Pty;
 use crate::support::{assert_has, cluster};
 
-fn configure(bench: &Bench, path: &str, text: &str) {
-    let path = bench.root.path().join(".config/wavedeck").join(path);
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, text).unwrap();
-}
-
 #[test]
 fn mistakes_in_the_config_and_in_a_theme_are_reported_by_line() {
     let bench = Bench::without_cluster();
@@ -32,25 +26,25 @@ fn mistakes_in_the_config_and_in_a_theme_are_reported_by_line() {
         ("\nmouse: sometimes\n", "expected a boolean"),
     ];
     for (text, words) in mistakes {
-        configure(&bench, "config.yaml", text);
+        bench.configure("config.yaml", text);
         bench.run("demo").exits(2).says(&["config.yaml:2", words]);
     }
-    configure(&bench, "config.yaml", "theme: mine\n");
-    configure(&bench, "themes/mine.yaml", "good: green\nbusy: yellow\nbad: rouge\naccent: cyan\n");
+    bench.configure("config.yaml", "theme: mine\n");
+    bench.configure("themes/mine.yaml", "good: green\nbusy: yellow\nbad: rouge\naccent: cyan\n");
     bench.run("demo").exits(2).says(&["mine.yaml:3", "#rrggbb"]);
-    configure(&bench, "themes/mine.yaml", "background: 17\ngood: green\nbusy: yellow\nbad: red\naccent: cyan\n");
+    bench.configure("themes/mine.yaml", "background: 17\ngood: green\nbusy: yellow\nbad: red\naccent: cyan\n");
     let mut ui = bench.terminal("demo");
-    assert_eq!(ui.shows("Wave 0 waits").background(), vt100::Color::Idx(17));
+    assert_eq!(ui.shows("ROOT CAUSE").background(), vt100::Color::Idx(17));
     assert_eq!(ui.press("t").shows("Theme: terminal").background(), vt100::Color::Default);
 }
 
 #[test]
 fn the_config_makes_a_context_read_only_and_names_the_state_namespace() {
     let bench = Bench::new();
-    configure(&bench, "config.yaml", &format!("stateNamespace: {}\n", bench.name));
+    bench.configure("config.yaml", &format!("stateNamespace: {}\n", bench.name));
     bench.given(&[config_map("one")]);
     assert!(bench.record().is_none() && bench.run("history @").exits(0).out.contains("succeeded"));
-    configure(&bench, "config.yaml", "readOnlyContexts: ['test-*']\n");
+    bench.configure("config.yaml", "readOnlyContexts: ['test-*']\n");
     for line in [
         "sync @ --yes",
         "delete @ --yes",

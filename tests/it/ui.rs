@@ -131,10 +131,10 @@ fn the_demo_needs_no_cluster_and_signals_restore_the_terminal() {
     let bench = Bench::without_cluster();
     for signal in ["TERM", "HUP", "INT"] {
         let mut ui = bench.terminal("demo");
-        ui.shows("SIM").shows("Wave 0 waits for sts/registry").signal(signal);
+        ui.shows("SIM").shows("ROOT CAUSE").press("1").shows("Wave 0 waits for sts/registry").signal(signal);
         ui.exits(0);
     }
-    bench.terminal("demo").shows("Wave 0 waits").press("\x03").exits(0);
+    bench.terminal("demo").shows("ROOT CAUSE").press("\x03").exits(0);
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn coloured(text: &str) -> Vec<Span<'static>> {
 fn content(ui: &UiContext, owner: &ObjectId, choice: &LogChoice) -> (Vec<LogLine>, (String, Style)) {
     let (theme, facts) = (ui.theme(), ui.facts());
     let Some(candidate) = choice.current() else {
-        let words = match (facts.lookup(owner), facts.list_error(&kinds::POD, &owner.namespace)) {
+        let words = match (ui.lookup(owner), facts.list_error(&kinds::POD, &owner.namespace)) {
             (Lookup::Absent, _) => "It is not in the cluster.".into(),
             (Lookup::Unknown(why), _) => format!("Cannot see it: {why}"),
             (_, Some(why)) => format!("Cannot see its pods: {why}"),

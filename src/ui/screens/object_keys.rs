@@ -42,7 +42,7 @@ pub fn press(ui: &mut UiContext, action: KeyAction, selected: Option<ObjectId>) 
         (KeyAction::Logs, Some(id)) => ui.toggle_page(Page::Logs(id)),
         (KeyAction::Yaml, Some(id)) => ui.toggle_page(Page::Yaml(id)),
         (KeyAction::Tree, Some(id)) => ui.open_tree(Tree::of(id)),
-        (KeyAction::Delete, Some(id)) => match ui.cluster_view().lookup(&id) {
+        (KeyAction::Delete, Some(id)) => match ui.lookup(&id) {
             Lookup::Present(live) => drop(ui.await_proposal(ui.workspace.propose_deletion(vec![live.clone()]))),
             Lookup::Absent => ui.say(format!("{} is not in the cluster, so there is nothing to delete.", id.short())),
             Lookup::Unknown(why) => ui.say(format!("Cannot see {}: {why}.", id.short())),

@@ -186,7 +186,7 @@ fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
                 (id.kind == kinds::SECRET && live.json().get("type").is_none())
                     || (ui.store().lookup(id).object().is_none() && !ui.inventory().has_whole(&id.scope()))
             };
-            match (ui.cluster_view().lookup(id), item.and_then(Item::manifest)) {
+            match (ui.lookup(id), item.and_then(Item::manifest)) {
                 (Lookup::Present(live), _) if is_metadata(live) => {
                     (format!("YAML of {id}, metadata only"), plain(live.json()))
                 }

@@ -12,6 +12,8 @@ use crate::support::{cluster, until};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/node");
 const AT_ONCE: usize = 9;
+/// A recording must be quick, to catch a container in one state.
+const AT_ONCE_WHEN_RECORDING: usize = 3;
 const RECORDED_KINDS: &str = "pods,deployments,replicasets,jobs,services,endpointslices,persistentvolumeclaims,\
                               poddisruptionbudgets,configmaps,events,nodes,storageclasses";
 
@@ -88,9 +90,11 @@ impl Incident {
                 ["containerStatuses", "initContainerStatuses"].iter().any(|list| is_in_state(&pod["status"][list][0]))
             };
             let pod = bench.pod_of("web");
-            // The container may have moved on by the time that it is recorded.
-            let is_in_time =
-                |recording: &Value| recording["objects"].as_array().is_none_or(|objects| objects.iter().any(has_it));
+            // The container may have moved on by the time that it is recorded, and its last log may be gone.
+            let is_in_time = |recording: &Value| {
+                recording["objects"].as_array().is_none_or(|objects| objects.iter().any(has_it))
+                    && (state != "running" || !recording["logs"].to_string().contains("unable to retrieve"))
+            };
             recordings.push(until(
                 || bench.get(&pod).filter(has_it).map(|_| record(&bench)).filter(is_in_time),
                 || format!("{} {state}", self.name),
@@ -101,7 +105,7 @@ impl Incident {
         let problems = bench.run("problems -o json").exits(if self.heals { 0 } else { 1 }).json();
         let mut codes = problems["items"].as_array().unwrap().iter().map(|item| &item["cause"]["code"]);
         assert!(self.heals || codes.any(|code| *code == self.code), "{}: {problems:#}", self.name);
-        if std::env::var_os("WAVEDECK_RECORD").is_some() {
+        if is_recording() {
             let lines: String = recordings.iter().map(|recording| format!("{recording}\n")).collect();
             std::fs::write(format!("{FOLDER}/recorded/{}.jsonl", self.name), lines.replace(&bench.name, "shop"))
                 .unwrap();
@@ -113,9 +117,13 @@ impl Incident {
     }
 }
 
+fn is_recording() -> bool {
+    std::env::var_os("WAVEDECK_RECORD").is_some()
+}
+
 /// What a diagnosis could read just now. Null unless it is to be kept.
 fn record(bench: &Bench) -> Value {
-    if std::env::var_os("WAVEDECK_RECORD").is_none() {
+    if !is_recording() {
         return Value::Null;
     }
     let listed = cluster::kubectl(&["get", RECORDED_KINDS, "-n", &bench.name, "-o", "json"], "");
@@ -139,7 +147,9 @@ fn record(bench: &Bench) -> Value {
             statuses.flatten().flat_map(|status| ["false", "true"].map(|run| (status["name"].as_str().unwrap(), run)))
         {
             let (pod, previous) = (object["metadata"]["name"].as_str().unwrap(), format!("--previous={run}"));
-            if let Ok(log) = cluster::try_kubectl(&["logs", pod, "-c", container, &previous, "-n", &bench.name], "") {
+            if let Ok(log) =
+                cluster::try_kubectl(&["logs", pod, "-c", container, &previous, "--timestamps", "-n", &bench.name], "")
+            {
                 logs.insert(format!("{pod} {container} {previous}"), log.into());
             }
         }
@@ -156,7 +166,8 @@ fn why_and_problems_name_the_cause_of_each_incident() {
     let failed: Vec<&str> = std::thread::scope(|scope| {
         let work =
             || Vec::from_iter(std::iter::from_fn(next).filter(|it| std::panic::catch_unwind(|| it.run()).is_err()));
-        let workers = Vec::from_iter((0..AT_ONCE).map(|_| scope.spawn(work)));
+        let at_once = if is_recording() { AT_ONCE_WHEN_RECORDING } else { AT_ONCE };
+        let workers = Vec::from_iter((0..at_once).map(|_| scope.spawn(work)));
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).map(|incident| &*incident.name).collect()
     });
     assert_eq!(failed, [""; 0]);

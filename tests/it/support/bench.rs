@@ -70,6 +70,13 @@ impl Bench {
         fs::rename(draft, path).unwrap();
     }
 
+    /// `path` is inside the user's config folder.
+    pub fn configure(&self, path: &str, text: &str) {
+        let path = self.root.path().join(".config/wavedeck").join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
     pub fn source(&self, objects: &[Value]) {
         self.file("app.yaml", objects::documents(objects));
     }
