@@ -20,12 +20,15 @@ fn inventory(recording: &Value) -> Inventory {
     for object in recording.list("/objects").iter().cloned().map(Object::new) {
         for container in container::of(&object) {
             let log = |is_previous: bool| {
-                recording["logs"][format!("{} {} --previous={is_previous}", object.id().name, container.name)].as_str()
+                let log =
+                    &recording["logs"][format!("{} {} --previous={is_previous}", object.id().name, container.name)];
+                log.as_str().filter(|log| !log.starts_with("unable to retrieve"))
             };
             // The logs were recorded after the pod, so the container may have started again by then.
             let ended_at = container.latest_exit().and_then(|exit| exit.finished_at).map(|at| at.as_second());
             let began_in_time = |log: &&str| split_time(log).0.is_some_and(|at| Some(at.as_second()) <= ended_at);
-            let ended = log(false).filter(|log| !container.is_running() && began_in_time(log)).or(log(true));
+            let ended =
+                log(false).filter(|log| !container.is_running() && began_in_time(log)).or(log(true)).or(log(false));
             let runs = [
                 (LogKey::of_running(&object, &container), log(false)),
                 (LogKey::of_latest_exit(&object, &container), ended),
