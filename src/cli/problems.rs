@@ -5,6 +5,7 @@ use serde_json::json;
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::{output, setup};
+use crate::cluster::Lookup;
 use crate::diagnose::problems::Problem;
 use crate::model::{Diagnostic, ObjectId, kinds, text};
 
@@ -12,6 +13,12 @@ pub async fn run(global: &Global) -> Result<Exit, Failure> {
     let (mut connected, focus) = (setup::open_without_source(global, setup::settings(global)).await?, global.focus());
     let found = connected.workspace.find_problems([connected.home.clone()].into(), focus.is_none()).await;
     let (report, now) = (found.map_err(|problem| Exit::Failed.because(problem))?, connected.workspace.time());
+    if let Some(name) =
+        focus.filter(|name| matches!(report.inventory.lookup(&ObjectId::of_namespace(name)), Lookup::Absent))
+    {
+        let problem = Diagnostic::new(format!("there is no namespace {name}"));
+        return Err(Exit::Failed.because(problem.fix("correct -n, or leave it out to cover every namespace")));
+    }
     let problems: Vec<&Problem> = report.findings.problems.iter().filter(|problem| problem.is_within(focus)).collect();
     let (unseen, place) =
         (report.unseen_in(focus), focus.map(|namespace| format!(" in {namespace}")).unwrap_or_default());

@@ -8,10 +8,13 @@ use tokio::time::timeout;
 
 use super::{ApiErrorKind, ApiResult, ClusterHandle, LogRequest};
 use crate::model::container::Container;
+use crate::model::log_lines::is_a_stack_frame;
 use crate::model::{Object, ObjectId, Uid, kinds, text};
 
 /// Enough to reach past a long stack trace.
 const LINES: usize = 400;
+/// For a dump of every thread, whose reason stands at its very start.
+const LINES_OF_A_DUMP: usize = 20_000;
 const MOST_BYTES: usize = 4 << 20;
 const LONGEST_LINE: usize = 2000;
 /// A kubelet that is down must not hold up the answer.
@@ -82,14 +85,25 @@ async fn read_run(api: &ClusterHandle, key: &LogKey) -> ApiResult<Vec<String>> {
 
 /// Also gives the time of the first line.
 async fn request(api: &ClusterHandle, key: &LogKey, is_previous: bool) -> ApiResult<(Option<Timestamp>, Vec<String>)> {
-    let request = LogRequest {
-        pod: key.pod.clone(),
-        container: key.container.clone(),
-        lines: LINES,
-        is_previous,
-        follows: false,
-    };
-    let download = async {
+    let is_a_message = |line: &String| !line.is_empty() && !is_a_stack_frame(line);
+    let (began, lines) = download(api, key, is_previous, LINES).await?;
+    if lines.len() < LINES || lines.iter().filter(|line| is_a_message(line)).count() > LINES / 10 {
+        return Ok((began, lines));
+    }
+    let (began, mut lines) = download(api, key, is_previous, LINES_OF_A_DUMP).await?;
+    lines.retain(is_a_message);
+    Ok((began, lines.split_off(lines.len().saturating_sub(LINES))))
+}
+
+async fn download(
+    api: &ClusterHandle,
+    key: &LogKey,
+    is_previous: bool,
+    lines: usize,
+) -> ApiResult<(Option<Timestamp>, Vec<String>)> {
+    let request =
+        LogRequest { pod: key.pod.clone(), container: key.container.clone(), lines, is_previous, follows: false };
+    let transfer = async {
         let (mut chunks, mut bytes) = (api.cluster().logs(&request).await?, Vec::new());
         while let Some(chunk) = chunks.next().await.transpose()? {
             bytes.extend(chunk);
@@ -99,7 +113,7 @@ async fn request(api: &ClusterHandle, key: &LogKey, is_previous: bool) -> ApiRes
         }
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     };
-    let log = api.limited(&kinds::POD, download).await?;
+    let log = api.limited(&kinds::POD, transfer).await?;
     if log.starts_with(DISCARDED) {
         return Err(ApiErrorKind::NotFound.error("the node no longer has it"));
     }

@@ -2,12 +2,15 @@
 
 use serde_json::Value;
 
+use crate::model::log_lines::{KeyBlock, is_a_stack_frame};
 use crate::model::{masking, text};
 
 const LONGEST_LINE: usize = 240;
 /// Of the lines that tell of a failure, and of the last lines.
 const MOST_TELLING: usize = 3;
 const MOST_LAST: usize = 2;
+/// The program went on after an error that is further back, so a later one tells more.
+const LATE_LINES: usize = 40;
 
 const FATAL: [&str; 9] =
     ["fatal", "panic", "panicked", "emerg", "critical", "segmentation", "uncaught", "unhandled", "oom"];
@@ -45,8 +48,8 @@ const FAREWELLS: [&str; 8] = [
     "exiting",
     "shutting down",
     "traceback (most recent",
-    "npm err",
-    "npm error",
+    "exited with code",
+    "failed to boot",
     "shutdown",
 ];
 
@@ -64,20 +67,17 @@ enum Weight {
     Plain,
     Trouble,
     Error,
+    /// What was thrown, as against what a supervisor then logs.
+    Exception,
     Fatal,
 }
 
 pub fn of(log: &[String]) -> Excerpt {
-    let mut is_in_key = false;
-    let is_worth_reading = |line: &&String| {
-        is_in_key |= line.contains("-----BEGIN");
-        let was_in_key = is_in_key;
-        is_in_key &= !line.contains("-----END");
-        !was_in_key && line.contains(char::is_alphanumeric) && !is_a_stack_frame(line)
-    };
-    let lines: Vec<String> = log.iter().filter(is_worth_reading).map(|line| plain(line)).collect();
+    let lines = messages(log);
     let mut ranked: Vec<(Weight, usize)> = lines.iter().map(|line| weight(line)).zip(0..).collect();
-    ranked.retain(|(weight, _)| *weight > Weight::Plain);
+    let is_late = |index: usize| index + LATE_LINES >= lines.len();
+    let ends_in_errors = ranked.iter().any(|(weight, index)| *weight >= Weight::Error && is_late(*index));
+    ranked.retain(|(weight, index)| *weight > Weight::Plain && (is_late(*index) || !ends_in_errors));
     ranked.sort_by(|a, b| b.cmp(a));
 
     let mut chosen: Vec<usize> = Vec::new();
@@ -107,19 +107,28 @@ pub fn is_retrying(log: &[String]) -> bool {
     repeats >= 3 && log.iter().rev().take(2).any(complains)
 }
 
+pub fn is_an_error(line: &str) -> bool {
+    weight(&plain(line)) >= Weight::Error
+}
+
 /// Times and counters aside.
 fn is_a_repeat(one: &str, other: &str) -> bool {
     let is_kept = |c: &char| !c.is_ascii_digit();
     one.chars().filter(is_kept).eq(other.chars().filter(is_kept))
 }
 
-fn is_a_stack_frame(line: &str) -> bool {
-    let bare = line.trim_start();
-    let is_indented = bare.len() < line.len();
-    (is_indented && ["at ", "File \"", "from ", "... ", "/"].iter().any(|start| bare.starts_with(start)))
-        || ["goroutine ", "created by "].iter().any(|start| bare.starts_with(start))
-        || (bare.ends_with(')')
-            && bare.split_once('(').is_some_and(|(name, _)| name.contains('.') && !name.contains(' ')))
+/// Without stack frames, private keys, and the help that a program prints for a wrong flag.
+fn messages(log: &[String]) -> Vec<String> {
+    let (mut key_block, mut is_in_usage) = (KeyBlock::default(), false);
+    let is_a_message = |line: &&String| {
+        let is_listed = line.starts_with(char::is_whitespace) || line.is_empty() || line.ends_with(':');
+        is_in_usage = line.to_lowercase().starts_with("usage") || (is_in_usage && is_listed);
+        let is_in_key = key_block.takes(line) || line.starts_with("-----BEGIN");
+        !is_in_key && !is_in_usage && line.contains(char::is_alphanumeric) && !is_a_stack_frame(line)
+    };
+    let messages: Vec<String> = log.iter().filter(is_a_message).map(|line| plain(line)).collect();
+    let usage = || log.iter().find(|line| line.to_lowercase().starts_with("usage")).map(|line| plain(line));
+    if messages.is_empty() { usage().into_iter().collect() } else { messages }
 }
 
 /// Of a line in JSON, the level, the message and the error.
@@ -142,17 +151,25 @@ fn weight(line: &str) -> Weight {
     let is_mild =
         words.iter().take(8).any(|word| ["info", "debug", "trace", "warn", "warning", "notice"].contains(word));
     let is_farewell = FAREWELLS.iter().any(|words| lower.contains(words)) && lower.len() < 60;
+    let is_thrown = line.split_once(": ").is_some_and(|(name, _)| {
+        !name.contains(' ') && (name.ends_with("Error") || name.ends_with("Exception")) && !is_farewell
+    });
     // klog begins a line with the first letter of its level, and the date.
     let has_klog_level = |level: char| {
         line.strip_prefix(level).and_then(|rest| rest.get(..4)).is_some_and(|date| date.parse::<u16>().is_ok())
     };
     let names_an_exception = words.iter().any(|word| word.ends_with("error") || word.ends_with("exception"));
-    if (is_mild || is_farewell) && !(has(&FATAL) || has(&ERROR) || has(&TROUBLE[..10])) {
+    if lower.starts_with("npm err") {
+        // npm marks all that it prints as an error.
+        if has(&TROUBLE[2..10]) { Weight::Trouble } else { Weight::Plain }
+    } else if (is_mild || is_farewell) && !(has(&FATAL) || has(&ERROR) || has(&TROUBLE[..10])) {
         Weight::Plain
     } else if is_mild || is_farewell {
         Weight::Trouble
     } else if has(&FATAL) || has_klog_level('F') || lower.starts_with("caused by") {
         Weight::Fatal
+    } else if is_thrown {
+        Weight::Exception
     } else if has(&ERROR) || has_klog_level('E') || names_an_exception {
         Weight::Error
     } else if has(&TROUBLE) {
@@ -175,6 +192,7 @@ mod tests {
         let frames = "\tat com.shop.Main.run(Main.java:7)\n".repeat(300);
         let java =
             format!("ERROR run failed\nBeanException: no bean\n{frames}Caused by: UnknownHostException: db\n{frames}");
+        let survived = format!("ValueError: bad input\n{}ERROR disk is full", "served\n".repeat(50));
         for (log, decisive) in [
             (&*java, "Caused by: UnknownHostException: db"),
             (
@@ -190,6 +208,19 @@ mod tests {
                 "error: no config: open /c: denied",
             ),
             ("ERROR disk is full\nINFO no error in cache\nINFO closing\nerror: exit status 1", "ERROR disk is full"),
+            (
+                "KeyError: 'DB'\n[1] [ERROR] Worker (pid:7) was sent SIGTERM\n[1] [ERROR] Reason: no worker",
+                "KeyError: 'DB'",
+            ),
+            (
+                "Error: Cannot find module 'x'\nnpm ERR! This is probably not a problem with npm. There is likely more above.",
+                "Error: Cannot find module 'x'",
+            ),
+            (
+                "flag provided but not defined: -x\nUsage of /m:\n  -v\n    \tlog to standard error",
+                "flag provided but not defined: -x",
+            ),
+            (&*survived, "ERROR disk is full"),
             ("starting\nsh: migrate: not found", "sh: migrate: not found"),
             ("F0102 03:04:05 main.go:9] bad flag", "F0102 03:04:05 main.go:9] bad flag"),
         ] {

@@ -243,3 +243,42 @@ fn events_are_those_of_an_object_and_what_it_owns_newest_first() {
     assert_eq!(found, [("BackOff", true), ("Failed", true), ("Scaled", false)]);
     assert_eq!(events::scope(Object::new(namespace("shop")).id()).namespace, "default");
 }
+
+#[test]
+fn a_cordon_is_the_cause_of_the_pods_that_it_keeps_out() {
+    let taint = json!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"});
+    let node = object("v1", "Node", "one").with("/spec", json!({"unschedulable": true, "taints": [taint]}));
+    let pod = with_condition(
+        pending_pod(),
+        "PodScheduled",
+        "False",
+        "0/1 nodes are available: 1 node(s) were unschedulable.",
+    );
+    let cause = assert_cause(&[pod, node], "unschedulable", &["pod"]);
+    assert!(
+        cause.summary.ends_with("the Node one is cordoned") && cause.fixes[0].ends_with("uncordon one"),
+        "{cause:?}"
+    );
+}
+
+#[test]
+fn a_job_s_failed_try_counts_only_until_a_later_one_has_outlived_it() {
+    let job = job("task", "app").with("/spec/backoffLimit", 6).with("/status", json!({"active": 1, "failed": 1}));
+    let attempt = |name: &str, created: &str, phase: &str, state: Value| {
+        pod(name, "app")
+            .with("/metadata/creationTimestamp", created)
+            .with(
+                "/metadata/ownerReferences",
+                json!([{"apiVersion": "batch/v1", "kind": "Job", "name": "task", "uid": "task"}]),
+            )
+            .with("/spec/restartPolicy", "Never")
+            .with("/status", json!({"phase": phase, "containerStatuses": [{"name": "main", "state": state}]}))
+    };
+    let exit = json!({"exitCode": 1, "startedAt": "2026-01-01T00:00:00Z", "finishedAt": "2026-01-01T00:01:00Z"});
+    let failed = attempt("first", "2026-01-01T00:00:00Z", "Failed", json!({"terminated": exit}));
+    let running = |since: &str| attempt("second", since, "Running", json!({"running": {"startedAt": since}}));
+    let early =
+        assert_cause(&[job.clone(), failed.clone(), running("2026-01-01T00:09:30Z")], "pod-failed", &["task", "first"]);
+    assert_eq!(early.recovery, Recovery::Possible);
+    assert_cause(&[job, failed, running("2026-01-01T00:05:00Z")], "running", &["task", "second"]);
+}

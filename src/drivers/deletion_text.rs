@@ -68,6 +68,9 @@ pub fn object_deletion(impacts: &[DeletionImpact], kept: &[DeletionImpact]) -> S
         .collect();
     for impact in impacts {
         body.push(styled(format!("− {}", impact.target().id()), Tone::Bad));
+        if impacts.len() == 1 && impact.target().id().kind == kinds::POD {
+            body.push(styled("    Its logs, and the files that it keeps outside a PVC, are lost.", Tone::Busy));
+        }
         let is_empty = impact.target().id().kind == kinds::NAMESPACE
             && impact.keep_reason.is_none()
             && impact.cascade.iter().all(|object| matches!(&*object.id.name, "default" | "kube-root-ca.crt"));

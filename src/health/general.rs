@@ -11,7 +11,8 @@ use crate::model::{JsonExt, text};
 const STATE_FIELDS: [&str; 8] =
     ["phase", "state", "status", "health", "healthstatus", "result", "currentstate", "stage"];
 
-const FAILED_WORDS: [&str; 21] = [
+const FAILED_WORDS: [&str; 22] = [
+    "crash",
     "failed",
     "failure",
     "failing",

@@ -177,7 +177,7 @@ impl<'a> Container<'a> {
         if (exit.code == 0 && !self.must_keep_running) || (ran_for > STABLE_RUN && self.restarts < MANY_RESTARTS) {
             return None;
         }
-        since?.checked_add((ran_for + ran_for / 2 + Duration::from_secs(10)).min(6 * STABLE_RUN)).ok()
+        since?.checked_add(time_to_recover(ran_for)).ok()
     }
 
     /// `init container migrate`.
@@ -189,4 +189,9 @@ impl<'a> Container<'a> {
         };
         format!("{noun} {}", self.name)
     }
+}
+
+/// How long a new run must last to have clearly outlived one that failed after this long.
+pub fn time_to_recover(failed_after: Duration) -> Duration {
+    (failed_after + failed_after / 2 + Duration::from_secs(10)).min(6 * STABLE_RUN)
 }

@@ -12,7 +12,11 @@ use super::{JsonExt, Object, container};
 const SECRET_NAME: &str = r"(?:pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|(?:api|access|account|private|secret|signing|encryption|license|master)[-_ ]?key|authorization|cookie|signature)";
 
 /// In each, the group `value` is what is hidden.
-const SHAPES: [&str; 7] = [
+const SHAPES: [&str; 11] = [
+    r"\b(?:mysql|mariadb)[\w-]*\s(?:[^;|]*?\s)?-p(?<value>\S+)",
+    r"\b(?:redis-cli\s(?:[^;|]*?\s)?-a|(?:sshpass|login)\s(?:[^;|]*?\s)?-p)\s+(?<value>\S+)",
+    r"\bcurl\s(?:[^;|]*?\s)?(?:-u|--user)[\s=]*[^\s:]+:(?<value>\S+)",
+    r"(?i)<[\w:-]*(?:password|passwd|secret|token|apikey)>(?<value>[^<]+)</",
     r#"(?i)\b[a-z][a-z0-9+.-]*://[^\s/:@]*:(?<value>[^\s"']+)@"#,
     r"\b[\w.-]+:(?<value>[^\s/]+)@(?:tcp|unix)\(",
     r"\b(?:[Bb]earer|Basic)\s+(?<value>[\w+/.~-]*[0-9A-Z][\w+/.~-]{7,}=*)",
@@ -173,6 +177,10 @@ mod tests {
             "Authorization: Bearer hunter2",
             "sent Bearer abc1hunter2xyz to it",
             "run --db-password hunter2",
+            "+ mysql -uroot -phunter2 shop",
+            "redis-cli -h cache -a hunter2 ping",
+            "curl -s -u admin:hunter2 http://x",
+            "<password>hunter2</password>",
             "jwt eyJhbGciOiJIUzI1NiJ9.hunter2.c2ln",
             "ghp_hunter2abcdefghijklmnop",
             "-----BEGIN RSA PRIVATE KEY----- hunter2",
@@ -197,6 +205,7 @@ mod tests {
             "pulling 127.0.0.1:5000/x@sha256:0f3a9c1d2e4b5a697887766554433221100ffeeddccbbaa99887766554433221",
             "at com/example/AbstractAutowireCapableBeanFactory2/initializeBean",
             "Basic authentication is required",
+            "mysql --port 3306 is not ready",
         ] {
             assert_eq!(credentials(text), text);
         }

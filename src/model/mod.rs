@@ -19,6 +19,7 @@ pub mod jq;
 pub mod json;
 pub mod kinds;
 pub mod lease;
+pub mod log_lines;
 mod manifest_body;
 pub mod masking;
 pub mod object;

@@ -34,22 +34,29 @@ struct Parsed {
     packed: Option<Packed>,
 }
 
-/// The other fields as JSON text, which takes a tenth of the memory. They are parsed when they are first read.
+/// The other fields as compressed JSON, which takes less than a tenth of the memory. They are parsed when they are first read.
 #[derive(Clone, Debug)]
 struct Packed {
-    text: Box<str>,
+    bytes: Box<[u8]>,
     whole: OnceLock<Value>,
 }
 
 impl PartialEq for Packed {
     fn eq(&self, other: &Self) -> bool {
-        self.text == other.text
+        self.bytes == other.bytes
     }
 }
 
 impl Packed {
+    fn of(fields: &Value) -> Self {
+        // A copy of the exact size leaves no gap behind it on the heap, as shrinking the buffer would.
+        let bytes = lz4_flex::block::compress_prepend_size(fields.to_string().as_bytes()).as_slice().into();
+        Self { bytes, whole: OnceLock::new() }
+    }
+
     fn unpack(&self, head: &Value) -> Value {
-        let mut whole: Map<String, Value> = serde_json::from_str(&self.text).unwrap_or_default();
+        let text = lz4_flex::block::decompress_size_prepended(&self.bytes).unwrap_or_default();
+        let mut whole: Map<String, Value> = serde_json::from_slice(&text).unwrap_or_default();
         whole.extend(head.as_object().cloned().unwrap_or_default());
         whole.into()
     }
@@ -107,8 +114,7 @@ impl Object {
             && rest.keys().any(|key| !HEAD.contains(&key.as_str()))
         {
             let head = HEAD.into_iter().filter_map(|key| rest.remove_entry(key)).collect();
-            let text = std::mem::replace(&mut parsed.json, Value::Object(head)).to_string().into();
-            parsed.packed = Some(Packed { text, whole: OnceLock::new() });
+            parsed.packed = Some(Packed::of(&std::mem::replace(&mut parsed.json, Value::Object(head))));
         }
         Self(Arc::new(parsed))
     }

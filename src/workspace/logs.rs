@@ -14,7 +14,9 @@ use super::state::Workspace;
 use crate::cluster::{ApiResult, Backoff, ClusterHandle, LogRequest, log_tail};
 use crate::diagnose::workload_pods;
 use crate::model::container::{self, Container};
+use crate::model::log_lines::KeyBlock;
 use crate::model::masking::SecretValues;
+use crate::model::secret::HIDDEN;
 use crate::model::{Object, ObjectId, Uid, text};
 
 const LINES_KEPT: usize = 2000;
@@ -43,31 +45,36 @@ pub struct Buffer {
     lines: VecDeque<LogLine>,
     unfinished: Vec<u8>,
     secrets: Arc<SecretValues>,
+    key_block: KeyBlock,
     pub dropped: usize,
     pub state: StreamState,
 }
 
 impl Buffer {
     pub fn lines(&self) -> impl Iterator<Item = LogLine> {
-        let unfinished = (!self.unfinished.is_empty()).then(|| self.parse(&self.unfinished));
+        let unfinished = (!self.unfinished.is_empty()).then(|| self.parse(&self.unfinished).0);
         self.lines.iter().cloned().chain(unfinished)
     }
 
-    fn parse(&self, bytes: &[u8]) -> LogLine {
+    /// Also gives where the log stands after this line.
+    fn parse(&self, bytes: &[u8]) -> (LogLine, KeyBlock) {
         let line = String::from_utf8_lossy(bytes);
         let (time, coloured) = log_tail::split_time(line.trim_end());
         // A colour between a name and its value must not keep that value from being found.
         let plain = text::without_colours(coloured);
-        let masked = self.secrets.mask(&plain);
-        LogLine { time, text: if masked == plain { coloured.to_owned() } else { masked } }
+        let mut key_block = self.key_block;
+        let masked = if key_block.takes(&plain) { HIDDEN.to_owned() } else { self.secrets.mask(&plain) };
+        (LogLine { time, text: if masked == plain { coloured.to_owned() } else { masked } }, key_block)
     }
 
     fn take_in(&mut self, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.unfinished.extend(piece.iter().take(LINE_BYTES.saturating_sub(self.unfinished.len())));
             if piece.ends_with(b"\n") {
-                let line = std::mem::take(&mut self.unfinished);
-                self.lines.push_back(self.parse(&line));
+                let bytes = std::mem::take(&mut self.unfinished);
+                let (line, key_block) = self.parse(&bytes);
+                self.lines.push_back(line);
+                self.key_block = key_block;
             }
             if self.lines.len() > LINES_KEPT {
                 self.lines.pop_front();
@@ -276,6 +283,13 @@ mod tests {
         let lines: Vec<String> = buffer.lines().map(|line| line.text).collect();
         assert_eq!((lines.len(), buffer.dropped, &*lines[0]), (LINES_KEPT + 1, 2 * LINES_KEPT, "line 4000"));
         assert_eq!(lines[LINES_KEPT].len(), LINE_BYTES);
+    }
+
+    #[test]
+    fn every_line_of_a_private_key_is_hidden() {
+        let mut buffer = Buffer::default();
+        buffer.take_in(b"-----BEGIN PRIVATE KEY-----\nabc\n-----END PRIVATE KEY-----\nready");
+        assert_eq!(Vec::from_iter(buffer.lines().map(|line| line.text)), [HIDDEN, HIDDEN, HIDDEN, "ready"]);
     }
 
     #[test]

@@ -26,6 +26,7 @@ fn one_root_cause_is_one_entry_whoever_deployed_what_it_breaks() {
     let bench = Bench::new();
     bench.create(&[deployment("fine", "app")]);
     bench.run("problems").exits(0);
+    bench.run("problems -n @-typo").exits(1).says(&["there is no namespace"]);
     bench.create(&[needing_secret("api"), needing_secret("worker"), unpullable(&bench)]);
     let message = "secret \"db\" not found";
     let status = json!({"name": "main", "image": "manual", "imageID": "", "ready": false, "restartCount": 0,
@@ -120,4 +121,12 @@ fn an_app_whose_first_sync_failed_stays_failed_on_screen_through_a_cancelled_dia
     let mut ui = bench.terminal("@");
     ui.shows("failed").press("r").shows("Cancel").press("\x1b").hides("Cancel").shows("failed");
     assert_eq!(problems(&bench, 1)[0]["apps"], json!([bench.name]));
+}
+
+#[test]
+fn an_object_that_the_server_refused_in_its_step_is_the_cause_of_the_failed_sync() {
+    let bench = Bench::without_namespace();
+    bench.source(&[object("v1", "Service", "web").with("/spec/ports", json!([{"port": 99999}]))]);
+    bench.run("sync @ --yes --sync-option CreateNamespace=true").exits(1);
+    bench.run("why @").says(&["refuses it as invalid: spec.ports[0].port", "Correct the field"]);
 }

@@ -242,3 +242,51 @@
   target: poddisruptionbudget/web
   code: failing-probe
   says: [readiness]
+
+- name: long-stack-dump
+  script: |
+    echo 'fatal error: concurrent map writes'
+    for n in $(seq 150); do printf 'goroutine %s [select]:\nmain.serve()\n\t/app/main.go:9\n' $n; done
+    exit 2
+  code: crash-loop
+  says: [concurrent map writes]
+
+- name: probe-too-slow
+  container: {readinessProbe: {exec: {command: [sleep, "3"]}, periodSeconds: 1}}
+  code: failing-probe
+  says: [timeout of 1s, timeoutSeconds]
+
+- name: probe-without-its-program
+  container: {readinessProbe: {exec: {command: [curl, localhost]}, periodSeconds: 1}}
+  code: failing-probe
+  says: [its image has no curl]
+
+- name: probe-of-an-unknown-port-name
+  container: {ports: [{name: web, containerPort: 80}], readinessProbe: {httpGet: {port: http}, periodSeconds: 1}}
+  code: failing-probe
+  says: [no port is named http]
+
+- name: listens-on-loopback
+  script: httpd -p 127.0.0.1:8080; echo 'Listening on 127.0.0.1:8080'; sleep 999
+  container: {readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}}
+  code: failing-probe
+  says: [127.0.0.1:8080 only, 0.0.0.0]
+
+- name: warming-up
+  script: echo 'warming the cache'; sleep 999
+  container: {readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1, failureThreshold: 1}}
+  code: starting
+  says: [by its log]
+  heals: true
+
+- name: memory-limit-without-unit
+  container: {resources: {limits: {memory: 128m}}}
+  code: bad-config
+  says: [128Mi]
+
+- name: sub-path-typo
+  objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: files}}]
+  container: {volumeMounts: [{name: files, mountPath: /bin/busybox, subPath: typo}]}
+  pod: {volumes: [{name: files, configMap: {name: files}}]}
+  code: cannot-start
+  says: [subPath typo]

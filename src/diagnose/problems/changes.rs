@@ -92,6 +92,7 @@ pub fn before(problem: &Problem, changes: &[Change]) -> Vec<String> {
     let nearest = recent.iter().map(distance).min();
     // The cluster's times are whole seconds, and a record's are not.
     let gap = |change: &Change| text::age(since, Timestamp::from_second(change.at.as_second()).unwrap_or(change.at));
-    let describe = |change: &Change| format!("{}, {} before", change.words, gap(change));
-    recent.iter().rev().filter(|change| Some(distance(change)) == nearest).take(MOST_SHOWN).map(describe).collect()
+    let (place, most) = if nearest == Some(2) { ("none nearby; elsewhere, ", 1) } else { ("", MOST_SHOWN) };
+    let describe = |change: &Change| format!("{place}{}, {} before", change.words, gap(change));
+    recent.iter().rev().filter(|change| Some(distance(change)) == nearest).take(most).map(describe).collect()
 }

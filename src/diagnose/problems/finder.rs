@@ -111,7 +111,8 @@ fn patience(cause: &Cause, is_degraded: bool, is_deleted: bool) -> Option<Durati
         }
         ("unclassified", _) if cause.root.object.as_ref().is_some_and(|id| kinds::is_custom(&id.kind)) => PATIENCE,
         (
-            "finalizer" | "no-operator" | "argocd-not-started" | "argocd-terminating" | "delete-hook",
+            "finalizer" | "no-operator" | "operator-fails" | "argocd-not-started" | "argocd-terminating"
+            | "delete-hook",
             Recovery::Possible,
         ) => SHORT_PATIENCE,
         _ => Duration::ZERO,

@@ -10,6 +10,8 @@ use crate::model::selector::Selector;
 use crate::model::webhook::Webhook;
 use crate::model::{JsonExt, Object, ObjectId, kinds, text};
 
+pub(super) const INVALID: &str = " is invalid: ";
+
 pub(super) fn webhooks(facts: Facts<'_>) -> impl Iterator<Item = Webhook<'_>> {
     let configurations = kinds::WEBHOOKS.into_iter().flat_map(move |kind| facts.objects(&kind, ""));
     configurations.flat_map(|configuration| {
@@ -131,12 +133,12 @@ pub(super) fn refusal<'a>(facts: Facts<'a>, message: &str) -> Option<Finding<'a>
     {
         missing_account(&ObjectId::new(kinds::SERVICE_ACCOUNT, namespace, name))
     } else if let Some(name) = word_after("exceeded quota: ").or(word_after("failed quota: ")) {
-        let fix = if message.contains("must specify") {
-            "Set the requests and limits that the quota asks for"
+        let (recovery, fix) = if message.contains("must specify") {
+            (Recovery::Never, "Set the requests and limits that the quota asks for")
         } else {
-            "Ask for less, or raise the quota"
+            (Recovery::Possible, "Ask for less, or raise the quota")
         };
-        Cause::new("quota", Recovery::Possible, format!("the ResourceQuota {name} refuses it")).fix(fix)
+        Cause::new("quota", recovery, format!("the ResourceQuota {name} refuses it")).fix(fix)
     } else if let Some(name) = word_after("no PriorityClass with name ") {
         missing_class("PriorityClass", name, "priorityClassName")
     } else if let Some(name) = quoted_after(message, "RuntimeClass").filter(|_| message.contains("not found")) {
@@ -157,10 +159,17 @@ pub(super) fn refusal<'a>(facts: Facts<'a>, message: &str) -> Option<Finding<'a>
         )
     } else if message.contains(" usage per ") || message.contains("ratio per ") {
         refused("a LimitRange of its namespace refuses it".into(), "Bring its requests and limits within that range")
-    } else if message.contains(" is invalid: ") {
+    } else if let Some((_, reason)) = message.split_once(INVALID) {
+        let fix = if reason.contains("immutable") {
+            "That field cannot change: revert it, or give the object a new name. Deleting the old one loses what it holds"
+        } else if reason.contains("resources.") {
+            "Correct the field that the message names. A LimitRange may have set it"
+        } else {
+            "Correct the field that the message names"
+        };
         refused(
-            "the server refuses it as invalid".into(),
-            "Correct the field that the message names. A LimitRange may have set it",
+            format!("the server refuses it as invalid: {}", text::clipped(reason.trim_start_matches('['), 160)),
+            fix,
         )
     } else if message.contains("being terminated") {
         refused("its namespace is being deleted".into(), "Wait until the namespace is gone, and create it again")

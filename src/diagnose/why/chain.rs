@@ -44,6 +44,7 @@ const CHECKS: &[Check] = &[
     pod_setup::missing_config,
     pod_setup::unpullable_image,
     pod_setup::uncreatable_container,
+    pod_setup::tiny_memory_limit,
     crashes::failing_container,
     storage::claims_of_pod,
     scheduling::unscheduled,
@@ -151,6 +152,8 @@ impl<'a> Walk<'a> {
         if explanation.cause.as_ref().is_some_and(Cause::is_a_fault)
             && !object.is_terminating()
             && explanation.chain.len() < 2
+// The exit code of a pod that was stopped is no second cause.
+&& (object.id().kind != kinds::POD || nodes::removal(self.facts, object).is_none())
         {
             let others =
                 INDEPENDENT_CHECKS.iter().filter_map(run).flat_map(|other| other.cause.into_iter().chain(other.also));
@@ -166,6 +169,9 @@ impl<'a> Walk<'a> {
                 if health.status == Status::Healthy && cause.is_a_fault() && kinds::is_workload(&object.id().kind) =>
             {
                 format!("{} just now", health.sentence())
+            }
+            Some(cause) if health.status == Status::Healthy && cause.is_a_fault() && health.message.is_empty() => {
+                "affected".to_owned()
             }
             _ => health.sentence(),
         };

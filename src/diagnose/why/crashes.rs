@@ -4,11 +4,12 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::cause::{Cause, Recovery};
 use super::check::{Finding, container_logs, kubectl, quote_log, roots};
-use super::{networking, pod_setup, starting};
+use super::{networking, pod_setup, probe_advice, starting};
 use crate::cluster::log_tail::LogKey;
 use crate::diagnose::events::Notice;
 use crate::diagnose::facts::Facts;
 use crate::diagnose::log_excerpt::{self, Excerpt};
+use crate::health::{self, Status};
 use crate::model::container::{self, Container, Exit, State};
 use crate::model::{JsonExt, Object, kinds, text};
 
@@ -65,7 +66,8 @@ impl<'a> Failure<'a> {
         }
         let (excerpt, log) = quote_log(self.facts, self.pod, LogKey::of_latest_exit(self.pod, &self.container));
         let message = self.exit.map(|exit| self.termination_message(exit)).unwrap_or_default();
-        let known = self.out_of_memory().or_else(|| self.failed_hook()).or_else(|| self.killed_by_probe());
+        let known =
+            self.out_of_memory().or_else(|| self.failed_hook()).or_else(|| self.killed_by_probe(&excerpt.lines));
         let line =
             message.decisive.as_ref().or(message.lines.last()).or(excerpt.decisive.as_ref()).or(excerpt.lines.last());
         let dependency = line
@@ -85,8 +87,20 @@ impl<'a> Failure<'a> {
         let is_alone = container::of(self.pod).len() == 1;
         let place = if is_alone { String::new() } else { format!(" (in its {})", self.container.label()) };
         let detail = detail.map(|detail| format!(": {}", text::clipped(detail, 160))).unwrap_or_default();
-        let recovery = if self.is_restarted { recovery } else { Recovery::Never };
+        let recovery = if self.is_restarted || self.is_tried_again() { recovery } else { Recovery::Never };
         Cause::of(self.pod, code, recovery, format!("{predicate}{detail}{place}"))
+    }
+
+    /// Its Job will make another pod.
+    fn is_tried_again(&self) -> bool {
+        let owner = self.facts.owner(self.pod).filter(|owner| owner.id().kind == kinds::JOB);
+        owner.and_then(|job| self.facts.get(job.id())).is_some_and(|job| {
+            let has_failed =
+                |pod: &&Object| pod.json().text("/status/phase") == "Failed" || pod.uid() == self.pod.uid();
+            let failures = self.facts.pods_of(job).into_iter().filter(has_failed).count();
+            health::of(job).status != Status::Degraded
+                && job.json()["spec"]["backoffLimit"].as_u64().is_some_and(|limit| failures as u64 <= limit)
+        })
     }
 
     fn read_log(&self) -> String {
@@ -153,6 +167,18 @@ impl<'a> Failure<'a> {
             .into_iter()
             .find_map(|layer| message.split_once(layer))
             .map_or(&*message, |(_, reason)| reason.trim_end_matches(": unknown"));
+        let mount = self.container.spec.list("/volumeMounts").iter().find(|mount| {
+            mount["subPath"].is_string() && message.contains(&format!("\"{}\"", mount.text("/mountPath")))
+        });
+        if let Some(mount) = mount.filter(|_| message.contains("not a directory")) {
+            let (part, volume, path) = (mount.text("/subPath"), mount.text("/name"), mount.text("/mountPath"));
+            let reason = format!("the subPath {part} of its volume {volume} is no file, so it cannot replace {path}");
+            return Some(
+                self.about("cannot-start", Recovery::Never, "cannot start its process", Some(&reason))
+                    .evidence([pod_setup::keep_both_ends(&message)])
+                    .fix("Correct the subPath; one that the volume lacks is made as an empty folder"),
+            );
+        }
         let fix = if message.contains("exec") && !message.contains("mount") {
             "Correct the container's command, or use an image that has that program and may run it"
         } else if message.contains("memory") {
@@ -210,7 +236,7 @@ impl<'a> Failure<'a> {
         )
     }
 
-    fn killed_by_probe(&self) -> Option<Cause> {
+    fn killed_by_probe(&self, log: &[String]) -> Option<Cause> {
         let was_stopped = self.exit.is_none_or(|exit| STOPPED.contains(&exit.code));
         let (probe, is_certain) = ["liveness", "startup"].into_iter().find_map(|probe| {
             let is_kill = |event: &Notice<'_>| {
@@ -224,19 +250,20 @@ impl<'a> Failure<'a> {
         })?;
         let (spec, said) =
             (&self.container.spec[format!("{probe}Probe")], starting::probe_failures(&self.events, probe));
+        let advice = probe_advice::of(&self.container, spec, &said, log);
         let time = if probe == "startup" { "raise its failureThreshold" } else { "add a startupProbe" };
         let cause = self.about(
             "failing-probe",
             Recovery::Possible,
             &format!("is restarted again and again by its failing {probe} probe"),
-            None,
+            advice.reason.as_deref(),
         );
         Some(
             cause
                 .guessed(!is_certain)
                 .evidence(said.iter().map(|line| self.facts.mask(self.pod, line)))
                 .evidence(starting::probe_facts(&self.container, spec))
-                .fix(format!("Check the probe's port and path. If the program only starts slowly, {time}"))
+                .fix(format!("{}. If the program only starts slowly, {time}", advice.fix))
                 .fix(self.read_log()),
         )
     }
@@ -253,7 +280,7 @@ impl<'a> Failure<'a> {
         let detail = line.or(exit_code.as_ref()).map(String::as_str);
         if !self.is_restarted {
             let code = if self.pod.hook().is_some() && !self.pod.has_owner() { "failed-hook" } else { "pod-failed" };
-            return self.about(code, Recovery::Never, "has failed", detail).fix(self.read_log());
+            return self.about(code, Recovery::Possible, "has failed", detail).fix(self.read_log());
         }
         let fix = match code {
             Some(126 | 127) => "Correct the command, or use an image that has that program and may run it",

@@ -3,11 +3,13 @@
 use serde_json::Value;
 
 use super::cause::{Cause, Recovery};
-use super::check::{Finding, below};
+use super::check::{Finding, below, kubectl_logs};
 use super::{pod_setup, unclassified, workloads};
+use crate::cluster::log_tail::LogKey;
 use crate::diagnose::facts::Facts;
+use crate::diagnose::log_excerpt;
 use crate::health::{self, Status};
-use crate::model::{GroupKind, JsonExt, Object, ObjectId, kinds};
+use crate::model::{GroupKind, JsonExt, Object, ObjectId, container, kinds, text};
 
 /// So many names hold these words that they point at no controller.
 const COMMON_WORDS: [&str; 24] = [
@@ -114,7 +116,7 @@ pub(super) fn operator<'a>(facts: Facts<'a>, object: &'a Object) -> Option<Findi
         .found();
     };
     if !is_down(facts, operator) {
-        return None;
+        return failing_operator(facts, object, operator);
     }
     let state = workloads::absence(operator);
     Cause::of(
@@ -128,6 +130,48 @@ pub(super) fn operator<'a>(facts: Facts<'a>, object: &'a Object) -> Option<Findi
     .evidence(unclassified::failing_condition(object))
     .fix(format!("Restore {}", operator.id()))
     .through(Some(operator))
+}
+
+/// It runs, but its log ends in errors about this object or its kind. A failure that the object itself reports says more.
+fn failing_operator<'a>(facts: Facts<'a>, object: &'a Object, operator: &'a Object) -> Option<Finding<'a>> {
+    const LAST_LINES: usize = 50;
+    if health::of(object).status == Status::Degraded {
+        return None;
+    }
+    let (id, info) = (object.id(), facts.view.inventory.catalog.get(&object.id().kind)?);
+    let refusal = format!("{}.{} is forbidden", info.plural, id.kind.group);
+    let names = [format!("\"{}\"", id.name), format!("={} ", id.name), format!("{}/{}", id.namespace, id.name)];
+    let is_about_it = |line: &&String| {
+        let is_named =
+            line.to_lowercase().contains(&id.kind.kind.to_lowercase()) && names.iter().any(|name| line.contains(name));
+        line.contains(&refusal) || (is_named && log_excerpt::is_an_error(line) && !line.contains("has been modified"))
+    };
+    let pods = facts.pods_of(operator);
+    let runs = pods.iter().take(3).flat_map(|pod| container::of(pod).into_iter().map(move |it| (*pod, it)));
+    let logs = runs
+        .filter(|(_, it)| it.is_running())
+        .filter_map(|(pod, it)| facts.log(pod, LogKey::of_running(pod, &it))?.ok());
+    let last_errors = |log: Vec<String>| {
+        Vec::from_iter(log[log.len().saturating_sub(LAST_LINES)..].iter().filter(is_about_it).cloned())
+    };
+    // One error may have passed with the next try.
+    let errors = logs.map(last_errors).find(|errors| errors.len() > 1)?;
+    let excerpt = log_excerpt::of(&errors);
+    let said = text::clipped(excerpt.decisive.as_ref().or(excerpt.lines.last())?, 200);
+    let predicate = format!("is not being reconciled: its operator seems to be {}, which logs: {said}", operator.id());
+    let cause = Cause::of(object, "operator-fails", Recovery::Possible, predicate)
+        .guessed(true)
+        .evidence(excerpt.lines.iter().map(|line| format!("log: {line}")))
+        .evidence(unclassified::failing_condition(object));
+    let read_log = format!("Read its whole log: {}", kubectl_logs(operator.id()));
+    if errors.iter().all(|line| !line.contains(" is forbidden")) {
+        return cause.fix("Fix what the operator reports").fix(read_log).found();
+    }
+    cause
+        .shared(format!("The operator {} lacks a permission", operator.id()))
+        .fix("Give the operator's ServiceAccount the permission that the message names")
+        .fix(read_log)
+        .found()
 }
 
 pub(super) fn children<'a>(facts: Facts<'a>, object: &'a Object) -> Option<Finding<'a>> {

@@ -11,6 +11,7 @@ mod networking;
 mod nodes;
 pub mod operation;
 mod pod_setup;
+mod probe_advice;
 mod scaling;
 mod scheduling;
 mod starting;

@@ -197,7 +197,7 @@ fn no_address(facts: Facts<'_>, object: &Object, controller: &str, class: &str) 
     Some(
         cause
             .evidence((!class.is_empty()).then(|| format!("its class is {class}")))
-            .fix(format!("Check that the cluster has a {controller} for its class, and read that controller's log"))
+            .fix(format!("Check that some {controller} serves its class, and read that controller's log"))
             .fix("If none is meant to serve it, annotate it argocd.argoproj.io/ignore-healthcheck: \"true\""),
     )
 }

@@ -56,9 +56,7 @@ pub(super) fn node<'a>(facts: Facts<'a>, node: &'a Object) -> Option<Finding<'a>
         Cause::new(code, Recovery::Possible, &words).shared(words).since(since).evidence([explain(condition)])
     };
     if let Some(silent) = condition(node, "Ready", "Unknown") {
-        let heard = Some(silent.text("/lastHeartbeatTime")).filter(|time| !time.is_empty());
         return about("node-not-ready", "is NotReady", silent)
-            .evidence(heard.map(|time| format!("its kubelet last posted its status at {time}")))
             .fix("Check the machine, its network and its kubelet")
             .fix(format!(
                 "Only if the machine is off for good, delete the Node so that its pods are replaced: {}. What they kept on its disks is lost",
@@ -94,6 +92,8 @@ fn cordoned<'a>(facts: Facts<'a>, node: &'a Object) -> Option<Finding<'a>> {
     let drain = budget.map(|budget| format!(", and {} keeps it from being drained", budget.id())).unwrap_or_default();
     Cause::new("node-cordoned", Recovery::Never, format!("Node {name} is cordoned{drain}"))
         .shared(format!("Node {name} is cordoned"))
+        // Nothing says whether a drain is under way.
+        .guessed(budget.is_some())
         .fix("Ask whoever cordoned it")
         .fix(format!("Let it take pods again: kubectl uncordon {}", shell_word(name)))
         .through(budget)

@@ -57,7 +57,9 @@ pub fn of_app(view: ClusterView<'_>, situation: &Situation<'_>, now: Timestamp) 
     });
     let of_objects = explain_all(view, unwell.into_iter().map(|(_, object)| *object), now);
 
-    let recorded = operation.map(|operation| &*operation.message).filter(|message| admission::is_a_refusal(message));
+    let recorded = operation
+        .map(|operation| &*operation.message)
+        .filter(|message| admission::is_a_refusal(message) || message.contains(admission::INVALID));
 
     let mut explanation = match (refusal.or(recorded), of_objects) {
         (Some(message), others) => {
@@ -101,10 +103,21 @@ fn without_a_blocking_object(situation: &Situation<'_>, operation: &OperationRec
     let has_a_failed_hook = operation.hooks.values().any(|hook| hook.result == Some(Verdict::Failed));
     match operation.outcome {
         Some(Outcome::Failed) if has_a_failed_hook => {
-            Cause::new("failed-hook", Recovery::Never, format!("a hook has failed: {}", operation.message))
-                .evidence(operation.cause.iter().flat_map(RecordedCause::lines).map(|line| line.trim().to_owned()))
+            let recorded = operation.cause.as_ref().filter(|cause| cause.code == "failed-hook");
+            let summary =
+                recorded.map_or(format!("a hook has failed: {}", operation.message), |cause| cause.summary.clone());
+            let lines = operation.cause.iter().flat_map(RecordedCause::lines).skip(recorded.iter().count());
+            Cause::new("failed-hook", Recovery::Never, summary)
+                .evidence(lines.map(|line| line.trim().to_owned()))
                 .fix("Fix it, and sync again")
         }
+        Some(Outcome::Failed) if operation.cause.is_none() => Cause::new(
+            "ended",
+            Recovery::Never,
+            format!("the {noun} has failed: {}", text::clipped(&operation.message, 200)),
+        )
+        .evidence([&*operation.message])
+        .fix(format!("Correct what that message names, and run the {noun} again")),
         Some(outcome) => Cause::new(
             "ended",
             Recovery::Never,

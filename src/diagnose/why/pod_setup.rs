@@ -88,6 +88,8 @@ pub(super) fn unpullable_image<'a>(facts: Facts<'a>, pod: &'a Object) -> Option<
         // The words of the error must not be looked for in the image's own name.
         let error = [said.join(" ").replace(image.split(':').next().unwrap_or(image), ""), reason.to_owned()];
         let mut cause = Cause::of(pod, "unpullable-image", Recovery::Never, format!("cannot pull {image} ({reason})"));
+        let registry = image.split_once('/').map(|(host, _)| host).filter(|host| host.contains(['.', ':']));
+        let mut shared = format!("The image {image} cannot be pulled");
         let (why, fix) = if reason == "InvalidImageName" {
             ("its name is invalid", "Correct the image's name; a variable in it may not have been replaced")
         } else if reason == "ErrImageNeverPull" {
@@ -107,6 +109,7 @@ pub(super) fn unpullable_image<'a>(facts: Facts<'a>, pod: &'a Object) -> Option<
             )
         } else if says(&error, &["timeout", "connection re", "no such host", "unreachable", "unavailable", "dial "]) {
             cause.recovery = Recovery::Possible;
+            shared = format!("The registry {} cannot be reached", registry.unwrap_or("docker.io"));
             (
                 "the registry cannot be reached",
                 "Check the registry's address, that it is up, and that the Node can reach it",
@@ -118,15 +121,38 @@ pub(super) fn unpullable_image<'a>(facts: Facts<'a>, pod: &'a Object) -> Option<
         };
         let pull_secrets = pod.json().list("/spec/imagePullSecrets").iter();
         let absent = pull_secrets.map(|secret| ObjectId::new(kinds::SECRET, &pod.id().namespace, secret.text("/name")));
-        let absent = absent.filter(|id| facts.is_absent(id));
-        cause
-            .shared(format!("The image {image} cannot be pulled"))
+        let absent: Vec<ObjectId> = absent.filter(|id| facts.is_absent(id)).collect();
+        cause = cause
+            .shared(shared)
             .since(pod.created_at())
             .evidence([why])
             .evidence(said.iter().map(|message| keep_both_ends(message)))
-            .evidence(absent.map(|id| format!("its imagePullSecret {} does not exist", id.name)))
-            .fix(fix)
+            .evidence(absent.iter().map(|id| format!("its imagePullSecret {} does not exist", id.name)))
+            .fix(fix);
+        cause
+            .fixes
+            .extend(absent.iter().map(|id| format!("Create the Secret {}, or correct imagePullSecrets", id.name)));
+        cause
     }))
+}
+
+/// Whatever fails first under such a limit, a volume, the sandbox or the process, says nothing of the limit.
+pub(super) fn tiny_memory_limit<'a>(facts: Facts<'a>, pod: &'a Object) -> Option<Finding<'a>> {
+    const LEAST_BYTES: u64 = 1 << 20;
+    if pod.id().kind != kinds::POD || condition(pod, "Ready", "False").is_none() || container::has_finished(pod) {
+        return None;
+    }
+    let (container, limit, unit) = container::of(pod).into_iter().find_map(|container| {
+        let limit = container.spec.text("/resources/limits/memory");
+        let (number, thousandths) = limit.strip_suffix('m').map_or((limit, false), |number| (number, true));
+        let is_tiny = (1..LEAST_BYTES).contains(&number.parse().ok()?);
+        is_tiny.then_some((container, limit, if thousandths { "thousandths of a byte" } else { "bytes" }))
+    })?;
+    let predicate = format!("cannot run: the memory limit of {} is {limit}, which counts {unit}", container.name);
+    Cause::of(pod, "bad-config", Recovery::Never, predicate)
+        .evidence(facts.warnings(pod).first().map(|event| keep_both_ends(&event.words())))
+        .fix(format!("Give it a unit, such as {}Mi", limit.trim_end_matches('m')))
+        .found()
 }
 
 /// A runtime wraps its error in many layers, and the reason is at the very end.

@@ -8,11 +8,17 @@ use crate::health::{self, conditions};
 use crate::model::selector::Selector;
 use crate::model::{GroupKind, JsonExt, Object, ObjectId, container, kinds, pod_spec, text};
 
+/// The controller looks at each autoscaler every 15 s.
+const FIRST_LOOK: std::time::Duration = std::time::Duration::from_secs(60);
+
 pub(super) fn autoscaler<'a>(facts: Facts<'a>, autoscaler: &'a Object) -> Option<Finding<'a>> {
     if autoscaler.id().kind != kinds::AUTOSCALER {
         return None;
     }
-    let fault = health::autoscaler_fault(autoscaler.json())?;
+    let Some(fault) = health::autoscaler_fault(autoscaler.json()) else {
+        let is_new = conditions::all(autoscaler.json()).is_empty() && facts.age(autoscaler) < FIRST_LOOK;
+        return is_new.then(|| Cause::starting(autoscaler, "is new, and waits for its controller").found())?;
+    };
     let (reason, message) = (fault.text("/reason"), conditions::explain(&fault));
     let reference = &autoscaler.json()["spec"]["scaleTargetRef"];
     let kind = GroupKind::from_api_version(reference.text("/apiVersion"), reference.text("/kind"));

@@ -20,12 +20,12 @@ struct Obstacle<'a> {
     words: String,
     fix: String,
     recovery: Recovery,
-    /// A Node that is down is the cause itself.
-    node: Option<&'a Object>,
+    /// A Node that is down, or a pod that it needs and that is stuck, is the cause itself.
+    behind: Option<&'a Object>,
 }
 
 fn obstacle<'a>(recovery: Recovery, words: String, fix: impl Into<String>) -> Option<Obstacle<'a>> {
-    Some(Obstacle { words, fix: fix.into(), recovery, node: None })
+    Some(Obstacle { words, fix: fix.into(), recovery, behind: None })
 }
 
 pub(super) fn unscheduled<'a>(facts: Facts<'a>, pod: &'a Object) -> Option<Finding<'a>> {
@@ -98,7 +98,7 @@ pub(super) fn unscheduled<'a>(facts: Facts<'a>, pod: &'a Object) -> Option<Findi
     } else if let Some(words) = shared_words(&message, &obstacles) {
         cause = cause.shared(words);
     }
-    cause.through(first.node)
+    cause.through(first.behind)
 }
 
 pub(super) const REPLACE_FIRST: &str = "Let the rollout stop an old pod first: set maxSurge to 0 and maxUnavailable to 1, or use the strategy Recreate. With one replica that is a short outage";
@@ -265,7 +265,14 @@ fn other_pods<'a>(facts: Facts<'a>, pod: &'a Object, message: &str) -> Option<Ob
             "its pod affinity needs a pod with {}",
             text::some_of(terms("podAffinity").iter().map(describe), 3)
         );
-        return obstacle(Recovery::Possible, words, "Start such a pod, or correct the affinity's selector");
+        let needed = terms("podAffinity")
+            .iter()
+            .flat_map(|term| facts.selected_pods(&Selector::of(&term["labelSelector"]), &pod.id().namespace));
+        let behind = needed
+            .into_iter()
+            .find(|other| facts.workload_of(other).uid() != facts.workload_of(pod).uid() && !is_scheduled(other));
+        let fix = "Start such a pod, or correct the affinity's selector".into();
+        return Some(Obstacle { words, fix, recovery: Recovery::Possible, behind });
     }
     let spread = pod
         .json()
@@ -386,6 +393,14 @@ fn taints<'a>(pod: &Object, message: &str, eligible: &[&'a Object]) -> Option<Ob
         (taint.text("/key").starts_with("node-role."), !is_unwell)
     };
     let (node, taint) = eligible.iter().filter_map(blocking).min_by_key(rank)?;
+    if taint["key"] == "node.kubernetes.io/unschedulable" && !nodes::is_down(node) && !nodes::is_under_pressure(node) {
+        let name = &node.id().name;
+        let fix = format!(
+            "Ask whoever cordoned it, and then let it take pods again: kubectl uncordon {}",
+            text::shell_word(name)
+        );
+        return obstacle(Recovery::Never, format!("the Node {name} is cordoned"), fix);
+    }
     let value = Some(taint.text("/value"))
         .filter(|value| !value.is_empty())
         .map(|value| format!("={value}"))
@@ -402,6 +417,6 @@ fn taints<'a>(pod: &Object, message: &str, eligible: &[&'a Object]) -> Option<Ob
         words,
         fix: fix.into(),
         recovery: if is_unwell { Recovery::Possible } else { Recovery::Never },
-        node: is_unwell.then_some(node),
+        behind: is_unwell.then_some(node),
     })
 }

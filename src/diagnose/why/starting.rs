@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::cause::{Cause, Recovery};
-use super::check::{Finding, condition, container_logs, kubectl, quote_log};
+use super::check::{Finding, condition, container_logs, kubectl, quote_log, says};
+use super::probe_advice::{self, port_of};
 use super::{networking, pod_setup};
 use crate::cluster::log_tail::LogKey;
 use crate::diagnose::events::Notice;
@@ -19,6 +20,9 @@ use crate::model::{JsonExt, Object, kinds, text};
 const USUAL_DEADLINE: Duration = Duration::from_secs(600);
 /// What a readiness gate's controller or a postStart hook gets before it counts as stuck.
 const SHORT_WAIT: Duration = Duration::from_secs(15);
+/// A log that ends in one of these tells of work that comes before serving.
+const PREPARING_WORDS: [&str; 7] =
+    ["warming", "loading", "migrating", "replaying", "restoring", "indexing", "compiling"];
 const SIDECAR_WORDS: [&str; 9] =
     ["proxy", "sidecar", "istio", "envoy", "linkerd", "agent", "exporter", "fluent", "daprd"];
 
@@ -34,10 +38,6 @@ fn seconds(probe: &Value, field: &str, default: u64) -> u64 {
 fn allowance(probe: &Value) -> Duration {
     let tries = seconds(probe, "periodSeconds", 10).saturating_mul(seconds(probe, "failureThreshold", 3));
     Duration::from_secs(seconds(probe, "initialDelaySeconds", 0).saturating_add(tries))
-}
-
-fn port_of(handler: &Value) -> Option<&Value> {
-    ["httpGet", "tcpSocket", "grpc"].into_iter().map(|kind| &handler[kind]["port"]).find(|port| !port.is_null())
 }
 
 fn plain(value: &Value) -> String {
@@ -79,7 +79,10 @@ pub(super) fn probe_facts(container: &Container<'_>, probe: &Value) -> Vec<Strin
 pub(super) fn probe_failures(events: &[Notice<'_>], probe: &str) -> Vec<String> {
     let failures =
         events.iter().filter(|event| event.reason == "Unhealthy" && event.message.to_lowercase().starts_with(probe));
-    failures.take(2).map(Notice::words).collect()
+    let mut failures: Vec<&Notice<'_>> = failures.collect();
+    // The runtime's errors differ in an id, and end alike.
+    failures.dedup_by_key(|event| event.message.rsplit_once("\": ").map_or(event.message, |(_, end)| end));
+    failures.into_iter().take(2).map(Notice::words).collect()
 }
 
 pub(super) fn probes<'a>(facts: Facts<'a>, pod: &'a Object) -> Option<Finding<'a>> {
@@ -123,17 +126,25 @@ fn probe_of<'a>(facts: Facts<'a>, pod: &'a Object, container: &Container<'a>) ->
     let (excerpt, log) = quote_log(facts, pod, LogKey::of_running(pod, container));
     let dependency =
         excerpt.lines.iter().chain(&said).find_map(|line| networking::unreachable_service(facts, pod, line));
+    let advice = probe_advice::of(container, probe, &said, &excerpt.lines);
+    let is_preparing =
+        excerpt.decisive.is_none() && says(excerpt.lines.last().map_or(&[], std::slice::from_ref), &PREPARING_WORDS);
+    if is_preparing && !was_ready && advice.reason.is_none() && running_for.is_some_and(|time| time < USUAL_DEADLINE) {
+        let cause = Cause::starting(pod, format!("is still starting, by its log, although its {name}Probe fails"));
+        return Some((cause.guessed(true).evidence(log).evidence(said).evidence(probe_facts(container, probe)), None));
+    }
+    let reason = advice.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
     let cause = Cause::of(
         pod,
         "failing-probe",
         Recovery::Possible,
-        format!("runs, but the {name}Probe of {} fails", container.name),
+        format!("runs, but the {name}Probe of {} fails{reason}", container.name),
     )
     .guessed(said.is_empty() || dependency.is_some())
     .evidence(said)
     .evidence(probe_facts(container, probe).iter().map(|line| facts.mask(pod, line)))
     .evidence(log)
-    .fix("Check the probe's port and path, and what the container depends on")
+    .fix(advice.fix)
     .fix(format!("Read its whole log: {}", container_logs(pod, container)));
     Some((cause, dependency))
 }
@@ -261,5 +272,11 @@ pub(super) fn under_way<'a>(facts: Facts<'a>, pod: &'a Object) -> Option<Finding
     let working = all.iter().find(|container| container.is_running() && !container.must_keep_running)?;
     let time = working.running_for(facts.now).map(|time| format!("it has run for {}", text::span(time)));
     let (_, log) = quote_log(facts, pod, LogKey::of_running(pod, working));
-    Cause::of(pod, "running", Recovery::Likely, "is still running").evidence(time).evidence(log).found()
+    let failures = facts.owner(pod).and_then(|job| facts.get(job.id())?.json()["status"]["failed"].as_u64());
+    let earlier = failures.map(|count| format!("{} of its Job failed before", text::count(count as usize, "pod")));
+    Cause::of(pod, "running", Recovery::Likely, "is still running")
+        .evidence(time)
+        .evidence(earlier)
+        .evidence(log)
+        .found()
 }

@@ -62,6 +62,18 @@ fn symptom(pod: &Object, now: Timestamp) -> (u8, String) {
     }
 }
 
+/// A later try of the same work has got well past the point at which this one failed.
+fn has_outlasted(later: &Object, failed: &Object, now: Timestamp) -> bool {
+    let index = |pod: &Object| pod.annotation("batch.kubernetes.io/job-completion-index").map(str::to_owned);
+    if later.created_at() <= failed.created_at() || index(later) != index(failed) {
+        return false;
+    }
+    let longest = container::of(failed).iter().filter_map(|it| it.latest_exit()?.ran_for()).max().unwrap_or_default();
+    let is_past =
+        |it: &Container<'_>| it.running_for(now).is_some_and(|time| time > container::time_to_recover(longest));
+    later.json().text("/status/phase") == "Succeeded" || container::of(later).iter().any(is_past)
+}
+
 /// One pod for each symptom, the most telling first.
 fn telling_pods<'a>(facts: Facts<'a>, workload: &Object) -> Vec<&'a Object> {
     let (status, is_a_job) = (health::of(workload).status, workload.id().kind == kinds::JOB);
@@ -74,6 +86,8 @@ fn telling_pods<'a>(facts: Facts<'a>, workload: &Object) -> Vec<&'a Object> {
         let pod = &packed.unpacked();
         if pod.is_terminating() {
             status != Status::Healthy
+        } else if container::has_finished(pod) && status == Status::Progressing && is_a_job {
+            is_unwell(pod, facts.now) && !pods.iter().any(|other| has_outlasted(other, pod, facts.now))
         } else if container::has_finished(pod) && !is_a_job {
             let is_recent =
                 ended_at(pod).is_some_and(|at| facts.elapsed(at) < RECENT) && pod.owners().next() == newest_owner;
