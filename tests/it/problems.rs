@@ -130,3 +130,14 @@ fn an_object_that_the_server_refused_in_its_step_is_the_cause_of_the_failed_sync
     bench.run("sync @ --yes --sync-option CreateNamespace=true").exits(1);
     bench.run("why @").says(&["refuses it as invalid: spec.ports[0].port", "Correct the field"]);
 }
+
+#[test]
+fn a_degraded_object_of_any_operator_is_a_problem_unless_it_is_a_run_that_has_ended() {
+    let bench = Bench::new();
+    let group = bench.group();
+    bench.given(&[widget_crd(&group), widget(&group, "broken"), widget(&group, "old"), widget(&group, "fine")]);
+    bench.patch("widgets/broken/status", json!({"status": {"phase": "Failed", "message": "no such bucket"}}));
+    bench.patch("widgets/old/status", json!({"status": {"phase": "Failed", "finishedAt": "2026-01-01T00:00:00Z"}}));
+    assert_eq!(problems(&bench, 1)[0]["objects"][0]["name"], "broken");
+    bench.terminal("--view problems").shows("no such bucket");
+}

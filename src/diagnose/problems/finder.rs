@@ -53,7 +53,7 @@ impl Finder {
         troubles: Vec<AppTrouble>,
         changes: Vec<Change>,
     ) -> Findings {
-        let (suspects, depends_on_time) = self.suspects.among(facts.view.inventory, facts.now);
+        let (suspects, depends_on_time) = self.suspects.among(facts);
         let mut rows = Rows { facts, by_key: BTreeMap::new(), depends_on_time };
         let tree = terminating::tree(facts.view);
         let terminating =

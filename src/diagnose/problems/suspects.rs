@@ -1,15 +1,21 @@
 //! Picks the few objects of a large cluster that are worth a diagnosis.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::cluster::inventory::Inventory;
+use crate::diagnose::facts::Facts;
 use crate::diagnose::why;
 use crate::health::{self, Status, conditions};
+use crate::model::catalog::KindInfo;
 use crate::model::container::{self, State};
 use crate::model::{GroupKind, JsonExt, Object, Uid, kinds};
+
+/// A kind with more objects is usually a record for each pod or run, and too large to read in full.
+const MOST_OF_OTHER_KIND: usize = 200;
+/// A backup or a run that has one of these is history.
+const END_TIMES: [&str; 4] = ["completionTime", "completionTimestamp", "finishedAt", "stoppedAt"];
 
 #[derive(Clone, Copy, Debug)]
 enum Suspicion {
@@ -30,12 +36,28 @@ fn is_judged(kind: &GroupKind) -> bool {
         || health::has_operator_rule(kind)
 }
 
+/// Any other custom kind that has a status and few objects. Asks for those in full.
+fn is_worth_reading(facts: Facts<'_>, info: &KindInfo) -> bool {
+    let (inventory, kind) = (facts.view.inventory, &info.kind);
+    // Argo CD's driver speaks for its Applications.
+    if !kinds::is_custom(kind) || !info.has_status || *kind == kinds::APPLICATION {
+        return false;
+    }
+    let objects: Vec<&Object> = inventory.of_kind(kind, "").take(MOST_OF_OTHER_KIND + 1).collect();
+    let is_everywhere = inventory.has_listed(kind, "");
+    let places: BTreeSet<&str> =
+        objects.iter().map(|it| if is_everywhere { "" } else { &*it.id().namespace }).collect();
+    objects.len() <= MOST_OF_OTHER_KIND && places.into_iter().filter(|place| facts.sees(kind, place)).count() > 0
+}
+
 impl Suspects {
     /// Also says whether time alone will change the answer.
-    pub fn among<'a>(&mut self, inventory: &'a Inventory, now: Timestamp) -> (Vec<&'a Object>, bool) {
+    pub fn among<'a>(&mut self, facts: Facts<'a>) -> (Vec<&'a Object>, bool) {
+        let (inventory, now) = (facts.view.inventory, facts.now);
         let (mut known, mut found, mut expires) = (std::mem::take(&mut self.0), Vec::new(), false);
-        let objects =
-            inventory.catalog.kinds.keys().filter(|kind| is_judged(kind)).flat_map(|kind| inventory.of_kind(kind, ""));
+        let kinds =
+            inventory.catalog.kinds.values().filter(|info| is_judged(&info.kind) || is_worth_reading(facts, info));
+        let objects = kinds.flat_map(|info| inventory.of_kind(&info.kind, ""));
         for object in objects.filter(|object| !object.is_terminating()) {
             let (uid, verdict) = match known.remove_entry(object.uid()) {
                 Some((uid, verdict)) if *verdict.0 == *object.version() => (uid, verdict),
@@ -67,6 +89,9 @@ fn suspicion(object: &Object, now: Timestamp) -> Suspicion {
             let is_bad =
                 |condition: &serde_json::Value| (condition["type"] == "Ready") != (condition["status"] == "True");
             conditions::all(object.json()).iter().any(is_bad)
+        }
+        _ if !is_judged(kind) => {
+            status == Status::Degraded && END_TIMES.iter().all(|field| object.json()["status"][field].is_null())
         }
         _ => kinds::WEBHOOKS.contains(kind) || !matches!(status, Status::Healthy | Status::Suspended),
     };

@@ -1,5 +1,6 @@
 //! Tests against a real kubelet. `tests/run --node` runs them.
 
+mod chains;
 mod incidents;
 mod keyboard;
 mod waves;
