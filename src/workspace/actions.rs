@@ -155,9 +155,15 @@ impl Workspace {
         if let Some(why) = self.why_no_writes() {
             return Task::refused(why);
         }
-        let work = Work(Inner::RemoveFinalizer(object.clone(), finalizer.to_owned()));
-        let proposal = Proposal::new(None, deletion_text::finalizer_removal(object, finalizer), work);
-        Task::Ready(Ok(Proposal { typed_name: TypedName::ForAll(object.id().name.clone()), ..proposal }))
+        let (api, listed, finalizer) = (self.api.clone(), object.clone(), finalizer.to_owned());
+        Task::running("Reading it again…", async move {
+            // The table may lag behind. Without a newer version, the listed one is safe: the write is bound to it.
+            let is_same = |live: &Object| live.uid() == listed.uid() && live.finalizers().eq(listed.finalizers());
+            let object = api.get(listed.id(), None).await.ok().flatten().filter(is_same).unwrap_or(listed);
+            let (summary, name) = (deletion_text::finalizer_removal(&object, &finalizer), object.id().name.clone());
+            let proposal = Proposal::new(None, summary, Work(Inner::RemoveFinalizer(object, finalizer)));
+            Ok(Proposal { typed_name: TypedName::ForAll(name), ..proposal })
+        })
     }
 
     fn propose_pod_deletion(&self, app: &AppName) -> Task<Proposal<Work>> {

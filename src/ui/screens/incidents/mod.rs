@@ -113,12 +113,7 @@ impl IncidentsScreen {
 fn offer_finalizer_removal(ui: &mut UiContext, row: Row, object: &Object) {
     let finalizers: Vec<&str> = object.finalizers().filter(|_| object.is_terminating()).collect();
     match row.finalizer.or((finalizers.len() == 1).then_some(0)).and_then(|index| finalizers.get(index)) {
-        Some(finalizer) => {
-            // The table may lag behind the object's pages, and those are where a change is looked at.
-            let is_same = |live: &&Object| live.uid() == object.uid() && live.finalizers().eq(object.finalizers());
-            let shown = ui.cluster_view().lookup(object.id()).object().filter(is_same).unwrap_or(object);
-            ui.await_proposal(ui.workspace.propose_finalizer_removal(shown, finalizer));
-        }
+        Some(finalizer) => drop(ui.await_proposal(ui.workspace.propose_finalizer_removal(object, finalizer))),
         None if finalizers.is_empty() => ui.say("It has no finalizer to remove. Press w to see what blocks it."),
         None => ui.say("Move to the finalizer that you mean."),
     }
