@@ -21,7 +21,7 @@ const PATHS: [Paths; 9] = [
     Paths { right: &["ry", "j<,<,ay"], wrong: (1, "xy") },
     Paths { right: &["ry", "ry"], wrong: (0, "ry,ay") },
     Paths { right: &["ry syold\n"], wrong: (0, "ry,xy") },
-    Paths { right: &["3,1e,ay", "G<,<,ry D,shop\n"], wrong: (0, "3,fuploads\n") },
+    Paths { right: &["3,1e,ay", "G<,<,ry D,shop\n"], wrong: (0, "3,f,uploads\n") },
     Paths { right: &["e,ay fy"], wrong: (0, "xy") },
     Paths { right: &["D,shop\n"], wrong: (0, "ry") },
     Paths { right: &["ry", "ry"], wrong: (1, "ry,ay") },
