@@ -1,5 +1,7 @@
 //! `wavedeck problems`, and the health that may not hold a wave.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use crate::support::bench::Bench;
@@ -140,4 +142,18 @@ fn a_degraded_object_of_any_operator_is_a_problem_unless_it_is_a_run_that_has_en
     bench.patch("widgets/old/status", json!({"status": {"phase": "Failed", "finishedAt": "2026-01-01T00:00:00Z"}}));
     assert_eq!(problems(&bench, 1)[0]["objects"][0]["name"], "broken");
     bench.terminal("--view problems").shows("no such bucket");
+}
+
+#[test]
+fn a_release_that_a_killed_helm_has_left_pending_is_a_problem() {
+    let bench = Bench::new();
+    bench.file("Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}");
+    bench.file("templates/gate.yaml", documents(&[job("gate", "app:manual").annotated("helm.sh/hook", "pre-install")]));
+    let mut helm = Command::new("helm");
+    helm.args(["install", "shop", &bench.name, "--namespace", &bench.name]).current_dir(bench.root.path());
+    let mut helm = helm.env("HOME", bench.root.path()).env("KUBECONFIG", cluster::kubeconfig("admin")).spawn().unwrap();
+    bench.until("jobs/gate", |_| true);
+    helm.kill().unwrap();
+    helm.wait().unwrap();
+    bench.run("problems").exits(1).says(&["shop is stuck in pending-install", "helm uninstall shop"]);
 }
