@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use crate::cluster::{ApiError, ApiErrorKind, ApiResult, Mode, RETRY_TIMEOUT, Validation, retrying};
-use crate::model::id::split_api_version;
 use crate::model::{JsonExt, Manifest, Object, annotations, fields, ignore, kinds};
 use crate::plan::dry_run_result::DryRun;
 use crate::safety::{Approved, DeletePermit, Edit, Gate, managers, scrubbed, updates};
@@ -216,7 +215,7 @@ async fn after_takeover(gate: &Gate, manifest: &Manifest, result: &Object) -> Ob
 /// Removes the finalizers that hold a hook for its result.
 pub async fn remove_hook_finalizer(gate: &Gate, hook: &Object) -> ApiResult<Object> {
     let metadata = json!({"resourceVersion": hook.version(), "finalizers": hook.finalizers_without_hook_finalizer()});
-    let version = split_api_version(hook.json().text("/apiVersion")).1;
+    let version = hook.kind_version();
     gate.write(hook.id(), version, &Edit::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
 }
 

@@ -81,6 +81,11 @@ impl Object {
         }))
     }
 
+    /// The `v1` of `apps/v1`.
+    pub fn kind_version(&self) -> &str {
+        super::id::split_api_version(self.head().text("/apiVersion")).1
+    }
+
     #[must_use]
     pub fn with_health(&self, scripted: Option<Health>) -> Self {
         Self(Arc::new(Parsed { scripted, ..Parsed::clone(&self.0) }))

@@ -7,10 +7,9 @@ use serde_json::Value;
 use super::consent::{Approved, DeletePermit};
 use super::fence::Fence;
 use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Mode, Validation, Write};
-use crate::model::id::split_api_version;
 use crate::model::options::Propagation;
 use crate::model::record::Record;
-use crate::model::{JsonExt, Object, ObjectId, kinds, secret};
+use crate::model::{Object, ObjectId, kinds, secret};
 
 /// A write that is no delete.
 #[derive(Clone, Debug)]
@@ -106,7 +105,7 @@ impl Gate {
 
     async fn send_delete(&self, object: &Object, propagation: Propagation, mode: Mode) -> ApiResult<Object> {
         let write = Write::Delete { uid: object.uid().clone(), version: object.version().to_owned(), propagation };
-        let version = split_api_version(object.json().text("/apiVersion")).1;
+        let version = object.kind_version();
         self.send(object.id(), version, &write, mode).await.map_err(|error| scrubbed(error, object.json()))
     }
 

@@ -8,8 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::cluster::{ApiError, ApiErrorKind, Backoff, ClusterHandle, Mode, RETRY_TIMEOUT, retrying, unreadable};
 use crate::drivers::{ActionError, ActionErrorKind, ActionOutcome, Removal, Settings, writes};
-use crate::model::id::split_api_version;
-use crate::model::{JsonExt, Object, text};
+use crate::model::{Object, text};
 use crate::safety::{Confirmation, Consent, DeleteContext, Deletion, DeletionImpact, Edit, Gate, Refusal};
 
 /// Reads each object again, since a list may have given only its metadata. One that has gone is judged as it was.
@@ -91,7 +90,7 @@ pub async fn remove_finalizer(
     let patch = Edit::MergePatch(
         json!({"metadata": {"uid": shown.uid(), "resourceVersion": shown.version(), "finalizers": rest}}),
     );
-    let version = split_api_version(shown.json().text("/apiVersion")).1;
+    let version = shown.kind_version();
     let why = match Gate::new(api.clone(), settings.read_only).write(shown.id(), version, &patch, Mode::Commit).await {
         Ok(_) => return Ok(ActionOutcome::saying(format!("The finalizer was removed from {}.", shown.id().short()))),
         Err(error) if error.cause == ApiErrorKind::Conflict => "it has changed since it was shown; look again".into(),

@@ -13,7 +13,6 @@ use crate::drivers::{
     Action, ActionError, ActionErrorKind, ActionOutcome, Removal, Settings, Summary, deletion_text, plain, styled,
 };
 use crate::health::{self, Status};
-use crate::model::id::split_api_version;
 use crate::model::{AppName, JsonExt, Object, kinds, text};
 use crate::safety::{Confirmation, Consent, DeletionImpact, Edit, Gate};
 
@@ -129,14 +128,10 @@ impl Restart {
         let template = json!({"metadata": {"annotations": {RESTARTED_AT: format!("{:.0}", api.now())}}});
         let patch = Edit::MergePatch(json!({"metadata": {"uid": live.uid()}, "spec": {"template": template}}));
         let gate = Gate::new(api.clone(), settings.read_only).with_approval(approved);
-        let written = gate.write(live.id(), version_of(&live), &patch, Mode::Commit).await;
+        let written = gate.write(live.id(), live.kind_version(), &patch, Mode::Commit).await;
         written.map_err(|error| refused(format!("{name} was not restarted: {}", error.message)))?;
         Ok(ActionOutcome::saying(format!("Restarting {name}.")))
     }
-}
-
-fn version_of(object: &Object) -> &str {
-    split_api_version(object.json().text("/apiVersion")).1
 }
 
 /// The Job as it was asked for, without what the server has added to tie it to its pods.
@@ -178,7 +173,7 @@ impl JobRetry {
         let create = Edit::Create(fresh_copy(&job), Validation::Ignore);
         if app.is_none()
             && let Err(error) =
-                Gate::for_dry_runs(api.clone()).write(job.id(), version_of(&job), &create, Mode::DryRun).await
+                Gate::for_dry_runs(api.clone()).write(job.id(), job.kind_version(), &create, Mode::DryRun).await
             && error.cause != ApiErrorKind::AlreadyExists
         {
             return Err(refused(format!("{name} could not be created again, so it stays: {}", error.message)));
@@ -233,7 +228,7 @@ impl JobRetry {
             Gate::new(api.clone(), settings.read_only).with_approval(approved),
             Edit::Create(fresh_copy(job), Validation::Ignore),
         );
-        let created = retrying(RETRY_TIMEOUT, || gate.write(job.id(), version_of(job), &create, Mode::Commit)).await;
+        let created = retrying(RETRY_TIMEOUT, || gate.write(job.id(), job.kind_version(), &create, Mode::Commit)).await;
         created.map_err(|error| refused(format!("{name} was deleted, but not created again: {}", error.message)))?;
         Ok(ActionOutcome::saying(format!("{name} runs again.")))
     }

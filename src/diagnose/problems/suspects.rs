@@ -1,7 +1,6 @@
 //! Picks the few objects of a large cluster that are worth a diagnosis.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -104,14 +103,12 @@ fn of_pod(pod: &Object, now: Timestamp) -> Suspicion {
     let has_failed = pod.json().text("/status/phase") == "Failed";
     if container::has_finished(pod) && pod.has_owner() {
         // An evicted pod can end as Succeeded.
-        let ended_at =
-            containers.iter().filter_map(|container| container.latest_exit()?.finished_at).max().or(pod.created_at());
+
         let matters = has_failed
             || containers
                 .iter()
                 .any(|container| container.must_keep_running && container.role == container::Role::Main);
-        let end = ended_at.filter(|_| matters).and_then(|at| at.checked_add(Duration::from_secs(300)).ok());
-        end.map_or(Suspicion::None, Suspicion::Until)
+        why::recent_until(pod).filter(|_| matters).map_or(Suspicion::None, Suspicion::Until)
     } else if is_ready && !containers.iter().any(|container| matches!(container.state, State::Waiting { .. })) {
         containers
             .iter()

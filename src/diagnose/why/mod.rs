@@ -21,4 +21,4 @@ mod workloads;
 
 pub use self::cause::{Cause, Explanation, LABEL_WIDTH, Link, Recovery, chain_lines};
 pub use self::chain::{explain, explain_all, of_refusal};
-pub use self::workloads::{is_or_runs_unwell, is_unwell};
+pub use self::workloads::{is_or_runs_unwell, is_unwell, recent_until};

@@ -34,8 +34,10 @@ pub fn is_or_runs_unwell(facts: Facts<'_>, object: &Object) -> bool {
     is_unwell(object, facts.now) || (runs_pods(object) && !telling_pods(facts, object).is_empty())
 }
 
-fn ended_at(pod: &Object) -> Option<Timestamp> {
-    container::of(pod).iter().filter_map(|container| container.latest_exit()?.finished_at).max().or(pod.created_at())
+/// Until when a pod that has ended counts against its workload.
+pub fn recent_until(pod: &Object) -> Option<Timestamp> {
+    let exits = container::of(pod).into_iter().filter_map(|container| container.latest_exit()?.finished_at);
+    exits.max().or(pod.created_at())?.checked_add(RECENT).ok()
 }
 
 /// Lower tells more, and pods with the same words have the same trouble.
@@ -89,8 +91,7 @@ fn telling_pods<'a>(facts: Facts<'a>, workload: &Object) -> Vec<&'a Object> {
         } else if container::has_finished(pod) && status == Status::Progressing && is_a_job {
             is_unwell(pod, facts.now) && !pods.iter().any(|other| has_outlasted(other, pod, facts.now))
         } else if container::has_finished(pod) && !is_a_job {
-            let is_recent =
-                ended_at(pod).is_some_and(|at| facts.elapsed(at) < RECENT) && pod.owners().next() == newest_owner;
+            let is_recent = recent_until(pod).is_some_and(|end| facts.now < end) && pod.owners().next() == newest_owner;
             is_recent && (is_unwell(pod, facts.now) || nodes::removal(facts, packed).is_some())
         } else {
             is_unwell(pod, facts.now)

@@ -10,7 +10,6 @@ use crate::drivers::argocd::handover::Handover;
 use crate::drivers::argocd::{PreparedRequest, Request};
 use crate::drivers::records::{self, no_such_app};
 use crate::drivers::writes;
-use crate::model::id::split_api_version;
 use crate::model::operation::OperationKind;
 use crate::model::record::Record;
 use crate::model::{JsonExt, Object, fields, json, tracking};
@@ -115,10 +114,7 @@ impl ArgoClient {
 }
 
 async fn create(gate: &Gate, application: &Object, mode: Mode) -> ApiResult<Object> {
-    let (version, write) = (
-        split_api_version(application.json().text("/apiVersion")).1,
-        Edit::Create(application.json().clone(), Validation::Strict),
-    );
+    let (version, write) = (application.kind_version(), Edit::Create(application.json().clone(), Validation::Strict));
     retrying(RETRY_TIMEOUT, || gate.write(application.id(), version, &write, mode)).await
 }
 
@@ -142,7 +138,7 @@ async fn pass_on(gate: &Gate, handover: &Handover, object: &Object) -> ApiResult
         let write = |live: Object| async move {
             let mut metadata = edit(&live).unwrap_or_default();
             metadata.put(&["resourceVersion"], live.version());
-            let version = split_api_version(live.json().text("/apiVersion")).1;
+            let version = live.kind_version();
             gate.write(live.id(), version, &Edit::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
         };
         writes::write_through_conflicts(gate, &live, |live| edit(live).is_some(), write).await?;

@@ -26,7 +26,6 @@ use crate::diagnose::workload_pods;
 use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::records;
 use crate::drivers::settings::Settings;
-use crate::model::id::split_api_version;
 use crate::model::text::shell_word;
 use crate::model::{App, AppName, Diagnostic, JsonExt, Object, WatchScope, kinds};
 use crate::safety::{Approved, Consent, DeletionImpact, Edit, Gate, Refusal, updates};
@@ -259,7 +258,7 @@ impl ArgoClient {
     /// One merge patch, of the object exactly as given.
     async fn patch(&self, object: &Object, mut patch: Value, mode: Mode) -> ApiResult<Object> {
         patch.put(&["metadata", "resourceVersion"], object.version());
-        let (version, write) = (split_api_version(object.json().text("/apiVersion")).1, Edit::MergePatch(patch));
+        let (version, write) = (object.kind_version(), Edit::MergePatch(patch));
         retrying(RETRY_TIMEOUT, || self.gate.write(object.id(), version, &write, mode)).await
     }
 
@@ -300,10 +299,7 @@ impl ArgoClient {
             &app,
             Some(k8s_openapi::jiff::Timestamp::MAX - Duration::from_secs(86400)),
         ));
-        let rehearsed = self
-            .gate
-            .write(app.object.id(), split_api_version(app.json().text("/apiVersion")).1, &probe, Mode::DryRun)
-            .await;
+        let rehearsed = self.gate.write(app.object.id(), app.object.kind_version(), &probe, Mode::DryRun).await;
         let entries = rehearsed.iter().flat_map(|object| object.json().list("/metadata/managedFields"));
         let server_time = entries.filter_map(|entry| entry.text("/time").parse().ok()).max();
         self.patch_application(&Request::Approve, |app| Some(patches::approve(app, server_time))).await

@@ -9,9 +9,8 @@ use super::{ATTEMPTS, ArgoClient, refused};
 use crate::cluster::{ApiErrorKind, Mode, RETRY_TIMEOUT, retrying};
 use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::argocd::pause::{self, Link, Pause, Switch};
-use crate::model::id::split_api_version;
 use crate::model::text::{self, shell_word};
-use crate::model::{Diagnostic, JsonExt, Object, ObjectId, kinds};
+use crate::model::{Diagnostic, Object, ObjectId, kinds};
 use crate::safety::Edit;
 
 /// A controller that undoes a write does so at once, since it watches the object.
@@ -59,7 +58,7 @@ impl ArgoClient {
         let link = Link { id: application.id().clone(), child: None };
         let request = Pause::new(&self.settings.operator, self.api().now(), &self.name);
         let edit = Edit::MergePatch(link.pause(application, &request, Switch::Enabled));
-        let version = split_api_version(application.json().text("/apiVersion")).1;
+        let version = application.kind_version();
         let rehearsal = retrying(RETRY_TIMEOUT, || self.gate.write(&link.id, version, &edit, Mode::DryRun)).await;
         let lacks_the_field = rehearsal.map_or_else(
             |error| error.message.contains("automated.enabled"),
