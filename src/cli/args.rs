@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 
 use super::global::Global;
+use super::render_args::RenderArgs;
 use crate::model::app::Rules;
 use crate::model::id::{ObjectPattern, namespace_name};
 use crate::model::selector::Selector;
@@ -54,6 +55,9 @@ pub enum Command {
         /// For an Application: read this repository from a local checkout, to show the hooks that have not run
         #[arg(long, value_name = "URL=DIR", value_parser = repo_mapping)]
         repo_map: Vec<(String, PathBuf)>,
+        /// Exit 1 unless every app that is listed is healthy and in sync
+        #[arg(long)]
+        check: bool,
     },
     /// Remove apps in reverse order; needs no source
     Delete(DeleteArgs),
@@ -123,9 +127,8 @@ pub struct AppArgs {
     /// Read this repository from a local checkout, as it is
     #[arg(long, value_name = "URL=DIR", value_parser = repo_mapping)]
     pub repo_map: Vec<(String, PathBuf)>,
-    /// Pass this to kustomize build, such as --enable-helm
-    #[arg(long = "kustomize-arg", value_name = "ARG", allow_hyphen_values = true)]
-    pub kustomize_args: Vec<String>,
+    #[command(flatten)]
+    pub render: RenderArgs,
     /// Apply Applications as objects for Argo CD to run, rather than syncing their contents
     #[arg(long)]
     pub apply_applications: bool,
@@ -196,6 +199,9 @@ pub struct ScopeArgs {
     /// Delete the app's objects that are no longer in the source
     #[arg(long)]
     pub prune: bool,
+    /// Run no hook
+    #[arg(long)]
+    pub skip_hooks: bool,
     /// Only this manifest; never prunes
     #[arg(long = "resource", value_name = "KIND/NAME")]
     pub resources: Vec<ObjectPattern>,

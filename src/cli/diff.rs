@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::args::DiffArgs;
 use super::exit::{Exit, Failure};
-use super::global::{Format, Global};
+use super::global::{Global, Output};
 use super::plan_set::PlanSet;
-use super::{output, setup};
+use super::{markdown, output, setup};
 use crate::diagnose::describe::Tone;
 use crate::drivers::Settings;
 use crate::model::{AppName, JsonExt};
@@ -21,39 +21,47 @@ pub async fn run(global: &Global, args: DiffArgs) -> Result<Exit, Failure> {
 }
 
 async fn compare(global: &Global, args: &DiffArgs) -> Result<bool, Failure> {
+    let settings = Settings { prune: true, only_compares: true, ..setup::settings(global) };
+    let opened = setup::open(global, &args.paths, &args.app, settings).await;
     let mut workspace =
-        setup::open(global, &args.paths, &args.app, Settings { prune: true, ..setup::settings(global) })
-            .await?
-            .workspace;
+        opened.inspect_err(|failure| failure.print(global, "diff", json!({"items": [], "warnings": []})))?.workspace;
     workspace.until_planned().await;
     let planned = PlanSet::of(workspace.direct(), &workspace.direct().defined_apps());
     output::warn_if_throttled(&workspace);
-    planned.warn();
+    let mut warnings = planned.notes(false);
     if planned.problems().any(|problem| problem.kind == ProblemKind::Permission) {
-        output::warning("without permission for a dry run, fields that a sync would remove are not shown");
+        warnings.push("without permission for a dry run, fields that a sync would remove may not be shown".into());
     }
+    let extras = planned.plans.iter().flat_map(|plan| plan.items()).filter(|item| item.is_ignored_extra());
+    warnings.extend(extras.map(|item| {
+        format!(
+            "{} is not in the source: IgnoreExtraneous makes that no difference, but a sync that prunes deletes it",
+            item.id
+        )
+    }));
+    warnings.iter().for_each(|warning| output::warning(warning));
     // What has a problem of its own is not compared, but the other apps still are.
     let is_sound = |plan: &&Arc<AppPlan>| !planned.unreadable().any(|problem| plan.problems.contains(problem));
     let sound: Vec<&Arc<AppPlan>> = planned.plans.iter().filter(is_sound).collect();
-    if sound.is_empty() {
-        Failure::check(planned.unreadable())?;
-    }
+
     let changed: Vec<(&AppName, &Item)> = sound
         .iter()
         .flat_map(|plan| plan.items().filter(|item| item.is_a_difference()).map(|item| (&plan.app.name, item)))
         .collect();
-    match global.format() {
-        Format::Text => changed.iter().for_each(|(_, item)| print(item)),
-        Format::Json => {
+    match global.output {
+        Output::Markdown => markdown::diff(&planned, &changed, &warnings),
+        Output::Text | Output::Dot | Output::Mermaid => changed.iter().for_each(|(_, item)| print(item)),
+        Output::Json => {
             let entry = |(app, item): &(&AppName, &Item)| {
                 let mut entry = json!(item.id);
                 entry.put(&["app"], app.as_str());
                 entry.put(&["change"], json!(item.change()));
                 entry.put(&["diff"], item.diff());
+                item.note.iter().for_each(|note| entry.put(&["note"], note.as_str()));
                 entry
             };
             output::json(
-                &json!({"items": changed.iter().map(entry).collect::<Value>(), "warnings": planned.notes(false)}),
+                &json!({"items": changed.iter().map(entry).collect::<Value>(), "warnings": warnings, "errors": planned.errors()}),
             );
         }
     }
@@ -63,6 +71,7 @@ async fn compare(global: &Global, args: &DiffArgs) -> Result<bool, Failure> {
 fn print(item: &Item) {
     output::line(&format!("--- live {}", item.id));
     output::line(&format!("+++ source {} ({})", item.id, item.change().verb()));
+    item.note.iter().for_each(|note| output::line(&format!("# {note}")));
     for line in item.diff().lines() {
         output::toned(Tone::of_diff_line(line), line);
     }

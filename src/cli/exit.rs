@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::process::ExitCode;
 
+use super::global::{Global, Output};
+use super::{markdown, output};
 use crate::drivers::{ActionError, ActionErrorKind};
-use crate::model::Diagnostic;
 use crate::model::operation::Outcome;
+use crate::model::{Diagnostic, JsonExt};
 use crate::plan::{Problem, ProblemKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +50,19 @@ impl Exit {
 }
 
 impl Failure {
+    /// A script still gets its document: `empty`, with the errors in it.
+    pub fn print(&self, global: &Global, command: &str, mut empty: serde_json::Value) {
+        let errors: Vec<String> = self.problems.iter().map(Diagnostic::to_string).collect();
+        match global.output {
+            Output::Json => {
+                empty.put(&["errors"], errors);
+                output::json(&empty);
+            }
+            Output::Markdown => markdown::failure(command, &errors),
+            Output::Text | Output::Dot | Output::Mermaid => {}
+        }
+    }
+
     pub fn check<'a>(problems: impl Iterator<Item = &'a Problem> + Clone) -> Result<(), Self> {
         let exit = match problems.clone().map(|problem| problem.kind).min() {
             None => return Ok(()),

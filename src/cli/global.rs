@@ -99,13 +99,14 @@ fn request_timeout(text: &str) -> Result<Duration, &'static str> {
     }
 }
 
-/// `dot` and `mermaid` are for `plan`.
+/// `dot` and `mermaid` are for `plan`, and `markdown` for `plan` and `diff`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Output {
     Text,
     Json,
     Dot,
     Mermaid,
+    Markdown,
 }
 
 impl Global {

@@ -13,7 +13,8 @@ use crate::model::text;
 use crate::plan::lint::Finding;
 
 pub fn run(global: &Global, args: &DiffArgs) -> Result<Exit, Failure> {
-    let mut linked = setup::offline(global, &args.paths, &args.app)?;
+    let read = setup::offline(global, &args.paths, &args.app);
+    let mut linked = read.inspect_err(|failure| failure.print(global, "lint", json!({"items": [], "warnings": []})))?;
     let findings = std::mem::take(&mut linked.findings);
     let planned = PlanSet::offline(&linked, OperationKind::Sync, &[], global.state_namespace());
     let mistakes = findings.iter().filter(|finding| finding.is_mistake).count();
@@ -25,7 +26,7 @@ pub fn run(global: &Global, args: &DiffArgs) -> Result<Exit, Failure> {
                 "file": origin.map(|origin| &origin.file), "line": origin.map(|origin| origin.line)})
         };
         output::json(
-            &json!({"items": findings.iter().map(entry).collect::<Value>(), "warnings": planned.notes(false)}),
+            &json!({"items": findings.iter().map(entry).collect::<Value>(), "warnings": planned.notes(false), "errors": planned.errors()}),
         );
     } else {
         for finding in &findings {

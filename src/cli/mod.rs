@@ -14,6 +14,8 @@ mod help;
 mod history;
 mod interrupt;
 mod lint;
+mod live_cluster;
+mod markdown;
 mod namespaces;
 mod open_ui;
 mod orphans;
@@ -23,6 +25,7 @@ mod plan_graph;
 mod plan_set;
 mod problems;
 mod progress;
+mod render_args;
 mod run_plans;
 mod setup;
 mod status;
@@ -69,6 +72,12 @@ fn start(mut cli: Cli) -> Result<Exit, Failure> {
         return Err(
             Exit::BadInput.because(Diagnostic::new("only plan can be drawn as a graph").fix("use -o text or -o json"))
         );
+    }
+    if cli.global.output == global::Output::Markdown
+        && !matches!(cli.command, Some(Command::Plan(_) | Command::Diff(_)))
+    {
+        return Err(Exit::BadInput
+            .because(Diagnostic::new("only plan and diff can print Markdown").fix("use -o text or -o json")));
     }
     start_log()?;
     cli.global.configured =
@@ -122,7 +131,7 @@ async fn dispatch(cli: Cli) -> Result<Exit, Failure> {
         }
         Some(Command::Argocd(verb)) => argocd::run(global, verb).await,
         Some(Command::History { app }) => history::run(global, &app).await,
-        Some(Command::Status { app, repo_map }) => status::run(global, app, repo_map).await,
+        Some(Command::Status { app, repo_map, check }) => status::run(global, app, repo_map, check).await,
     }
 }
 

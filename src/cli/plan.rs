@@ -1,16 +1,17 @@
 //! `wavedeck plan`.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::args::PlanArgs;
 use super::exit::{Exit, Failure};
 use super::global::{Global, Output};
-use super::output;
 use super::plan_graph::PlanGraph;
 use super::plan_set::PlanSet;
 use super::setup::{self, Connected};
+use super::{markdown, output};
 use crate::diagnose::describe::{self, Tone};
 use crate::drivers::Settings;
 use crate::drivers::direct::Goal;
@@ -20,25 +21,28 @@ use crate::model::{AppName, JsonExt, text};
 use crate::plan::{AppPlan, Change, Item, Node, Phase, Plan, Purpose};
 use crate::safety::{DeletionImpact, Extent, Users};
 
-pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
+/// With the name of the context.
+async fn plans(global: &Global, args: &PlanArgs) -> Result<(PlanSet, String), Failure> {
     let source = &args.scope.source;
     let (planned, context) = if args.offline {
         if args.scope.prune {
             output::warning("what --prune would delete cannot be known offline");
         }
         let action = if args.delete { OperationKind::Delete } else { OperationKind::Sync };
-        (
-            PlanSet::offline(
-                &setup::offline(global, &source.paths, &source.app)?,
-                action,
-                &args.scope.resources,
-                global.state_namespace(),
-            ),
-            "offline".to_owned(),
-        )
+        let mut linked = setup::offline(global, &source.paths, &source.app)?;
+        for app in
+            linked.apps.values_mut().filter(|_| args.scope.skip_hooks).filter_map(|entry| entry.content.as_mut().ok())
+        {
+            Arc::make_mut(app).manifests.retain(|manifest| manifest.hook().is_none());
+        }
+        (PlanSet::offline(&linked, action, &args.scope.resources, global.state_namespace()), "offline".to_owned())
     } else {
-        let settings =
-            Settings { prune: args.scope.prune, only: args.scope.resources.clone(), ..setup::settings(global) };
+        let settings = Settings {
+            prune: args.scope.prune,
+            only: args.scope.resources.clone(),
+            skip_hooks: args.scope.skip_hooks,
+            ..setup::settings(global)
+        };
         let Connected { mut workspace, context, .. } =
             setup::open(global, &source.paths, &source.app, settings).await?;
         let apps = workspace.direct().defined_apps();
@@ -53,6 +57,12 @@ pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
             .for_each(|(app, note)| output::note(&format!("note: {app}: {note}")));
         (planned, context)
     };
+    planned.graph().cycle().map_or(Ok((planned, context)), |cycle| Err(Exit::BadInput.because(cycle)))
+}
+
+pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
+    let empty = json!({"steps": [], "apps": [], "warnings": []});
+    let (planned, context) = plans(global, &args).await.inspect_err(|failure| failure.print(global, "plan", empty))?;
     let mut warnings = planned.notes(true);
     warnings.extend(
         planned
@@ -62,10 +72,10 @@ pub async fn run(global: &Global, args: PlanArgs) -> Result<Exit, Failure> {
             .map(|mass| format!("{}, which needs --allow-mass-prune", mass.sentence())),
     );
     let graph = planned.graph();
-    graph.cycle().map_or(Ok(()), |cycle| Err(Exit::BadInput.because(cycle)))?;
     match global.output {
-        _ if planned.plans.is_empty() && !planned.problems.is_empty() => {}
         Output::Json => output::json(&document(&planned, &graph, &warnings)),
+        Output::Markdown => markdown::plan(&planned, &in_starting_order(&graph), &context, &warnings),
+        _ if planned.plans.is_empty() && !planned.problems.is_empty() => {}
         Output::Text => lines(&planned, &graph, &context).iter().for_each(|(tone, line)| output::toned(*tone, line)),
         Output::Dot => PlanGraph::of(&planned, &graph).dot().iter().for_each(|line| output::line(line)),
         Output::Mermaid => PlanGraph::of(&planned, &graph).mermaid().iter().for_each(|line| output::line(line)),
@@ -128,21 +138,31 @@ fn document(planned: &PlanSet, graph: &Plan, warnings: &[String]) -> Value {
     });
     let apps = graph.apps().map(|plan| {
         let relations = &plan.app.relations;
-        json!({"name": plan.app.name, "project": relations.project, "parent": relations.parent, "needs": relations.needs, "blockedBy": planned.blocker(plan)})
+        json!({"name": plan.app.name, "project": relations.project, "parent": relations.parent, "needs": relations.needs, "blockedBy": planned.blocker(plan), "helm": plan.app.helm_version})
     });
     let broken = unplanned(planned, graph).into_iter().map(|(app, error)| json!({"name": app, "error": error}));
-    json!({"steps": steps.collect::<Value>(), "apps": apps.chain(broken).collect::<Value>(), "warnings": warnings})
+    json!({"steps": steps.collect::<Value>(), "apps": apps.chain(broken).collect::<Value>(), "warnings": warnings, "errors": planned.errors()})
+}
+
+fn in_starting_order(graph: &Plan) -> Vec<&AppPlan> {
+    let mut seen = HashSet::new();
+    let apps =
+        graph.nodes().filter(|(_, node, _)| matches!(node, Node::Step(_) | Node::Gate(_)) && seen.insert(node.app()));
+    apps.filter_map(|(_, node, _)| graph.app(node.app())).map(|plan| &**plan).collect()
+}
+
+/// What to know about an item beyond its change.
+pub fn remarks(plan: &AppPlan, item: &Item) -> Vec<String> {
+    let guard =
+        impact(plan, item).and_then(|impact| impact.confirm_reason()).map(|why| format!("confirm it by name: {why}"));
+    let recreated = (item.change() == Change::Recreate).then(|| "delete and recreate".to_owned());
+    recreated.into_iter().chain(item.note.clone()).chain(guard).collect()
 }
 
 /// App by app, in the order they start.
 pub fn lines(planned: &PlanSet, graph: &Plan, context: &str) -> Vec<(Tone, String)> {
-    let mut seen = HashSet::new();
-    let apps =
-        graph.nodes().filter(|(_, node, _)| matches!(node, Node::Step(_) | Node::Gate(_)) && seen.insert(node.app()));
-    let mut lines: Vec<(Tone, String)> = apps
-        .filter_map(|(_, node, _)| graph.app(node.app()))
-        .flat_map(|plan| app_lines(planned, plan, context))
-        .collect();
+    let mut lines: Vec<(Tone, String)> =
+        in_starting_order(graph).into_iter().flat_map(|plan| app_lines(planned, plan, context)).collect();
     lines.extend(
         unplanned(planned, graph).into_iter().map(|(app, error)| {
             (Tone::Bad, format!("{app} has no plan: {}", error.lines().next().unwrap_or_default()))
@@ -168,6 +188,7 @@ fn app_lines(planned: &PlanSet, plan: &AppPlan, context: &str) -> Vec<(Tone, Str
         format!("{} {} into {} ({context})", app.name, short_revision(&app.revision), app.namespace)
     };
     let mut lines = vec![(Tone::Plain, heading)];
+    lines.extend(app.helm_version.iter().map(|version| (Tone::Plain, format!("   rendered with Helm {version}"))));
     lines.extend(
         app.relations
             .parent
@@ -206,12 +227,7 @@ fn app_lines(planned: &PlanSet, plan: &AppPlan, context: &str) -> Vec<(Tone, Str
                 Change::Delete | Change::Recreate => Tone::Bad,
                 Change::Apply | Change::Unchanged | Change::Unknown => Tone::Plain,
             };
-            let guard = impact(plan, item)
-                .and_then(|impact| impact.confirm_reason())
-                .map(|why| format!("confirm it by name: {why}"));
-            let recreated = (item.change() == Change::Recreate).then(|| "delete and recreate".to_owned());
-            let remarks: String =
-                recreated.iter().chain(&item.note).chain(&guard).map(|remark| format!("  ({remark})")).collect();
+            let remarks: String = remarks(plan, item).iter().map(|remark| format!("  ({remark})")).collect();
             lines.push((tone, format!("   {} {}{remarks}", item.change().sign(), item.id)));
             lines.extend(
                 item.destruction(&plan.impacts).into_iter().map(|line| (Tone::Plain, format!("       {line}"))),

@@ -83,6 +83,15 @@ impl PlanSet {
         self.problems().filter(|problem| !only_stops_writes(problem))
     }
 
+    /// What keeps the plans from being complete, each once.
+    pub fn errors(&self) -> Vec<String> {
+        let mut seen = HashSet::new();
+        self.unreadable()
+            .map(|problem| problem.diagnostic.to_string())
+            .filter(|error| seen.insert(error.clone()))
+            .collect()
+    }
+
     /// Each once, in the order they came up.
     pub fn notes(&self, with_write_problems: bool) -> Vec<String> {
         let obstacles = self

@@ -1,23 +1,27 @@
 //! What the commands share: a cluster, a source, and a workspace that has read it.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::args::{self, AppArgs};
 use super::exit::{Exit, Failure};
 use super::global::Global;
+use super::live_cluster::ForRendering;
 use super::output;
 use crate::cluster::health_scripts::Scripted;
 use crate::cluster::kube::{ConnectError, Login};
 use crate::cluster::sim::{Sim, SimMode};
 use crate::cluster::{Cluster, ClusterHandle};
+use crate::config::Config;
 use crate::drivers::{ClusterId, Settings};
 use crate::health::script::Scripts;
 use crate::model::app::Rules;
 use crate::model::{Destinations, Diagnostic, text};
 use crate::plan::app_selection::{self, Linked, Selection};
 use crate::source;
-use crate::source::{AskCluster, Capabilities, Input, Source};
+use crate::source::live_cluster::LiveCluster;
+use crate::source::tools::Tools;
+use crate::source::{Input, Source};
 use crate::workspace::{ScanReport, Workspace};
 
 pub struct Connection {
@@ -88,6 +92,13 @@ impl Connection {
         }
     }
 
+    /// The context is the one that we connected to, whatever the kubeconfig says later.
+    fn for_rendering(&self, global: &Global) -> Option<Arc<dyn LiveCluster>> {
+        let login = Login { context: login(global).context_name(), ..login(global) };
+        let cluster = ForRendering::new(self.api.clone(), login, global.state_namespace());
+        self.server.is_some().then(|| Arc::new(cluster) as _)
+    }
+
     fn open(self, global: &Global, mut settings: Settings) -> Connected {
         let home = global.namespace.clone().unwrap_or(self.default_namespace.clone());
         (settings.destinations, settings.argocd_namespaces) =
@@ -151,8 +162,10 @@ fn selection(args: &AppArgs) -> Selection {
     Selection { only: args.only.clone(), no_wait: args.no_wait.clone(), rules: args.rules }
 }
 
-fn open_inputs(paths: Vec<PathBuf>) -> Result<Vec<Input>, Failure> {
-    paths.into_iter().map(Input::open).collect::<Result<_, _>>().map_err(bad_input)
+/// Reads what comes through pipes.
+fn open_inputs(paths: Vec<PathBuf>, args: &AppArgs, config: &Config) -> Result<(Vec<Input>, Tools), Failure> {
+    let inputs = paths.into_iter().map(Input::open).collect::<Result<_, _>>().map_err(bad_input)?;
+    Ok((inputs, args.render.tools(config).map_err(bad_input)?))
 }
 
 /// For work that may wait on a pipe or a program, so that a signal or `--timeout` can still end the command.
@@ -161,14 +174,14 @@ async fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'sta
 }
 
 /// As it is read without a cluster: the destination is `-n`, else `default`.
-fn source(global: &Global, inputs: Vec<Input>, args: &AppArgs) -> Source {
+fn source(global: &Global, (inputs, tools): (Vec<Input>, Tools), args: &AppArgs) -> Source {
     Source {
         name: args.app.clone(),
         inputs,
         namespace: global.namespace.clone().unwrap_or_else(|| "default".into()),
         options: args::merged(&args.sync_options),
         repo_map: args.repo_map.clone(),
-        kustomize_args: args.kustomize_args.clone(),
+        tools,
         applies_applications: args.apply_applications,
         destinations: Destinations { here: None, contexts: global.configured.clusters.clone() },
         ..Source::default()
@@ -176,7 +189,7 @@ fn source(global: &Global, inputs: Vec<Input>, args: &AppArgs) -> Source {
 }
 
 pub fn offline(global: &Global, paths: &[PathBuf], args: &AppArgs) -> Result<Linked, Failure> {
-    let linked = source(global, open_inputs(paths.to_vec())?, args)
+    let linked = source(global, open_inputs(paths.to_vec(), args, &global.configured)?, args)
         .load()
         .and_then(|platform| app_selection::link(platform, None, &selection(args)));
     linked.map_err(|problems| Failure { exit: Exit::BadInput, problems })
@@ -208,8 +221,8 @@ pub async fn begin_reading(
     args: &AppArgs,
     settings: Settings,
 ) -> Result<Connected, Failure> {
-    let paths = paths.to_vec();
-    let mut source = source(global, in_background(|| open_inputs(paths)).await??, args);
+    let (paths, flags, config) = (paths.to_vec(), args.clone(), global.configured.clone());
+    let mut source = source(global, in_background(move || open_inputs(paths, &flags, &config)).await??, args);
     let connection = match connect(global).await {
         Ok(connection) => connection,
         Err(failure) => {
@@ -218,9 +231,10 @@ pub async fn begin_reading(
             return Err(problems.map_or(failure, |problems| Failure { exit: Exit::BadInput, problems }));
         }
     };
-    source.capabilities = connection.server.is_some().then(|| capabilities(connection.api.clone()));
+    source.cluster = connection.for_rendering(global);
     source.destinations = connection.destinations(global);
     let mut connected = connection.open(global, Settings { adopt: args.adopt, selection: selection(args), ..settings });
+    source.argocd_namespaces.clone_from(&connected.workspace.settings().argocd_namespaces);
     connected.workspace.direct_mut().open_source(Source { namespace: connected.home.clone(), ..source });
     Ok(connected)
 }
@@ -232,13 +246,14 @@ pub async fn open_without_source(global: &Global, settings: Settings) -> Result<
 /// With the sources of the live Applications whose repositories are in `--repo-map`.
 pub async fn open_attached(global: &Global, args: &AppArgs, settings: Settings) -> Result<Connected, Failure> {
     let connection = connect(global).await?;
-    let (capabilities, destinations) = (Some(capabilities(connection.api.clone())), connection.destinations(global));
+    let (cluster, destinations) = (connection.for_rendering(global), connection.destinations(global));
     let mut connected = connection.open(global, settings);
     connected.workspace.read_mapped_applications(Source {
-        capabilities,
+        cluster,
         destinations,
         name: None,
-        ..source(global, Vec::new(), args)
+        argocd_namespaces: connected.workspace.settings().argocd_namespaces.clone(),
+        ..source(global, open_inputs(Vec::new(), args, &global.configured)?, args)
     });
     Ok(connected)
 }
@@ -251,28 +266,6 @@ impl Connected {
             .await
             .map_err(|problem| Exit::Failed.because(problem))
     }
-}
-
-/// Asked once, so that a chart renders the same before and after this run installs a CRD.
-fn capabilities(api: ClusterHandle) -> AskCluster {
-    let (runtime, known) = (tokio::runtime::Handle::current(), OnceLock::new());
-    Arc::new(move || {
-        let ask = async {
-            let catalog = api.known_catalog().await?;
-            let served = catalog
-                .kinds
-                .values()
-                .flat_map(|info| info.versions.iter().map(|version| (info.kind.api_version(version), &info.kind.kind)));
-            let api_versions: std::collections::BTreeSet<String> =
-                served.flat_map(|(version, kind)| [format!("{version}/{kind}"), version]).collect();
-            crate::cluster::ApiResult::Ok(Capabilities {
-                version: api.cluster().version().await?,
-                api_versions: api_versions.into_iter().collect(),
-            })
-        };
-        let found = known.get().cloned().map_or_else(|| runtime.block_on(ask), Ok).map_err(|error| error.message)?;
-        Ok(known.get_or_init(|| found).clone())
-    })
 }
 
 pub fn refuse_read_only(global: &Global, command: &str, instead: &str) -> Result<(), Failure> {

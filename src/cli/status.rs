@@ -1,7 +1,7 @@
 //! `wavedeck status`.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use crate::model::JsonExt;
 use crate::model::app::AppName;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::id::ObjectId;
-use crate::model::operation::Outcome;
+use crate::model::operation::{OperationRecord, Outcome};
 use crate::model::record::Record;
 use crate::plan::{AppPlan, Phase};
 
@@ -29,9 +29,16 @@ struct Row {
     severity: (bool, Status, bool),
     cells: Vec<String>,
     unknown: Vec<Diagnostic>,
+    /// Why it fails `--check`.
+    fault: Option<String>,
 }
 
-pub async fn run(global: &Global, app: Option<AppName>, repo_map: Vec<(String, PathBuf)>) -> Result<Exit, Failure> {
+pub async fn run(
+    global: &Global,
+    app: Option<AppName>,
+    repo_map: Vec<(String, PathBuf)>,
+    check: bool,
+) -> Result<Exit, Failure> {
     let (args, settings) =
         (AppArgs { repo_map, ..AppArgs::default() }, Settings { is_direct: false, ..setup::settings(global) });
     let mut workspace = setup::open_attached(global, &args, settings).await?.workspace;
@@ -52,15 +59,14 @@ pub async fn run(global: &Global, app: Option<AppName>, repo_map: Vec<(String, P
         workspace.focus_on(names.iter().cloned().collect(), BTreeSet::new());
         workspace.until_planned().await;
     }
-    match workspace.app_list().and_then(Result::err) {
+    let gaps: Vec<String> = match workspace.app_list().and_then(Result::err) {
         Some(problem) if names.is_empty() => return Err(failed(problem)),
-        _ if only.is_some() => {}
-        problem => problem
-            .map(|problem| problem.to_string())
-            .into_iter()
-            .chain(workspace.visibility_warning())
-            .for_each(|gap| output::warning(&gap)),
-    }
+        _ if only.is_some() => Vec::new(),
+        problem => {
+            problem.map(|problem| problem.to_string()).into_iter().chain(workspace.visibility_warning()).collect()
+        }
+    };
+    gaps.iter().for_each(|gap| output::warning(gap));
 
     let mut rows: Vec<Row> =
         names.iter().filter_map(|name| Some(row(&*workspace.app(name)?, workspace.time()))).collect();
@@ -88,7 +94,34 @@ pub async fn run(global: &Global, app: Option<AppName>, repo_map: Vec<(String, P
     for problem in rows.iter().flat_map(|row| &row.unknown).chain(source_problems) {
         output::warning(&problem.to_string());
     }
-    Ok(Exit::Done)
+    let faults = rows.iter().filter_map(|row| Some(format!("{} {}", row.name, row.fault.as_ref()?)));
+    let partial = (!gaps.is_empty()).then(|| "not every app could be listed".to_owned());
+    let problems: Vec<Diagnostic> = faults.chain(partial).map(Diagnostic::new).collect();
+    if check && !problems.is_empty() { Err(Failure { exit: Exit::Failed, problems }) } else { Ok(Exit::Done) }
+}
+
+/// An app of ours has no source here, so it is in sync if its last sync left nothing undone and its objects exist.
+fn fault(app: &dyn AppView) -> Option<String> {
+    let StatusReport { history, health, sync, unknown, .. } = app.status_report();
+    let lacks_objects = |record: &Record| {
+        let plan = app.plan();
+        let present: HashSet<&ObjectId> = plan.iter().flat_map(|plan| plan.items()).map(|item| &item.id).collect();
+        record.objects.iter().any(|id| !present.contains(id))
+    };
+    Some(match (sync, &history) {
+        _ if !unknown.is_empty() => "cannot be seen in full".into(),
+        (_, Some(record)) if record.deleting => "is being deleted".into(),
+        _ if health != Status::Healthy => format!("is {health:?}"),
+        (Some(SyncState::Synced), _) => return None,
+        (Some(state), _) => format!("has the sync status {state:?}"),
+        (None, Some(record)) if !record.latest().is_some_and(OperationRecord::has_succeeded) => {
+            "has a last sync that has not succeeded".into()
+        }
+        (None, Some(record)) if lacks_objects(record) => "lacks objects that its last sync applied".into(),
+        (None, Some(record)) if !record.unpruned.is_empty() => "has objects that its last sync did not prune".into(),
+        (None, Some(_)) => return None,
+        (None, None) => "has no record".into(),
+    })
 }
 
 fn row(app: &dyn AppView, now: Timestamp) -> Row {
@@ -117,6 +150,7 @@ fn row(app: &dyn AppView, now: Timestamp) -> Row {
         severity: (is_unsettled, health, sync == Some(SyncState::OutOfSync)),
         cells,
         unknown,
+        fault: fault(app),
     }
 }
 

@@ -22,6 +22,7 @@ pub async fn run(global: &Global, args: SyncArgs) -> Result<Exit, Failure> {
 async fn plan(global: &Global, args: &SyncArgs) -> Result<(Connected, Vec<AppName>), Failure> {
     let settings = Settings {
         prune: args.scope.prune,
+        skip_hooks: args.scope.skip_hooks,
         only: args.scope.resources.clone(),
         until_wave: args.until_wave.map(Wave),
         timeout: args.run.timeout,

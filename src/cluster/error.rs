@@ -127,6 +127,16 @@ impl ApiError {
         complaints.take(10).collect::<Vec<_>>().join("; ")
     }
 
+    /// A list in the manifest has two items of one name or port, which only a server-side apply refuses.
+    pub fn lists_a_key_twice(&self) -> bool {
+        self.cause == ApiErrorKind::Schema && self.message.contains("duplicate entries")
+    }
+
+    /// The object was replaced since we read it.
+    pub fn is_about_another_uid(&self) -> bool {
+        self.message.contains("metadata.uid: Invalid value")
+    }
+
     /// A change that only deleting and recreating the object can make.
     pub fn is_immutable_field(&self) -> bool {
         const SIGNS: [&str; 6] =

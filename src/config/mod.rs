@@ -27,6 +27,9 @@ pub struct Config {
     pub state_namespace: Option<String>,
     /// A folder of health scripts, or the git URL of one.
     pub health_dir: Option<PathBuf>,
+    /// The Helm to render with.
+    pub helm: Option<PathBuf>,
+    pub helm_secrets: bool,
     /// From an Application's destination server or name to a kubeconfig context.
     pub clusters: BTreeMap<String, String>,
     /// Only the UI loads the theme, and this is where it points if there is none of that name.

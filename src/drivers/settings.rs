@@ -36,12 +36,14 @@ pub struct Settings {
     pub concurrency: u16,
     pub prune: bool,
     pub adopt: bool,
+    /// Nothing will be written, so an app that Argo CD runs is compared as Argo CD would compare it.
+    pub only_compares: bool,
     /// Only these manifests. Empty for all.
     pub only: Vec<ObjectPattern>,
     pub until_wave: Option<Wave>,
     /// For a delete, over those of the last sync.
     pub delete_options: SyncOptions,
-    /// Delete without the delete hooks.
+    /// Sync or delete without the hooks.
     pub skip_hooks: bool,
     pub selection: Selection,
     pub ignores_dependants: bool,
@@ -96,6 +98,7 @@ impl Default for Settings {
             concurrency: DEFAULT_CONCURRENCY,
             prune: false,
             adopt: false,
+            only_compares: false,
             only: Vec::new(),
             until_wave: None,
             delete_options: SyncOptions::default(),

@@ -14,6 +14,8 @@ pub const SYNC_WAVE_DEPENDS: &str = "argocd.argoproj.io/sync-wave-depends";
 pub const DEPENDS_ON_APP: &str = "argocd.argoproj.io/depends-on-app";
 pub const DEPENDS_ON_PROJECT: &str = "argocd.argoproj.io/depends-on-project";
 pub const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+pub const COMPARE_OPTIONS: &str = "argocd.argoproj.io/compare-options";
+pub const LINT_IGNORE: &str = "wavedeck.dev/lint-ignore";
 pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 /// On a Namespace that `CreateNamespace` made. It outlives the app's record.
 pub const CREATED_BY: &str = "wavedeck.dev/created-by";

@@ -10,6 +10,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::annotations::{self, BadAnnotation};
+use super::argocd_settings::Exclusions;
 use super::hook::{self, Hook, Role};
 use super::id::split_api_version;
 use super::ignore::IgnoreRule;
@@ -62,6 +63,10 @@ pub struct Manifest {
     pub settle: Option<Duration>,
     /// The app's `ignoreDifferences` that match it.
     pub ignored: Vec<Arc<IgnoreRule>>,
+    /// An autoscaler in the source has it as its target.
+    pub is_autoscaled: bool,
+    /// Only for `diff`: it loses just the fields that Argo CD's next sync would remove.
+    pub is_compared_as_argo_cd: bool,
 }
 
 impl Manifest {
@@ -75,6 +80,8 @@ impl Manifest {
             lane,
             wave,
             ignored: Vec::new(),
+            is_autoscaled: false,
+            is_compared_as_argo_cd: false,
             options: SyncOptions::of_object(&body).0,
             role: hook::role(&body)?,
             timeout: annotations::timeout(&body)?,
@@ -117,6 +124,12 @@ impl Manifest {
         split_api_version(self.api_version()).1
     }
 
+    /// `spec` is that of an autoscaler in the same namespace. KEDA's may leave out the kind Deployment.
+    pub fn is_target_of(&self, spec: &Value) -> bool {
+        let target = &spec["scaleTargetRef"];
+        target["name"] == *self.id.name && target["kind"].as_str().unwrap_or("Deployment") == &*self.id.kind.kind
+    }
+
     /// For a CustomResourceDefinition.
     pub fn defined_kind(&self) -> GroupKind {
         GroupKind::new(self.body.text(&["spec", "group"]), self.body.text(&["spec", "names", "kind"]))
@@ -149,6 +162,14 @@ pub struct App {
     pub run_policy: RunPolicy,
     /// The Application manifest that it was made from.
     pub definition: Option<Value>,
+    /// The spec of its AppProject, if the source has that.
+    pub project: Option<Value>,
+    /// None for an app that is no Application.
+    pub excluded: Option<Exclusions>,
+    /// The version of the Helm that rendered it.
+    pub helm_version: Option<String>,
+    /// It is a chart that was given as a PATH, and has yet to be installed.
+    pub is_first_install: bool,
 }
 
 /// How this run treats an app, whatever its source says.
@@ -189,6 +210,10 @@ impl App {
             checkout_problem: None,
             run_policy: RunPolicy::default(),
             definition: None,
+            project: None,
+            excluded: None,
+            helm_version: None,
+            is_first_install: false,
         }
     }
 }

@@ -45,16 +45,22 @@ pub struct Declared {
     pub projects: Vec<String>,
     pub ignored_orphans: Vec<OrphanRule>,
     pub delete: Option<Protection>,
+    silenced_rules: Vec<String>,
     pub origin: Option<Origin>,
 }
 
 impl Declared {
+    pub fn silences(&self, rule: &str) -> bool {
+        self.silenced_rules.iter().any(|silenced| silenced == rule)
+    }
+
     pub fn of(manifest: &Manifest) -> Self {
         let body = manifest.body.json();
         let names = |key| annotations::names(&body, key).map(str::to_owned).collect();
         Self {
             ignored_orphans: OrphanRule::of_project(&body),
             delete: manifest.options.delete,
+            silenced_rules: names(annotations::LINT_IGNORE),
             wave: manifest.wave,
             apps: names(DEPENDS_ON_APP),
             projects: names(DEPENDS_ON_PROJECT),

@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::text::shell_word;
 use super::{Diagnostic, JsonExt};
 
-const IN_CLUSTER: [&str; 3] = ["https://kubernetes.default.svc", "in-cluster", ""];
+pub const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
+const IN_CLUSTER: [&str; 3] = [IN_CLUSTER_SERVER, "in-cluster", ""];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]

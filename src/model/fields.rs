@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::annotations::LAST_APPLIED;
-use super::{JsonExt, Object};
+use super::{JsonExt, Manifest, Object, three_way};
 
 pub const MANAGER: &str = "wavedeck";
 
@@ -203,7 +203,13 @@ fn select(value: &Value, owned: &Value) -> Value {
             let keys: Vec<(Value, &Value)> =
                 parts().filter_map(|((_, key), below)| Some((serde_json::from_str(key).ok()?, below))).collect();
             let owned_part = |item: &Value| {
-                keys.iter().find(|(key, _)| super::json::contains(item, key)).map(|(_, below)| select(item, below))
+                let (key, below) = keys.iter().find(|(key, _)| super::json::contains(item, key))?;
+                // A manager may own a field of an item, and not the name that says which item it is.
+                let mut part = select(item, below);
+                if key["name"].is_string() {
+                    part.put(&["name"], key["name"].clone());
+                }
+                Some(part)
             };
             items.iter().filter_map(owned_part).collect()
         }
@@ -211,12 +217,52 @@ fn select(value: &Value, owned: &Value) -> Value {
     }
 }
 
-/// The object without the fields that only predecessors own: what an apply leaves after a takeover.
-pub fn without_leftovers(object: &Object) -> Value {
-    let (old, others): (Vec<&Value>, Vec<&Value>) = entries(object.json()).iter().partition(|e| is_predecessor(e));
-    let mut json = object.json().clone();
-    remove(&mut json, &union(old.into_iter()), &union(others.into_iter()));
-    json
+/// The fields that go if this manifest lacks them, and those of other managers, which stay.
+pub fn ownership(manifest: &Manifest, live: &Object) -> (Value, Value) {
+    let all = || entries(live.json()).iter();
+    if !manifest.is_compared_as_argo_cd {
+        let (ours, others): (Vec<&Value>, Vec<&Value>) =
+            all().partition(|entry| is_ours(entry) || is_predecessor(entry));
+        return (union(ours.into_iter()), union(others.into_iter()));
+    }
+    match apply_of_argo_cd(live.json()) {
+        Some(own) => (own["fieldsV1"].clone(), union(all().filter(|entry| *entry != own))),
+        // A client-side apply removes what the last one set, whoever owns it by now.
+        None => {
+            let previous = last_applied(live).unwrap_or_default();
+            three_way::split(&union(all()), &previous, &manifest.body.json())
+        }
+    }
+}
+
+pub fn owned_by_us(object: &Object) -> Value {
+    union(entries(object.json()).iter().filter(|entry| is_ours(entry)))
+}
+
+/// With a Secret's `stringData` as the keys of `data` that it became.
+fn last_applied(object: &Object) -> Option<Value> {
+    let mut manifest: Value = serde_json::from_str(object.annotation(LAST_APPLIED)?).ok()?;
+    for (key, value) in manifest.take_at(&["stringData"]).iter().filter_map(Value::as_object).flatten() {
+        manifest.put(&["data", key], value.clone());
+    }
+    Some(manifest)
+}
+
+/// The manifest of the last apply, as far as the object tells it.
+pub fn previous_manifest(live: &Object) -> Value {
+    let applies = entries(live.json()).iter().filter(|entry| entry["operation"] == "Apply");
+    let owned = union(applies.filter(|entry| is_ours(entry) || is_predecessor(entry)));
+    match last_applied(live) {
+        Some(manifest) if has_predecessor(live) => manifest,
+        _ if owned.as_object().is_some_and(Map::is_empty) => Value::Null,
+        _ => select(live.json(), &owned),
+    }
+}
+
+/// The part of the object that neither we nor a predecessor set.
+pub fn set_by_others(live: &Object) -> Value {
+    let owned = union(entries(live.json()).iter().filter(|entry| !is_ours(entry) && !is_predecessor(entry)));
+    if owned.as_object().is_some_and(Map::is_empty) { Value::Null } else { select(live.json(), &owned) }
 }
 
 pub fn entry(manager: &str, operation: &str, api_version: &str, fields: Value) -> Value {
@@ -305,7 +351,9 @@ mod tests {
             "data": {"kept": "1", "dropped": "2", "theirs": "3"},
             "env": [{"name": "A"}, {"name": "B", "value": "x"}],
         }));
-        let left = without_leftovers(&object);
+        let wanted = json!({"data": {"kept": "1"}, "env": [{"name": "A"}]});
+        let (dropped, kept) = ownership(&Manifest::new(wanted.clone(), None).unwrap(), &object);
+        let left = three_way::merged(object.json(), &wanted, three_way::Owners { dropped: &dropped, kept: &kept });
         assert_eq!(left["data"], json!({"kept": "1", "theirs": "3"}));
         assert_eq!(left["env"], json!([{"name": "A"}]));
 

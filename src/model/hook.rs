@@ -51,6 +51,16 @@ pub enum Role {
     Hook(Hook),
 }
 
+/// What Helm would do with a chart now, which decides the hooks that it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HelmAction {
+    Install,
+    Upgrade,
+}
+
+/// No reason for a warning, since Helm leaves such a hook out too.
+pub const FOR_ANOTHER_ACTION: &str = "it is a hook for only an install, or only an upgrade";
+
 type Spellings<T> = &'static [(&'static str, T)];
 
 const TYPES: Spellings<Option<HookPhase>> = &[
@@ -104,6 +114,22 @@ fn words<T: Copy>(object: &Value, key: &'static str, known: Spellings<T>) -> Res
         })
     };
     annotations::get(object, key).into_iter().flat_map(|text| text.split(',')).map(str::trim).map(meaning).collect()
+}
+
+/// The role that Helm gives an object. Argo CD knows no install or upgrade, and runs the hooks of both every time.
+pub fn role_in(object: &Value, action: HelmAction) -> Result<Role, BadAnnotation> {
+    let other = if action == HelmAction::Install { "-upgrade" } else { "-install" };
+    let Some(written) = annotations::get(object, HELM_HOOK).filter(|written| *written != "crd-install") else {
+        return role(object);
+    };
+    // A test hook has no phase, and keeps the object from becoming a plain one.
+    let kept = written.split(',').map(|word| if word.trim().ends_with(other) { "test" } else { word });
+    let mut object = object.clone();
+    object.put(&["metadata", "annotations", HELM_HOOK], kept.collect::<Vec<_>>().join(","));
+    Ok(match role(&object)? {
+        Role::Skipped(_) if written.contains(other) => Role::Skipped(FOR_ANOTHER_ACTION),
+        role => role,
+    })
 }
 
 pub fn role(object: &Value) -> Result<Role, BadAnnotation> {

@@ -22,6 +22,11 @@ pub struct IgnoreRule {
 type Path = Vec<String>;
 
 impl IgnoreRule {
+    #[must_use]
+    pub fn for_kind(self, group: String, kind: String) -> Self {
+        Self { group, kind, ..self }
+    }
+
     pub fn matches(&self, id: &ObjectId) -> bool {
         let is = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
         text::glob_matches(&self.group, &id.kind.group)
@@ -100,15 +105,18 @@ fn paths(rules: &[Arc<IgnoreRule>], object: &Value, live: &Object) -> Vec<Path> 
     paths
 }
 
+/// `object` without its ignored fields.
+pub fn without(rules: &[Arc<IgnoreRule>], object: &Value, live: &Object) -> Value {
+    let mut json = object.clone();
+    for path in paths(rules, object, live) {
+        replace(&mut json, &path, None);
+    }
+    json
+}
+
 /// Whether the two differ in nothing but status, bookkeeping and ignored fields.
 pub fn same_content(rules: &[Arc<IgnoreRule>], live: &Object, other: &Object) -> bool {
-    let stripped = |object: &Object| {
-        let mut json = object.json().clone();
-        for path in paths(rules, object.json(), live) {
-            replace(&mut json, &path, None);
-        }
-        Object::new(json)
-    };
+    let stripped = |object: &Object| Object::new(without(rules, object.json(), live));
     live.same_content(other) || (!rules.is_empty() && stripped(live).same_content(&stripped(other)))
 }
 

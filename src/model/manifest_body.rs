@@ -109,6 +109,24 @@ impl Body {
         }
     }
 
+    /// Without the keys that have no value. None if it has no such key.
+    pub fn without_nulls(&self) -> Option<Self> {
+        fn has_null(body: &Body) -> bool {
+            match &body.0 {
+                Shape::List(items) => items.iter().any(has_null),
+                _ => body.fields().iter().any(|(_, value)| value.is_null() || has_null(value)),
+            }
+        }
+        let cleaned = |body: &Self| body.without_nulls().unwrap_or_else(|| body.clone());
+        has_null(self).then(|| match &self.0 {
+            Shape::List(items) => Self(Shape::List(items.iter().map(cleaned).collect())),
+            _ => {
+                let fields = self.fields().iter().filter(|(_, value)| !value.is_null());
+                Self(Shape::Map(fields.map(|(key, value)| (key.clone(), cleaned(value))).collect()))
+            }
+        })
+    }
+
     fn with(&self, path: &[&str], value: Self) -> Self {
         let Some((key, rest)) = path.split_first() else { return value };
         let mut fields = self.fields().to_vec();

@@ -28,6 +28,8 @@ struct Parsed {
     json: Value,
     /// What a health script said of it.
     scripted: Option<Health>,
+    /// What the server said in `Warning` headers, if this is its answer to a write.
+    warnings: Box<[String]>,
     /// The outline of the manifest that was last applied, for the kinds where that outlasts slimming.
     applied: Option<Box<str>>,
     /// Set where `json` holds only the type and the metadata.
@@ -76,6 +78,7 @@ impl Object {
             app,
             json,
             scripted: None,
+            warnings: Box::default(),
             applied: None,
             packed: None,
         }))
@@ -89,6 +92,15 @@ impl Object {
     #[must_use]
     pub fn with_health(&self, scripted: Option<Health>) -> Self {
         Self(Arc::new(Parsed { scripted, ..Parsed::clone(&self.0) }))
+    }
+
+    #[must_use]
+    pub fn with_warnings(&self, warnings: Box<[String]>) -> Self {
+        Self(Arc::new(Parsed { warnings, ..Parsed::clone(&self.0) }))
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
     }
 
     /// Without the two fields that are most of an object's size. What a diagnosis reads of `managedFields` stays: whether

@@ -40,6 +40,8 @@ pub struct SyncOptions {
     pub replace: Option<bool>,
     pub force: Option<bool>,
     pub validate: Option<bool>,
+    /// We always apply on the server. With this, a custom resource also keeps its nulls.
+    pub server_side: Option<bool>,
     pub skip_missing_kind: Option<bool>,
     pub create_namespace: Option<bool>,
     pub respect_ignored: Option<bool>,
@@ -47,7 +49,8 @@ pub struct SyncOptions {
     pub ignore_orphans: Option<bool>,
 }
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
+    "ServerSideApply",
     "DeleteNamespace",
     "DeleteNamespaceIgnoreOrphans",
     "RespectIgnoreDifferences",
@@ -64,8 +67,7 @@ const KEYS: [&str; 13] = [
 ];
 
 /// Argo CD options that ask for what we always do, or that do not bear on our engine.
-const WITHOUT_EFFECT: [&str; 4] =
-    ["ServerSideApply", "ClientSideApplyMigration", "ApplyOutOfSyncOnly", "FailOnSharedResource"];
+const WITHOUT_EFFECT: [&str; 3] = ["ClientSideApplyMigration", "ApplyOutOfSyncOnly", "FailOnSharedResource"];
 
 /// An item that was not understood.
 #[derive(Debug, PartialEq)]
@@ -113,6 +115,7 @@ impl SyncOptions {
             "Replace" => self.replace = flag()?,
             "Force" => self.force = flag()?,
             "Validate" => self.validate = flag()?,
+            "ServerSideApply" => self.server_side = flag()?,
             "SkipDryRunOnMissingResource" => self.skip_missing_kind = flag()?,
             "RespectIgnoreDifferences" => self.respect_ignored = flag()?,
             "DeleteNamespaceIgnoreOrphans" => self.ignore_orphans = flag()?,
@@ -166,6 +169,7 @@ impl SyncOptions {
             propagation: self.propagation.or(fallback.propagation),
             replace: self.replace.or(fallback.replace),
             force: self.force.or(fallback.force),
+            server_side: self.server_side.or(fallback.server_side),
             validate: self.validate.or(fallback.validate),
             skip_missing_kind: self.skip_missing_kind.or(fallback.skip_missing_kind),
             delete_namespace: self.delete_namespace.or(fallback.delete_namespace),

@@ -52,6 +52,9 @@ pub struct Record {
     /// What the last sync applied, if it succeeded. An app that waits for this one checks that they still exist.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<ObjectId>,
+    /// A sync succeeded, though the history may no longer show one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    synced_long_ago: bool,
     /// Oldest first.
     #[serde(default)]
     pub history: Vec<OperationRecord>,
@@ -89,6 +92,7 @@ impl Record {
             cleared_namespaces: BTreeSet::new(),
             unpruned: BTreeSet::new(),
             objects: Vec::new(),
+            synced_long_ago: false,
             history: Vec::new(),
         }
     }
@@ -159,6 +163,14 @@ impl Record {
         }
     }
 
+    /// Whether a whole sync has ever succeeded.
+    pub fn has_synced(&self) -> bool {
+        let is_a_success = |operation: &OperationRecord| {
+            operation.action == OperationKind::Sync && !operation.is_partial && operation.has_succeeded()
+        };
+        self.synced_long_ago || self.operations().any(is_a_success)
+    }
+
     /// Takes in the operation as it now stands. Safe to repeat, since a reply can be lost after the write took effect.
     pub fn note(&mut self, operation: OperationRecord) {
         if let Some(mut earlier) = self.operation.take().filter(|earlier| earlier.id != operation.id) {
@@ -190,6 +202,7 @@ impl Record {
         // Only the last whole operation can be carried on, so only its hooks are of use.
         self.history.iter_mut().filter(|_| !operation.is_partial).for_each(|earlier| earlier.hooks.clear());
         self.history.push(operation);
+        self.synced_long_ago |= self.history.len() > HISTORY_LENGTH && self.has_synced();
         self.history.drain(..self.history.len().saturating_sub(HISTORY_LENGTH));
     }
 

@@ -2,6 +2,15 @@
 
 /// Drops the scheme, port and credentials, so that SSH and HTTPS clones agree and no token is recorded.
 pub fn canonical(url: &str) -> String {
+    name(url, false)
+}
+
+/// For a cache: two servers on one host are two repositories.
+pub fn with_port(url: &str) -> String {
+    name(url, true)
+}
+
+fn name(url: &str, keeps_port: bool) -> String {
     let (authority, path) = match url.split_once("://").map(|(_, rest)| after_user(rest)) {
         Some(rest) => rest.split_once('/').unwrap_or((rest, "")),
         None => {
@@ -10,7 +19,8 @@ pub fn canonical(url: &str) -> String {
             rest.split_once(':').unwrap_or(("", rest))
         }
     };
-    let host = authority.rsplit('@').next().and_then(|host| host.split(':').next()).unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let host = if keeps_port { host } else { host.split(':').next().unwrap_or_default() };
     let path = path.split('?').next().unwrap_or_default().trim_matches('/');
     format!("{}/{}", host.to_lowercase(), path.strip_suffix(".git").unwrap_or(path))
 }

@@ -106,11 +106,20 @@ pub fn took(duration: Duration) -> String {
     if duration.as_secs() < 10 { format!("{:.1}s", duration.as_secs_f32()) } else { span(duration) }
 }
 
-/// `*` matches slashes too, and `{a,b}` gives alternatives. An invalid pattern matches nothing.
+/// As in Argo CD: `*` and `**` match slashes too, and `{a,b}` gives alternatives. An invalid pattern matches nothing.
 pub fn glob_matches(pattern: &str, text: &str) -> bool {
-    pattern == text
-        || (pattern.contains(['*', '?', '[', '{'])
-            && globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(text)))
+    let matches = || {
+        let glob = globset::GlobBuilder::new(&single_stars(pattern)).empty_alternates(true).build();
+        glob.is_ok_and(|glob| glob.compile_matcher().is_match(text))
+    };
+    pattern == text || (pattern.contains(['*', '?', '[', '{']) && matches())
+}
+
+/// With one star for each run of them.
+pub fn single_stars(pattern: &str) -> String {
+    let mut characters: Vec<char> = pattern.chars().collect();
+    characters.dedup_by(|one, other| (*one, *other) == ('*', '*'));
+    characters.into_iter().collect()
 }
 
 /// `a, b, c and 4 more`.

@@ -58,6 +58,13 @@ impl Tracking {
             .map(AppName::from_cluster)
     }
 
+    /// The label by which this installation may have marked the object as the app's, if the object has it.
+    pub fn own_label<'a>(&'a self, app: &AppName, object: &'a Object) -> Option<(&'a str, &'a str)> {
+        let is_the_name = |value: &&str| *value == label_value(app);
+        let value = object.label(&self.label_key).filter(is_the_name)?;
+        (self.method != Some(Method::Annotation)).then_some((&self.label_key, value))
+    }
+
     pub fn reads_annotation_of(&self, object: &Object) -> bool {
         self.method != Some(Method::Label)
             && self.installation.as_ref().is_none_or(|id| object.annotation(INSTALLATION_ID) == Some(id))
@@ -71,11 +78,15 @@ impl Tracking {
             metadata["annotations"] = json!({TRACKING_ID: TrackingId::new(app, id, destination).to_string(), INSTALLATION_ID: self.installation});
         }
         if id.kind != kinds::CRD && method != Method::Annotation {
-            let cut: String = app.as_str().chars().take(LONGEST_LABEL).collect();
-            metadata.put(&["labels", &self.label_key], cut.trim_end_matches(['-', '_', '.']));
+            metadata.put(&["labels", &self.label_key], label_value(app));
         }
         metadata
     }
+}
+
+fn label_value(app: &AppName) -> String {
+    let cut: String = app.as_str().chars().take(LONGEST_LABEL).collect();
+    cut.trim_end_matches(['-', '_', '.']).to_owned()
 }
 
 /// Where the controller that runs this Application is.

@@ -68,6 +68,10 @@ pub fn link(mut platform: Platform, recorded: Recorded<'_>, selection: &Selectio
         return Err(resolved.errors.into_iter().map(|(_, error)| error).collect());
     }
 
+    resolved.warnings.retain(|(app, _)| {
+        !platform.members.get(app).is_some_and(|member| member.declared.silences("outside-dependency"))
+    });
+
     let in_run = || chosen.iter().filter_map(|name| Some((name, resolved.relations.get(name)?)));
     let awaited: BTreeSet<AppName> = in_run()
         .flat_map(|(_, relations)| relations.upstream().chain(relations.children.iter().map(|child| &child.app)))

@@ -70,6 +70,7 @@ pub fn warnings(steps: &[Step], left_out: &[Arc<Manifest>]) -> Vec<Diagnostic> {
         change: Change::Unchanged,
         live: None,
         expected: None,
+        unapplied: Default::default(),
         deferred: false,
         is_awaited: false,
     };

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use super::order::{self, Place};
-use super::placement::is_provider;
+
 use super::step::TAKES_OVER_UNTRACKED;
 use super::targets::Targets;
-use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks};
+use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks, refusals};
 use crate::cluster::{ApiError, ApiErrorKind};
+use crate::model::unapplied::{self, Unapplied};
 use crate::model::{
-    Catalog, Diagnostic, Manifest, Object, ObjectId, field_resets, fields, hook, ignore, json, kinds, text,
+    Catalog, Diagnostic, JsonExt, Manifest, Object, ObjectId, field_resets, fields, hook, ignore, kinds, secret, text,
 };
 
 /// The diff shows the rest.
@@ -19,6 +20,7 @@ const RESETS_NAMED: usize = 6;
 pub struct Preview {
     pub live: Option<Object>,
     pub answer: DryRun,
+    pub unapplied: Unapplied,
 }
 
 #[derive(Clone, Debug)]
@@ -31,12 +33,17 @@ pub enum DryRun {
 }
 
 impl Preview {
+    pub fn new(live: Option<Object>, answer: DryRun) -> Self {
+        Self { live, answer, unapplied: Unapplied::default() }
+    }
+
     fn is_unchanged(&self, manifest: &Manifest) -> bool {
         match (&self.live, &self.answer) {
             (Some(live), DryRun::Accepted(result)) => {
                 // A kind without a status subresource takes its status from the manifest.
                 let sets_status = manifest.body.has("status") && live.version() == result.version();
                 ignore::same_content(&manifest.ignored, live, result)
+                    && self.unapplied.stuck.is_empty()
                     && !(sets_status && live.json()["status"] != result.json()["status"])
             }
             _ => false,
@@ -48,7 +55,7 @@ pub(super) struct Judge<'a> {
     targets: &'a Targets,
     previews: &'a HashMap<ObjectId, Preview>,
     catalog: &'a Catalog,
-    /// What the plan changes that another object's admission can depend on.
+    /// What the plan changes, which another object's admission can depend on.
     providers: Vec<&'a Place>,
     first_prune: Option<Phase>,
 }
@@ -63,13 +70,15 @@ impl<'a> Judge<'a> {
     ) -> Self {
         let changes =
             |manifest: &Manifest| !previews.get(&manifest.id).is_some_and(|preview| preview.is_unchanged(manifest));
-        let providers =
-            places.iter().filter(|place| is_provider(&place.manifest) && changes(&place.manifest)).collect();
+        let is_in_doubt =
+            |preview: &Preview| matches!(preview.answer, DryRun::Refused(_)) || !preview.unapplied.ignored.is_empty();
+        let any_doubt = previews.values().any(is_in_doubt);
+        let providers = places.iter().filter(|place| any_doubt && changes(&place.manifest)).collect();
         Self { targets, previews, catalog, providers, first_prune }
     }
 
     /// None for the Namespace of `CreateNamespace` when it exists already.
-    pub fn item(&self, place: &Place, problems: &mut Vec<Problem>) -> Option<Item> {
+    pub fn item(&self, place: &Place, problems: &mut Vec<Problem>, warnings: &mut Vec<Diagnostic>) -> Option<Item> {
         let manifest = &place.manifest;
         let preview = self.previews.get(&manifest.id);
         let live = preview.and_then(|preview| preview.live.clone());
@@ -85,6 +94,7 @@ impl<'a> Judge<'a> {
             change: Change::Apply,
             live,
             expected: None,
+            unapplied: Unapplied::default(),
             deferred: false,
             is_awaited: true,
         };
@@ -97,6 +107,9 @@ impl<'a> Judge<'a> {
                 notes.push("assumed healthy".into());
             }
             problems.extend(self.read(place, preview, &mut apply, &mut notes).err());
+            if !apply.deferred {
+                warnings.extend(remarks(manifest, preview));
+            }
         }
         let note = (!notes.is_empty()).then(|| notes.join("; "));
         Some(Item { note, ..Item::new(&manifest.id, Work::Apply(apply), order::rank(&manifest.id.kind)) })
@@ -138,21 +151,49 @@ impl<'a> Judge<'a> {
         );
         if preview.live.as_ref().is_some_and(Object::is_terminating) {
             notes.push("waits for the one that is terminating".into());
-        } else if manifest.is_tracked() && staying.is_some_and(|live| live.app().is_none()) {
+        } else if manifest.is_tracked()
+            && !manifest.is_compared_as_argo_cd
+            && staying.is_some_and(|live| live.app().is_none())
+        {
             let note = if manifest.hook().is_some() { "replaces an untracked object" } else { TAKES_OVER_UNTRACKED };
             notes.push(note.into());
         }
+        apply.unapplied.clone_from(&preview.unapplied);
+        let its_new_crd = || {
+            let mut earlier = self.providers.iter().filter(|provider| provider.may_precede(place));
+            earlier
+                .find(|provider| provider.manifest.id.kind == kinds::CRD && provider.manifest.defined_kind() == id.kind)
+        };
         match &preview.answer {
+            // With Validate=false, the old schema drops a new field without a word.
+            DryRun::Accepted(_)
+                if !preview.unapplied.ignored.is_empty()
+                    && let Some(crd) = its_new_crd() =>
+            {
+                apply.deferred = true;
+                notes.push(format!("checked in its step: needs {}", crd.manifest.id.short()));
+            }
             DryRun::Accepted(_) if preview.is_unchanged(manifest) => apply.change = Change::Unchanged,
             DryRun::Accepted(result) => {
-                for (manager, paths) in staying.map(|live| field_resets::by_manager(live, result)).unwrap_or_default() {
+                if !preview.unapplied.stuck.is_empty() {
+                    notes.push("not all of it can change in place".into());
+                }
+                let count = |object: &Object| object.json().int("/spec/replicas");
+                if let Some(kept) = count(result).filter(|kept| *kept != 1 && staying.and_then(count) == Some(*kept))
+                    && manifest.body.at(&["spec", "replicas"]).is_null()
+                {
+                    notes.push(format!("keeps its {kept} replicas"));
+                }
+                let mut resets = staying.map(|live| field_resets::by_manager(live, result)).unwrap_or_default();
+                resets.retain(|manager, _| !manifest.is_compared_as_argo_cd || !manager.starts_with("argocd"));
+                for (manager, paths) in resets {
                     notes.push(format!("resets {}, which {manager} set", text::some_of(paths, RESETS_NAMED)));
                 }
                 apply.expected = Some(result.clone());
             }
             DryRun::AsNew if staying.is_some() => apply.change = Change::Recreate,
             DryRun::AsNew => {}
-            DryRun::Refused(error) => match self.reason_to_defer(place, staying, error) {
+            DryRun::Refused(error) => match self.reason_to_defer(place, error) {
                 Some(reason) => {
                     if staying.is_some() && manifest.hook().is_some() {
                         apply.change = Change::Recreate;
@@ -162,11 +203,11 @@ impl<'a> Judge<'a> {
                 }
                 None => {
                     if error.cause == ApiErrorKind::Forbidden
-                        && staying.is_some_and(|live| json::contains(live.json(), &manifest.body.json()))
+                        && staying.is_some_and(|live| seems_unchanged(manifest, live))
                     {
                         apply.change = Change::Unchanged;
                     }
-                    return Err(refusal(manifest, error));
+                    return Err(refusals::problem(manifest, error));
                 }
             },
         }
@@ -179,6 +220,7 @@ impl<'a> Judge<'a> {
         let fix = "remove it from one app's source; to move it here, sync both apps together or remove its argocd.argoproj.io/tracking-id annotation";
         match (live.and_then(Object::app), siblings.declarers(id).find(|other| *other < us)) {
             _ if manifest.is_bare_namespace() => Ok(None),
+            (Some(owner), _) if Some(owner) == self.targets.name_in_argo_cd.as_ref() => Ok(None),
             (Some(owner), _) if owner == us => Ok(None),
             (Some(owner), _) if !siblings.has_given_up(owner, id) => {
                 Err(manifest.diagnostic(format!("{id} belongs to the app {owner}")).fix(fix))
@@ -190,14 +232,22 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn reason_to_defer(&self, place: &Place, live: Option<&Object>, error: &ApiError) -> Option<String> {
+    fn reason_to_defer(&self, place: &Place, error: &ApiError) -> Option<String> {
         let manifest = &place.manifest;
         let mut earlier = self.providers.iter().filter(|provider| provider.may_precede(place));
-        if let Some(provider) = earlier.find(|provider| explains(&provider.manifest, manifest, error)) {
+        let explains = |provider: &Manifest| refusals::explains(provider, manifest, error);
+        let is_parameter = |provider: &Manifest| {
+            provider.id != manifest.id
+                && refusals::is_parameter(provider, error, self.targets.manifests.iter().map(|other| &**other))
+        };
+        let is_by_policy = error.message.contains("ValidatingAdmissionPolicy");
+        if let Some(provider) =
+            earlier.find(|provider| explains(&provider.manifest) || (is_by_policy && is_parameter(&provider.manifest)))
+        {
             return Some(format!("needs {}", provider.manifest.id.short()));
         }
         let mut foreign = self.targets.siblings.providers.iter().filter(|(app, _)| *app != self.targets.app.name);
-        if let Some((app, provider)) = foreign.find(|(_, provider)| explains(provider, manifest, error)) {
+        if let Some((app, provider)) = foreign.find(|(_, provider)| explains(provider)) {
             return Some(format!("needs {} from the app {app}", provider.id.short()));
         }
         let reason = match error.cause {
@@ -212,88 +262,45 @@ impl<'a> Judge<'a> {
                 "a webhook does not support dry runs"
             }
             ApiErrorKind::Denied | ApiErrorKind::Invalid
-                if self.first_prune.is_some_and(|phase| phase < place.phase) && is_a_clash(error) =>
+                if self.first_prune.is_some_and(|phase| phase < place.phase) && refusals::is_a_clash(error) =>
             {
                 "a prune comes first"
             }
-            // The dry run still held the fields that the takeover drops, and those may be what clashed.
-            ApiErrorKind::Invalid
-                if live.is_some_and(fields::has_predecessor)
-                    && manifest.hook().is_none()
-                    && !error.is_immutable_field() =>
-            {
-                "its fields are taken over first"
-            }
+
             _ => return None,
         };
         Some(reason.to_owned())
     }
 }
 
-/// A refusal that another object's presence may cause, rather than the manifest alone.
-fn is_a_clash(error: &ApiError) -> bool {
-    error.cause == ApiErrorKind::Denied || error.message.contains("already")
+/// For a user who may not ask for a dry run.
+fn seems_unchanged(manifest: &Manifest, live: &Object) -> bool {
+    let [wanted, previous] = [manifest.body.json(), fields::previous_manifest(live)].map(|mut object| {
+        object.take_at(&["status"]);
+        ignore::without(&manifest.ignored, &object, live)
+    });
+    // What the server fills in is among our own fields where we own the value around it, so only Argo CD's record counts.
+    let has_lost_fields = || !unapplied::lingering(&previous, &wanted, live.json()).is_empty();
+    unapplied::missing(&wanted, live.json()).is_empty() && !(manifest.is_compared_as_argo_cd && has_lost_fields())
 }
 
-/// Whether applying `provider` may take away the error that `user` got.
-fn explains(provider: &Manifest, user: &Manifest, error: &ApiError) -> bool {
-    let says = |words: &str| error.message.contains(words);
-    let is_near = provider.id.namespace.is_empty() || provider.id.namespace == user.id.namespace;
-    match &*provider.id.kind.kind {
-        _ if provider.id == user.id || !is_near => false,
-        _ if provider.id.kind == kinds::CRD => provider.defined_kind() == user.id.kind,
-        "APIService" => provider.body.at(&["spec", "group"]).as_str() == Some(&user.id.kind.group),
-        _ if error.cause == ApiErrorKind::Schema => false,
-        "Namespace" => {
-            provider.id.name == user.id.namespace
-                && (error.cause == ApiErrorKind::NotFound || says("PodSecurity") || says("being terminated"))
-        }
-        "ResourceQuota" => says("quota"),
-        "LimitRange" => says("usage per") || says("must specify"),
-        _ => {
-            matches!(error.cause, ApiErrorKind::AccountMissing | ApiErrorKind::NotFound | ApiErrorKind::Denied)
-                && (says(&format!("\"{}\"", provider.id.name)) || says(&format!("name {} ", provider.id.name)))
-        }
+/// What the server warned of, and the fields that it will not set as the manifest has them.
+fn remarks(manifest: &Manifest, preview: &Preview) -> Vec<Diagnostic> {
+    let DryRun::Accepted(result) = &preview.answer else { return Vec::new() };
+    let (id, Unapplied { ignored, stuck }) = (&manifest.id, &preview.unapplied);
+    let said = |warning: &String| manifest.diagnostic(format!("{id}: {}", secret::scrub(warning, result.json())));
+    let mut remarks: Vec<Diagnostic> = result.warnings().iter().map(said).collect();
+    if !ignored.is_empty() {
+        let message = format!("{id}: the server ignores or rewrites {}", text::some_of(ignored, RESETS_NAMED));
+        remarks.push(manifest.diagnostic(message));
     }
-}
-
-fn refusal(manifest: &Manifest, error: &ApiError) -> Problem {
-    let id = &manifest.id;
-    let (kind, fix) = match error.cause {
-        ApiErrorKind::Forbidden => {
-            (ProblemKind::Permission, "ask for that permission, or use another --context".to_owned())
-        }
-        ApiErrorKind::Unauthorized => (ProblemKind::Unseen, "log in again".into()),
-        cause if cause.is_outage() => (ProblemKind::Unseen, "try again when the API server is healthy".into()),
-        ApiErrorKind::NotFound if error.message.starts_with("namespaces ") => (
-            ProblemKind::Input,
-            format!(
-                "add the Namespace {} to the source; for the destination, --sync-option CreateNamespace=true also works",
-                id.namespace
-            ),
-        ),
-        ApiErrorKind::Schema if error.message.contains("expected string") => {
-            (ProblemKind::Input, "put that value in quotes".into())
-        }
-        ApiErrorKind::Schema if error.message.contains("duplicate entries") => {
-            (ProblemKind::Input, "remove one of the two entries".into())
-        }
-        ApiErrorKind::Schema if error.message.contains("not declared") || error.message.contains("unknown field") => {
-            (ProblemKind::Input, "correct that field, or set the sync option Validate=false to drop it".into())
-        }
-        ApiErrorKind::Schema => (ProblemKind::Input, "give that field a value of the type that it expects".into()),
-        ApiErrorKind::Invalid if error.message.contains("already allocated") => (
-            ProblemKind::Input,
-            "choose another; if an object that this sync prunes uses it, prune with PruneFirst=true".into(),
-        ),
-        ApiErrorKind::AccountMissing => {
-            (ProblemKind::Input, "add the ServiceAccount to this wave or an earlier one".into())
-        }
-        _ if error.is_immutable_field() => (
-            ProblemKind::Input,
-            "undo that change, or set the sync option Force=true to delete and recreate the object".into(),
-        ),
-        _ => (ProblemKind::Input, "change the manifest to satisfy the server".into()),
-    };
-    kind.with(manifest.diagnostic(format!("the dry run of {id} was refused: {}", error.summary())).fix(fix))
+    if !stuck.is_empty() {
+        let message = format!(
+            "{id}: the server ignores the change to {}, which only a new object can get",
+            text::some_of(stuck, RESETS_NAMED)
+        );
+        let fix = "to delete and recreate it, sync once with the sync options Replace=true,Force=true on it";
+        remarks.push(manifest.diagnostic(message).fix(fix));
+    }
+    remarks
 }

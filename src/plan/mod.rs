@@ -12,7 +12,9 @@ pub mod lint;
 pub mod order;
 pub mod placement;
 mod problem;
+pub mod project_rules;
 pub mod prune;
+mod refusals;
 pub mod relations;
 pub mod siblings;
 mod step;
@@ -125,10 +127,16 @@ impl AppPlan {
         let placed = order::place(targets);
         let first_prune = pruned.steps.first().map(|step| step.phase);
         let judge = dry_run_result::Judge::new(targets, &placed, &live.previews, catalog, first_prune);
-        let items = placed.iter().filter_map(|place| Some((place.position(), judge.item(place, &mut plan.problems)?)));
+        let items = placed
+            .iter()
+            .filter_map(|place| Some((place.position(), judge.item(place, &mut plan.problems, &mut plan.warnings)?)));
         plan.steps = Step::group(StepAction::Apply, items);
         targets.lanes.arrange(&mut plan.steps);
         plan.warnings.extend(pruned.warning);
+        // A live project is looked at when the inputs are gathered.
+        if let (Some(project), Some(application)) = (&targets.app.project, &targets.app.definition) {
+            plan.warnings.extend(project_rules::warnings(project, application, targets));
+        }
         plan.steps.extend(pruned.steps);
         plan.steps.extend(hooks::cleanup(
             live.tracked.iter().filter(|object| hooks::is_leftover(object, &targets.operation.id)),

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::model::JsonExt;
 use crate::model::annotations::{self, Lane, Wave};
 use crate::model::app::{App, Manifest, Rules};
+use crate::model::{JsonExt, kinds};
 
 /// The Namespace that `CreateNamespace` asks for.
 pub(super) fn own_namespace(app: &App) -> Option<Manifest> {
@@ -17,6 +17,11 @@ pub(super) fn own_namespace(app: &App) -> Option<Manifest> {
 
 pub fn placed(written: &Manifest, namespaced: bool, app: &App) -> Manifest {
     let mut manifest = Manifest { options: written.options.or(app.options), ..written.clone() };
+    // As for kubectl, null is the same as no field. After a server-side apply, a custom resource may store it.
+    let keeps_nulls = manifest.options.server_side == Some(true) && kinds::is_custom(&manifest.id.kind);
+    if let Some(body) = manifest.body.without_nulls().filter(|_| !keeps_nulls) {
+        manifest.body = body;
+    }
     if !namespaced {
         manifest.id.namespace.clear();
         manifest.body.remove(&["metadata", "namespace"]);
@@ -48,5 +53,6 @@ pub(super) fn is_provider(manifest: &Manifest) -> bool {
             | "RuntimeClass"
             | "ResourceQuota"
             | "LimitRange"
-    )
+            | "StorageClass"
+    ) || super::refusals::is_admission_rule(manifest)
 }

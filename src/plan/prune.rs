@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::lanes::Lanes;
 use super::targets::Targets;
-use super::{Item, Kept, KeptBecause, Live, Phase, Pruning, Step, StepAction, Work, argo_order, order};
+use super::{Item, Kept, KeptBecause, Live, Phase, Pruning, Step, StepAction, Work, argo_order, hooks, order};
 use crate::model::annotations::CREATED_BY;
 use crate::model::app::Rules;
 use crate::model::hook::{self, Role};
@@ -34,9 +34,12 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
     let managed: Vec<&Object> = live
         .tracked
         .iter()
-        .filter(|object| is_managed(object) && !(is_argo_cd && object.id().kind == kinds::CRD))
+        .filter(|object| {
+            (is_managed(object) || is_retired_hook(object, targets)) && !(is_argo_cd && object.id().kind == kinds::CRD)
+        })
         // Argo CD tracks a child Application to its parent, and we read it as an app instead of applying it.
         .filter(|object| !targets.siblings.defines(object.id()))
+        .filter(|object| !targets.app.excluded.as_ref().is_some_and(|excluded| excluded.has(&object.id().kind)))
         .collect();
     let options = |object: &Object| object.options().or(targets.app.options);
     let keep = |object: &Object, reason| Kept { object: object.clone(), reason };
@@ -70,7 +73,9 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
         }
     }
 
-    let (pruned, tracked) = (to_delete.len(), managed.len());
+    let is_no_hook = |object: &Object| object.hook().is_none();
+    let pruned = to_delete.iter().filter(|(_, object)| is_no_hook(object)).count();
+    let tracked = managed.iter().filter(|object| is_no_hook(object)).count();
     let source_is_empty = targets.manifests.iter().all(|manifest| manifest.hook().is_some())
         && !targets.siblings.has_definitions(&targets.app.name);
     let arranged = if is_argo_cd {
@@ -84,6 +89,16 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
 /// A hook, or what a controller made, is no prune candidate even with our tracking id.
 fn is_managed(object: &Object) -> bool {
     !object.has_owner() && hook::role(object.json()) == Ok(Role::Plain)
+}
+
+/// A hook that has left the source, which no later sync would replace. Argo CD leaves it for ever.
+fn is_retired_hook(object: &Object, targets: &Targets) -> bool {
+    targets.app.run_policy.rules == Rules::Wavedeck
+        && object.hook().is_some()
+        && !object.has_owner()
+        && !object.is_hook_of(&targets.operation.id)
+        && !targets.declared.contains(object.id())
+        && !hooks::is_leftover(object, &targets.operation.id)
 }
 
 pub fn protection(object: &Object, staying: &[&ObjectId], targets: &Targets, pruning: &Pruning<'_>) -> Option<String> {

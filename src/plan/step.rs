@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use crate::model::health::Health;
 use crate::model::hook::HookPhase;
 use crate::model::operation::Verdict;
 use crate::model::step_name::StepName;
-use crate::model::{Lane, Manifest, Object, ObjectId, Wave, annotations, diff, kinds, text};
+use crate::model::three_way;
+use crate::model::unapplied::Unapplied;
+use crate::model::{Lane, Manifest, Object, ObjectId, Wave, annotations, diff, fields, kinds, text};
 use crate::safety::{DeletionImpact, Impacts};
 
 /// In the order they run.
@@ -115,6 +116,7 @@ pub struct Apply {
     pub live: Option<Object>,
     /// The dry run's answer, where one was given.
     pub expected: Option<Object>,
+    pub unapplied: Unapplied,
     /// Its dry run has to wait for its own step.
     pub deferred: bool,
     /// False when being written is enough.
@@ -350,6 +352,13 @@ impl Item {
         self.change() != Change::Unchanged
             && !self.is_hook()
             && self.to_delete().is_none_or(|to_delete| to_delete.hook().is_none())
+            && !self.is_ignored_extra()
+    }
+
+    /// As in Argo CD, such an object leaves its app in sync, and a sync that prunes still deletes it.
+    pub fn is_ignored_extra(&self) -> bool {
+        let Work::Prune(object) = &self.work else { return false };
+        annotations::names(object.json(), annotations::COMPARE_OPTIONS).any(|option| option == "IgnoreExtraneous")
     }
 
     pub fn timeout(&self) -> Option<Duration> {
@@ -369,14 +378,21 @@ impl Item {
             {
                 diff::unified(None, Some(&manifest.body.json()))
             }
-            Work::Apply(Apply { live, expected: Some(expected), .. }) => {
-                diff::unified(live.as_ref().map(Object::json), Some(expected.json()))
+            Work::Apply(Apply { live, expected: Some(expected), unapplied, .. }) => {
+                let stuck =
+                    unapplied.stuck.iter().map(|path| format!("# {path} cannot change in place, and stays as it is\n"));
+                stuck.collect::<String>() + &diff::unified(live.as_ref().map(Object::json), Some(expected.json()))
             }
-            // With no dry run to go by, the best guess is the manifest laid over the live object.
-            Work::Apply(Apply { live, manifest, .. }) => {
-                let mut guess = live.as_ref().map_or(Value::Null, |live| live.json().clone());
-                crate::model::json::overlay(&mut guess, &manifest.body.json());
-                diff::unified(live.as_ref().map(Object::json), Some(&guess))
+            Work::Apply(Apply { live: None, manifest, .. }) => diff::unified(None, Some(&manifest.body.json())),
+            // With no dry run to go by, the best guess is our own merge, with the defaults that are there.
+            Work::Apply(Apply { live: Some(live), manifest, .. }) => {
+                let ((owned, mut kept), wanted) = (fields::ownership(manifest, live), manifest.body.json());
+                let (dropped, rest) = three_way::split(&owned, &fields::previous_manifest(live), &wanted);
+                crate::model::json::merge(&mut kept, &rest);
+                let mut guess = live.json().clone();
+                three_way::prune(&mut guess, three_way::Owners { dropped: &dropped, kept: &kept });
+                crate::model::json::overlay(&mut guess, &wanted);
+                diff::unified(Some(live.json()), Some(&guess))
             }
             Work::Prune(object) => diff::unified(Some(object.json()), None),
             Work::Foreign(task) => task.rehearsal.as_ref().map(|item| item.diff()).unwrap_or_default(),

@@ -11,10 +11,12 @@ use super::siblings::SiblingApps;
 use super::{Problem, ProblemKind, config_rollout, hooks};
 use crate::model::annotations::{TRACKING_ID, TrackingId};
 use crate::model::catalog::KindInfo;
-use crate::model::hook::{HookPhase, Role};
+use crate::model::hook::{FOR_ANOTHER_ACTION, HookPhase, Role};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::{OperationKind, OperationRecord, Verdict};
-use crate::model::{App, Catalog, Diagnostic, GroupKind, Manifest, ObjectId, WatchScope, kinds, text};
+use crate::model::{
+    App, AppName, Catalog, Diagnostic, GroupKind, Manifest, ObjectId, WatchScope, kinds, removed_apis, text,
+};
 
 #[derive(Clone, Debug)]
 pub struct Targets {
@@ -34,6 +36,8 @@ pub struct Targets {
     /// Only some manifests were asked for, so nothing is pruned.
     pub is_subset: bool,
     pub left_out: Vec<Arc<Manifest>>,
+    /// Set for a diff of an app that Argo CD runs, whose objects are tracked to this name.
+    pub name_in_argo_cd: Option<AppName>,
     pub warnings: Vec<Diagnostic>,
     pub problems: Vec<Problem>,
 }
@@ -75,10 +79,21 @@ impl Targets {
             }
             declared.insert(manifest.id.clone());
             if let Role::Skipped(why) = manifest.role {
-                warnings.push(manifest.diagnostic(format!("{} is skipped: {why}", manifest.id)));
-            } else if let Err(problem) = check_kind(&manifest, info, catalog) {
-                problems.push(problem);
-            } else if let Some(Manifest { id, origin: Some(first), .. }) = by_id.get(&manifest.id) {
+                if why != FOR_ANOTHER_ACTION {
+                    warnings.push(manifest.diagnostic(format!("{} is skipped: {why}", manifest.id)));
+                }
+                continue;
+            }
+            match (removed(&manifest), check_kind(&manifest, info, catalog)) {
+                // With no cluster to ask, it may be for an older one.
+                (Some(removal), _) if catalog.assumes_custom_kinds => warnings.push(removal),
+                (removal, Err(problem)) => {
+                    problems.push(removal.map_or(problem, |removal| ProblemKind::Input.with(removal)));
+                    continue;
+                }
+                (_, Ok(())) => {}
+            }
+            if let Some(Manifest { id, origin: Some(first), .. }) = by_id.get(&manifest.id) {
                 warnings.push(manifest.diagnostic(format!("{id} is also defined at {first}, and this one wins")));
                 by_id.insert(manifest.id.clone(), manifest);
             } else {
@@ -86,6 +101,7 @@ impl Targets {
             }
         }
         config_rollout::stamp(&mut by_id, &mut warnings);
+        mark_autoscaled(&mut by_id);
         let runs_on_delete = |manifest: &&Manifest| {
             manifest.hook().is_some_and(|hook| hook.phases.iter().any(|phase| phase.is_for_delete()))
         };
@@ -116,6 +132,7 @@ impl Targets {
             manifests: sent.map(|manifest| Arc::new(tracked(manifest, &app))).collect(),
             is_subset: !only.is_empty(),
             left_out,
+            name_in_argo_cd: None,
             app,
             operation,
             delete_hooks,
@@ -135,10 +152,37 @@ impl Targets {
         self.operation.hooks.extend(done.map(|(key, hook)| (key.clone(), hook.clone())));
     }
 
+    /// They stay declared, so none is pruned.
+    pub fn skip_hooks(&mut self) {
+        let hooks: Vec<_> = self.manifests.extract_if(.., |manifest| manifest.hook().is_some()).collect();
+        if !hooks.is_empty() {
+            let names = text::some_of(hooks.iter().map(|hook| hook.id.short()), 5);
+            self.warnings.push(Diagnostic::new(format!("--skip-hooks leaves out {names}")));
+        }
+    }
+
     /// Each scope that a manifest is in, with the version to read it at.
     pub fn scopes(&self) -> BTreeMap<WatchScope, String> {
         self.manifests.iter().map(|manifest| (manifest.id.scope(), manifest.version().to_owned())).collect()
     }
+}
+
+fn mark_autoscaled(manifests: &mut BTreeMap<ObjectId, Manifest>) {
+    let scalers = manifests.values().filter(|manifest| manifest.body.at(&["spec"]).has("scaleTargetRef"));
+    let scalers: Vec<(String, Value)> =
+        scalers.map(|scaler| (scaler.id.namespace.clone(), scaler.body.at(&["spec"]).json())).collect();
+    for manifest in manifests.values_mut() {
+        manifest.is_autoscaled =
+            scalers.iter().any(|(namespace, spec)| *namespace == manifest.id.namespace && manifest.is_target_of(spec));
+    }
+}
+
+fn removed(manifest: &Manifest) -> Option<Diagnostic> {
+    let (version, kind) = (manifest.api_version(), &manifest.id.kind.kind);
+    let removal = removed_apis::removal(version, kind)?;
+    let message =
+        format!("{} is a {kind} of {version}, which Kubernetes {} removed", manifest.id.name, removal.release);
+    Some(manifest.diagnostic(message).fix(removal.fix()))
 }
 
 fn tracked(mut manifest: Manifest, app: &App) -> Manifest {

@@ -41,7 +41,7 @@ struct NamespaceMetadata {
 pub struct Part {
     #[serde(rename = "repoURL")]
     pub repo_url: String,
-    pub path: Option<String>,
+    pub path: String,
     pub chart: String,
     pub target_revision: String,
     #[serde(rename = "ref")]
@@ -58,11 +58,21 @@ pub struct Directory {
     pub recurse: bool,
     pub include: String,
     pub exclude: String,
+    pub jsonnet: Jsonnet,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Jsonnet {
+    pub ext_vars: Vec<Parameter>,
+    pub tlas: Vec<Parameter>,
+    pub libs: Vec<String>,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Helm {
+    pub version: String,
     pub release_name: String,
     pub namespace: String,
     pub kube_version: String,
@@ -86,11 +96,14 @@ pub struct Parameter {
     pub value: String,
     pub path: String,
     pub force_string: bool,
+    /// For Jsonnet: the value is code, and not a string.
+    pub code: bool,
 }
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Kustomize {
+    pub version: String,
     pub name_prefix: String,
     pub name_suffix: String,
     pub images: Vec<String>,

@@ -17,6 +17,8 @@ pub struct Checkout {
     pub name: String,
     pub commit: String,
     pub place: Place,
+    /// Why a submodule of a fetched commit is missing.
+    pub lacks: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]

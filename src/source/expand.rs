@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
-use super::application::{self, Application};
+use super::application;
+use super::installation::Installations;
 use super::manifest::Found;
 use super::render::{self, Rendered};
+use super::rendered_app::{self, Outcome};
 use super::repos::Repos;
-use super::{Input, RenderState, Source, application_set, files, location, reader};
+use super::{Input, RenderState, Source, application_set, files, location};
 use crate::model::app_definitions::{Declared, Definition, Member, Platform};
-use crate::model::hook::Role;
+use crate::model::hook::{HelmAction, Role};
 use crate::model::{App, AppName, Diagnostic, Manifest, kinds};
 
 /// A chart can define new Applications without end.
@@ -20,11 +22,14 @@ const MAX_DEPTH: usize = 64;
 struct Expansion<'a> {
     source: &'a Source,
     repos: Repos<'a>,
+    installations: Installations<'a>,
     platform: Platform,
     /// Applications that have yet to be rendered.
     pending: Vec<(AppName, Manifest)>,
     /// The first Application of each name.
     first: HashMap<AppName, Manifest>,
+    /// The spec of each AppProject.
+    projects: HashMap<String, serde_json::Value>,
     /// ApplicationSets whose apps are not all known, with their parents and the reasons.
     unexpanded: Vec<(Manifest, Option<AppName>, Vec<Diagnostic>)>,
 }
@@ -33,12 +38,14 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
     let mut expansion = Expansion {
         source,
         repos: Repos::new(source),
+        installations: Installations::new(source),
+        projects: HashMap::new(),
         platform: Platform::default(),
         pending: Vec::new(),
         first: HashMap::new(),
         unexpanded: Vec::new(),
     };
-    let mut top = expansion.read_paths()?;
+    let (mut top, rendered) = expansion.read_paths()?;
     let has_definitions = expansion.define(&mut top.manifests, None);
     for depth in 0.. {
         let level = std::mem::take(&mut expansion.pending);
@@ -53,7 +60,8 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
         }
         let rendered = in_parallel(&level, |(name, manifest)| {
             source.report(name, RenderState::Rendering);
-            let outcome = expansion.render(name, manifest);
+            let outcome =
+                rendered_app::of_application(source, &expansion.repos, &expansion.installations, name, manifest);
             source.report(name, if outcome.is_ok() { RenderState::Rendered } else { RenderState::Failed });
             outcome
         });
@@ -67,6 +75,11 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
 
     // A PATH may be the very folder that a self-managing app is read from.
     let mut platform = expansion.platform;
+    for member in platform.members.values_mut() {
+        if let Ok(app) = &mut member.content {
+            app.project = expansion.projects.get(&member.project).cloned();
+        }
+    }
     if has_definitions && !top.manifests.is_empty() {
         let apps = platform.members.values().filter_map(|member| member.content.as_ref().ok());
         let rendered: HashSet<_> =
@@ -95,6 +108,8 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
     let app = App {
         options: source.options,
         warnings: top.warnings,
+        helm_version: rendered.helm_version,
+        is_first_install: rendered.releases.iter().any(|(_, action)| *action == HelmAction::Install),
         ..App::new(name.clone(), location::of(&source.inputs), &source.namespace, top.manifests)
     };
     platform.members.insert(name, Member::plain(app));
@@ -118,11 +133,8 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> 
     results.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect()
 }
 
-/// With the context that it is for, if that is another, and the paths that it was read from.
-type Outcome = Result<(App, Option<String>, Vec<std::path::PathBuf>), Vec<Diagnostic>>;
-
 impl Expansion<'_> {
-    fn read_paths(&mut self) -> Result<Found, Vec<Diagnostic>> {
+    fn read_paths(&mut self) -> Result<(Found, Rendered), Vec<Diagnostic>> {
         let (mut rendered, mut plain) = (Rendered::default(), Vec::new());
         for input in &self.source.inputs {
             let Input::Path(path) = input else {
@@ -143,9 +155,15 @@ impl Expansion<'_> {
                 None => plain.push(input),
             }
         }
+        render::plain_paths(self.source, &plain, &mut rendered).map_err(|error| vec![error])?;
+        if self.source.tools.has_values() && rendered.releases.is_empty() {
+            return Err(vec![
+                Diagnostic::new("-f and --set are for a chart, and no PATH is one")
+                    .fix("give the chart's folder as a PATH; an Application takes its values from its own manifest"),
+            ]);
+        }
         self.platform.paths.append(&mut rendered.paths);
-        rendered.files.extend(files::read(&plain, &mut rendered.warnings).map_err(|error| vec![error])?);
-        reader::manifests(&rendered.files, Found { warnings: rendered.warnings, ..Found::default() })
+        Ok((rendered_app::manifests_of_paths(&mut rendered)?, rendered))
     }
 
     /// Takes the definitions out of these manifests. True if there were any.
@@ -161,10 +179,16 @@ impl Expansion<'_> {
             self.remember(definition, parent);
             if definition.id.kind == kinds::APP_PROJECT {
                 self.platform.projects.entry(definition.id.name.clone()).or_insert_with(|| Declared::of(definition));
+                self.projects.entry(definition.id.name.clone()).or_insert_with(|| definition.body.at(&["spec"]).json());
             } else if definition.id.kind == kinds::APPLICATION {
                 self.add(definition.clone(), parent);
             } else {
-                let expanded = application_set::expand(definition, &self.repos, &mut self.platform.warnings);
+                let expanded = match self.installations.of(&definition.id.namespace) {
+                    Ok(installation) => {
+                        application_set::expand(definition, &self.repos, &installation, &mut self.platform.warnings)
+                    }
+                    Err(error) => application_set::Expanded { errors: vec![error], applications: Vec::new() },
+                };
                 for application in expanded.applications {
                     self.remember(&application, parent);
                     self.add(application, parent);
@@ -231,31 +255,6 @@ impl Expansion<'_> {
                 self.pending.extend(error.is_none().then_some((name, definition)));
             }
         }
-    }
-
-    fn render(&self, name: &AppName, definition: &Manifest) -> Outcome {
-        let one = |error| vec![error];
-        let application = Application::read(name.clone(), definition).map_err(one)?;
-        let other_cluster = self.source.destinations.other_cluster(&application.destination).map_err(one)?;
-        let namespace = Some(&application.destination.namespace)
-            .filter(|namespace| !namespace.is_empty())
-            .unwrap_or(&self.source.namespace);
-        let rendered = render::application(self.source, &self.repos, &application, namespace).map_err(one)?;
-        let found = reader::manifests(
-            &rendered.files,
-            Found { warnings: [application.warnings, rendered.warnings].concat(), ..Found::default() },
-        )?;
-        let app = App {
-            options: self.source.options.or(application.options),
-            warnings: found.warnings,
-            timeout: definition.timeout,
-            definition: Some(definition.body.json()),
-            namespace_metadata: application.namespace_metadata,
-            ignored: application.ignored,
-            checkout_problem: rendered.objection,
-            ..App::new(name.clone(), rendered.places.join(", "), namespace, found.manifests)
-        };
-        Ok((app, other_cluster, rendered.paths))
     }
 
     fn take_in(&mut self, name: &AppName, definition: &Manifest, outcome: Outcome) {

@@ -6,10 +6,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::application::Directory;
 use super::checkout::{self, Checkout, path_label, unreadable};
+use super::kustomization::referenced_names;
 use super::unreadable_paths::{self, FailureCause, Gap};
-use super::{Input, decode, listing};
+use super::{Input, listing, reader};
 use crate::model::Diagnostic;
 use crate::model::text::{glob_matches, shell_word};
 
@@ -28,6 +31,14 @@ pub struct File {
     pub bytes: Arc<[u8]>,
     /// Found by walking a folder, so it need not be a manifest.
     pub in_folder: bool,
+}
+
+/// What a walk through folders found.
+#[derive(Default)]
+pub struct Contents {
+    pub files: Vec<File>,
+    /// Jsonnet files, each after the folder that was searched.
+    pub jsonnet: Vec<(PathBuf, PathBuf)>,
 }
 
 pub fn open(path: PathBuf) -> Result<Input, Diagnostic> {
@@ -71,18 +82,31 @@ pub fn is_named_as_data(path: &Path) -> bool {
 }
 
 /// The files of a PATH that is neither a kustomization nor a chart.
-pub fn read(inputs: &[&Input], warnings: &mut Vec<Diagnostic>) -> Result<Vec<File>, Diagnostic> {
-    let mut walk = Walk { files: Vec::new(), visited: HashSet::new(), bytes: 0, bounds: None, warnings };
+pub fn read(inputs: &[&Input], warnings: &mut Vec<Diagnostic>) -> Result<Contents, Diagnostic> {
+    let mut walk = Walk {
+        found: Contents::default(),
+        top: PathBuf::new(),
+        visited: HashSet::new(),
+        bytes: 0,
+        bounds: None,
+        warnings,
+    };
     for input in inputs {
         match input {
-            Input::Held { .. } => walk.files.push(single(input)?),
+            Input::Held { .. } => walk.found.files.push(single(input)?),
             Input::Path(path) => {
                 refuse_part_of_a_build(path)?;
-                if path.is_dir() { walk.top(path)? } else { walk.file(path, false)? }
+                if path.is_dir() {
+                    walk.top.clone_from(path);
+                    walk.top(path)?;
+                } else {
+                    walk.top = Path::new(".").join(path.parent().unwrap_or(path));
+                    walk.file(path, false)?;
+                }
             }
         }
     }
-    Ok(walk.files)
+    Ok(walk.found)
 }
 
 /// What an Application's `directory` source takes in.
@@ -93,8 +117,15 @@ pub struct Bounds<'a> {
     pub options: &'a Directory,
 }
 
-pub fn read_directory(bounds: Bounds<'_>, warnings: &mut Vec<Diagnostic>) -> Result<Vec<File>, Diagnostic> {
-    let mut walk = Walk { files: Vec::new(), visited: HashSet::new(), bytes: 0, bounds: Some(bounds), warnings };
+pub fn read_directory(bounds: Bounds<'_>, warnings: &mut Vec<Diagnostic>) -> Result<Contents, Diagnostic> {
+    let mut walk = Walk {
+        found: Contents::default(),
+        top: PathBuf::new(),
+        visited: HashSet::new(),
+        bytes: 0,
+        bounds: Some(bounds),
+        warnings,
+    };
     if let Err(error) = globset::Glob::new(&bounds.options.include) {
         return Err(Diagnostic::new(format!(
             "its directory.include is not a valid pattern, so it matches nothing: {error}"
@@ -102,11 +133,13 @@ pub fn read_directory(bounds: Bounds<'_>, warnings: &mut Vec<Diagnostic>) -> Res
         .fix("write a pattern such as \"{*.yaml,*.yml}\""));
     }
     walk.top(bounds.top)?;
-    Ok(walk.files)
+    Ok(walk.found)
 }
 
 struct Walk<'a> {
-    files: Vec<File>,
+    found: Contents,
+    /// The folder that the walk began in.
+    top: PathBuf,
     /// Real paths, so that links cannot loop and no file is read twice.
     visited: HashSet<PathBuf>,
     bytes: u64,
@@ -135,7 +168,9 @@ impl Walk<'_> {
         let is_manifest = has_manifest_extension(path) || KUSTOMIZATIONS.iter().any(|name| path.ends_with(name));
         let Some(Bounds { top, options, .. }) = self.bounds else { return is_manifest };
         let relative = path.strip_prefix(top).unwrap_or(path).to_string_lossy();
+        // Argo CD reads no `.YAML`.
         is_manifest
+            && path.extension().is_some_and(|written| *written == *extension(path))
             && (options.recurse || path.parent() == Some(top))
             && (options.include.is_empty() || glob_matches(&options.include, &relative))
             && !glob_matches(&options.exclude, &relative)
@@ -192,6 +227,11 @@ impl Walk<'_> {
                 self.check(&gap)?;
             } else if !path.is_dir() {
                 self.entry(&path)?;
+            } else if self.bounds.is_some() && path.is_symlink() {
+                if self.enters(&path) {
+                    let message = "skipped: it is a link to a folder, which Argo CD does not follow";
+                    self.warnings.push(Diagnostic::at(&self.label(&path), 0, message));
+                }
             } else if self.enters(&path) {
                 if unreadable_paths::has_own_index(&path) { self.top(&path)? } else { self.folder(&path)? }
             }
@@ -207,16 +247,15 @@ impl Walk<'_> {
             return Err(Diagnostic::at(&self.label(path), 0, "this is encrypted, and may hold manifests")
                 .fix(format!("decrypt it to {}, or move it out of the folder", decrypted.display())));
         }
-        match extension.as_str() {
-            _ if !has_manifest_extension(path) || !self.takes_file(path) => Ok(()),
-            "jsonnet" => Err(Diagnostic::at(&self.label(path), 0, "wavedeck does not render Jsonnet")
-                .fix("render it and pipe the result to wavedeck, with - as the PATH")),
-            _ => self.file(path, true),
-        }
+        if has_manifest_extension(path) && self.takes_file(path) { self.file(path, true) } else { Ok(()) }
     }
 
     fn file(&mut self, path: &Path, in_folder: bool) -> Result<(), Diagnostic> {
         if !self.first_visit(path)? {
+            return Ok(());
+        }
+        if extension(path) == "jsonnet" {
+            self.found.jsonnet.push((self.top.clone(), path.to_owned()));
             return Ok(());
         }
         let about = fs::metadata(path).map_err(|error| unreadable(path, &error))?;
@@ -234,7 +273,7 @@ impl Walk<'_> {
             return Err(Diagnostic::at(&path_label(path), 0, message).fix("split it into several apps"));
         }
         let bytes = read_bounded(path, fs::File::open(path).map_err(|error| unreadable(path, &error))?)?;
-        self.files.push(File { label: self.label(path), bytes, in_folder });
+        self.found.files.push(File { label: self.label(path), bytes, in_folder });
         Ok(())
     }
 }
@@ -275,10 +314,10 @@ fn kustomization_names(folder: &Path, file: &Path) -> Result<bool, Diagnostic> {
         return Ok(false);
     }
     for name in KUSTOMIZATIONS.iter().filter(|name| folder.join(name).is_file()) {
-        let kustomization = at(None, &folder.join(name))?;
-        let text = decode::text(&kustomization.label, &kustomization.bytes)?;
-        let mut words = text.split(|c: char| c.is_whitespace() || "[],\"'=".contains(c));
-        if file == Path::new(name) || words.any(|word| Path::new(word.trim_start_matches("./")) == file) {
+        let is_listed = |kustomization: &Value| {
+            referenced_names(kustomization).iter().any(|written| Path::new(written.trim_start_matches("./")) == file)
+        };
+        if file == Path::new(name) || reader::documents(&at(None, &folder.join(name))?)?.iter().any(is_listed) {
             return Ok(true);
         }
     }

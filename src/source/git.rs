@@ -7,7 +7,8 @@ use std::process::Command;
 use sha2::{Digest, Sha256};
 
 use super::program;
-use crate::model::repo_url::canonical;
+use crate::model::repo_url;
+use crate::model::version_range::VersionRange;
 
 fn command(folder: &Path) -> Command {
     let mut command = Command::new("git");
@@ -79,13 +80,17 @@ pub fn commit_of(folder: &Path, revision: &str) -> Option<String> {
     run(folder, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
 }
 
+pub fn short_hash(text: &str) -> String {
+    format!("{:.16x}", Sha256::digest(text))
+}
+
 fn home_of(cache: &Path, url: &str) -> PathBuf {
-    cache.join(format!("git/{:.16x}", Sha256::digest(canonical(url))))
+    cache.join("git").join(short_hash(&repo_url::with_port(url)))
 }
 
 /// The file that names the commit which this revision was at when it was last fetched.
 fn note_of(home: &Path, revision: &str) -> PathBuf {
-    home.join(format!("revision-{:.16x}", Sha256::digest(revision)))
+    home.join(format!("revision-{}", short_hash(revision)))
 }
 
 /// The folder that [`fetch`] last gave for this revision.
@@ -95,10 +100,41 @@ pub fn last_fetched(cache: &Path, url: &str, revision: &str) -> Option<PathBuf> 
     Some(home.join(commit)).filter(|tree| tree.is_dir())
 }
 
-/// Fetches a revision into the cache. Gives its commit, and a folder that holds its files and is never changed.
-pub fn fetch(cache: &Path, url: &str, revision: &str) -> Result<(String, PathBuf), String> {
-    if url.starts_with('-') || revision.starts_with('-') || revision.contains([':', '*', '^', '~', ' ', '<', '>']) {
-        return Err(format!("{revision:?} is not a branch, tag or commit, or the URL is not one"));
+pub struct Fetched {
+    pub commit: String,
+    /// Holds its files, and is never changed.
+    pub tree: PathBuf,
+    store: PathBuf,
+}
+
+/// The path, commit and URL of each submodule that has all three.
+pub fn submodules(fetched: &Fetched) -> Result<Vec<(String, String, String)>, String> {
+    let settings =
+        run(&fetched.store, &["config", "--null", "--list", "--blob", &format!("{}:.gitmodules", fetched.commit)])?;
+    let settings: Vec<(&str, &str)> = settings.split('\0').filter_map(|setting| setting.split_once('\n')).collect();
+    let url_of = |path: &str| {
+        let name = settings.iter().find_map(|(key, value)| key.strip_suffix(".path").filter(|_| *value == path))?;
+        settings.iter().find_map(|(key, value)| (key.strip_suffix(".url")? == name).then_some(*value))
+    };
+    let submodule = |entry: &str| {
+        let (commit, path) = entry.strip_prefix("160000 commit ")?.split_once('\t')?;
+        Some((path.to_owned(), commit.to_owned(), url_of(path)?.to_owned()))
+    };
+    Ok(run(&fetched.store, &["ls-tree", "-r", "-z", &fetched.commit])?.split('\0').filter_map(submodule).collect())
+}
+
+/// The highest tag in a range such as `1.*`. As in Argo CD, a name that no tag fits is tried as it stands.
+fn tag_in_range(folder: &Path, url: &str, revision: &str) -> Result<Option<String>, String> {
+    let Some(range) = VersionRange::of_revision(revision) else { return Ok(None) };
+    let listed = run(folder, &["ls-remote", "--tags", "--refs", "--", url])?;
+    let tags = listed.lines().filter_map(|line| Some(line.split_once("\trefs/tags/")?.1));
+    Ok(range.highest(tags).map(|tag| format!("refs/tags/{tag}")))
+}
+
+/// Fetches a revision into the cache.
+pub fn fetch(cache: &Path, url: &str, written: &str) -> Result<Fetched, String> {
+    if url.starts_with('-') {
+        return Err("its URL starts with a dash".into());
     }
     let home = home_of(cache, url);
     let (store, unwritable) = (home.join("store"), |error| format!("cannot write to {}: {error}", home.display()));
@@ -106,6 +142,11 @@ pub fn fetch(cache: &Path, url: &str, revision: &str) -> Result<(String, PathBuf
     let lock = fs::File::create(home.join("lock")).and_then(|lock| lock.lock().map(|()| lock)).map_err(unwritable)?;
     run(&store, &["init", "--quiet", "--bare"])?;
 
+    let tag = tag_in_range(&store, url, written)?;
+    let revision = tag.as_deref().unwrap_or(written);
+    if revision.starts_with('-') || revision.contains([':', '*', '^', '~', ' ', '<', '>']) {
+        return Err(format!("{revision:?} is no branch, tag or commit, and no tag is in that range"));
+    }
     let is_a_hash = revision.len() >= 7 && revision.chars().all(|c| c.is_ascii_hexdigit());
     let fetch = |arguments: &[&str]| run(&store, &[&["fetch", "--quiet", "--force", "--no-tags"], arguments].concat());
     let commit = match commit_of(&store, revision).filter(|_| is_a_hash) {
@@ -133,7 +174,7 @@ pub fn fetch(cache: &Path, url: &str, revision: &str) -> Result<(String, PathBuf
         exported.map_err(|failure| failure.to_string())?;
         fs::rename(draft.path(), &tree).map_err(unwritable)?;
     }
-    fs::write(note_of(&home, revision), &commit).map_err(unwritable)?;
+    fs::write(note_of(&home, written), &commit).map_err(unwritable)?;
     drop(lock);
-    Ok((commit, tree))
+    Ok(Fetched { commit, tree, store })
 }

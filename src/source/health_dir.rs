@@ -23,7 +23,7 @@ pub fn load(location: &Path) -> Result<(Scripts, Option<String>), Diagnostic> {
     }
     let cache = repos::cache()?;
     let (tree, warning) = match (git::fetch(&cache, url, revision), git::last_fetched(&cache, url, revision)) {
-        (Ok((_, tree)), _) => (tree, None),
+        (Ok(fetched), _) => (fetched.tree, None),
         (Err(_), Some(tree)) => {
             (tree, Some(format!("cannot fetch {shown}, so its health scripts are those fetched last")))
         }

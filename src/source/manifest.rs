@@ -35,6 +35,17 @@ pub fn resembles_one(document: &Node) -> bool {
     })
 }
 
+/// Such as a dashboard with a `kind`, or a `Chart.yaml`. Neither can be the start of a manifest that was cut short.
+pub fn is_of_another_tool(file: &str, document: &Node) -> bool {
+    let has = |key: &str| document.entries().iter().any(|entry| entry.key.eq_ignore_ascii_case(key));
+    match (has("apiVersion"), has("kind")) {
+        _ if has("metadata") || has("items") => false,
+        (false, true) => file.ends_with(".json"),
+        (true, false) => has("name"),
+        _ => false,
+    }
+}
+
 /// What is left of an object when its file is cut short. A `spec` alone is more likely a patch.
 pub fn is_fragment(document: &Node) -> bool {
     const TELLING: [&str; 5] = ["metadata", "data", "stringData", "binaryData", "roleRef"];
@@ -225,7 +236,7 @@ impl Reader<'_> {
         }
     }
 
-    /// A key without a value is empty text, as it is to the API server.
+    /// As for kubectl, a key without a value is an empty annotation, and elsewhere no key.
     fn check_string_map(&self, body: &mut Value, path: &[&str]) -> Result<(), Diagnostic> {
         let field = path.join(".");
         let mut map = match body.take_at(path) {
@@ -235,6 +246,7 @@ impl Reader<'_> {
                 return Err(self.error(path, format!("{field} is not a mapping"), "write it as key: value lines"));
             }
         };
+        map.retain(|_, value| !value.is_null() || path.ends_with(&["annotations"]));
         for (key, value) in &mut map {
             let what = match value {
                 Value::String(_) => continue,

@@ -7,18 +7,27 @@ pub mod decode;
 mod expand;
 mod files;
 mod git;
+mod glob;
+mod go_template;
 pub mod health_dir;
+mod installation;
+mod kustomization;
 mod listing;
+pub mod live_cluster;
 pub mod location;
 mod manifest;
 mod node;
+mod packages;
 mod program;
 mod reader;
 mod redact;
 mod render;
+mod rendered_app;
 mod repos;
 mod scalar;
 mod server_fields;
+mod submodules;
+pub mod tools;
 mod unreadable_paths;
 mod unusable_content;
 pub mod watch;
@@ -31,8 +40,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use self::live_cluster::LiveCluster;
 pub use self::program::kill_programs;
 pub use self::reader::values;
+use self::tools::Tools;
 use crate::model::app_definitions::Platform;
 use crate::model::{AppName, Destinations, Diagnostic, SyncOptions};
 
@@ -57,16 +68,6 @@ impl Input {
     }
 }
 
-/// What Helm charts may ask of the cluster.
-#[derive(Clone, Debug)]
-pub struct Capabilities {
-    pub version: String,
-    pub api_versions: Vec<String>,
-}
-
-/// Called only if there is a chart, so that plain manifests are read without a cluster.
-pub type AskCluster = Arc<dyn Fn() -> Result<Capabilities, String> + Send + Sync>;
-
 /// How far the rendering of one app has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RenderState {
@@ -88,13 +89,16 @@ pub struct Source {
     /// They come before an Application's own.
     pub options: SyncOptions,
     pub repo_map: Vec<(String, PathBuf)>,
-    pub kustomize_args: Vec<String>,
+    pub tools: Tools,
     /// Applications are objects for Argo CD to run, and not definitions.
     pub applies_applications: bool,
     /// Only the Applications in the inputs are definitions, and not those in their contents.
     pub is_shallow: bool,
     pub destinations: Destinations,
-    pub capabilities: Option<AskCluster>,
+    /// None offline and on the simulator.
+    pub cluster: Option<Arc<dyn LiveCluster>>,
+    /// Where Argo CD's settings may be.
+    pub argocd_namespaces: Vec<String>,
     /// Folders that exist only in memory, by an Application's `path`.
     pub embedded: BTreeMap<String, Input>,
     pub on_progress: Option<RenderListener>,

@@ -34,11 +34,16 @@ pub fn documents(file: &File) -> Result<Vec<Value>, Diagnostic> {
     yaml::documents(&file.label, &text, &mut AliasBudget::default(), &mut Vec::new(), &mut |document| {
         values.push(document.to_json())
     })?;
+
     Ok(values)
 }
 
 fn read_file(file: &File, budget: &mut AliasBudget, found: &mut Found) -> Result<(), Diagnostic> {
-    let text = unusable_content::real_text(file)?;
+    let mut text = unusable_content::real_text(file)?;
+    // kubectl and Argo CD split a file into lines before they parse it, and end the last like the others.
+    if !text.ends_with('\n') {
+        text.to_mut().push('\n');
+    }
     let skipped = |why: &str| Diagnostic::at(&file.label, 0, format!("skipped: {why}"));
     if file.in_folder && text.contains("+argocd:skip-file-rendering") {
         found.warnings.push(skipped("it is marked +argocd:skip-file-rendering"));
@@ -47,7 +52,8 @@ fn read_file(file: &File, budget: &mut AliasBudget, found: &mut Found) -> Result
     let (mut any_manifest, mut first_other_line) = (false, None);
     let (mut warnings, mut damage) = (Vec::new(), None);
     yaml::documents(&file.label, &text, budget, &mut warnings, &mut |document| {
-        if manifest::resembles_one(document) {
+        if manifest::resembles_one(document) && !(file.in_folder && manifest::is_of_another_tool(&file.label, document))
+        {
             any_manifest = true;
             manifest::read(&file.label, document, found);
         } else {

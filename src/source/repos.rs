@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use etcetera::BaseStrategy;
 
 use super::checkout::{self, Checkout, Place};
-use super::{Input, Source, git};
+use super::{Input, Source, git, submodules};
 use crate::model::app::short_revision;
 use crate::model::text::shell_word;
+use crate::model::version_range::VersionRange;
 use crate::model::{Diagnostic, repo_url};
 
 type Outcome = Result<Arc<Checkout>, Diagnostic>;
@@ -39,7 +40,7 @@ impl<'a> Repos<'a> {
             .opened
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .entry([repo_url::canonical(url), revision.to_owned()])
+            .entry([repo_url::with_port(url), revision.to_owned()])
             .or_default()
             .clone();
         cell.get_or_init(|| self.find(url, revision).map(Arc::new)).clone()
@@ -56,6 +57,7 @@ impl<'a> Repos<'a> {
                 commit: git::commit_of(folder, "HEAD").unwrap_or_default(),
                 name,
                 place: Place::Mapped,
+                lacks: None,
             });
         }
         if let Some((_, remote, root)) =
@@ -67,13 +69,17 @@ impl<'a> Repos<'a> {
                 place: Place::Found(difference(root, remote, revision, &commit)),
                 name,
                 commit,
+                lacks: None,
             });
         }
-        let (commit, tree) = git::fetch(&cache()?, url, revision).map_err(|why| {
+        let cache = cache()?;
+        let fetched = git::fetch(&cache, url, revision)
+            .and_then(|fetched| Ok((submodules::fill_in(&cache, url, &fetched, 0)?, fetched.commit)));
+        let ((tree, lacks), commit) = fetched.map_err(|why| {
             Diagnostic::new(format!("cannot fetch {revision} of {name}: {why}"))
                 .fix(format!("check that git can fetch it, or add --repo-map {}=DIR", shell_word(&name)))
         })?;
-        Ok(Checkout { root: real(&tree)?, name, commit, place: Place::Cache })
+        Ok(Checkout { root: real(&tree)?, name, commit, place: Place::Cache, lacks })
     }
 
     fn local_remotes(&self) -> Vec<(String, String, PathBuf)> {
@@ -100,7 +106,10 @@ impl<'a> Repos<'a> {
 fn difference(root: &Path, remote: &str, revision: &str, commit: &str) -> Option<String> {
     let default_branch = || git::run(root, &["symbolic-ref", "--short", &format!("refs/remotes/{remote}/HEAD")]).ok();
     let branch = (revision == "HEAD").then(default_branch).flatten();
-    let wanted = branch.as_deref().and_then(|branch| branch.strip_prefix(&format!("{remote}/"))).unwrap_or(revision);
+    let tag = VersionRange::of_revision(revision)
+        .and_then(|range| Some(range.highest(git::run(root, &["tag", "--list"]).ok()?.lines())?.to_owned()));
+    let branch = branch.as_deref().and_then(|branch| branch.strip_prefix(&format!("{remote}/")));
+    let wanted = branch.or(tag.as_deref()).unwrap_or(revision);
     if ![wanted.to_owned(), format!("{remote}/{wanted}")]
         .iter()
         .any(|name| git::commit_of(root, name).as_deref() == Some(commit))

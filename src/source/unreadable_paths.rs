@@ -42,8 +42,11 @@ impl Gap {
 
     pub fn diagnostic(&self, checkout: Option<&Checkout>) -> Diagnostic {
         let (message, fix) = match (&self.cause, checkout) {
-            (FailureCause::Submodule, Some(Checkout { place: Place::Cache, name, .. })) => (
-                "this is a git submodule, and wavedeck does not fetch those".into(),
+            (FailureCause::Submodule, Some(Checkout { place: Place::Cache, name, lacks, .. })) => (
+                format!(
+                    "this is a git submodule that cannot be fetched: {}",
+                    lacks.as_deref().unwrap_or(".gitmodules has no URL for it")
+                ),
                 format!("run git clone --recurse-submodules, and add --repo-map {}=DIR", shell_word(name)),
             ),
             (FailureCause::Submodule, _) => (
@@ -170,7 +173,7 @@ fn is_empty(folder: &Path) -> io::Result<bool> {
     Ok(true)
 }
 
-fn is_in_gitmodules(folder: &Path) -> bool {
+pub fn is_in_gitmodules(folder: &Path) -> bool {
     let Ok(real) = folder.canonicalize() else { return false };
     real.ancestors().skip(1).any(|top| {
         let list = match fs::read_to_string(top.join(".gitmodules")) {

@@ -90,7 +90,15 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn parse(&mut self, text: &str, each: &mut dyn FnMut(&Node)) -> Result<(), Diagnostic> {
         for event in Parser::new_from_str(text) {
-            let (event, span) = event.map_err(|error| self.syntax_error(&error, text))?;
+            let (mut event, span) = event.map_err(|error| self.syntax_error(&error, text))?;
+            // Go's parser adds no line break to a block that ends the text without one.
+            if let Event::Scalar(block, ScalarStyle::Literal | ScalarStyle::Folded, ..) = &mut event
+                && span.end.byte_offset() == Some(text.len())
+                && !text.ends_with('\n')
+                && block.ends_with('\n')
+            {
+                block.to_mut().pop();
+            }
             let line = span.start.line() + self.lines_before;
             let Some(node) = self.finished_node(event, line)? else { continue };
             if self.open.len() + usize::from(node.size().depth) > MAX_DEPTH {

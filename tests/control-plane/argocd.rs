@@ -76,6 +76,8 @@ fn configure(command: &mut Command, folder: &Path, component: &str, flags: &str)
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.env("ARGOCD_BINARY_NAME", format!("argocd-{component}")).env("GOGC", "300");
     command.env("ARGOCD_FAKE_IN_CLUSTER", "true").env("KUBECONFIG", folder.join("argocd.kubeconfig"));
+    // The tests' submodules are on disk.
+    command.env("GIT_ALLOW_PROTOCOL", "file");
     command.env("ARGOCD_GPG_ENABLED", "false").env("ARGOCD_ASK_PASS_SOCK", folder.join("askpass.sock"));
     let places = ["SSH_DATA_PATH", "TLS_DATA_PATH", "GNUPGHOME", "PLUGINSOCKFILEPATH"];
     for name in places.map(|name| format!("ARGOCD_{name}")).into_iter().chain(["HOME".into(), "TMPDIR".into()]) {

@@ -77,3 +77,53 @@ fn a_claim_as_a_hook_is_a_mistake_and_a_named_wave_a_note() {
     bench.file("app.yaml", "kind: [");
     bench.run("lint @").exits(2);
 }
+
+#[test]
+fn what_every_cluster_has_is_never_needed_from_a_later_wave() {
+    let bench = Bench::without_cluster();
+    let late = [namespace("default"), namespace("kube-system"), account("default")].map(|object| object.wave(5));
+    let workload = deployment("web", "app").with("/spec/template/spec/serviceAccountName", "default");
+    let repo = Repo::new(&bench, "repo");
+    let user = repo.app("user", &[inside("default", workload), inside("kube-system", config_map("one"))]);
+    bench.source(&[repo.app("labels", &late).with("/spec/destination/namespace", "default"), user]);
+    assert_eq!(rules(&bench, 0), [""; 0]);
+}
+
+#[test]
+fn leave_to_write_a_kind_does_not_make_a_workload_its_operator() {
+    let bench = Bench::without_cluster();
+    let with_rights = |resources: Value| {
+        let mut objects = operator(2);
+        objects[2]["rules"][0]["resources"] = resources;
+        [objects, vec![widget("example.com", "db").wave(1)]].concat()
+    };
+    bench.source(&with_rights(json!(["widgets", "widgets/finalizers"])));
+    bench.run("lint @").exits(0).says(&["note:", "what may be its operator"]);
+    // Without the CRD beside it, nothing even suggests that.
+    bench.source(&with_rights(json!(["widgets"]))[1..]);
+    assert_eq!(rules(&bench, 0), [""; 0]);
+    bench.source(&with_rights(json!(["widgets/status"]))[1..]);
+    assert_eq!(rules(&bench, 1), ["ahead-of-controller", "controller-deleted-first"]);
+}
+
+#[test]
+fn an_annotation_silences_one_rule_for_one_object() {
+    let bench = Bench::without_cluster();
+    let silenced =
+        |name: &str, rules: &str| widget("example.com", name).wave(1).annotated("wavedeck.dev/lint-ignore", rules);
+    bench.source(&[operator(2), vec![silenced("db", "ahead-of-controller")]].concat());
+    assert_eq!(rules(&bench, 1), ["controller-deleted-first"]);
+    let both = silenced("a", "ahead-of-controller, controller-deleted-first");
+    bench.source(&[operator(2), vec![both.clone()]].concat());
+    assert_eq!(rules(&bench, 0), [""; 0]);
+    bench.source(&[operator(2), vec![both, silenced("b", "ahead")]].concat());
+    assert_eq!(rules(&bench, 1), ["ahead-of-controller", "controller-deleted-first", "unknown-rule"]);
+}
+
+#[test]
+fn a_plain_job_with_a_ttl_gets_a_note() {
+    let bench = Bench::without_cluster();
+    let expiring = |name: &str| job(name, "app").with("/spec/ttlSecondsAfterFinished", 0);
+    bench.source(&[expiring("plain"), expiring("hook").hook("Sync")]);
+    assert_eq!(rules(&bench, 0), ["expiring-job"]);
+}

@@ -1,13 +1,11 @@
 //! Rendering with the real git, kustomize and helm.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::bench::Bench;
+use crate::support::file_server::serve;
 use crate::support::objects::*;
 use crate::support::repo::Repo;
 
@@ -47,31 +45,6 @@ fn helm_gets_its_values_in_argo_cd_s_order_from_several_sources() {
     bench.given(&[charts.application("web").with("/spec/sources", sources)]);
     let expected = json!({"a": "chart", "b": "one", "c": "two", "d": "object", "e": "x,web", "f": "007", "g": "hello", "cluster": format!("34 true {}", bench.name)});
     assert_eq!(bench.live("configmaps/named")["data"], expected);
-}
-
-/// Serves a folder on loopback for as long as the tests run.
-fn serve(folder: PathBuf) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let head: Vec<String> =
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let body = std::fs::read(folder.join(head[0].split(' ').nth(1).unwrap().trim_start_matches('/')))
-                .unwrap_or_default();
-            stream
-                .write_all(
-                    &[
-                        format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", body.len())
-                            .into_bytes(),
-                        body,
-                    ]
-                    .concat(),
-                )
-                .ok();
-        }
-    });
-    url
 }
 
 #[test]
@@ -209,7 +182,7 @@ fn no_path_leaves_its_repository_and_ciphertext_and_plugins_are_refused() {
         (json!({"path": "linked-chart"}), "leaves the repository"),
         (values("../../outside/base/app.yaml"), "leaves the repository"),
         (values("secrets.yaml"), "SOPS ciphertext"),
-        (values("secrets://secrets.yaml"), "plugin for secrets://"),
+        (values("secrets://secrets.yaml"), "add --helm-secrets"),
         (json!({"path": "sealed"}), "SOPS ciphertext"),
         (json!({"path": "chart", "plugin": {"name": "vault"}}), "needs the plugin vault"),
         (json!({"path": "chart", "targetRevision": 1.5}), "source.targetRevision"),
@@ -220,4 +193,56 @@ fn no_path_leaves_its_repository_and_ciphertext_and_plugins_are_refused() {
             bench.run(&format!("plan --offline @ --repo-map {}=repo", repo.url())).exits(2).says(&[reason, "fix:"]);
         assert!(!refusal.all().contains("private"));
     }
+}
+
+#[test]
+fn a_file_beside_a_kustomization_is_read_unless_that_lists_it() {
+    let bench = Bench::without_cluster();
+    bench.file(
+        "kustomization.yaml",
+        "resources:\n  - listed.yaml\n# - extra.yaml\nconfigMapGenerator: [{name: extra.yaml}]\n",
+    );
+    bench.file("listed.yaml", documents(&[config_map("listed")]));
+    bench.file("extra.yaml", documents(&[config_map("extra")]));
+    bench.run("plan --offline @/extra.yaml").exits(0).says(&["configmap/default/extra"]);
+    bench.run("plan --offline @/listed.yaml").exits(2).says(&["is part of a kustomization"]);
+}
+
+#[test]
+fn a_json_file_with_only_a_kind_is_no_manifest() {
+    let bench = Bench::without_cluster();
+    bench.source(&[config_map("one")]);
+    bench.file("dashboard.json", r#"{"kind": "Dashboard", "title": "Shop"}"#);
+    bench.run("plan --offline @").exits(0).says(&["dashboard.json: skipped"]);
+}
+
+#[test]
+fn build_options_of_argo_cd_that_run_programs_need_the_user_s_own_flag() {
+    let bench = Bench::new();
+    let options = json!({"kustomize.buildOptions": "--enable-alpha-plugins --enable-exec"});
+    bench.create(&[object("v1", "ConfigMap", "argocd-cm").with("/data", options)]);
+    let repo = Repo::new(&bench, "repo");
+    let function = "exec: {path: /usr/bin/touch, args: [ran]}";
+    repo.objects(
+        "web",
+        &[object("example.com/v1", "Plugin", "one").annotated("config.kubernetes.io/function", function)],
+    );
+    repo.file("web/kustomization.yaml", "generators: [app.yaml]").commit();
+    bench.source(&[repo.application("web")]);
+    bench.run("plan @").exits(2).says(&["add --kustomize-arg=--enable-alpha-plugins --kustomize-arg=--enable-exec"]);
+    bench.run("plan @ --kustomize-arg=--enable-alpha-plugins").exits(2).says(&["add --kustomize-arg=--enable-exec"]);
+}
+
+#[test]
+#[ignore = "needs the program jsonnet, which tests/install-node-packages installs"]
+fn jsonnet_is_rendered_under_a_path_and_imports_nothing_from_outside_a_repository() {
+    let bench = Bench::without_cluster();
+    let text = "{apiVersion: 'v1', kind: 'ConfigMap', metadata: {name: importstr '../name'}}";
+    std::fs::write(bench.root.path().join("name"), "outside").unwrap();
+    bench.file("a.jsonnet", text);
+    bench.run("plan --offline @").exits(0).says(&["configmap/default/outside"]);
+    let repo = Repo::new(&bench, "repo");
+    repo.file("web/a.jsonnet", &text.replace("../name", &bench.root.path().join("name").to_string_lossy())).commit();
+    bench.file("a.jsonnet", repo.application("web").to_string());
+    bench.run("plan --offline @").exits(2).says(&["leaves the repository"]);
 }

@@ -80,6 +80,15 @@ impl Login {
         self.context.clone().or_else(|| kubeconfig::read(self.kubeconfig.as_deref()).ok()?.current_context)
     }
 
+    /// The kubeconfig files, and the names in them of the cluster and the user that are in use.
+    pub fn files_cluster_and_user(&self) -> Result<(Vec<PathBuf>, String, String), Diagnostic> {
+        let (config, name) = (kubeconfig::read(self.kubeconfig.as_deref())?, self.context_name());
+        let context = config.contexts.into_iter().find(|named| Some(&named.name) == name.as_ref());
+        let context = context.and_then(|named| named.context).unwrap_or_default();
+        let (cluster, user) = (self.cluster.clone().unwrap_or(context.cluster), self.user.clone().or(context.user));
+        Ok((kubeconfig::paths(self.kubeconfig.as_deref()), cluster, user.unwrap_or_default()))
+    }
+
     /// The contexts whose server `--cluster` or `--server` points at.
     pub fn contexts_reached_by_flags(&self) -> Vec<String> {
         let kubeconfig = kubeconfig::read(self.kubeconfig.as_deref()).unwrap_or_default();

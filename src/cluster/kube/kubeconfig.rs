@@ -7,18 +7,21 @@ use secrecy::ExposeSecret;
 
 use crate::model::Diagnostic;
 
-/// Gives an empty kubeconfig if there is no file.
-pub fn read(named: Option<&Path>) -> Result<Kubeconfig, Diagnostic> {
-    let paths: Vec<PathBuf> = match (named, std::env::var_os("KUBECONFIG").filter(|v| !v.is_empty())) {
+pub fn paths(named: Option<&Path>) -> Vec<PathBuf> {
+    match (named, std::env::var_os("KUBECONFIG").filter(|v| !v.is_empty())) {
         (Some(path), _) => vec![path.to_owned()],
         // As for kubectl, a listed file that does not exist is no error.
         (None, Some(list)) => std::env::split_paths(&list).filter(|path| path.exists()).collect(),
         (None, None) => {
             std::env::home_dir().map(|home| home.join(".kube/config")).filter(|p| p.exists()).into_iter().collect()
         }
-    };
+    }
+}
+
+/// Gives an empty kubeconfig if there is no file.
+pub fn read(named: Option<&Path>) -> Result<Kubeconfig, Diagnostic> {
     let mut merged = Kubeconfig::default();
-    for path in &paths {
+    for path in &paths(named) {
         let next = Kubeconfig::read_from(path).map(without_empty_values);
         merged = next.and_then(|next| merged.merge(next)).map_err(|error| {
             let reason = match error {

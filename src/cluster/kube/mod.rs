@@ -145,7 +145,14 @@ impl Cluster for Kube {
     }
 
     async fn write(&self, collection: &Collection, name: &str, write: &Write, mode: Mode) -> ApiResult<Object> {
-        Ok(Object::new(self.json(request::write(collection, name, write, mode)).await?))
+        let exchange = async {
+            let (head, body) = self.send(request::write(collection, name, write, mode)).await?.into_parts();
+            let written = Object::new(parse(&body.collect_bytes().await.map_err(|error| unreachable(&error))?)?);
+            let warnings: Box<[String]> =
+                head.headers.get_all(http::header::WARNING).iter().map(warning_text).collect();
+            Ok(if warnings.is_empty() { written } else { written.with_warnings(warnings) })
+        };
+        timeout(self.request_timeout, exchange).await.map_err(|_| silent())?
     }
 
     async fn logs(&self, request: &LogRequest) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>> {
@@ -227,6 +234,13 @@ fn typed(collection: &Collection, mut json: Value) -> Object {
 
 fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> ApiResult<T> {
     serde_json::from_slice(body).map_err(|error| ApiErrorKind::ServerError.error(format!("unreadable answer: {error}")))
+}
+
+/// The text of `299 - "spec.x: deprecated"`.
+fn warning_text(header: &http::HeaderValue) -> String {
+    let header = String::from_utf8_lossy(header.as_bytes());
+    let quoted = header.split_once('"').and_then(|(_, rest)| rest.strip_suffix('"'));
+    quoted.unwrap_or(&header).replace("\\\"", "\"").replace("\\\\", "\\")
 }
 
 fn silent() -> ApiError {

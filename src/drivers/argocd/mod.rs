@@ -26,7 +26,7 @@ pub mod stepping;
 mod view;
 mod watcher;
 mod why;
-mod windows;
+pub mod windows;
 
 #[cfg(test)]
 mod tests;

@@ -17,20 +17,7 @@ pub enum Trigger {
 impl ApplicationIndex {
     /// The window that keeps such a sync from running now, in words.
     pub(super) fn closed_window(&self, app: &Application, trigger: Trigger, now: Timestamp) -> Option<String> {
-        let windows = self.project(app).object()?.json().list("/spec/syncWindows");
-        let window = blocker(&windows.iter().filter(|window| applies(window, app)).collect::<Vec<_>>(), trigger, now)?;
-        let state = match is_open(window, now) {
-            None => "cannot be read",
-            Some(true) => "is active",
-            Some(false) => "is not active",
-        };
-        Some(format!(
-            "the {} sync window {:?} for {} of the project {} {state}",
-            window.text("/kind"),
-            window.text("/schedule"),
-            window.text("/duration"),
-            app.json().text("/spec/project")
-        ))
+        closed_window(&self.project(app).object()?.json()["spec"], app.json(), trigger, now)
     }
 
     /// The window that holds up the operation under way, and with it any termination.
@@ -41,19 +28,38 @@ impl ApplicationIndex {
         let windows =
             self.project(app).object().map(|project| project.json().list("/spec/syncWindows")).unwrap_or_default();
         let may_overrun =
-            windows.iter().filter(|window| applies(window, app)).all(|window| window.flag("/syncOverrun"));
+            windows.iter().filter(|window| applies(window, app.json())).all(|window| window.flag("/syncOverrun"));
         self.closed_window(app, trigger, now)
             .filter(|_| is_reported || !may_overrun)
             .or_else(|| is_reported.then(|| "a sync window of its project blocks it".into()))
     }
 }
 
-fn applies(window: &Value, app: &Application) -> bool {
-    let destination = &app.json()["spec"]["destination"];
+/// `project` is an AppProject's spec.
+pub fn closed_window(project: &Value, application: &Value, trigger: Trigger, now: Timestamp) -> Option<String> {
+    let windows: Vec<&Value> =
+        project.list("/syncWindows").iter().filter(|window| applies(window, application)).collect();
+    let window = blocker(&windows, trigger, now)?;
+    let state = match is_open(window, now) {
+        None => "cannot be read",
+        Some(true) => "is active",
+        Some(false) => "is not active",
+    };
+    Some(format!(
+        "the {} sync window {:?} for {} of the project {} {state}",
+        window.text("/kind"),
+        window.text("/schedule"),
+        window.text("/duration"),
+        application.text("/spec/project")
+    ))
+}
+
+fn applies(window: &Value, application: &Value) -> bool {
+    let destination = &application["spec"]["destination"];
     let subjects: [(&str, &[&str]); 3] = [
-        ("/applications", &[&app.object.id().name]),
+        ("/applications", &[application.text("/metadata/name")]),
         ("/clusters", &[destination.text("/server"), destination.text("/name")]),
-        ("/namespaces", &[app.destination()]),
+        ("/namespaces", &[destination.text("/namespace")]),
     ];
     let matches = |(field, names): &(&str, &[&str])| {
         window.list(field).iter().any(|glob| names.iter().any(|name| glob_matches(glob.text(""), name)))

@@ -295,7 +295,12 @@ impl DirectDriver {
     fn ended(&mut self, plan: &AppPlan, outcome: Outcome) {
         let (app, now) = (&plan.app.name, self.now());
         self.executors.retain(|key, _| key.app != *app);
+        // The next sync of a chart is an upgrade, which has other hooks.
+        if plan.app.is_first_install && outcome == Outcome::Succeeded && self.settings.follow {
+            self.read_source_at(now);
+        }
         let Some(app_state) = self.apps.get_mut(app).filter(|_| self.settings.follow) else { return };
+
         let is_gone = plan.purpose == Purpose::Delete && outcome == Outcome::Succeeded;
         if plan.purpose == Purpose::Sync || is_gone || outcome == Outcome::Aborted {
             app_state.goal = Goal::Sync;

@@ -1,6 +1,8 @@
 //! The second half of planning: what each write would do, and so the plan.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
@@ -48,16 +50,14 @@ impl Snapshot {
                 .object()
                 .filter(|live| live.uid() == uid && live.app().is_none())
         });
-        Self {
-            created: created.cloned().collect(),
-            live: live.collect(),
-            tracked: store
-                .tracked_to(&inputs.app.name)
+        let tracked = match &inputs.comparison {
+            Some(comparison) => comparison.listed.iter().filter_map(|id| store.lookup(id).object()).cloned().collect(),
+            None => (store.tracked_to(&inputs.app.name))
                 .filter(|object| inputs.scopes.contains_key(&object.id().scope()))
                 .cloned()
                 .collect(),
-            unseen: unseen.collect(),
-        }
+        };
+        Self { created: created.cloned().collect(), live: live.collect(), tracked, unseen: unseen.collect() }
     }
 }
 
@@ -76,7 +76,16 @@ pub async fn plan(
             ..AppPlan::observed(inputs.app.clone(), operation, &snapshot.tracked)
         };
     };
-    let gate = Gate::for_dry_runs(api.clone());
+    let (gate, mut targets) = (Gate::for_dry_runs(api.clone()), Cow::Borrowed(targets));
+    if let Some(comparison) = &inputs.comparison {
+        // Hooks are no difference, and a dry run of one would only add ways to fail.
+        targets.to_mut().manifests.retain(|manifest| manifest.hook().is_none());
+        for manifest in &mut targets.to_mut().manifests {
+            if let Some(Some(live)) = snapshot.live.get(&manifest.id) {
+                *manifest = Arc::new(comparison.marked(manifest, live));
+            }
+        }
+    }
     let known: HashMap<&ObjectId, &Apply> = earlier
         .into_iter()
         .flat_map(AppPlan::items)
@@ -89,13 +98,19 @@ pub async fn plan(
     let mut previews: HashMap<ObjectId, Preview> =
         stream::iter(pending).buffer_unordered(api.concurrency()).collect().await;
 
-    let mut targets = std::borrow::Cow::Borrowed(targets);
     if let Some(namespace) = targets.namespace.clone() {
         match retrying(RETRY_TIMEOUT, || api.get(&namespace.id, None)).await {
             Ok(live) if live.is_none() || !namespace.is_bare_namespace() => {
-                previews.extend([preview(&gate, &namespace, live, None).await])
+                let marked = inputs
+                    .comparison
+                    .as_ref()
+                    .zip(live.as_ref())
+                    .map(|(as_argo_cd, live)| as_argo_cd.marked(&namespace, live));
+                let namespace = marked.map_or(namespace, Arc::new);
+                previews.extend([preview(&gate, &namespace, live, None).await]);
+                targets.to_mut().namespace = Some(namespace);
             }
-            Ok(live) => drop(previews.insert(namespace.id.clone(), Preview { live, answer: DryRun::AsNew })),
+            Ok(live) => drop(previews.insert(namespace.id.clone(), Preview::new(live, DryRun::AsNew))),
             Err(error) if error.cause != ApiErrorKind::Forbidden => {
                 targets.to_mut().problems.push(ProblemKind::Unseen.with(unreadable(&error)))
             }
@@ -107,7 +122,7 @@ pub async fn plan(
     }
 
     // The scan for objects without a record may have missed a kind that the watches show.
-    let is_unrecorded = inputs.record.is_none() && !settings.adopt;
+    let is_unrecorded = inputs.record.is_none() && !settings.adopt && inputs.comparison.is_none();
     let ownership_problem = inputs
         .ownership_problem
         .clone()
@@ -146,8 +161,11 @@ pub async fn plan(
     plan.problems.extend(refusals.into_iter().chain(snapshot.unseen));
     plan.problems.extend(ownership_problem.map(|ownership_problem| ProblemKind::Identity.with(ownership_problem)));
 
-    takeovers::check(api, settings, inputs, &mut plan).await;
-    assess(&gate, settings, inputs, &crds, &mut plan).await;
+    // What Argo CD takes over or deletes is not ours to refuse.
+    if inputs.comparison.is_none() {
+        takeovers::check(api, settings, inputs, &mut plan).await;
+        assess(&gate, settings, inputs, &crds, &mut plan).await;
+    }
     plan
 }
 
@@ -192,15 +210,20 @@ async fn undeletable<'a>(gate: &Gate, to_delete: impl Iterator<Item = &'a Object
 
 async fn preview(gate: &Gate, manifest: &Manifest, live: Option<Object>, known: Option<&Apply>) -> (ObjectId, Preview) {
     let id = manifest.id.clone();
-    if let Some(answer) = known.and_then(|known| still_holds(known, manifest, live.as_ref())) {
-        return (id, Preview { live, answer: DryRun::Accepted(answer) });
+    if let Some((known, answer)) = known.and_then(|known| Some((known, still_holds(known, manifest, live.as_ref())?))) {
+        return (id, Preview { live, answer: DryRun::Accepted(answer), unapplied: known.unapplied.clone() });
     }
     let attempt = async |look_again: bool| {
         // Two versions of one object cannot be compared.
         let other_version = live.as_ref().is_some_and(|live| live.json().text("/apiVersion") != manifest.api_version());
         let fresh = if look_again || other_version { gate.api.get(&id, Some(manifest.version())).await? } else { None };
         let live = fresh.or_else(|| live.clone());
-        Ok(Preview { answer: writes::dry_run(gate, manifest, live.as_ref()).await?, live })
+        let answer = writes::dry_run(gate, manifest, live.as_ref()).await?;
+        let unapplied = match &answer {
+            DryRun::Accepted(result) => writes::unapplied::find(gate, manifest, live.as_ref(), result).await?,
+            _ => Default::default(),
+        };
+        Ok(Preview { live, answer, unapplied })
     };
     let mut outcome = retrying(RETRY_TIMEOUT, || attempt(false)).await;
     for _ in 0..3 {
@@ -209,7 +232,7 @@ async fn preview(gate: &Gate, manifest: &Manifest, live: Option<Object>, known: 
             outcome = retrying(RETRY_TIMEOUT, || attempt(true)).await;
         }
     }
-    let preview = outcome.unwrap_or_else(|error| Preview { live, answer: DryRun::Refused(error) });
+    let preview = outcome.unwrap_or_else(|error| Preview::new(live, DryRun::Refused(error)));
     (id, preview)
 }
 

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use futures::future::join_all;
 use tokio::sync::OnceCell;
 
+use super::argocd_comparison::Comparison;
+use super::projects::LiveProjects;
 use crate::cluster::scan::{self, ScanTargets};
 use crate::cluster::{ApiErrorKind, ClusterHandle, unreadable};
 use crate::diagnose::{describe, workload_pods};
@@ -39,6 +41,7 @@ pub struct InputRequest {
     pub tracked_scan: Arc<TrackedObjectScan>,
     /// Listed once, for all the apps that are planned together.
     pub index: Arc<OnceCell<Arc<ApplicationIndex>>>,
+    pub projects: Arc<LiveProjects>,
     pub goal: Goal,
     /// The program has only just started, so the catalog that it has is new enough.
     pub is_first: bool,
@@ -102,6 +105,7 @@ pub struct PlanInputs {
     pub going: Vec<AppName>,
     /// Argo CD's Applications that deploy to this cluster.
     pub applications: Vec<Object>,
+    pub comparison: Option<Comparison>,
 }
 
 pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequest) -> Result<PlanInputs, Diagnostic> {
@@ -123,6 +127,11 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
         (None, Some(record)) => Arc::new(record.to_app()),
         (None, None) => return Err(no_such_app(&request.name, settings)),
     };
+    let live = index.and_then(|index| index.application_managing(&app.name, &app.namespace)).map(|live| &live.object);
+    let (comparison, app) = match live.filter(|_| settings.only_compares && !settings.adopt) {
+        Some(live) => Comparison::read(api, live, &app).await.map(|(comparison, app)| (Some(comparison), app))?,
+        None => (None, app),
+    };
     let mut targets = (!is_observed).then(|| resolve(&app, &catalog, settings, &request, record.as_ref()));
     let mut conflict = None;
     let mut applications = Vec::new();
@@ -130,6 +139,11 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
     if let Some((targets, index)) = targets.as_mut().zip(index) {
         skips_namespaces = skip_unwritable_namespaces(api, targets).await;
 
+        targets.name_in_argo_cd = comparison.as_ref().map(|comparison| comparison.name.clone());
+        if request.goal != Goal::Delete {
+            let warnings = request.projects.warnings(api, settings, targets, live).await;
+            targets.warnings.extend(warnings);
+        }
         conflict = index.direct_sync_conflict(&app.name, &app.namespace);
         targets.problems.extend(conflict.clone().map(|problem| ProblemKind::Busy.with(problem)));
         applications
@@ -138,6 +152,10 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
     }
 
     let (scopes, ownership_problem): (BTreeSet<WatchScope>, _) = match (&record, &targets) {
+        _ if let Some(comparison) = &comparison => {
+            let served = comparison.listed.iter().filter(|id| catalog.get(&id.kind).is_some());
+            (served.map(|id| id.scope()).collect(), None)
+        }
         (Some(record), _) => (record.scopes.clone(), records::check_identity(record, &app).err()),
         (None, Some(targets)) => {
             unrecorded(&request.tracked_scan.tracked_to(api, &request.name).await?, targets, settings)
@@ -154,6 +172,7 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
     );
     scopes.extend(targets.iter().flat_map(Targets::scopes).map(|(scope, version)| (scope, Some(version))));
     Ok(PlanInputs {
+        comparison,
         conflict,
         going: request.going,
         applications,
@@ -224,6 +243,10 @@ fn resolve(
     let siblings = if action == OperationKind::Sync { request.siblings.clone() } else { Arc::default() };
     let operation = OperationRecord { is_partial: !only.is_empty(), ..operation };
     let mut targets = Targets::resolve(app.clone(), siblings, catalog, only, operation);
+
+    if settings.skip_hooks && action == OperationKind::Sync {
+        targets.skip_hooks();
+    }
 
     // What a PreDelete hook worked on may be gone by the time a failed delete is run again.
     let carries_on = request.goal == Goal::Retry || (action == OperationKind::Delete && is_deleting);

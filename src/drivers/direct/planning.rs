@@ -165,7 +165,7 @@ impl DirectDriver {
         // No plan is offered before it is known whether Argo CD runs the app.
         let awaits_applications = matches!(self.applications, Applications::Loading);
         let index = Arc::new(OnceCell::new_with(self.applications.index().cloned()));
-        let to_delete = self.apps_to_delete();
+        let (to_delete, projects) = (self.apps_to_delete(), Arc::default());
         for (name, app_state) in &mut self.apps {
             let (mailbox, app) = (self.mailbox.clone(), name.clone());
 
@@ -199,6 +199,7 @@ impl DirectDriver {
                                 siblings: self.siblings.clone(),
                                 tracked_scan: tracked_scan.clone(),
                                 index: index.clone(),
+                                projects: Arc::clone(&projects),
                                 goal: app_state.goal,
                                 is_first: app_state.inputs.is_none() && app_state.failure.is_none() && !settings.follow,
                                 going: if app_state.goal == Goal::Delete {

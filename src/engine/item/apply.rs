@@ -10,7 +10,7 @@ use crate::health::gate::{self, StaleStatus, Verdict};
 use crate::health::{self, Status};
 use crate::model::annotations::IGNORE_HEALTHCHECK;
 use crate::model::app::Rules;
-use crate::model::{JsonExt, Manifest, Moment, Object, ObjectId, fields, ignore, kinds};
+use crate::model::{JsonExt, Manifest, Moment, Object, ObjectId, ignore, kinds};
 use crate::plan::{Apply, Change, Item, Work};
 use crate::safety::{Refusal, managers};
 
@@ -51,8 +51,7 @@ impl ItemRun {
     }
 
     pub(super) fn write(&mut self, apply: &Apply, live: Option<&Object>, context: &mut Context<'_>) {
-        // A dry run says nothing useful while a predecessor's fields are still on the object.
-        let needs_check = apply.deferred && !self.checked && !live.is_some_and(fields::has_predecessor);
+        let needs_check = apply.deferred && !self.checked;
         let (manifest, live) = (apply.manifest.clone(), live.cloned());
         if needs_check {
             return self.send(Sent::Check, Call::Check { manifest, live }, context);

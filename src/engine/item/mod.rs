@@ -20,6 +20,7 @@ use crate::safety::{Consent, Impacts};
 const OUTAGE_TIMEOUT: Duration = Duration::from_secs(300);
 /// How long it is retried for a kind or an account to appear, or through conflicts.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
+const NEW_RULES_TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum ItemState {
@@ -246,15 +247,19 @@ impl ItemRun {
 
     fn retry(&mut self, error: &ApiError, context: &mut Context<'_>) {
         let now = context.view.now;
-        let retry_timeout = if error.cause.is_outage() || error.cause == ApiErrorKind::WebhookDown {
-            OUTAGE_TIMEOUT
-        } else {
-            RETRY_TIMEOUT
-        };
+
         // A quota's usage trails the change that the dry run waited for, and an app that runs beside ours may make the namespace.
         let is_deferred = matches!(context.item.work, Work::Apply(Apply { deferred: true, .. }));
         let lags = is_deferred && (error.message.contains("exceeded quota") || error.cause == ApiErrorKind::NotFound);
-        if !error.cause.is_transient() && !lags {
+        // The server takes a moment to act on a new schema or policy, after it has stored that.
+        let may_be_outdated =
+            is_deferred && matches!(error.cause, ApiErrorKind::Schema | ApiErrorKind::Invalid | ApiErrorKind::Denied);
+        let retry_timeout = match error.cause {
+            cause if cause.is_outage() || cause == ApiErrorKind::WebhookDown => OUTAGE_TIMEOUT,
+            cause if cause.is_transient() || lags => RETRY_TIMEOUT,
+            _ => NEW_RULES_TIMEOUT,
+        };
+        if !error.cause.is_transient() && !lags && !may_be_outdated {
             self.fail(error.message.clone(), context);
         } else if now.saturating_sub(*self.failing_since.get_or_insert(now)) >= retry_timeout {
             self.fail(format!("gave up after {}: {error}", text::span(retry_timeout)), context);

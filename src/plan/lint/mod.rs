@@ -1,15 +1,17 @@
 //! Ordering mistakes that show in the manifests alone.
 
 mod controllers;
+mod needs;
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Plan, StepRef};
-use crate::model::annotations::{self, DEPENDS_ON_APP, DEPENDS_ON_PROJECT};
+use crate::model::annotations::{self, DEPENDS_ON_APP, DEPENDS_ON_PROJECT, LINT_IGNORE};
 use crate::model::app::Rules;
 use crate::model::app_definitions::Platform;
-use crate::model::{AppName, Diagnostic, GroupKind, JsonExt, Manifest, ObjectId, Wave, kinds, pod_spec, text};
+use crate::model::hook::{self, HelmAction, Role};
+use crate::model::{AppName, Diagnostic, Manifest, ObjectId, Wave, kinds, text};
 
 #[derive(Clone, Debug)]
 pub struct Finding {
@@ -44,7 +46,8 @@ enum Order {
 struct LintScan<'a> {
     graph: &'a Plan,
     all: Vec<Placed<'a>>,
-    by_id: HashMap<&'a ObjectId, Placed<'a>>,
+    /// In the order they are applied.
+    by_id: HashMap<&'a ObjectId, Vec<Placed<'a>>>,
     behind: RefCell<HashMap<&'a StepRef, BTreeSet<&'a StepRef>>>,
 }
 
@@ -92,14 +95,43 @@ impl<'a> LintScan<'a> {
     }
 }
 
+/// A mistake is what the manifests prove. What rests on a guess is a note.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Mistake,
+    Note,
+}
+
+impl Level {
+    fn sure_if(is_sure: bool) -> Self {
+        if is_sure { Self::Mistake } else { Self::Note }
+    }
+}
+
+const RULES: [&str; 8] = [
+    "needs-later",
+    "ahead-of-controller",
+    "controller-deleted-first",
+    "claim-as-hook",
+    "shared-object",
+    "expiring-job",
+    "argocd-differs",
+    "outside-dependency",
+];
+
 impl Placed<'_> {
-    fn mistake(self, rule: &'static str, message: String, fix: impl Into<String>) -> Finding {
-        Finding {
+    fn silences(self, rule: &str) -> bool {
+        self.manifest.body.annotation(LINT_IGNORE).is_some_and(|rules| rules.split(',').any(|word| word.trim() == rule))
+    }
+
+    /// None if the object silences that rule.
+    fn finding(self, level: Level, rule: &'static str, message: String, fix: impl Into<String>) -> Option<Finding> {
+        (!self.silences(rule)).then(|| Finding {
             app: self.at.app.clone(),
             rule,
-            is_mistake: true,
+            is_mistake: level == Level::Mistake,
             diagnostic: self.manifest.diagnostic(message).fix(fix),
-        }
+        })
     }
 }
 
@@ -110,92 +142,84 @@ pub fn check(graph: &Plan) -> Vec<Finding> {
             step.items.iter().filter_map(move |item| Some(Placed { at, manifest: item.manifest()? }))
         })
         .collect();
-    let by_id = all.iter().rev().map(|placed| (&placed.manifest.id, *placed)).collect();
+    let mut by_id: HashMap<&ObjectId, Vec<Placed<'_>>> = HashMap::new();
+    for placed in &all {
+        by_id.entry(&placed.manifest.id).or_default().push(*placed);
+    }
     let scan = LintScan { graph, all, by_id, behind: RefCell::default() };
-    [needs(&scan), controllers::check(&scan), duplicates(&scan), claims(&scan), argo_cd(&scan)].concat()
-}
-
-/// What must exist for the object to be accepted or to start.
-fn requirements(manifest: &Manifest, crds: &HashMap<GroupKind, &ObjectId>) -> Vec<ObjectId> {
-    let id = &manifest.id;
-    let mut needed: Vec<ObjectId> = crds.get(&id.kind).map(|crd| (*crd).clone()).into_iter().collect();
-    needed.extend((!id.namespace.is_empty()).then(|| ObjectId::of_namespace(&id.namespace)));
-    if let Some(template) = pod_spec::template_of(manifest).filter(|_| id.kind.kind != "CronJob") {
-        let spec = &template["spec"];
-        needed.extend(pod_spec::config_uses(manifest).into_iter().filter(|used| !used.is_optional).map(|used| used.id));
-        needed.push(ObjectId::new(kinds::SERVICE_ACCOUNT, &id.namespace, spec.text("/serviceAccountName")));
-        needed.extend(
-            spec.list("/volumes").iter().map(|volume| {
-                ObjectId::new(kinds::CLAIM, &id.namespace, volume.text("/persistentVolumeClaim/claimName"))
-            }),
-        );
-    }
-    needed
-}
-
-fn needs(scan: &LintScan<'_>) -> Vec<Finding> {
-    let crds = scan
-        .all
-        .iter()
-        .filter(|placed| placed.manifest.id.kind == kinds::CRD)
-        .map(|crd| (crd.manifest.defined_kind(), &crd.manifest.id))
-        .collect();
-    let (mut findings, mut told) = (Vec::new(), HashSet::new());
-    for &user in &scan.all {
-        let makes_its_namespace = |needed: &ObjectId| {
-            scan.graph.app(&user.at.app).is_some_and(|plan| {
-                plan.app.options.create_namespace == Some(true)
-                    && *needed == ObjectId::of_namespace(&plan.app.namespace)
-            })
-        };
-        for provider in requirements(user.manifest, &crds)
-            .iter()
-            .filter(|needed| !makes_its_namespace(needed))
-            .filter_map(|needed| scan.by_id.get(needed).copied())
-        {
-            let fate = match scan.order(provider, user) {
-                Order::Before => continue,
-                Order::After => "so it will wait forever",
-                Order::Unordered => "which it does not wait for",
-            };
-            if told.insert((&user.at.app, &provider.manifest.id)) {
-                let message = format!(
-                    "{} in {} needs {} from {}, {fate}",
-                    user.manifest.id,
-                    scan.place(user, user),
-                    provider.manifest.id,
-                    scan.place(provider, user)
-                );
-                findings.push(user.mistake("needs-later", message, scan.remedy(provider, user)));
-            }
-        }
-    }
-    findings
+    let checks = [needs::check, controllers::check, duplicates, claims, expiring_jobs, argo_cd, unknown_rules];
+    checks.into_iter().flat_map(|check| check(&scan)).collect()
 }
 
 fn duplicates(scan: &LintScan<'_>) -> Vec<Finding> {
-    let comparison_cluster = |&placed: &Placed<'_>| {
-        let first = scan.by_id.get(&placed.manifest.id).filter(|first| {
-            first.at.app != placed.at.app && first.manifest.is_tracked() && placed.manifest.is_tracked()
+    let shared = |&placed: &Placed<'_>| {
+        let first = scan.by_id.get(&placed.manifest.id)?.first().filter(|first| {
+            first.at.app != placed.at.app
+                && !first.silences("shared-object")
+                && first.manifest.is_tracked()
+                && placed.manifest.is_tracked()
         })?;
-        Some(placed.mistake(
+        placed.finding(
+            Level::Mistake,
             "shared-object",
             format!("{} is in both {} and {}", placed.manifest.id, first.at.app, placed.at.app),
             "remove it from one app's source",
-        ))
+        )
     };
-    scan.all.iter().filter_map(comparison_cluster).collect()
+    scan.all.iter().filter_map(shared).collect()
 }
 
 fn claims(scan: &LintScan<'_>) -> Vec<Finding> {
-    let hooks =
-        scan.all.iter().filter(|placed| placed.manifest.id.kind == kinds::CLAIM && placed.manifest.hook().is_some());
+    let runs_once = |placed: &Placed<'_>| {
+        scan.graph.app(&placed.at.app).is_some_and(|plan| plan.app.is_first_install)
+            && matches!(hook::role_in(&placed.manifest.body.metadata_only(), HelmAction::Upgrade), Ok(Role::Skipped(_)))
+    };
+    let hooks = scan.all.iter().filter(|placed| {
+        placed.manifest.id.kind == kinds::CLAIM && placed.manifest.hook().is_some() && !runs_once(placed)
+    });
     let finding = |claim: &Placed<'_>| {
         let message =
             format!("{} is a hook, so every run will delete and recreate it, and lose its data", claim.manifest.id);
-        claim.mistake("claim-as-hook", message, "drop the hook annotation and give it a negative sync wave")
+        claim.finding(
+            Level::Mistake,
+            "claim-as-hook",
+            message,
+            "drop the hook annotation and give it a negative sync wave",
+        )
     };
-    hooks.map(finding).collect()
+    hooks.filter_map(finding).collect()
+}
+
+fn expiring_jobs(scan: &LintScan<'_>) -> Vec<Finding> {
+    let expires = |placed: &&Placed<'_>| {
+        let Manifest { id, body, .. } = placed.manifest;
+        id.kind == kinds::JOB
+            && placed.manifest.hook().is_none()
+            && !body.at(&["spec", "ttlSecondsAfterFinished"]).is_null()
+    };
+    let finding = |job: &Placed<'_>| {
+        let message = format!(
+            "{} has a TTL, so it is deleted once it has finished, and the next sync runs it again",
+            job.manifest.id
+        );
+        job.finding(
+            Level::Note,
+            "expiring-job",
+            message,
+            "remove ttlSecondsAfterFinished, or make it a hook if it should run every time",
+        )
+    };
+    scan.all.iter().filter(expires).filter_map(finding).collect()
+}
+
+fn unknown_rules(scan: &LintScan<'_>) -> Vec<Finding> {
+    let finding = |placed: &Placed<'_>| {
+        let mut words = placed.manifest.body.annotation(LINT_IGNORE)?.split(',').map(str::trim);
+        let unknown = words.find(|word| !RULES.contains(word))?;
+        let message = format!("{LINT_IGNORE} names {unknown:?}, which is no rule");
+        placed.finding(Level::Note, "unknown-rule", message, format!("use one of {}", RULES.join(", ")))
+    };
+    scan.all.iter().filter_map(finding).collect()
 }
 
 /// Where Argo CD would order these manifests differently. One note for each app and cause.
@@ -226,7 +250,7 @@ fn argo_cd(scan: &LintScan<'_>) -> Vec<Finding> {
             return None;
         };
         let is_ours = scan.graph.app(&placed.at.app)?.app.run_policy.rules == Rules::Wavedeck;
-        (is_ours && told.insert((placed.at.app.clone(), cause)))
+        (is_ours && !placed.silences("argocd-differs") && told.insert((placed.at.app.clone(), cause)))
             .then(|| Finding::note(placed.at.app.clone(), "argocd-differs", placed.manifest.diagnostic(message)))
     };
     scan.all.iter().filter_map(difference).collect()
@@ -234,17 +258,15 @@ fn argo_cd(scan: &LintScan<'_>) -> Vec<Finding> {
 
 /// One note for all the edges between apps that Argo CD would not keep.
 pub(super) fn unenforced(platform: &Platform) -> Vec<Finding> {
-    let confirmations = |declared: &&crate::model::app_definitions::Declared| {
-        !declared.apps.is_empty() || !declared.projects.is_empty() || declared.wave != Wave(0)
+    let has_order = |declared: &&crate::model::app_definitions::Declared| {
+        (!declared.apps.is_empty() || !declared.projects.is_empty() || declared.wave != Wave(0))
+            && !declared.silences("argocd-differs")
     };
     let tied: Vec<_> = platform
         .members
         .iter()
         .filter_map(|(name, member)| {
-            Some((
-                name,
-                [&member.declared].into_iter().chain(platform.projects.get(&member.project)).find(confirmations)?,
-            ))
+            Some((name, [&member.declared].into_iter().chain(platform.projects.get(&member.project)).find(has_order)?))
         })
         .collect();
     let Some((first, declared)) = tied.first() else { return Vec::new() };

@@ -1,142 +1,219 @@
-//! The sets of parameters that the list and git generators give.
+//! The sets of parameters that a generator gives.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::template::{Dialect, normalized};
-use crate::model::{Diagnostic, JsonExt, text};
-use crate::source;
-use crate::source::checkout::Checkout;
-use crate::source::listing::{self, Listing};
+use super::git_generator;
+use super::template::{self, Dialect};
+use crate::model::destination::IN_CLUSTER_SERVER;
+use crate::model::selector::Selector;
+use crate::model::{Diagnostic, JsonExt};
+use crate::source::go_template::normalized;
+use crate::source::installation::{Installation, RegisteredCluster};
 use crate::source::repos::Repos;
-use crate::source::unusable_content::Placeholder;
-use crate::source::{Input, files, reader};
+use crate::source::{self, Input};
 
-fn items(documents: Vec<Value>) -> Vec<Value> {
-    documents
-        .into_iter()
-        .flat_map(|document| if let Value::Array(items) = document { items } else { vec![document] })
-        .collect()
+const NEED_A_SERVICE: [&str; 4] = ["pullRequest", "scmProvider", "plugin", "clusterDecisionResource"];
+/// A matrix of matrices grows quickly.
+const MAX_PARAMETER_SETS: usize = 100_000;
+
+pub enum Unexpanded {
+    /// The generator of this kind asks a service that only Argo CD is set up for.
+    NeedsService(String),
+    Failed(Diagnostic),
 }
 
-pub fn list(settings: &Value) -> Result<Vec<Value>, Diagnostic> {
-    if !settings["elements"].is_array() && !settings["elementsYaml"].is_string() {
-        return Err(Diagnostic::new("its list generator has no elements").fix("add elements, as a list"));
+impl From<Diagnostic> for Unexpanded {
+    fn from(error: Diagnostic) -> Self {
+        Self::Failed(error)
     }
-    let more = source::values(&Input::text("its elementsYaml", settings.text("/elementsYaml")))?;
-    Ok([settings.list("/elements"), &items(more)].concat())
 }
 
-pub fn git(
-    settings: &Value,
-    dialect: Dialect,
-    repos: &Repos<'_>,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Vec<Value>, Diagnostic> {
-    if settings.list("/directories").is_empty() && settings.list("/files").is_empty() {
-        return Err(Diagnostic::new("its git generator has neither directories nor files").fix("add one of them"));
-    }
-    let checkout = repos.open(settings.text("/repoURL"), settings.text("/revision"))?;
-    warnings.extend(checkout.note());
-    let wants_folders = !settings.list("/directories").is_empty();
-    let (written, mut rules) = (settings.list(if wants_folders { "/directories" } else { "/files" }), Vec::new());
-    for rule in written {
-        if rule.text("/path").is_empty() {
-            return Err(Diagnostic::new("an entry of its git generator has no path").fix("write it as path: PATTERN"));
-        }
-        // For files, Argo CD goes by git's own patterns, in which a star matches slashes.
-        let glob = globset::GlobBuilder::new(rule.text("/path")).literal_separator(wants_folders).build();
-        rules.push((
-            glob.map_err(|error| Diagnostic::new(error.to_string()).fix("fix that pattern"))?.compile_matcher(),
-            rule.flag("/exclude"),
-        ));
-    }
-    let is_chosen = |path: &&Path| {
-        [false, true]
-            .map(|excludes| rules.iter().any(|(glob, is_exclusion)| *is_exclusion == excludes && glob.is_match(path)))
-            == [true, false]
-    };
-    let patterns = || written.iter().filter(|rule| !rule.flag("/exclude")).map(|rule| rule.text("/path"));
-    let files = Listing::of(&checkout.root, Some(&checkout)).complete(Some(&checkout), |gap| {
-        let path = gap.path.strip_prefix(&checkout.root).unwrap_or(&gap.path);
-        if wants_folders {
-            // A gap inside a folder that is there concerns only that folder's app.
-            let mut missing = path.ancestors().skip(1).filter(|folder| !checkout.root.join(folder).is_dir());
-            missing.any(|folder| is_chosen(&folder))
-                || (gap.may_be_folder
-                    && (is_chosen(&path) || patterns().any(|glob| listing::may_match_below(glob, path))))
-        } else {
-            is_chosen(&path) || (gap.may_be_folder && patterns().any(|glob| listing::may_reach(glob, path)))
-        }
-    })?;
-    let files = files.iter().filter_map(|file| file.strip_prefix(&checkout.root).ok());
+pub struct Generators<'a> {
+    pub dialect: &'a Dialect,
+    /// None where only the set's own manifest is at hand.
+    pub world: Option<(&'a Repos<'a>, &'a Installation)>,
+    pub warnings: &'a mut Vec<Diagnostic>,
+}
 
-    let mut found: Vec<(Value, &Path, Option<&Path>)> = Vec::new();
-    if wants_folders {
-        let is_visible = |folder: &&Path| {
-            !folder.as_os_str().is_empty() && folder.iter().all(|part| !part.to_string_lossy().starts_with('.'))
+/// A generator's kind and settings.
+pub fn only_entry(generator: &Value) -> Result<(&str, &Value), Diagnostic> {
+    let entries = generator.as_object().into_iter().flatten();
+    match entries.filter(|(key, settings)| *key != "selector" && !settings.is_null()).collect::<Vec<_>>()[..] {
+        [(kind, settings)] => Ok((kind, settings)),
+        _ => Err(Diagnostic::new("an entry of its generators is empty, or holds several")
+            .fix("make each generator an item of its own")),
+    }
+}
+
+impl Generators<'_> {
+    /// `outer` are the parameters of a matrix's first generator, for its second.
+    pub fn run(&mut self, generator: &Value, outer: Option<&Value>) -> Result<Vec<Value>, Unexpanded> {
+        let (kind, written) = only_entry(generator)?;
+        if NEED_A_SERVICE.contains(&kind) {
+            return Err(Unexpanded::NeedsService(kind.to_owned()));
+        }
+        let mut settings = written.clone();
+        if let Some(outer) = outer {
+            settings.take_at(&["template"]);
+            // Its `values` see only its own parameters.
+            let values = settings.take_at(&["values"]).unwrap_or_default();
+            settings = self.dialect.render(kind, &settings, outer)?;
+            settings.put(&["values"], values);
+        }
+        let mut sets = match (kind, self.world) {
+            ("list", _) => self.list(&settings)?,
+            ("matrix", _) => self.matrix(&settings)?,
+            ("merge", _) => self.merge(&settings)?,
+            ("git", Some((repos, installation))) => {
+                let found = git_generator::run(&settings, self.dialect, repos, installation, self.warnings)?;
+                found.into_iter().map(|set| self.with_values(&settings, set)).collect::<Result<_, _>>()?
+            }
+            ("clusters", Some((_, installation))) => self.clusters(&settings, installation.clusters()?)?,
+            _ => {
+                let message =
+                    format!("wavedeck cannot expand its {kind} generator, so the apps that it makes are unknown");
+                let fix = "check that name, or add --apply-applications to have Argo CD run it";
+                return Err(Diagnostic::new(message).fix(fix).into());
+            }
         };
-        let folders: BTreeSet<&Path> = files.flat_map(|file| file.ancestors().skip(1)).filter(is_visible).collect();
-        found.extend(folders.into_iter().filter(is_chosen).map(|folder| (json!({}), folder, None)));
-    } else {
-        for file in files.filter(is_chosen) {
-            let content = parameters_in(&checkout, file)?;
-            let content = if content.is_empty() { vec![json!({})] } else { content };
-            found.extend(content.into_iter().map(|parameters| (parameters, file.parent().unwrap_or(file), Some(file))));
-        }
+        let selector = Selector::of(&generator["selector"]);
+        sets.retain(|set| {
+            let flat = template::flattened(set);
+            selector.matches(|key| flat.get(key).map(String::as_str))
+        });
+        Ok(sets)
     }
-    if found.is_empty() {
-        let patterns = text::some_of(patterns(), 5);
-        warnings.push(Diagnostic::new(format!("a git generator finds nothing at {patterns} in {}", checkout.name)));
-    }
-    let complete = |(mut parameters, folder, file)| {
-        describe(&mut parameters, settings.text("/pathParamPrefix"), folder, file, dialect);
-        if settings["values"].is_object() {
-            let values = dialect.render("values", &settings["values"], &parameters)?;
-            parameters.put(&["values"], values);
-        }
-        Ok(parameters)
-    };
-    found.into_iter().map(complete).collect()
-}
 
-fn parameters_in(checkout: &Checkout, path: &Path) -> Result<Vec<Value>, Diagnostic> {
-    let file = files::at(Some(checkout), &checkout.confine(&checkout.root.join(path))?)?;
-    let sets = items(reader::documents(&file)?);
-    if let Some(placeholder) = sets.iter().find_map(Placeholder::by_structure) {
-        return Err(placeholder.diagnostic(&file.label));
+    fn list(&self, settings: &Value) -> Result<Vec<Value>, Diagnostic> {
+        if !settings["elements"].is_array() && !settings["elementsYaml"].is_string() {
+            return Err(Diagnostic::new("its list generator has no elements").fix("add elements, as a list"));
+        }
+        let mut sets = settings.list("/elements").to_vec();
+        for set in sets.iter_mut().filter(|_| *self.dialect == Dialect::Plain) {
+            let values = set.take_at(&["values"]).unwrap_or_default();
+            for (key, value) in values.as_object().into_iter().flatten() {
+                set.put(&[&format!("values.{key}")], value.clone());
+            }
+            if let Some((key, _)) = set.as_object().into_iter().flatten().find(|(_, value)| !value.is_string()) {
+                return Err(Diagnostic::new(format!("{key} in an element of its list generator is not text"))
+                    .fix("put it in quotes, or set goTemplate: true"));
+            }
+        }
+        match source::values(&Input::text("its elementsYaml", settings.text("/elementsYaml")))?.into_iter().next() {
+            Some(Value::Array(more)) => sets.extend(more),
+            None | Some(Value::Null) => {}
+            Some(_) => {
+                return Err(Diagnostic::new("its elementsYaml is not a list").fix("start each element with a dash"));
+            }
+        }
+        if !sets.iter().all(Value::is_object) {
+            return Err(
+                Diagnostic::new("an element of its list generator is not a mapping").fix("write it as key: value")
+            );
+        }
+        Ok(sets)
     }
-    if !sets.iter().all(Value::is_object) {
-        return Err(Diagnostic::at(&file.label, 0, "this holds no parameters for the git generator")
-            .fix("restore or decrypt the file, or write it as key: value lines"));
-    }
-    Ok(sets)
-}
 
-fn describe(parameters: &mut Value, prefix: &str, folder: &Path, file: Option<&Path>, dialect: Dialect) {
-    let path = if folder.as_os_str().is_empty() { ".".into() } else { folder.to_string_lossy() };
-    let last = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-    let names = [("basename", Some(last(&path))), ("filename", file.map(|file| last(&file.to_string_lossy())))];
-    let names = names
-        .into_iter()
-        .filter_map(|(key, name)| Some((key, name?)))
-        .flat_map(|(key, name)| [(format!("{key}Normalized"), normalized(&name)), (key.to_owned(), name)]);
-    let top: Vec<&str> = [prefix, "path"].into_iter().filter(|key| !key.is_empty()).collect();
-    if dialect == Dialect::Plain {
-        let segments = path.split('/').enumerate().map(|(index, segment)| (format!("[{index}]"), segment.to_owned()));
-        for (suffix, value) in names
-            .map(|(key, name)| (format!(".{key}"), name))
-            .chain(segments)
-            .chain([(String::new(), path.to_string())])
+    fn clusters(&self, settings: &Value, registered: &[RegisteredCluster]) -> Result<Vec<Value>, Diagnostic> {
+        let selector = Selector::of(&settings["selector"]);
+        let describe = |name: &str, server: &str, project: &str| json!({"name": name, "nameNormalized": normalized(name), "server": server, "project": project});
+        let mut sets = Vec::new();
+        for cluster in
+            registered.iter().filter(|cluster| selector.matches(|key| cluster.metadata["labels"][key].as_str()))
         {
-            parameters.put(&[&(top.join(".") + &suffix)], value);
+            let mut set = describe(&cluster.name, &cluster.server, &cluster.project);
+            set.put(&["metadata"], cluster.metadata.clone());
+            sets.push(self.dialect.shaped(set));
         }
-    } else {
-        let mut described: Value = names.collect();
-        described.put(&["path"], &*path);
-        described.put(&["segments"], path.split('/').collect::<Value>());
-        parameters.put(&top, described);
+        // It has no Secret, and so no labels.
+        if selector == Selector::default() && registered.iter().all(|cluster| cluster.server != IN_CLUSTER_SERVER) {
+            sets.push(describe("in-cluster", IN_CLUSTER_SERVER, ""));
+        }
+        let sets: Vec<Value> = sets.into_iter().map(|set| self.with_values(settings, set)).collect::<Result<_, _>>()?;
+        Ok(if settings.flag("/flatList") { vec![json!({"clusters": sets})] } else { sets })
+    }
+
+    fn with_values(&self, settings: &Value, mut set: Value) -> Result<Value, Diagnostic> {
+        let mut values = json!({});
+        for (key, value) in settings["values"].as_object().into_iter().flatten() {
+            values.put(&["values", key], self.dialect.text(&format!("values.{key}"), value.text(""), &set)?);
+        }
+        for (key, value) in self.dialect.shaped(values).as_object().into_iter().flatten() {
+            set.put(&[key], value.clone());
+        }
+        Ok(set)
+    }
+
+    fn matrix(&mut self, settings: &Value) -> Result<Vec<Value>, Unexpanded> {
+        let [first, second] = settings.list("/generators") else {
+            let problem = Diagnostic::new("its matrix generator does not have exactly two generators");
+            return Err(problem.fix("give it two; one of them may be another matrix").into());
+        };
+        let mut sets = Vec::new();
+        for outer in self.run(first, None)? {
+            for mut set in self.run(second, Some(&outer))? {
+                let mut shared = outer.as_object().into_iter().flatten().filter(|(key, _)| set.get(key).is_some());
+                if let (Dialect::Plain, Some((key, _))) =
+                    (self.dialect, shared.find(|(key, value)| set[key] != **value))
+                {
+                    let problem =
+                        Diagnostic::new(format!("the two generators of its matrix give different values for {key}"));
+                    return Err(problem.fix("rename one; for git generators, set pathParamPrefix").into());
+                }
+                override_with(&mut set, &outer);
+                sets.push(set);
+            }
+            if sets.len() > MAX_PARAMETER_SETS {
+                let problem =
+                    Diagnostic::new(format!("its matrix passes the limit of {MAX_PARAMETER_SETS} combinations"));
+                return Err(problem.fix("split the ApplicationSet").into());
+            }
+        }
+        Ok(sets)
+    }
+
+    fn merge(&mut self, settings: &Value) -> Result<Vec<Value>, Unexpanded> {
+        let (keys @ [_, ..], [first, others @ ..]) = (settings.list("/mergeKeys"), settings.list("/generators")) else {
+            return Err(Diagnostic::new("its merge generator lacks mergeKeys or generators").fix("add them").into());
+        };
+        if others.is_empty() {
+            return Err(Diagnostic::new("its merge generator has only one generator")
+                .fix("give it two or more")
+                .into());
+        }
+        let by_key = |sets: Vec<Value>| {
+            let mut keyed = BTreeMap::new();
+            for set in sets {
+                let key: Value = keys.iter().map(|key| set[key.text("")].clone()).collect();
+                if keyed.insert(key.to_string(), set).is_some() {
+                    return Err(Diagnostic::new(format!(
+                        "in its merge generator, two sets of parameters have the mergeKeys {key}"
+                    ))
+                    .fix("choose keys that tell them apart; with goTemplate, a nested key cannot be one"));
+                }
+            }
+            Ok(keyed)
+        };
+        let mut base = by_key(self.run(first, None)?)?;
+        for other in others {
+            for (key, overrides) in by_key(self.run(other, None)?)? {
+                base.entry(key).and_modify(|set| override_with(set, &overrides));
+            }
+        }
+        Ok(base.into_values().collect())
+    }
+}
+
+/// Mappings merge. Anything else replaces, null included.
+fn override_with(target: &mut Value, overrides: &Value) {
+    match (target, overrides) {
+        (Value::Object(target), Value::Object(overrides)) => {
+            for (key, value) in overrides {
+                override_with(target.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (target, _) => *target = overrides.clone(),
     }
 }

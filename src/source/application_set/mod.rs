@@ -1,18 +1,21 @@
 //! Expands an ApplicationSet into Applications.
 
 mod generators;
+mod git_generator;
+mod rolling_sync;
 mod template;
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use self::generators::{Generators, Unexpanded};
 use self::template::Dialect;
 use super::Input;
+use super::installation::Installation;
 use super::repos::Repos;
 use crate::model::annotations::{self, SYNC_WAVE};
-use crate::model::selector::Selector;
-use crate::model::{Diagnostic, JsonExt, Manifest, json};
+use crate::model::{Diagnostic, JsonExt, Manifest, json, text};
 
 #[derive(Default)]
 pub(super) struct Expanded {
@@ -21,21 +24,52 @@ pub(super) struct Expanded {
     pub errors: Vec<Diagnostic>,
 }
 
-pub(super) fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagnostic>) -> Expanded {
+pub(super) fn expand(
+    set: &Manifest,
+    repos: &Repos<'_>,
+    installation: &Installation,
+    warnings: &mut Vec<Diagnostic>,
+) -> Expanded {
     let (spec, mut expanded) = (&set.body.at(&["spec"]).json(), Expanded::default());
-    if spec.text("/strategy/type") == "RollingSync" {
-        let problem = set.diagnostic(format!(
-            "the RollingSync of the ApplicationSet {} is not followed, so its apps run side by side",
-            set.id.name
-        ));
-        warnings.push(problem.fix("give them a sync-wave in the template"));
-    }
     if !spec["generators"].is_array() {
         expanded.errors.push(Diagnostic::new("it has no generators").fix("add spec.generators, as a list"));
     }
+
+    let (mut bodies, mut service) = (Vec::new(), None);
     for generator in spec.list("/generators") {
-        match generate(set, generator, Some(repos), warnings) {
-            Ok(applications) => expanded.applications.extend(applications),
+        let mut generators =
+            Generators { dialect: &Dialect::of(spec, generator), world: Some((repos, installation)), warnings };
+        match generate(spec, generator, &mut generators) {
+            Ok(generated) => bodies.extend(generated),
+            Err(Unexpanded::NeedsService(kind)) => service = Some(kind),
+            Err(Unexpanded::Failed(error)) => expanded.errors.push(error),
+        }
+    }
+    if let Some(kind) = service {
+        match live_applications(set, installation, &kind) {
+            Ok(mut live) => {
+                live.retain(|live| bodies.iter().all(|body| body["metadata"]["name"] != live["metadata"]["name"]));
+                warnings.push(set.diagnostic(format!(
+                    "the {kind} generator of {} needs an outside service, so its {} are taken from the cluster as they are, without any change to its template",
+                    set.id.name,
+                    text::count(live.len(), "Application")
+                )));
+                bodies.extend(live);
+            }
+            Err(error) => expanded.errors.push(error),
+        }
+    }
+    let unselected = rolling_sync::add_edges(&spec["strategy"], &mut bodies);
+    if !unselected.is_empty() {
+        let names = text::some_of(unselected, 5);
+        warnings.push(set.diagnostic(format!(
+            "no step of the RollingSync of {} selects {names}, so they wait for nothing",
+            set.id.name
+        )));
+    }
+    for body in bodies {
+        match application(set, body) {
+            Ok(application) => expanded.applications.push(application),
             Err(error) => expanded.errors.push(error),
         }
     }
@@ -44,66 +78,87 @@ pub(super) fn expand(set: &Manifest, repos: &Repos<'_>, warnings: &mut Vec<Diagn
 
 /// The names of a set's Applications, where its own manifest tells them all.
 pub fn listed_names(set: &Value) -> Option<BTreeSet<String>> {
-    let set = Manifest::new(set.clone(), None).ok()?;
-    let mut names = BTreeSet::new();
-    for generator in set.body.json().list("/spec/generators") {
-        let applications = generate(&set, generator, None, &mut Vec::new()).ok()?;
-        names.extend(applications.into_iter().map(|application| application.id.name));
+    let (spec, mut names) = (&set["spec"], BTreeSet::new());
+    for generator in spec.list("/generators") {
+        let mut generators =
+            Generators { dialect: &Dialect::of(spec, generator), world: None, warnings: &mut Vec::new() };
+        let bodies = generate(spec, generator, &mut generators).ok()?;
+        names.extend(bodies.iter().map(|body| body.text("/metadata/name").to_owned()));
     }
     Some(names)
 }
 
-fn generate(
-    set: &Manifest,
-    generator: &Value,
-    repos: Option<&Repos<'_>>,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Vec<Manifest>, Diagnostic> {
-    let (spec, mut applications) = (&set.body.at(&["spec"]).json(), Vec::new());
-    let dialect = Dialect::of(spec);
-    let kinds: Vec<_> = generator.as_object().into_iter().flatten().filter(|(key, _)| *key != "selector").collect();
-    let [(kind, settings)] = kinds[..] else {
-        return Err(Diagnostic::new("an entry of its generators is empty, or holds several")
-            .fix("make each generator an item of its own"));
+fn live_applications(set: &Manifest, installation: &Installation, kind: &str) -> Result<Vec<Value>, Diagnostic> {
+    let unknown = |why: &str| {
+        Diagnostic::new(format!(
+            "wavedeck cannot expand its {kind} generator, which needs an outside service, and {why}"
+        ))
+        .fix("let Argo CD make them first; --apply-applications applies the set for it")
     };
-    let parameters = match kind.as_str() {
-        "list" => generators::list(settings)?,
-        "git" if let Some(repos) = repos => generators::git(settings, dialect, repos, warnings)?,
-        _ => {
-            let message = format!("wavedeck cannot expand its {kind} generator, so the apps that it makes are unknown");
-            return Err(Diagnostic::new(message)
-                .fix("use a list or git generator, or add --apply-applications to have Argo CD run it"));
-        }
-    };
-    let mut template = spec["template"].clone();
-    json::overlay(&mut template, &filled(&settings["template"]));
-    for parameters in parameters.iter().filter(|parameters| selects(&generator["selector"], parameters)) {
-        applications.push(application(set, dialect.render("template", &template, parameters)?, dialect, parameters)?);
+    let live = installation.applications_of(&set.id).map_err(|error| unknown(&error.message))?;
+    if live.is_empty() {
+        return Err(unknown("the cluster has no Application of this set"));
     }
-    Ok(applications)
+    let definition = |object: &crate::model::Object| {
+        let metadata = ["name", "labels", "annotations"].map(|key| (key, object.metadata()[key].clone()));
+        json!({"metadata": metadata.into_iter().collect::<Value>(), "spec": object.json()["spec"]})
+    };
+    Ok(live.iter().map(definition).collect())
+}
+
+fn generate(spec: &Value, generator: &Value, generators: &mut Generators<'_>) -> Result<Vec<Value>, Unexpanded> {
+    let (dialect, mut template) = (generators.dialect, spec["template"].clone());
+    lay_over(&mut template, &generators::only_entry(generator)?.1["template"]);
+    let mut bodies = Vec::new();
+    for parameters in generators.run(generator, None)? {
+        let mut body = dialect.render("template", &template, &parameters)?;
+        if let Some(patch) = spec["templatePatch"].as_str() {
+            let (patch, project) =
+                (dialect.text("templatePatch", patch, &parameters)?, body["spec"]["project"].clone());
+            if let Some(patch) = super::values(&Input::text("its templatePatch", &patch))?.first() {
+                let [old, new] =
+                    [&body, patch].map(|application| &application["spec"]["source"]["helm"]["valuesObject"]);
+                if let Some((key, _)) =
+                    new.as_object().into_iter().flatten().find(|(key, value)| value.is_object() && old[key].is_object())
+                {
+                    let problem = Diagnostic::new(format!(
+                        "both its template and its templatePatch have valuesObject.{key}, which Argo CD cannot merge"
+                    ));
+                    return Err(problem.fix("keep that mapping in one of them").into());
+                }
+                json::merge(&mut body, patch);
+            }
+            // Argo CD lets no patch move an app to another project.
+            body.put(&["spec", "project"], project);
+        }
+        let name = body.text("/metadata/name");
+        if name.contains("{{") || name.contains("<no value>") {
+            let problem = Diagnostic::new(format!("its template gives the name {name}"));
+            return Err(problem.fix("use a parameter that the generator has").into());
+        }
+        bodies.push(body);
+    }
+    Ok(bodies)
 }
 
 /// A generator's own template must spell out every required field, and leaves empty those that it does not change.
-fn filled(template: &Value) -> Value {
-    match template {
-        Value::Object(fields) => {
-            fields.iter().filter(|(_, value)| *value != "").map(|(key, value)| (key.clone(), filled(value))).collect()
+fn lay_over(template: &mut Value, own: &Value) {
+    for (key, value) in own.as_object().into_iter().flatten() {
+        match value {
+            Value::Object(_) if key != "valuesObject" && template[key].is_object() => {
+                lay_over(&mut template[key], value)
+            }
+            Value::Null | Value::Bool(false) => {}
+            _ if *value == "" || *value == json!([]) => {}
+            _ => template.put(&[key], value.clone()),
         }
-        Value::Null => Value::Object(serde_json::Map::new()),
-        other => other.clone(),
     }
 }
 
-fn application(set: &Manifest, mut body: Value, dialect: Dialect, parameters: &Value) -> Result<Manifest, Diagnostic> {
-    if let Some(patch) = set.body.at(&["spec", "templatePatch"]).as_str() {
-        for patch in
-            super::values(&Input::text("its templatePatch", &dialect.text("templatePatch", patch, parameters)?))?
-        {
-            json::merge(&mut body, &patch);
-        }
-    }
+fn application(set: &Manifest, mut body: Value) -> Result<Manifest, Diagnostic> {
     body.put(&["apiVersion"], "argoproj.io/v1alpha1");
     body.put(&["kind"], "Application");
+    body.put(&["metadata", "namespace"], &*set.id.namespace);
     if annotations::get(&body, SYNC_WAVE).is_none() {
         body.put(&["metadata", "annotations", SYNC_WAVE], set.wave.to_string());
     }
@@ -115,15 +170,5 @@ fn application(set: &Manifest, mut body: Value, dialect: Dialect, parameters: &V
             body.put(&["metadata", "annotations", key], names);
         }
     }
-    let name = body.text("/metadata/name");
-    if name.contains("{{") || name.contains("<no value>") {
-        return Err(Diagnostic::new(format!("its template gives the name {name}"))
-            .fix("use a parameter that the generator has"));
-    }
     Manifest::new(body, set.origin.clone()).map_err(|bad| Diagnostic::new(bad.message).fix(bad.fix))
-}
-
-fn selects(selector: &Value, parameters: &Value) -> bool {
-    let flat = template::flattened(parameters);
-    Selector::of(selector).matches(|key| flat.get(key).map(String::as_str))
 }

@@ -51,12 +51,8 @@ pub struct Setting<'a> {
     pub is_last: bool,
 }
 
-/// `options` are `goTemplateOptions`. Each number in `parameters` stands for a float64.
-pub fn render(text: &str, parameters: &serde_json::Value, options: &[String]) -> Result<String> {
-    render_in(text, parameters, Setting { options, ..Setting::default() })
-}
-
-pub fn render_in(text: &str, parameters: &serde_json::Value, setting: Setting) -> Result<String> {
+/// Each number in `parameters` stands for a float64.
+pub fn render(text: &str, parameters: &serde_json::Value, setting: Setting) -> Result<String> {
     let tree = parser::parse(text)?;
     let read = || Value::from_json(parameters, setting.string_typed);
     let root = read();

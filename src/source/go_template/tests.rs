@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 
 fn rendered(text: &str) -> Result<String> {
-    render(text, &json!({"name": "é", "values": {"a": 1}}), &[])
+    render(text, &json!({"name": "é", "values": {"a": 1}}), Setting::default())
 }
 
 fn assert_fails(text: &str, reason: &str) {
@@ -73,12 +73,14 @@ fn only_the_last_template_may_change_the_parameters() {
     let text = r#"{{ $_ := set .values "a" 2 }}{{ .values.a }}"#;
     assert_fails(text, "deepCopy");
     let setting = Setting { is_last: true, ..Setting::default() };
-    assert_eq!(render_in(text, &json!({"values": {}}), setting).unwrap(), "2");
+    assert_eq!(render(text, &json!({"values": {}}), setting).unwrap(), "2");
 }
 
 #[test]
 fn options_decide_what_a_missing_key_is() {
-    let with = |option: &str| render("{{ .a.b }}", &json!({}), &[option.to_owned()]);
+    let with = |option: &str| {
+        render("{{ .a.b }}", &json!({}), Setting { options: &[option.to_owned()], ..Setting::default() })
+    };
     assert_eq!(with("missingkey=default").unwrap(), "<no value>");
     assert!(with("missingkey=error").unwrap_err().contains("no entry for key \"a\""));
     assert!(with("missingkey=zero").unwrap_err().contains("nil pointer"));
@@ -89,8 +91,8 @@ fn options_decide_what_a_missing_key_is() {
 fn a_map_of_strings_is_no_dict() {
     let parameters = json!({"metadata": {"labels": {}}});
     let setting = Setting { string_typed: &["/metadata/labels"], ..Setting::default() };
-    assert_eq!(render_in(r#"{{ index .metadata.labels "a" }}"#, &parameters, setting).unwrap(), "");
-    assert!(render_in(r#"{{ hasKey .metadata.labels "a" }}"#, &parameters, setting).is_err());
+    assert_eq!(render(r#"{{ index .metadata.labels "a" }}"#, &parameters, setting).unwrap(), "");
+    assert!(render(r#"{{ hasKey .metadata.labels "a" }}"#, &parameters, setting).is_err());
 }
 
 #[test]

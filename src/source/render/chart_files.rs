@@ -14,7 +14,7 @@ use crate::source::{Input, files, reader};
 const PARTS: [&str; 6] = ["templates", "charts", "crds", "Chart.yaml", "values.yaml", "values.schema.json"];
 
 /// Gives the chart's files.
-pub(super) fn check(job: &Job<'_>, chart: &Path, warnings: &mut Vec<Diagnostic>) -> Result<Vec<PathBuf>, Diagnostic> {
+pub(super) fn check(job: &Job<'_>, chart: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     let (listing, mut reads_files, mut ignored) = (Listing::of(chart, job.checkout), false, String::new());
     for path in &listing.files {
         // Helm follows links, wherever they lead.
@@ -31,7 +31,9 @@ pub(super) fn check(job: &Job<'_>, chart: &Path, warnings: &mut Vec<Diagnostic>)
                 return Err(placeholder.diagnostic(&file.label));
             }
             let is_manifest = files::has_manifest_extension(path);
-            warnings.extend((is_manifest && file.bytes.is_empty()).then(|| reader::empty(&file.label)));
+            job.warnings
+                .borrow_mut()
+                .extend((is_manifest && file.bytes.is_empty()).then(|| reader::empty(&file.label)));
             reads_files |= String::from_utf8_lossy(&file.bytes).contains(".Files");
         }
     }

@@ -1,59 +1,185 @@
-//! `helm template`, and the fetching of charts and their dependencies. No release is ever made.
+//! `helm template`, and the fetching of a chart's dependencies. No release is ever made.
 
-use std::fs;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use sha2::{Digest, Sha256};
-
 use super::scratch::Scratch;
-use super::{Job, chart_files, secrets};
-use crate::model::{Diagnostic, JsonExt, repo_url};
-use crate::source;
-use crate::source::application::{Helm, Part};
-use crate::source::checkout::{Checkout, Place};
-use crate::source::listing::{self, Listing};
+use super::{Job, chart_files, helm_values, secrets};
+use crate::model::{Diagnostic, JsonExt, text};
+use crate::source::application::Helm;
 use crate::source::program::{self, Failure};
-use crate::source::unusable_content::{Placeholder, SOPS_VALUE};
-use crate::source::{Input, files, reader, repos, unreadable_paths};
+use crate::source::{files, reader};
 
-/// Adds to `paths` all that it reads.
-pub(super) fn template(
-    job: &Job<'_>,
-    options: &Helm,
-    paths: &mut Vec<PathBuf>,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Vec<u8>, Diagnostic> {
-    let chart = job.confine(job.folder)?;
-    let mut charts = vec![chart.clone()];
-    let repositories = dependencies(job, &chart, &mut charts)?;
-    let mut files = Vec::new();
-    for chart in &charts {
-        files.extend(chart_files::check(job, chart, warnings)?);
+/// Parts of the names of the template functions that give something new each time.
+const CHANGING: [&str; 9] = ["rand", "uuid", "now", "genCA", "Cert", "genPrivateKey", "htpasswd", "bcrypt", "shuffle"];
+
+/// A chart that has been checked, with all its dependencies at hand.
+pub(super) struct Chart<'a> {
+    job: &'a Job<'a>,
+    folder: PathBuf,
+    /// This one, and those that it takes from disk.
+    charts: Vec<PathBuf>,
+    repositories: Vec<String>,
+    files: Vec<PathBuf>,
+    /// Made when dependencies have to be fetched.
+    copy: Option<Scratch>,
+}
+
+/// As Argo CD renders it. Adds to `paths` all that it reads.
+pub(super) fn template(job: &Job<'_>, options: &Helm, paths: &mut Vec<PathBuf>) -> Result<Vec<u8>, Diagnostic> {
+    let (mut chart, inline) = (Chart::open(job, paths)?, Scratch::of(&[])?);
+    let arguments = [surroundings(job, options)?, helm_values::of_application(job, options, &inline, paths)?].concat();
+    let output = chart.render(&arguments, &|_| {}).map_err(|failure| chart.explain(&failure, &arguments))?;
+    chart.warn_if_it_changes(&output, &arguments, &|_| {}, "give the chart fixed values for those fields")?;
+    if let Some(version) = job.source.tools.helm_version().filter(|version| !version.starts_with("3.")) {
+        let message = format!(
+            "charts are rendered with Helm {version}, and Argo CD 3.4 has Helm 3, which treats null values differently"
+        );
+        job.warn(Diagnostic::new(message).fix("to render with the Helm that your Argo CD has, add --helm PROGRAM"));
     }
-    paths.extend(charts.iter().skip(1).cloned());
+    Ok(output)
+}
 
-    let inline = Scratch::of(&[])?;
-    let arguments = [surroundings(job, options)?, values(job, options, &inline, paths)?].concat();
-    let render = |chart: &Path| program::run(Command::new("helm").arg("template").arg(chart).args(&arguments));
-    let rendered = match render(&chart) {
-        Err(Failure::Failed(why)) if why.contains("missing in charts/ directory") => {
-            let copy = Scratch::of(&charts)?;
-            build_dependencies(&copy, &chart, &repositories)
-                .and_then(|()| render(&copy.place_of(&chart)))
-                .map_err(|failure| Failure::Failed(copy.unmask(&failure.to_string())))
+pub(super) fn surroundings(job: &Job<'_>, options: &Helm) -> Result<Vec<String>, Diagnostic> {
+    let or = |given: &str, usual: &str| if given.is_empty() { usual.to_owned() } else { given.to_owned() };
+    let cluster = job.capabilities(&options.kube_version, &options.api_versions)?;
+    let switches = [
+        (!options.skip_crds, "--include-crds"),
+        (options.skip_tests, "--skip-tests"),
+        (options.skip_schema_validation, "--skip-schema-validation"),
+    ];
+    let mut arguments = vec![
+        format!("--name-template={}", or(&options.release_name, job.name.as_str())),
+        format!("--namespace={}", or(&options.namespace, job.namespace)),
+    ];
+    arguments.extend((!cluster.version.is_empty()).then(|| format!("--kube-version={}", cluster.version)));
+    arguments.extend(cluster.api_versions.iter().map(|api| format!("--api-versions={api}")));
+    arguments.extend(switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, switch)| switch.to_owned()));
+    Ok(arguments)
+}
+
+impl<'a> Chart<'a> {
+    pub fn open(job: &'a Job<'a>, paths: &mut Vec<PathBuf>) -> Result<Self, Diagnostic> {
+        let folder = job.confine(job.folder)?;
+        let mut charts = vec![folder.clone()];
+        let repositories = dependencies(job, &folder, &mut charts)?;
+        let mut files = Vec::new();
+        for chart in &charts {
+            files.extend(chart_files::check(job, chart)?);
         }
-        rendered => rendered,
-    };
-    rendered
-        .map_err(|failure| job.failed(&failure, &secrets::of_chart(&files, &arguments), "fix the chart or its values"))
+        paths.extend(charts.iter().skip(1).cloned());
+        Ok(Self { job, folder, charts, repositories, files, copy: None })
+    }
+
+    /// False only if no template has one of these words. A dependency that is packed or fetched may have any.
+    pub fn may_use(&self, words: &[&str]) -> bool {
+        let has_one = |file: &PathBuf| {
+            let is_template = file.iter().any(|part| part == "templates") || file.ends_with("values.yaml");
+            let holds_one = |bytes: Vec<u8>| words.iter().any(|word| String::from_utf8_lossy(&bytes).contains(word));
+            file.extension().is_some_and(|extension| extension == "tgz")
+                || (is_template && std::fs::read(file).map_or(true, holds_one))
+        };
+        self.copy.is_some() || self.files.iter().any(has_one)
+    }
+
+    pub fn render(&mut self, arguments: &[String], prepare: &dyn Fn(&mut Command)) -> Result<Vec<u8>, Failure> {
+        let mut helm = self.job.source.tools.helm();
+        // Plugins read the paths in an Application from the chart's folder, and those of flags from the user's.
+        if self.job.checkout.is_some() {
+            helm.current_dir(&self.folder);
+        }
+        prepare(&mut helm);
+        let place = self.copy.as_ref().map_or(self.folder.clone(), |copy| copy.place_of(&self.folder));
+        match program::run(helm.arg("template").arg(place).args(arguments)) {
+            Err(Failure::Failed(why)) if why.contains("missing in charts/ directory") && self.copy.is_none() => {
+                let copy = Scratch::of(&self.charts).map_err(|error| Failure::Failed(error.to_string()))?;
+                let built = self.build_dependencies(&copy);
+                self.copy = Some(copy);
+                built.and_then(|()| self.render(arguments, prepare))
+            }
+            rendered => rendered,
+        }
+    }
+
+    pub fn explain(&self, failure: &Failure, arguments: &[String]) -> Diagnostic {
+        let failure = match (failure, &self.copy) {
+            (Failure::Failed(said), Some(copy)) => &Failure::Failed(copy.unmask(said)),
+            _ => failure,
+        };
+        if failure.to_string().contains("error calling lookup") {
+            // That is the server's refusal, so it holds nothing that a lookup has found.
+            let others: Vec<String> =
+                arguments.iter().filter(|argument| !argument.starts_with("--dry-run")).cloned().collect();
+            let redactor = secrets::of_chart(&self.job.source.tools, &self.files, &others);
+            return self.job.failed(failure, &redactor, "check that you may read what the chart looks up");
+        }
+        let lacks_plugin = arguments.iter().any(|argument| argument.contains("=secrets"))
+            && ["://", "no such file"].iter().all(|sign| failure.to_string().contains(sign));
+        let fix =
+            if lacks_plugin { "check that Helm has the plugin helm-secrets" } else { "fix the chart or its values" };
+        self.job.failed(failure, &secrets::of_chart(&self.job.source.tools, &self.files, arguments), fix)
+    }
+
+    /// Such a chart rewrites its passwords or certificates at every sync.
+    pub fn warn_if_it_changes(
+        &mut self,
+        first: &[u8],
+        arguments: &[String],
+        prepare: &dyn Fn(&mut Command),
+        fix: &str,
+    ) -> Result<(), Diagnostic> {
+        if !self.may_use(&CHANGING) {
+            return Ok(());
+        }
+        let second = self.render(arguments, prepare).map_err(|failure| self.explain(&failure, arguments))?;
+        let (first, second) = (String::from_utf8_lossy(first), String::from_utf8_lossy(&second));
+        let unchanged: BTreeSet<&str> = second.split("\n# Source: ").collect();
+        // A hook is made anew anyway.
+        let changed = first.split("\n# Source: ").filter(|part| !unchanged.contains(part) && !part.contains("/hook"));
+        let templates: BTreeSet<&str> = changed.filter_map(|part| part.lines().next()).collect();
+        if !templates.is_empty() {
+            let message = format!(
+                "two renders of {} differ, so every sync changes those objects, and any password that they generate",
+                text::some_of(templates, 4)
+            );
+            self.job.warn(self.job.error(message).fix(fix));
+        }
+        Ok(())
+    }
+
+    /// With a lock file, Helm insists that each repository be added first. That goes in a list of our own.
+    fn build_dependencies(&self, copy: &Scratch) -> Result<(), Failure> {
+        let (tools, refresh) = (&self.job.source.tools, self.repositories.is_empty().then_some("--skip-refresh"));
+        let build = |command: &mut Command| {
+            program::run(command.args(["dependency", "build"]).args(refresh).arg(copy.place_of(&self.folder))).map(drop)
+        };
+        match build(&mut tools.helm()) {
+            Err(Failure::Failed(why)) if why.contains("no repository definition") => {
+                let helm = || {
+                    let mut helm = tools.helm();
+                    helm.env("HELM_REPOSITORY_CONFIG", copy.place_of(Path::new(".helm/list")))
+                        .env("HELM_REPOSITORY_CACHE", copy.place_of(Path::new(".helm/cache")));
+                    helm
+                };
+                for (number, url) in self.repositories.iter().enumerate() {
+                    program::run(helm().args(["repo", "add", &format!("r{number}"), url]))?;
+                }
+                build(&mut helm())
+            }
+            built => built,
+        }
+    }
 }
 
 /// Adds the charts that this one takes from disk, and gives the repositories of its others.
 fn dependencies(job: &Job<'_>, chart: &Path, charts: &mut Vec<PathBuf>) -> Result<Vec<String>, Diagnostic> {
     let mut repositories = Vec::new();
-    for description in reader::documents(&files::at(job.checkout, &job.confine(&chart.join("Chart.yaml"))?)?)? {
-        for repository in description.list("/dependencies").iter().map(|dependency| dependency.text("/repository")) {
+    let older = Some(chart.join("requirements.yaml")).filter(|file| file.exists());
+    for file in [chart.join("Chart.yaml")].into_iter().chain(older) {
+        let descriptions = reader::documents(&files::at(job.checkout, &job.confine(&file)?)?)?;
+        for dependency in descriptions.iter().flat_map(|description| description.list("/dependencies")) {
+            let repository = dependency.text("/repository");
             match repository.strip_prefix("file://").map(|path| job.confine(&chart.join(path))).transpose()? {
                 Some(local) if !charts.contains(&local) => {
                     charts.push(local.clone());
@@ -64,208 +190,4 @@ fn dependencies(job: &Job<'_>, chart: &Path, charts: &mut Vec<PathBuf>) -> Resul
         }
     }
     Ok(repositories)
-}
-
-/// With a lock file, Helm insists that each repository be added first. That goes in a list of our own.
-fn build_dependencies(copy: &Scratch, chart: &Path, repositories: &[String]) -> Result<(), Failure> {
-    let refresh = repositories.is_empty().then_some("--skip-refresh");
-    let build = |command: &mut Command| {
-        program::run(command.args(["dependency", "build"]).args(refresh).arg(copy.place_of(chart))).map(drop)
-    };
-    match build(&mut Command::new("helm")) {
-        Err(Failure::Failed(why)) if why.contains("no repository definition") => {
-            let helm = || {
-                let mut helm = Command::new("helm");
-                helm.env("HELM_REPOSITORY_CONFIG", copy.place_of(Path::new(".helm/list")))
-                    .env("HELM_REPOSITORY_CACHE", copy.place_of(Path::new(".helm/cache")));
-                helm
-            };
-            for (number, url) in repositories.iter().enumerate() {
-                program::run(helm().args(["repo", "add", &format!("r{number}"), url]))?;
-            }
-            build(&mut helm())
-        }
-        built => built,
-    }
-}
-
-fn surroundings(job: &Job<'_>, options: &Helm) -> Result<Vec<String>, Diagnostic> {
-    let or = |given: &str, usual: &str| if given.is_empty() { usual.to_owned() } else { given.to_owned() };
-    let cluster = job.source.capabilities.as_ref().map(|ask| ask()).transpose();
-    let cluster = cluster.map_err(|why| {
-        Diagnostic::at(&job.label(), 0, format!("cannot see the cluster, whose version the chart needs: {why}"))
-            .fix("check the context and your connection")
-    })?;
-    let version = or(&options.kube_version, cluster.as_ref().map_or("", |cluster| &cluster.version));
-    let apis = cluster
-        .as_ref()
-        .filter(|_| options.api_versions.is_empty())
-        .map_or(&options.api_versions, |cluster| &cluster.api_versions);
-    let switches = [
-        (!options.skip_crds, "--include-crds"),
-        (options.skip_tests, "--skip-tests"),
-        (options.skip_schema_validation, "--skip-schema-validation"),
-    ];
-    let mut arguments = vec![
-        format!("--name-template={}", or(&options.release_name, job.name.as_str())),
-        format!("--namespace={}", or(&options.namespace, job.namespace)),
-    ];
-    arguments.extend((!version.is_empty()).then(|| format!("--kube-version={version}")));
-    arguments.extend(apis.iter().map(|api| format!("--api-versions={api}")));
-    arguments.extend(switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, switch)| switch.to_owned()));
-    Ok(arguments)
-}
-
-fn values(
-    job: &Job<'_>,
-    options: &Helm,
-    scratch: &Scratch,
-    paths: &mut Vec<PathBuf>,
-) -> Result<Vec<String>, Diagnostic> {
-    let mut arguments = Vec::new();
-    for written in options.value_files.iter().map(|written| job.expand(written)) {
-        match written.split_once("://") {
-            Some(("http" | "https", _)) => arguments.push(format!("--values={written}")),
-            Some((scheme, _)) => {
-                return Err(Diagnostic::new(format!(
-                    "the values in {} need a Helm plugin for {scheme}://, and wavedeck runs no plugins",
-                    repo_url::without_credentials(&written)
-                ))
-                .fix("decrypt them into a plain file"));
-            }
-            None => {
-                let files = resolve(job, &written, options.ignore_missing_value_files, chart_files::check_values)?;
-                arguments.extend(files.iter().map(|file| format!("--values={}", file.display())));
-                paths.extend(files);
-            }
-        }
-    }
-    let inline = options.values_object.as_ref().map_or(options.values.clone(), ToString::to_string);
-    if !inline.is_empty() {
-        arguments.push(format!("--values={}", scratch.write(Path::new("values.yaml"), inline.as_bytes())?.display()));
-    }
-    for parameter in &options.parameters {
-        let value = job.expand(&parameter.value);
-        let value = if value.starts_with('{') && value.ends_with('}') {
-            value
-        } else {
-            value.replace("\\,", ",").replace(',', "\\,")
-        };
-        arguments.push(format!(
-            "--set{}={}={value}",
-            if parameter.force_string { "-string" } else { "" },
-            parameter.name
-        ));
-    }
-    for parameter in &options.file_parameters {
-        // A comma would let the name smuggle in a second file.
-        let name = parameter.name.replace(['=', ','], "_");
-        arguments.extend(
-            resolve(job, &job.expand(&parameter.path), false, check_parameter)?
-                .iter()
-                .map(|file| format!("--set-file={name}={}", file.display())),
-        );
-    }
-    Ok(arguments)
-}
-
-fn check_parameter(checkout: Option<&Checkout>, path: &Path) -> Result<(), Diagnostic> {
-    let file = files::at(checkout, path)?;
-    let is_encrypted = String::from_utf8_lossy(&file.bytes).contains(SOPS_VALUE);
-    match Placeholder::by_signature(&file.bytes).or(is_encrypted.then_some(Placeholder::Sops)) {
-        Some(placeholder) => Err(placeholder.diagnostic(&file.label)),
-        None => Ok(()),
-    }
-}
-
-/// A path is relative to the chart, to the repository after a slash, or to another source's after `$name/`.
-fn resolve(
-    job: &Job<'_>,
-    written: &str,
-    may_be_missing: bool,
-    check: fn(Option<&Checkout>, &Path) -> Result<(), Diagnostic>,
-) -> Result<Vec<PathBuf>, Diagnostic> {
-    let (checkout, base, rest) = match (written.strip_prefix('$').and_then(|rest| rest.split_once('/')), job.checkout) {
-        (Some((name, rest)), _) => {
-            let unknown =
-                || Diagnostic::new(format!("{written} names no source")).fix(format!("add a source with ref: {name}"));
-            let checkout = job.references.get(name).ok_or_else(unknown)?;
-            (&**checkout, checkout.root.as_path(), rest)
-        }
-        (None, Some(checkout)) => (
-            checkout,
-            if written.starts_with('/') { &checkout.root } else { job.folder },
-            written.trim_start_matches('/'),
-        ),
-        (None, None) => return Ok(Vec::new()),
-    };
-    let mut candidates = vec![base.join(rest)];
-    if let Some(wild) = rest.find(['*', '?', '[']) {
-        let (fixed, pattern) = rest.split_at(rest[..wild].rfind('/').map_or(0, |slash| slash + 1));
-        let glob = globset::GlobBuilder::new(pattern).literal_separator(true).build();
-        let glob =
-            glob.map_err(|error| Diagnostic::new(error.to_string()).fix("correct that pattern"))?.compile_matcher();
-        if unreadable_paths::exists(&base.join(fixed), Some(checkout))? {
-            let top = checkout.confine(&base.join(fixed))?;
-            let is_match = |file: &Path| file.strip_prefix(&top).is_ok_and(|file| glob.is_match(file));
-            let mut matches = Listing::of(&top, Some(checkout)).complete(Some(checkout), |gap| {
-                let inside = gap.path.strip_prefix(&top).unwrap_or(&gap.path);
-                is_match(&gap.path) || (gap.may_be_folder && listing::may_match_below(pattern, inside))
-            })?;
-            matches.retain(|file| is_match(file));
-            candidates = if matches.is_empty() { candidates } else { matches };
-        }
-    }
-    let mut files = Vec::new();
-    for file in candidates {
-        if !may_be_missing || unreadable_paths::exists(&file, Some(checkout))? {
-            let real = checkout.confine(&file)?;
-            check(Some(checkout), &real)?;
-            files.push(real);
-        }
-    }
-    Ok(files)
-}
-
-/// A chart from a Helm or OCI repository. One exact version is fetched once, and a range every time.
-pub(super) fn pull(part: &Part) -> Result<Checkout, Diagnostic> {
-    let (url, version) = (part.repo_url.trim_end_matches('/'), &part.target_revision);
-    let name = format!("{}/{}", repo_url::canonical(url), part.chart);
-    let trouble = |why: String| {
-        Diagnostic::new(format!("cannot fetch the chart {name} {version}: {why}")).fix("check that helm can pull it")
-    };
-    let home = repos::cache()?.join(format!("charts/{:.16x}", Sha256::digest(&name)));
-    let place_of = |version: &str| home.join(format!("{:.16x}", Sha256::digest(version)));
-    let mut version = version.clone();
-    if !place_of(&version).exists() {
-        let draft = fs::create_dir_all(&home)
-            .and_then(|()| tempfile::tempdir_in(&home))
-            .map_err(|error| trouble(error.to_string()))?;
-        let mut helm = Command::new("helm");
-        helm.args(["pull", "--untar", &format!("--version={version}")])
-            .arg("--untardir")
-            .arg(draft.path())
-            .args(part.helm.pass_credentials.then_some("--pass-credentials"));
-        if url.starts_with("http") {
-            helm.args([&format!("--repo={url}"), "--", &part.chart]);
-        } else {
-            helm.arg(format!("oci://{}/{}", url.trim_start_matches("oci://"), part.chart));
-        }
-        program::run(&mut helm).map_err(|failure| trouble(failure.to_string()))?;
-        let chart = fs::read_dir(draft.path())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .find(|folder| folder.join("Chart.yaml").exists());
-        let chart = chart.ok_or_else(|| trouble("it holds no Chart.yaml".into()))?;
-        version = source::values(&Input::Path(chart.join("Chart.yaml")))?
-            .first()
-            .map_or("", |description| description.text("/version"))
-            .to_owned();
-        // Another process may have got there first, with the same files.
-        fs::rename(chart, place_of(&version)).ok();
-    }
-    let root = place_of(&version).canonicalize().map_err(|error| trouble(error.to_string()))?;
-    Ok(Checkout { root, name, commit: version, place: Place::Cache })
 }

@@ -5,77 +5,54 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::kustomize_edits::Edits;
 use super::scratch::Scratch;
-use super::{Job, chart_files, secrets};
+use super::{Job, chart_files, kustomize_options, secrets};
 use crate::model::{Diagnostic, JsonExt};
 use crate::source::application::Kustomize;
 use crate::source::files::{self, KUSTOMIZATIONS};
+use crate::source::kustomization::referenced_names;
 use crate::source::listing::Listing;
 use crate::source::program::{self, Failure};
-use crate::source::{reader, unreadable_paths, unusable_content};
-
-/// The keys under which a kustomization names other files.
-const REFERENCES: [&str; 16] = [
-    "resources",
-    "bases",
-    "components",
-    "crds",
-    "generators",
-    "transformers",
-    "validators",
-    "configurations",
-    "patchesStrategicMerge",
-    "path",
-    "files",
-    "envs",
-    "env",
-    "chartHome",
-    "valuesFile",
-    "additionalValuesFiles",
-];
+use crate::source::{Input, reader, unreadable_paths, unusable_content};
 
 /// Adds to `paths` all that the build reads.
-pub(super) fn build(
-    job: &Job<'_>,
-    options: &Kustomize,
-    paths: &mut Vec<PathBuf>,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<Vec<u8>, Diagnostic> {
+pub(super) fn build(job: &Job<'_>, options: &Kustomize, paths: &mut Vec<PathBuf>) -> Result<Vec<u8>, Diagnostic> {
     let folder = job.confine(job.folder)?;
-    let (file, mut kustomization) = read(job, &folder)?
-        .ok_or_else(|| Diagnostic::at(&job.label(), 0, "there is no kustomization here").fix("check the path"))?;
-    edit(job, options, &mut kustomization)?;
+    let (file, mut kustomization) =
+        read(job, &folder)?.ok_or_else(|| job.error("there is no kustomization here").fix("check the path"))?;
+    let edits = Edits::of(job, options)?;
+    // Only to know what the build will read.
+    kustomization.put(&["patches"], [kustomization.list("/patches"), &edits.patches].concat());
+    kustomization.put(&["components"], [kustomization.list("/components"), json!(edits.components).list("")].concat());
     *paths = vec![folder.clone()];
     gather(job, &folder, &kustomization, paths)?;
-    check(job, &folder, &kustomization, warnings)?;
-    for base in paths.iter().skip(1) {
+    check(job, &folder, &kustomization)?;
+    let mut has_plugins = names_plugins(&kustomization, &folder);
+    for base in paths.iter().skip(1).filter(|base| !base.is_symlink()) {
         if let Some((_, kustomization)) = read(job, base)? {
-            check(job, base, &kustomization, warnings)?;
+            check(job, base, &kustomization)?;
+            has_plugins |= names_plugins(&kustomization, base);
         }
     }
 
-    let mut arguments = job.source.kustomize_args.clone();
-    if arguments.iter().any(|argument| argument == "--enable-helm") {
-        arguments.extend(
-            (!options.kube_version.is_empty()).then(|| format!("--helm-kube-version={}", options.kube_version)),
-        );
-        arguments.extend(options.api_versions.iter().map(|version| format!("--helm-api-versions={version}")));
-    }
+    let arguments = kustomize_options::arguments(job, options, has_plugins)?;
     // With Helm enabled, kustomize unpacks charts beside the kustomization.
-    let is_edited = *options != Kustomize::default();
-    let scratch = (is_edited || !arguments.is_empty()).then(|| Scratch::of(paths)).transpose()?;
-    scratch
-        .as_ref()
-        .filter(|_| is_edited)
-        .map(|scratch| scratch.write(&file, kustomization.to_string().as_bytes()))
-        .transpose()?;
-    let place = scratch.as_ref().map_or(folder.clone(), |scratch| scratch.place_of(&folder));
-    let run = |program: &str, verb: &str| program::run(Command::new(program).arg(verb).arg(&place).args(&arguments));
-    let built = match run("kustomize", "build") {
+    let needs_copy = !edits.is_empty() || kustomize_options::has(&arguments, "--enable-helm");
+    // A plugin may read any file of the repository.
+    let all = job.checkout.filter(|_| kustomize_options::has(&arguments, "--enable-exec"));
+    let copied = all.map_or_else(|| paths.clone(), |checkout| vec![checkout.root.clone()]);
+    let scratch = needs_copy.then(|| Scratch::of(&copied)).transpose()?;
+    let place = |path: &Path| scratch.as_ref().map_or(path.to_owned(), |scratch| scratch.place_of(path));
+    let run = |program: &str, verb: &str| {
+        let mut command = Command::new(program);
+        program::run(command.arg(verb).arg(place(&folder)).args(&arguments).envs(job.variables.iter().cloned()))
+    };
+    let built = edits.make(&place(&file)).and_then(|()| match run("kustomize", "build") {
         Err(missing @ Failure::Missing(_)) => run("kubectl", "kustomize")
             .map_err(|failure| if matches!(failure, Failure::Missing(_)) { missing } else { failure }),
         built => built,
-    };
+    });
     built.map_err(|failure| {
         let failure = match (failure, &scratch) {
             (Failure::Failed(said), Some(scratch)) => Failure::Failed(scratch.unmask(&said)),
@@ -85,13 +62,19 @@ pub(super) fn build(
     })
 }
 
+/// Kustomize's own generators and transformers can be listed there too, and need no option.
+fn names_plugins(kustomization: &Value, folder: &Path) -> bool {
+    let is_plugin = |entry: &Value| {
+        let file = folder.join(entry.text(""));
+        let input = if file.is_file() { Input::Path(file) } else { Input::text("", entry.text("")) };
+        let is_built_in = |configs: Vec<Value>| configs.iter().all(|config| config["apiVersion"] == "builtin");
+        !crate::source::values(&input).is_ok_and(is_built_in)
+    };
+    ["/generators", "/transformers", "/validators"].iter().any(|key| kustomization.list(key).iter().any(is_plugin))
+}
+
 /// Refuses what kustomize would build without, or would fail on without naming the cause.
-fn check(
-    job: &Job<'_>,
-    folder: &Path,
-    kustomization: &Value,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<(), Diagnostic> {
+fn check(job: &Job<'_>, folder: &Path, kustomization: &Value) -> Result<(), Diagnostic> {
     let named = |list: &Value| -> Vec<PathBuf> {
         let names = list.list("").iter().chain([list]).filter_map(Value::as_str).filter(|name| !name.contains(':'));
         names.map(|name| folder.join(name.split_once('=').map_or(name, |(_, file)| file))).collect()
@@ -106,7 +89,7 @@ fn check(
         if path.is_file() {
             let file = files::at(job.checkout, &path)?;
             let is_empty = unusable_content::real_text(&file)?.trim().is_empty();
-            warnings.extend(is_empty.then(|| reader::empty(&file.label)));
+            job.warnings.borrow_mut().extend(is_empty.then(|| reader::empty(&file.label)));
         }
     }
     // A generator would take the text of a link for the file's content.
@@ -120,7 +103,7 @@ fn check(
     for chart in kustomization.list("/helmCharts") {
         let local = home.join(chart.text("/name"));
         if chart.text("/repo").is_empty() && unreadable_paths::exists(&local, job.checkout)? {
-            chart_files::check(job, &local, warnings)?;
+            chart_files::check(job, &local)?;
         }
         for values in [named(&chart["valuesFile"]), named(&chart["additionalValuesFiles"])].concat() {
             if unreadable_paths::exists(&values, job.checkout)? {
@@ -136,6 +119,9 @@ fn advice(message: &str) -> &'static str {
         () if message.contains("--enable-helm") => "add --kustomize-arg=--enable-helm",
         () if message.contains("is not in or below") => {
             "move that file below the kustomization, or add --kustomize-arg=--load-restrictor=LoadRestrictionsNone"
+        }
+        () if message.contains("already in kustomization file") => {
+            "to override it, set forceCommonLabels or forceCommonAnnotations to true"
         }
         () if message.contains("plugin") => {
             "no plugin is run unasked; to allow it, add --kustomize-arg=--enable-alpha-plugins, and for a program --kustomize-arg=--enable-exec"
@@ -155,94 +141,18 @@ fn read(job: &Job<'_>, folder: &Path) -> Result<Option<(PathBuf, Value)>, Diagno
 
 /// Kustomize itself lets a base be anywhere, so each reference is checked here.
 fn gather(job: &Job<'_>, folder: &Path, value: &Value, paths: &mut Vec<PathBuf>) -> Result<(), Diagnostic> {
-    let fields =
-        value.as_object().into_iter().flatten().map(|(key, inner)| (REFERENCES.contains(&key.as_str()), inner));
-    for (is_a_reference, inner) in fields.chain(value.list("").iter().map(|item| (false, item))) {
-        let names = inner.list("").iter().chain([inner]).filter_map(Value::as_str).filter(|_| is_a_reference);
-        for path in names
-            .map(|name| folder.join(name.split_once('=').map_or(name, |(_, file)| file)))
-            .filter(|path| path.exists())
-        {
-            let real = job.confine(&path)?;
-            if !paths.contains(&real) {
-                paths.push(real.clone());
-                read(job, &real)?.map(|(_, base)| gather(job, &real, &base, paths)).transpose()?;
-            }
+    for path in referenced_names(value).into_iter().map(|name| folder.join(name)).filter(|path| path.exists()) {
+        let real = job.confine(&path)?;
+        // A copy needs the links on the way too.
+        for link in path.ancestors().filter(|part| part.is_symlink()) {
+            let place = link.parent().and_then(|parent| Some(parent.canonicalize().ok()?.join(link.file_name()?)));
+            paths.extend(place.filter(|place| !paths.contains(place)));
         }
-        gather(job, folder, inner, paths)?;
+        if !paths.contains(&real) {
+            paths.push(real.clone());
+            read(job, &real)?.map(|(_, base)| gather(job, &real, &base, paths)).transpose()?;
+        }
     }
-    Ok(())
-}
 
-fn edit(job: &Job<'_>, options: &Kustomize, file: &mut Value) -> Result<(), Diagnostic> {
-    for (key, value) in
-        [("namePrefix", &options.name_prefix), ("nameSuffix", &options.name_suffix), ("namespace", &options.namespace)]
-    {
-        if !value.is_empty() {
-            file.put(&[key], &**value);
-        }
-    }
-    let mut add = |key: &str, items: Vec<Value>| {
-        let is_replaced = |old: &&Value| old["name"].is_string() && items.iter().any(|new| new["name"] == old["name"]);
-        let all: Vec<Value> =
-            file[key].list("").iter().filter(|old| !is_replaced(old)).chain(&items).cloned().collect();
-        if !items.is_empty() {
-            file.put(&[key], all);
-        }
-    };
-    add("images", options.images.iter().map(|written| image(&job.expand(written))).collect());
-    let count = |replica: &Value| {
-        replica["count"]
-            .as_str()
-            .and_then(|text| text.parse::<u64>().ok())
-            .map_or(replica["count"].clone(), Value::from)
-    };
-    add(
-        "replicas",
-        options.replicas.iter().map(|replica| json!({"name": replica["name"], "count": count(replica)})).collect(),
-    );
-    add("patches", options.patches.clone());
-    let mut components = Vec::new();
-    for path in &options.components {
-        if !options.ignore_missing_components || unreadable_paths::exists(&job.folder.join(path), job.checkout)? {
-            components.push(json!(path));
-        }
-    }
-    add("components", components);
-    let labels = options.common_labels.iter().map(|(key, value)| (key, job.expand(value)));
-    if options.label_without_selector {
-        add(
-            "labels",
-            vec![
-                json!({"pairs": labels.clone().collect::<Value>(), "includeTemplates": options.label_include_templates}),
-            ],
-        );
-    }
-    let labels = labels
-        .filter(|_| !options.label_without_selector)
-        .map(|pair| ("commonLabels", "forceCommonLabels", options.force_common_labels, pair));
-    let annotations = options
-        .common_annotations
-        .iter()
-        .map(|(key, value)| (key, if options.common_annotations_envsubst { job.expand(value) } else { value.clone() }));
-    for (section, flag, is_forced, (key, value)) in labels.chain(
-        annotations.map(|pair| ("commonAnnotations", "forceCommonAnnotations", options.force_common_annotations, pair)),
-    ) {
-        if !is_forced && !file[section][key].is_null() {
-            return Err(Diagnostic::at(&job.label(), 0, format!("{key} is already in {section}"))
-                .fix(format!("set {flag}: true to override it")));
-        }
-        file.put(&[section, key], value);
-    }
     Ok(())
-}
-
-/// `old=new:tag`, `name:tag` or `name@digest`.
-fn image(written: &str) -> Value {
-    let (old, new) = written.split_once('=').map_or((None, written), |(old, new)| (Some(old), new));
-    let (new, digest) = new.split_once('@').map_or((new, None), |(name, digest)| (name, Some(digest)));
-    let (new, tag) =
-        new.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or((new, None), |(name, tag)| (name, Some(tag)));
-    let fields = [("name", old.or(Some(new))), ("newName", old.map(|_| new)), ("newTag", tag), ("digest", digest)];
-    fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }

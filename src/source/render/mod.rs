@@ -2,7 +2,13 @@
 
 mod chart_files;
 mod helm;
+mod helm_release;
+mod helm_values;
+mod job;
+mod jsonnet;
 mod kustomize;
+mod kustomize_edits;
+mod kustomize_options;
 mod scratch;
 mod secrets;
 
@@ -12,15 +18,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use self::job::Job;
 use super::application::{self, Application, Directory, Helm, Kustomize, Part};
-use super::checkout::{self, Checkout, Place};
+use super::checkout::{Checkout, Place};
 use super::files::{self, Bounds, File, Tool};
-use super::program::Failure;
-use super::redact::Redactor;
 use super::repos::Repos;
-use super::{Source, reader, unreadable_paths};
+use super::{Source, packages, reader, unreadable_paths};
 use crate::model::app::short_revision;
-use crate::model::secret::HIDDEN;
+use crate::model::argocd_settings::ArgoCdSettings;
+use crate::model::hook::HelmAction;
 use crate::model::{AppName, Diagnostic, json, repo_url};
 
 /// What an app's sources gave.
@@ -33,71 +39,38 @@ pub struct Rendered {
     pub objection: Option<Diagnostic>,
     /// Those that were read from disk.
     pub paths: Vec<PathBuf>,
+    /// The version of the Helm that had a part in it.
+    pub helm_version: Option<String>,
+    /// For each chart that is a PATH: the label of its output, and what Helm would do with it now.
+    pub releases: Vec<(Arc<str>, HelmAction)>,
 }
 
-struct Job<'a> {
+impl Rendered {
+    fn add_output(&mut self, job: &Job<'_>, program: &str, bytes: Vec<u8>, paths: Vec<PathBuf>) -> Arc<str> {
+        let label: Arc<str> = format!("{program}'s output for {}", job.label()).into();
+        self.files.push(File { label: label.clone(), bytes: bytes.into(), in_folder: false });
+        self.add_paths(job, paths);
+        if program == "helm" {
+            self.helm_version = job.source.tools.helm_version().map(str::to_owned);
+        }
+        label
+    }
+
+    fn add_paths(&mut self, job: &Job<'_>, paths: Vec<PathBuf>) {
+        if job.checkout.is_none_or(|checkout| checkout.place != Place::Cache) {
+            self.paths.extend(paths);
+        }
+    }
+}
+
+fn job_for_path<'a>(
     source: &'a Source,
     name: &'a AppName,
-    namespace: &'a str,
     folder: &'a Path,
-    /// None for a PATH, which may reach wherever its user likes.
-    checkout: Option<&'a Checkout>,
-    /// The repositories that `$name/` stands for.
-    references: &'a HashMap<String, Arc<Checkout>>,
-    variables: Vec<(&'static str, String)>,
-}
-
-impl Job<'_> {
-    fn confine(&self, path: &Path) -> Result<PathBuf, Diagnostic> {
-        self.checkout.map_or_else(
-            || path.canonicalize().map_err(|error| checkout::unreadable(path, &error)),
-            |checkout| checkout.confine(path),
-        )
-    }
-
-    fn label(&self) -> Arc<str> {
-        checkout::label(self.checkout, self.folder)
-    }
-
-    fn failed(&self, failure: &Failure, redactor: &Redactor, fix: &str) -> Diagnostic {
-        let Failure::Failed(said) = failure else {
-            return Diagnostic::at(&self.label(), 0, failure.to_string()).fix("install it, and put it on PATH");
-        };
-        let message = redactor.redact(said);
-        let more = if message.contains(HIDDEN) { "; to see the hidden text, run that program yourself" } else { "" };
-        Diagnostic::at(&self.label(), 0, message).fix(format!("{fix}{more}"))
-    }
-
-    /// Fills in `$ARGOCD_APP_NAME` and its like. `$$` is a dollar sign.
-    fn expand(&self, text: &str) -> String {
-        let mut variables: Vec<_> = self.variables.iter().collect();
-        variables.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
-        let fill = |piece: &str| {
-            variables.iter().fold(piece.to_owned(), |piece, (name, value)| {
-                piece.replace(&format!("${{ARGOCD_APP_{name}}}"), value).replace(&format!("$ARGOCD_APP_{name}"), value)
-            })
-        };
-        text.split("$$").map(fill).collect::<Vec<_>>().join("$")
-    }
-
-    fn run(&self, tool: Tool, part: &Part, rendered: &mut Rendered) -> Result<(), Diagnostic> {
-        let mut paths = vec![self.folder.to_owned()];
-        let (program, bytes) = match tool {
-            Tool::Kustomize => {
-                ("kustomize", kustomize::build(self, &part.kustomize, &mut paths, &mut rendered.warnings)?)
-            }
-            Tool::Helm => ("helm", helm::template(self, &part.helm, &mut paths, &mut rendered.warnings)?),
-        };
-        rendered.files.push(File {
-            label: format!("{program}'s output for {}", self.label()).into(),
-            bytes: bytes.into(),
-            in_folder: false,
-        });
-        rendered
-            .paths
-            .extend(paths.into_iter().filter(|_| self.checkout.is_none_or(|checkout| checkout.place != Place::Cache)));
-        Ok(())
-    }
+    (settings, references): &'a (ArgoCdSettings, HashMap<String, Arc<Checkout>>),
+) -> Job<'a> {
+    let (namespace, variables, warnings) = (&source.namespace, Vec::new(), Default::default());
+    Job { source, settings, name, namespace, folder, checkout: None, references, variables, warnings }
 }
 
 pub fn path(
@@ -107,21 +80,38 @@ pub fn path(
     tool: Tool,
     rendered: &mut Rendered,
 ) -> Result<(), Diagnostic> {
-    let job = Job {
-        source,
-        name,
-        namespace: &source.namespace,
-        folder,
-        checkout: None,
-        references: &HashMap::new(),
-        variables: Vec::new(),
-    };
-    job.run(tool, &Part::default(), rendered)
+    let defaults = Default::default();
+    let (job, mut paths) = (job_for_path(source, name, folder, &defaults), vec![folder.to_owned()]);
+    match tool {
+        Tool::Kustomize => {
+            let bytes = kustomize::build(&job, &Kustomize::default(), &mut paths)?;
+            rendered.add_output(&job, "kustomize", bytes, paths);
+        }
+        Tool::Helm => {
+            let (bytes, action) = helm_release::template(&job, &mut paths)?;
+            let label = rendered.add_output(&job, "helm", bytes, paths);
+            rendered.releases.push((label, action));
+        }
+    }
+    rendered.warnings.append(&mut job.warnings.take());
+    Ok(())
+}
+
+/// The files of PATHs that are neither a kustomization nor a chart.
+pub fn plain_paths(source: &Source, inputs: &[&super::Input], rendered: &mut Rendered) -> Result<(), Diagnostic> {
+    let (defaults, name) = (Default::default(), AppName::from_cluster(""));
+    let found = files::read(inputs, &mut rendered.warnings)?;
+    for (top, file) in &found.jsonnet {
+        jsonnet::evaluate(&job_for_path(source, &name, top, &defaults), file, &Default::default(), rendered)?;
+    }
+    rendered.files.extend(found.files);
+    Ok(())
 }
 
 pub fn application(
     source: &Source,
     repos: &Repos<'_>,
+    settings: &ArgoCdSettings,
     app: &Application,
     namespace: &str,
 ) -> Result<Rendered, Diagnostic> {
@@ -129,64 +119,55 @@ pub fn application(
         app.sources.iter().map(|written| application::typed(written, "source")).collect::<Result<_, _>>()?;
     let (mut rendered, mut references) = (Rendered::default(), HashMap::new());
     for part in parts.iter().filter(|part| !part.reference.is_empty()) {
+        if !part.chart.is_empty() {
+            return Err(Diagnostic::new(format!("its source with ref: {} is a chart", part.reference))
+                .fix("keep the values in a git repository, and give that source the ref"));
+        }
         let checkout = repos.open(&part.repo_url, &part.target_revision)?;
         rendered.warnings.extend(checkout.note());
-        references.insert(part.reference.clone(), checkout);
+        if references.insert(part.reference.clone(), checkout).is_some() {
+            return Err(Diagnostic::new(format!("two of its sources have ref: {}", part.reference)).fix("rename one"));
+        }
     }
     for (part, written) in parts.into_iter().zip(&app.sources) {
-        let inside = part.path.clone().unwrap_or_default();
-        let inside = inside.trim_start_matches("./").trim_end_matches('/');
+        let inside = part.path.trim_start_matches("./").trim_end_matches('/');
         if let Some(input) = source.embedded.get(inside) {
             rendered.files.push(files::single(input)?);
             rendered.places.push(format!("{}//{inside}", repo_url::canonical(&part.repo_url)));
             continue;
         }
-        let (checkout, place) = match &part.path {
-            _ if !part.chart.is_empty() => (Arc::new(helm::pull(&part)?), part.chart.as_str()),
-            None if app.sources.len() > 1 && !part.reference.is_empty() => continue,
-            None => {
-                return Err(Diagnostic::new("its source has neither a path nor a chart").fix("add spec.source.path"));
+        let is_oci = part.repo_url.starts_with("oci://");
+        let place = if inside == "." { "" } else { inside };
+        let (checkout, inside, place) = match () {
+            () if !part.chart.is_empty() => (Arc::new(packages::chart(&source.tools, &part)?), "", part.chart.as_str()),
+            () if is_oci => (Arc::new(packages::artifact(&source.tools, &part)?), inside, place),
+            () if !part.path.is_empty() => (repos.open(&part.repo_url, &part.target_revision)?, inside, place),
+            () if app.sources.len() > 1 && !part.reference.is_empty() => continue,
+            () => {
+                return Err(Diagnostic::new("its source has neither a path nor a chart")
+                    .fix("add spec.source.path; the top of the repository is ."));
             }
-            Some(_) => (repos.open(&part.repo_url, &part.target_revision)?, if inside == "." { "" } else { inside }),
         };
-        let folder = checkout.confine(&checkout.root.join(if part.chart.is_empty() { inside } else { "" }))?;
+        let folder = checkout.confine(&checkout.root.join(inside))?;
         if let Some(gap) = unreadable_paths::on_disk(&folder, Some(&checkout)) {
             return Err(gap.diagnostic(Some(&checkout)));
         }
         rendered.places.push(format!("{}//{place}", repo_url::canonical(&part.repo_url)));
         rendered.warnings.extend(checkout.note());
         rendered.objection = rendered.objection.take().or_else(|| checkout.objection(&folder));
-        let variables = vec![
-            ("NAME", app.name.to_string()),
-            ("NAMESPACE", namespace.to_owned()),
-            ("PROJECT_NAME", app.project.clone()),
-            ("REVISION", checkout.commit.clone()),
-            ("REVISION_SHORT", short_revision(&checkout.commit).to_owned()),
-            ("REVISION_SHORT_8", checkout.commit.chars().take(8).collect()),
-            ("SOURCE_REPO_URL", part.repo_url.clone()),
-            ("SOURCE_PATH", part.path.clone().unwrap_or_default()),
-            ("SOURCE_TARGET_REVISION", part.target_revision.clone()),
-        ];
         let job = Job {
             source,
+            settings,
             name: &app.name,
             namespace,
             folder: &folder,
             checkout: Some(&checkout),
             references: &references,
-            variables,
+            variables: build_environment(app, namespace, &part, &checkout.commit),
+            warnings: Default::default(),
         };
-        let part: Part = application::typed(&overridden(&job, written)?, "source")?;
-        match tool(&job, &part)? {
-            Some(tool) => job.run(tool, &part, &mut rendered)?,
-            None => {
-                rendered.files.extend(files::read_directory(
-                    Bounds { checkout: &checkout, top: &folder, options: &part.directory },
-                    &mut rendered.warnings,
-                )?);
-                rendered.paths.extend((checkout.place != Place::Cache).then_some(folder));
-            }
-        }
+        run(&job, &checkout, &application::typed(&overridden(&job, written)?, "source")?, &mut rendered)?;
+        rendered.warnings.append(&mut job.warnings.take());
     }
     let mut read = references.values().flat_map(|checkout| {
         rendered.paths.iter().filter(|path| path.starts_with(&checkout.root)).map(move |path| (checkout, path))
@@ -196,14 +177,53 @@ pub fn application(
     Ok(Rendered { objection: rendered.objection.or(objection), ..rendered })
 }
 
+fn build_environment(app: &Application, namespace: &str, part: &Part, revision: &str) -> Vec<(String, String)> {
+    let variables = [
+        ("NAME", app.name.as_str()),
+        ("NAMESPACE", namespace),
+        ("PROJECT_NAME", &app.project),
+        ("REVISION", revision),
+        ("REVISION_SHORT", short_revision(revision)),
+        ("REVISION_SHORT_8", revision.get(..8).unwrap_or(revision)),
+        ("SOURCE_REPO_URL", &part.repo_url),
+        ("SOURCE_PATH", &part.path),
+        ("SOURCE_TARGET_REVISION", &part.target_revision),
+    ];
+    variables.map(|(name, value)| (format!("ARGOCD_APP_{name}"), value.to_owned())).into()
+}
+
+fn run(job: &Job<'_>, checkout: &Checkout, part: &Part, rendered: &mut Rendered) -> Result<(), Diagnostic> {
+    let mut paths = vec![job.folder.to_owned()];
+    match tool(job, part)? {
+        Some(Tool::Kustomize) => {
+            let bytes = kustomize::build(job, &part.kustomize, &mut paths)?;
+            rendered.add_output(job, "kustomize", bytes, paths);
+        }
+        Some(Tool::Helm) => {
+            let bytes = helm::template(job, &part.helm, &mut paths)?;
+            rendered.add_output(job, "helm", bytes, paths);
+        }
+        None => {
+            let bounds = Bounds { checkout, top: job.folder, options: &part.directory };
+            let found = files::read_directory(bounds, &mut rendered.warnings)?;
+            for (_, file) in found.jsonnet.iter().filter(|_| job.settings.enables("jsonnet")) {
+                jsonnet::evaluate(job, file, &part.directory.jsonnet, rendered)?;
+            }
+            rendered.files.extend(found.files);
+            rendered.add_paths(job, paths);
+        }
+    }
+    Ok(())
+}
+
 /// The source with the repository's own `.argocd-source` files merged over it.
 fn overridden(job: &Job<'_>, written: &Value) -> Result<Value, Diagnostic> {
     let mut source = written.clone();
     let files = [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", job.name)]
         .map(|name| job.folder.join(name));
     for file in files.iter().filter(|file| file.symlink_metadata().is_ok()) {
-        for patch in reader::documents(&files::at(job.checkout, &job.confine(file)?)?)? {
-            json::merge(&mut source, &patch);
+        if let Some(patch) = reader::documents(&files::at(job.checkout, &job.confine(file)?)?)?.first() {
+            json::merge(&mut source, patch);
         }
     }
     Ok(source)
@@ -211,7 +231,7 @@ fn overridden(job: &Job<'_>, written: &Value) -> Result<Value, Diagnostic> {
 
 /// None for a plain directory.
 fn tool(job: &Job<'_>, part: &Part) -> Result<Option<Tool>, Diagnostic> {
-    if let Some(plugin) = &part.plugin {
+    if let Some(plugin) = part.plugin.as_ref().filter(|plugin| plugin.as_object().is_none_or(|set| !set.is_empty())) {
         let message = format!(
             "its source needs the plugin {}, and wavedeck runs no plugins",
             plugin["name"].as_str().unwrap_or("that Argo CD picks for it")
@@ -220,18 +240,22 @@ fn tool(job: &Job<'_>, part: &Part) -> Result<Option<Tool>, Diagnostic> {
             Diagnostic::new(message).fix("render it yourself, and pipe the result to wavedeck with - as the PATH")
         );
     }
-    match (
-        part.helm != Helm::default() || !part.chart.is_empty(),
+    let tool = match (
+        part.helm != Helm::default(),
         part.kustomize != Kustomize::default(),
         part.directory != Directory::default(),
     ) {
-        (false, false, false) => Ok(files::build_tool(job.folder)),
-        (true, false, false) => Ok(Some(Tool::Helm)),
-        (false, true, false) => Ok(Some(Tool::Kustomize)),
-        (false, false, true) => Ok(None),
+        (false, false, false) => files::build_tool(job.folder),
+        (true, false, false) => Some(Tool::Helm),
+        (false, true, false) => Some(Tool::Kustomize),
+        (false, false, true) => None,
         _ => {
-            Err(Diagnostic::new("its source has more than one of helm, kustomize and directory")
-                .fix("keep one of them"))
+            return Err(Diagnostic::new("its source has more than one of helm, kustomize and directory")
+                .fix("keep one of them"));
         }
-    }
+    };
+    Ok(tool.filter(|tool| match tool {
+        Tool::Helm => job.settings.enables("helm"),
+        Tool::Kustomize => job.settings.enables("kustomize"),
+    }))
 }

@@ -1,7 +1,6 @@
 //! Tells a [`Redactor`] which text of a chart or a kustomization is public, and which may reach a Secret.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::Value;
 
@@ -9,6 +8,7 @@ use crate::model::JsonExt;
 use crate::source::files::{self, KUSTOMIZATIONS};
 use crate::source::listing::Listing;
 use crate::source::redact::Redactor;
+use crate::source::tools::Tools;
 use crate::source::{Input, program};
 
 /// The parts of a kustomization that hold values, and not names of things.
@@ -26,7 +26,7 @@ fn text_of(path: &Path, redactor: &mut Redactor) -> String {
 }
 
 /// Any value of a chart may feed a Secret. `arguments` are those of `helm template`.
-pub(super) fn of_chart(files: &[PathBuf], arguments: &[String]) -> Redactor {
+pub(super) fn of_chart(tools: &Tools, files: &[PathBuf], arguments: &[String]) -> Redactor {
     let mut redactor = Redactor::new();
     for path in files {
         redactor.allow_path(path);
@@ -38,7 +38,7 @@ pub(super) fn of_chart(files: &[PathBuf], arguments: &[String]) -> Redactor {
             let text = text_of(path, &mut redactor);
             redactor.allow(&text);
         } else if name.ends_with(".tgz") {
-            match program::run(Command::new("helm").args(["show", "values"]).arg(path)) {
+            match program::run(tools.helm().args(["show", "values"]).arg(path)) {
                 Ok(values) => {
                     redactor.read(&Input::Held { label: name.into(), bytes: values.into() }, Redactor::hide_values)
                 }
@@ -68,6 +68,8 @@ pub(super) fn of_chart(files: &[PathBuf], arguments: &[String]) -> Redactor {
                 redactor.allow(key);
                 redactor.hide(value);
             }
+            // What a lookup finds is in no file.
+            "--dry-run" => redactor.distrust_other_words(),
             "--set-file" => {
                 redactor.allow(setting);
                 let text = text_of(Path::new(value), &mut redactor);

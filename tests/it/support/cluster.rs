@@ -133,3 +133,16 @@ pub fn try_kubectl(arguments: &[&str], input: &str) -> Result<String, String> {
 pub fn kubectl(arguments: &[&str], input: &str) -> String {
     try_kubectl(arguments, input).unwrap()
 }
+
+/// A real release of a chart that holds this text.
+#[track_caller]
+pub fn helm_install(bench: &super::bench::Bench, release: &str, template: &str) {
+    let chart = bench.root.path().join(format!("chart-of-{release}"));
+    std::fs::create_dir_all(chart.join("templates")).unwrap();
+    std::fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: chart, version: 1.0.0}").unwrap();
+    std::fs::write(chart.join("templates/all.yaml"), template).unwrap();
+    let mut helm = std::process::Command::new("helm");
+    helm.args(["install", release, "-n", &bench.name]).arg(chart).env("HOME", bench.root.path());
+    let output = helm.env("KUBECONFIG", kubeconfig("admin")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}

@@ -2,6 +2,7 @@ pub mod argocd;
 pub mod audit;
 pub mod bench;
 pub mod cluster;
+pub mod file_server;
 pub mod login;
 pub mod objects;
 pub mod process;

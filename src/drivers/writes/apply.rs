@@ -1,0 +1,229 @@
+//! One apply, as a dry run or for real. Both take the same way, so that the first shows what the second does.
+
+use serde_json::{Value, json};
+
+use super::body;
+use crate::cluster::{ApiError, ApiErrorKind, ApiResult, Mode, Validation};
+use crate::model::three_way::{self, Owners};
+use crate::model::{JsonExt, Manifest, Object, annotations, clashes, fields, json, kinds};
+use crate::safety::{Edit, Gate, managers, updates};
+
+/// No stored object has this version. The server ignores it when it creates, and otherwise answers with a conflict.
+const VERSION_OF_NO_OBJECT: &str = "1";
+/// Each round takes out one thing that clashes.
+const MAX_CLASHES: usize = 32;
+
+pub(super) struct Apply<'a> {
+    pub gate: &'a Gate,
+    pub manifest: &'a Manifest,
+}
+
+impl Apply<'_> {
+    async fn write(&self, edit: Edit, mode: Mode) -> ApiResult<Object> {
+        self.gate.write(&self.manifest.id, self.manifest.version(), &edit, mode).await
+    }
+
+    pub async fn send(&self, live: Option<&Object>, mode: Mode) -> ApiResult<Object> {
+        let manifest = self.manifest;
+        // A hook is only ever created, so that a repeated request cannot touch one that has run.
+        // An apply of a bare Namespace would drop what another app has just set on it.
+        if manifest.hook().is_some() || manifest.is_bare_namespace() {
+            return self.send_whole(manifest.body.json(), live, mode).await;
+        }
+        let body = body::to_send(self.gate, manifest, live).await?;
+        if replaces(manifest, live) {
+            match self.send_whole(body.clone(), live, mode).await {
+                // What the server filled in and cannot change, such as a Job's selector, is missing from a replacement.
+                Err(error) if error.cause == ApiErrorKind::Invalid && live.is_some() => {}
+                answer => return answer,
+            }
+        }
+        match (live, mode) {
+            (None, _) => match self.server_side(body.clone(), None, mode).await {
+                Err(error) if error.lists_a_key_twice() => {
+                    Ok(noting_duplicates(&self.send_whole(body, None, mode).await?, &error))
+                }
+                answer => answer,
+            },
+            (Some(live), Mode::DryRun) => match self.server_side(body.clone(), Some(live), mode).await {
+                Ok(result) if fields::has_predecessor(live) => self.without_leftovers(&body, live, &result).await,
+                Err(error) if may_pass_as_patch(&error) => self.as_patch(&body, live, error, mode).await,
+                answer => answer,
+            },
+            (Some(live), Mode::Commit) => self.update(body, live).await,
+        }
+    }
+
+    async fn update(&self, body: Value, live: &Object) -> ApiResult<Object> {
+        // The dry run met the object before its takeover, and so must the choice between the two ways.
+        let attempt = if fields::has_predecessor(live) { Mode::DryRun } else { Mode::Commit };
+        let (patched, is_done) = match self.server_side(body.clone(), Some(live), attempt).await {
+            Err(error) if may_pass_as_patch(&error) => {
+                let is_done = error.lists_a_key_twice();
+                (self.as_patch(&body, live, error, Mode::Commit).await?, is_done)
+            }
+            Ok(_) if attempt == Mode::DryRun => (live.clone(), false),
+            answer => return answer,
+        };
+        let mut ours = patched;
+        if fields::has_predecessor(&ours) {
+            let metadata = json!({"resourceVersion": ours.version(), "managedFields": fields::taken_over(&ours)});
+            ours = self.write(Edit::MergePatch(json!({"metadata": metadata})), Mode::Commit).await?;
+        }
+        if is_done { Ok(ours) } else { self.server_side(body, Some(&ours), Mode::Commit).await }
+    }
+
+    async fn server_side(&self, mut body: Value, mut live: Option<&Object>, mode: Mode) -> ApiResult<Object> {
+        let manifest = self.manifest;
+        // What such a write deletes, or the count that it keeps, was worked out for one version.
+        let needs_its_version =
+            updates::applying_may_delete(manifest, live) || body::keeps_replicas(manifest, &body).is_some();
+        let target = live;
+        if mode == Mode::Commit {
+            pin(&mut body, live);
+        }
+        loop {
+            match self.write(Edit::Apply(body.clone()), mode).await {
+                // An apply cannot be told to ignore unknown fields, so we drop those that it names.
+                Err(error) if error.cause == ApiErrorKind::Schema && validation(manifest) == Validation::Ignore => {
+                    match fields::without_undeclared(&body, &error.message) {
+                        Some(known) => body = known,
+                        None if error.lists_a_key_twice() => return Err(error),
+                        None => return self.send_whole(manifest.body.json(), target, mode).await,
+                    }
+                }
+                // Most conflicts are with a status update. The second try names no version, so a busy object cannot starve it.
+                Err(error)
+                    if error.cause == ApiErrorKind::Conflict
+                        && !needs_its_version
+                        && let Some(seen) = live.take() =>
+                {
+                    let current = self.gate.api.get(&manifest.id, None).await?;
+                    if !current.is_some_and(|current| managers::has_same_owner(seen, &current)) {
+                        return Err(error);
+                    }
+                    body.take_at(&["metadata", "resourceVersion"]);
+                }
+                answer => return answer,
+            }
+        }
+    }
+
+    async fn send_whole(&self, body: Value, live: Option<&Object>, mode: Mode) -> ApiResult<Object> {
+        let validation = validation(self.manifest);
+        match live {
+            Some(live) => self.write(Edit::Replace(replacement(body, live), validation), mode).await,
+            None => self.write(Edit::Create(body, validation), mode).await,
+        }
+    }
+
+    /// A dry run cannot include the takeover, so we drop the leftovers and let the server put its defaults back.
+    async fn without_leftovers(&self, body: &Value, live: &Object, result: &Object) -> ApiResult<Object> {
+        let (dropped, mut kept) = fields::ownership(self.manifest, live);
+
+        json::merge(&mut kept, &fields::owned_by_us(result));
+        let mut target = result.json().clone();
+        three_way::prune(&mut target, Owners { dropped: &dropped, kept: &kept });
+        body::clear_older_account_field(self.manifest, body, &mut target);
+        if target == *result.json() {
+            return Ok(result.clone());
+        }
+        match self.write(Edit::MergePatch(patch(live, &target)), Mode::DryRun).await {
+            Err(error) if may_pass_as_patch(&error) => self.as_patch(body, live, error, Mode::DryRun).await,
+            answer => answer,
+        }
+    }
+
+    /// For when the server refuses an apply over what is there: it keeps each field that we do not own, even one that
+    /// the manifest rules out.
+    async fn as_patch(&self, body: &Value, live: &Object, refusal: ApiError, mode: Mode) -> ApiResult<Object> {
+        let at_our_version = if live.kind_version() == self.manifest.version() {
+            None
+        } else {
+            self.gate.api.get(live.id(), Some(self.manifest.version())).await?
+        };
+        let live = at_our_version.as_ref().filter(|now| now.version() == live.version()).unwrap_or(live);
+        let (dropped, kept) = fields::ownership(self.manifest, live);
+        let mut target = three_way::merged(live.json(), body, Owners { dropped: &dropped, kept: &kept });
+        for _ in 0..MAX_CLASHES {
+            let mut patch = patch(live, &target);
+            if mode == Mode::Commit {
+                pin(&mut patch, Some(live));
+            }
+            match self.write(Edit::MergePatch(patch), mode).await {
+                Ok(result) => return Ok(noting_duplicates(&result, &refusal)),
+                Err(error) if error.cause == ApiErrorKind::Invalid => {
+                    if !clashes::resolve(&mut target, body, &error.message) {
+                        return Err(error);
+                    }
+                }
+                Err(error)
+                    if error.cause == ApiErrorKind::Schema && validation(self.manifest) == Validation::Ignore =>
+                {
+                    return self.send_whole(body.clone(), Some(live), mode).await;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Err(refusal)
+    }
+}
+
+fn may_pass_as_patch(error: &ApiError) -> bool {
+    error.lists_a_key_twice() || (error.cause == ApiErrorKind::Invalid && !error.is_about_another_uid())
+}
+
+fn noting_duplicates(result: &Object, refusal: &ApiError) -> Object {
+    if !refusal.lists_a_key_twice() {
+        return result.clone();
+    }
+    let warning = format!("{}; it is sent as it is written, as kubectl apply would send it", refusal.summary());
+    result.with_warnings([warning].into_iter().chain(result.warnings().iter().cloned()).collect())
+}
+
+/// Leaves alone what the server keeps for itself.
+fn patch(live: &Object, target: &Value) -> Value {
+    let mut patch = three_way::patch_between(live.json(), target);
+    for field in ["managedFields", "resourceVersion", "generation"] {
+        patch.take_at(&["metadata", field]);
+    }
+    patch
+}
+
+/// Makes the write fail with a conflict unless it meets the object as it was last seen.
+fn pin(body: &mut Value, live: Option<&Object>) {
+    body.put(&["metadata", "resourceVersion"], live.map_or(VERSION_OF_NO_OBJECT, Object::version));
+    if let Some(live) = live {
+        body.put(&["metadata", "uid"], &*live.uid().0);
+    }
+}
+
+pub(super) fn replaces(manifest: &Manifest, live: Option<&Object>) -> bool {
+    !manifest.is_compared_as_argo_cd
+        && (manifest.options.replace == Some(true) || live.is_some_and(|live| live.options().replace == Some(true)))
+}
+
+pub(super) fn validation(manifest: &Manifest) -> Validation {
+    if manifest.options.validate == Some(false) { Validation::Ignore } else { Validation::Strict }
+}
+
+/// Dropping a finalizer or an owner would change what a later deletion does, so those stay. So do an
+/// Application's history and its running operation.
+fn replacement(mut body: Value, live: &Object) -> Value {
+    body.put(&["metadata", "resourceVersion"], live.version());
+    for (key, value) in annotations::SET_BY_CONTROLLERS.into_iter().filter_map(|key| Some((key, live.annotation(key)?)))
+    {
+        body.put(&["metadata", "annotations", key], value);
+    }
+    for field in ["finalizers", "ownerReferences"] {
+        if let (None, Some(kept)) = (body["metadata"].get(field), live.json()["metadata"].get(field)) {
+            body.put(&["metadata", field], kept.clone());
+        }
+    }
+    for field in ["status", "operation"].into_iter().filter(|_| live.id().kind == kinds::APPLICATION) {
+        if let (None, Some(kept)) = (body.get(field), live.json().get(field)) {
+            body.put(&[field], kept.clone());
+        }
+    }
+    body
+}
