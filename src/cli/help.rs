@@ -43,16 +43,30 @@ const EXAMPLES: &[(&str, Examples)] = &[
         ],
     ),
     ("lint", &[("lint ./manifests", "in CI, before a merge")]),
-    ("diff", &[("diff ./manifests -n shop", "what a sync would change")]),
+    (
+        "diff",
+        &[
+            ("diff ./manifests -n shop", "what a sync would change"),
+            ("diff ./apps -o markdown", "a comment for a pull request"),
+        ],
+    ),
     (
         "sync",
         &[
             ("sync ./manifests --prune", "asks first"),
             ("sync ./manifests --yes --until-wave 2", "stop after wave 2"),
+            ("sync ./chart -f production.yaml", "a chart, as Helm would install or upgrade it"),
             ("sync ./manifests --supersede", "end a hung sync first"),
         ],
     ),
-    ("status", &[("status", "every app, worst first"), ("status shop -o json", "one app's objects")]),
+    (
+        "status",
+        &[
+            ("status", "every app, worst first"),
+            ("status --check", "exit 1 unless all are healthy and in sync"),
+            ("status shop -o json", "one app's objects"),
+        ],
+    ),
     ("delete", &[("delete shop", "asks first"), ("delete pr-17 --yes --confirm namespace/pr-17", "in a script")]),
     ("abort", &[("abort shop", "ours or Argo CD's, from any machine")]),
     ("history", &[("history shop", "who did what")]),

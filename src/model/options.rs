@@ -203,7 +203,7 @@ mod tests {
             let (options, bad) = parse(text);
             assert_eq!((options.prune, bad.len()), (Some(Protection::Keep), 1), "{text}");
         }
-        let (options, bad) = parse("Colour=blue,ServerSideApply=true");
+        let (options, bad) = parse("Colour=blue,ApplyOutOfSyncOnly=true");
         assert_eq!((options, bad.len()), (SyncOptions::default(), 1));
     }
 }

@@ -63,7 +63,7 @@ pub fn removal(api_version: &str, kind: &str) -> Option<Removal> {
 impl Removal {
     pub fn fix(&self) -> String {
         match self.successor {
-            Some(successor) => format!("write it as {successor}, in which some fields may differ"),
+            Some(successor) => format!("use apiVersion {successor}, in which some fields may differ"),
             None => "remove it from the source; Pod Security Admission has taken its place".into(),
         }
     }

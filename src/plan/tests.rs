@@ -102,10 +102,13 @@ fn prunes_go_in_reverse_with_crds_after_their_objects_and_namespaces_last() {
 }
 
 #[test]
-fn the_cluster_s_own_namespaces_and_live_hooks_are_never_pruned() {
+fn the_cluster_s_own_namespaces_and_the_hooks_in_the_source_are_never_pruned() {
     let hook = config_map("setup").annotated("argocd.argoproj.io/hook", "PreSync");
-    let plan = plan(&[], &[namespace("default"), namespace("kube-system"), namespace("state"), hook]);
-    assert_eq!((plan.steps.len(), plan.kept.len()), (0, 3));
+    let plan = plan(
+        std::slice::from_ref(&hook),
+        &[namespace("default"), namespace("kube-system"), namespace("state"), hook.clone()],
+    );
+    assert_eq!((plan.steps.iter().filter(|step| step.prunes()).count(), plan.kept.len()), (0, 3));
 }
 
 #[test]

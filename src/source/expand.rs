@@ -28,7 +28,7 @@ struct Expansion<'a> {
     pending: Vec<(AppName, Manifest)>,
     /// The first Application of each name.
     first: HashMap<AppName, Manifest>,
-    /// The spec of each AppProject.
+    /// The spec of each AppProject. One without is only there for its annotations.
     projects: HashMap<String, serde_json::Value>,
     /// ApplicationSets whose apps are not all known, with their parents and the reasons.
     unexpanded: Vec<(Manifest, Option<AppName>, Vec<Diagnostic>)>,
@@ -77,7 +77,7 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
     let mut platform = expansion.platform;
     for member in platform.members.values_mut() {
         if let Ok(app) = &mut member.content {
-            app.project = expansion.projects.get(&member.project).cloned();
+            app.project = expansion.projects.get(&member.project).filter(|spec| spec.is_object()).cloned();
         }
     }
     if has_definitions && !top.manifests.is_empty() {

@@ -14,7 +14,7 @@ use super::kustomization::referenced_names;
 use super::unreadable_paths::{self, FailureCause, Gap};
 use super::{Input, listing, reader};
 use crate::model::Diagnostic;
-use crate::model::text::{glob_matches, shell_word};
+use crate::model::text::{glob_matches, shell_word, single_stars};
 
 const MIB: u64 = 1024 * 1024;
 const MAX_FILE_BYTES: u64 = 128 * MIB;
@@ -136,6 +136,15 @@ pub fn read_directory(bounds: Bounds<'_>, warnings: &mut Vec<Diagnostic>) -> Res
     Ok(walk.found)
 }
 
+/// In Argo CD's library, the text before and after a lone star may overlap: `a/**/b.yaml` matches `a/b.yaml`.
+fn is_match(pattern: &str, path: &str) -> bool {
+    let is_plain = |text: &str| !text.contains(['*', '?', '[', '{', '\\']);
+    match single_stars(pattern).split_once('*') {
+        Some((start, end)) if is_plain(start) && is_plain(end) => path.starts_with(start) && path.ends_with(end),
+        _ => glob_matches(pattern, path),
+    }
+}
+
 struct Walk<'a> {
     found: Contents,
     /// The folder that the walk began in.
@@ -172,8 +181,8 @@ impl Walk<'_> {
         is_manifest
             && path.extension().is_some_and(|written| *written == *extension(path))
             && (options.recurse || path.parent() == Some(top))
-            && (options.include.is_empty() || glob_matches(&options.include, &relative))
-            && !glob_matches(&options.exclude, &relative)
+            && (options.include.is_empty() || is_match(&options.include, &relative))
+            && !is_match(&options.exclude, &relative)
     }
 
     /// False only if no file below it could be taken.

@@ -67,7 +67,10 @@ fn read_file(file: &File, budget: &mut AliasBudget, found: &mut Found) -> Result
     match first_other_line {
         None if !any_manifest => found.warnings.push(empty(&file.label)),
         None => found.warnings.append(&mut warnings),
-        Some(_) if file.in_folder && !any_manifest => found.warnings.push(skipped("it holds no Kubernetes object")),
+        Some(_) if file.in_folder && !any_manifest => {
+            let in_argo_cd = if file.label.ends_with(".json") { ", and Argo CD would fail on it" } else { "" };
+            found.warnings.push(skipped(&format!("it holds no Kubernetes object{in_argo_cd}")));
+        }
         Some(line) => {
             return Err(Diagnostic::at(&file.label, line, "this document is not a Kubernetes object")
                 .fix("give it apiVersion, kind and metadata.name, or remove it"));

@@ -25,7 +25,7 @@ cases:
   path-is-missing: {source: {path: nowhere}, outcome: both-fail}
   path-is-a-file: {source: {path: app/a.yaml}, outcome: both-fail}
   path-is-absolute: {source: {path: /app}, outcome: both-fail}
-  path-is-a-link: {source: {path: current}, files: {current: {link: app}}}
+  path-is-a-link: {source: {path: current}, files: {current: {link: app}}, outcome: {refused: is a link}}
   include-one: {source: {directory: {include: a.yaml}}}
   include-star-crosses-slashes: {source: {directory: {recurse: true, include: "*.yaml"}}}
   include-alternatives: {source: {directory: {include: "{*.yml,*.json}"}}}
@@ -50,11 +50,13 @@ cases:
   linked-file-twice: {files: {app/g.yaml: {link: a.yaml}}}
   linked-folder: {source: {directory: {recurse: true}}, files: {app/linked: {link: ../shared}, shared/g.yaml: {configMap: g}}}
   link-to-nothing: {files: {app/g.yaml: {link: gone.yaml}}, outcome: {refused: link to nothing}}
-  values-file-beside: {files: {app/values.yaml: "replicas: 2\n", app/package.json: '{"name": "x"}'}}
+  values-file-beside: {files: {app/values.yaml: "replicas: 2\n"}}
+  json-of-another-tool: {files: {app/package.json: '{"name": "x"}'}, outcome: {warned: Argo CD would fail on it}}
+  json-with-only-a-kind: {files: {app/dashboard.json: '{"kind": "Dashboard"}'}, outcome: {warned: Argo CD would fail on it}}
   chart-file-beside: {source: {directory: {recurse: true}}, files: {app/sub/Chart.yaml: {apiVersion: v2, name: c, version: 1.0.0}}}
   block-without-a-last-newline: {files: {app/g.yaml: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: g}\ndata:\n  a: |\n    text"}}
   yaml-with-only-a-kind: {files: {app/cluster.yaml: "kind: Cluster\nnodes: 3\n"}, outcome: both-fail}
-  json-array-of-data: {files: {app/data.json: '[1, 2]'}}
+  json-array-of-data: {files: {app/data.json: '[1, 2]'}, outcome: {warned: Argo CD would fail on it}}
   empty-and-comments: {files: {app/g.yaml: "", app/h.yaml: "# nothing\n---\n---\n"}}
   skip-file-marker: {files: {app/g.yaml: "# +argocd:skip-file-rendering\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: '{{ x }}'}\n"}}
   broken-manifest: {files: {app/g.yaml: "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: [g\n"}, outcome: both-fail}

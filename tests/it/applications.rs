@@ -157,7 +157,7 @@ fn application_sets_expand_in_both_dialects_and_name_what_they_cannot() {
     let plan = bench
         .run("plan --offline @ -o json")
         .exits(2)
-        .says(&["the ApplicationSet f cannot be rendered: wavedeck cannot expand its clusters generator"])
+        .says(&["the ApplicationSet f cannot be rendered: the clusters that Argo CD deploys to are known only in the cluster"])
         .json();
     let apps: Vec<String> = plan["steps"]
         .as_array()

@@ -1,6 +1,6 @@
 //! Objects of many kinds, with many pasts, are edited at random. Each must end up as its diff showed.
 //!
-//! `WAVEDECK_SEEDS=7,8,9` tries other seeds.
+//! `WAVEDECK_DIFF_SEEDS=7,8,9` tries other seeds.
 
 use std::collections::BTreeMap;
 
@@ -297,7 +297,7 @@ fn check(seed: u64) {
 
 #[test]
 fn every_object_ends_up_as_its_diff_showed() {
-    for seed in std::env::var("WAVEDECK_SEEDS").unwrap_or("1,2".into()).split(',') {
+    for seed in std::env::var("WAVEDECK_DIFF_SEEDS").unwrap_or("1,2".into()).split(',') {
         check(seed.parse().unwrap());
     }
 }

@@ -226,7 +226,7 @@ fn the_advice_for_a_refused_manifest_works_when_it_is_followed() {
         (unknown.clone(), "Validate=false", unknown.options("Validate=false")),
         (web().with("/spec/replicas", "2"), "without quotes", web().with("/spec/replicas", 2)),
         (web_with("args", json!([80])), "in quotes", web_with("args", json!(["80"]))),
-        (web().with("/apiVersion", "apps/v1beta2"), "write it as apps/v1", web()),
+        (web().with("/apiVersion", "apps/v1beta2"), "use apiVersion apps/v1", web()),
     ];
     for (refused, advice, mended) in cases {
         bench.source(&[refused]);

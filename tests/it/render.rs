@@ -209,14 +209,6 @@ fn a_file_beside_a_kustomization_is_read_unless_that_lists_it() {
 }
 
 #[test]
-fn a_json_file_with_only_a_kind_is_no_manifest() {
-    let bench = Bench::without_cluster();
-    bench.source(&[config_map("one")]);
-    bench.file("dashboard.json", r#"{"kind": "Dashboard", "title": "Shop"}"#);
-    bench.run("plan --offline @").exits(0).says(&["dashboard.json: skipped"]);
-}
-
-#[test]
 fn build_options_of_argo_cd_that_run_programs_need_the_user_s_own_flag() {
     let bench = Bench::new();
     let options = json!({"kustomize.buildOptions": "--enable-alpha-plugins --enable-exec"});

@@ -234,7 +234,7 @@ fn an_object_that_moves_to_an_app_that_we_cannot_expand_is_not_pruned() {
     let git = |key: &str, path: &str| json!([{"git": {"repoURL": repo.url(), key: [{"path": path}]}}]);
     let namesake = format!("{}-web", bench.name);
     let cases = [
-        (set(&repo, "more", json!([{"clusters": {}}])), "clusters generator"),
+        (set(&repo, "more", json!([{"scmProvider": {}}])), "scmProvider generator"),
         (set(&repo, &namesake, json!([{"list": {"elements": []}}, {"matrix": {}}])), "matrix generator"),
         (set(&repo, "more", json!([{"list": {"element": [{"path": "apps/db"}]}}])), "no elements"),
         (set(&repo, "more", Value::Null), "no generators"),

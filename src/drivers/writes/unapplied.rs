@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::apply::validation;
 use crate::cluster::{ApiResult, Mode};
 use crate::model::unapplied::{self, Unapplied};
-use crate::model::{JsonExt, Manifest, Object, fields, ignore, kinds};
+use crate::model::{JsonExt, Manifest, Object, annotations, fields, ignore, kinds};
 use crate::safety::{Edit, Gate};
 
 /// `result` is what the dry run gave.
@@ -15,6 +15,7 @@ pub async fn find(gate: &Gate, manifest: &Manifest, live: Option<&Object>, resul
     if manifest.id.kind == kinds::CRD {
         wanted.take_at(&["status"]);
     }
+    wanted.take_at(&["metadata", "annotations", annotations::CREATED_BY]);
     let mut missing = unapplied::missing(&wanted, result.json());
     missing.iter_mut().filter(|path| path.starts_with("status.")).for_each(|path| path.truncate("status".len()));
     missing.dedup();

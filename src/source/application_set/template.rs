@@ -71,7 +71,7 @@ impl Dialect {
                     redactor.read_template(text, true);
                     redactor.hide_values(parameters);
                     Diagnostic::new(format!("its {field} fails: {}", redactor.redact(&error)))
-                        .fix("fix it; docs/apps.md lists the few functions that wavedeck lacks")
+                        .fix("fix it; docs/rendering.md lists the few functions that wavedeck lacks")
                 })
             }
         }

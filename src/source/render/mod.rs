@@ -203,6 +203,11 @@ fn run(job: &Job<'_>, checkout: &Checkout, part: &Part, rendered: &mut Rendered)
             let bytes = helm::template(job, &part.helm, &mut paths)?;
             rendered.add_output(job, "helm", bytes, paths);
         }
+        None if checkout.root.join(part.path.trim_end_matches('/')).is_symlink() => {
+            let problem =
+                job.error(format!("its path {} is a link, in which Argo CD would find no manifests", part.path));
+            return Err(problem.fix("give the path of the folder itself"));
+        }
         None => {
             let bounds = Bounds { checkout, top: job.folder, options: &part.directory };
             let found = files::read_directory(bounds, &mut rendered.warnings)?;

@@ -59,6 +59,11 @@ pub enum Outcome {
     Refused {
         refused: String,
     },
+    /// Argo CD fails, and we render it with a warning that has these words.
+    #[serde(untagged)]
+    Warned {
+        warned: String,
+    },
 }
 
 pub fn yaml(name: &str, placeholders: &[(&str, String)]) -> Value {

@@ -76,6 +76,11 @@ pub fn run(suite: Suite) {
             }
             (Outcome::BothFail, Some(_), Some(_)) => true,
             (Outcome::Refused { refused }, Some(error), None) => error.contains(refused),
+            (Outcome::Warned { warned }, None, Some(_)) => {
+                let mut warnings =
+                    before["warnings"].as_array().unwrap().iter().map(|warning| warning.as_str().unwrap());
+                warnings.any(|warning| warning.contains(&run.name) && warning.contains(warned))
+            }
             _ => false,
         };
         if !is_right {
