@@ -75,7 +75,7 @@ impl ApiError {
         let cause = match code {
             _ if says("admission webhook") && (says("denied the request") || says("dry run")) => ApiErrorKind::Denied,
             _ if says("ValidatingAdmissionPolicy") && says("denied request") => ApiErrorKind::Denied,
-            _ if says("failed to create typed patch object") || says("strict decoding error") => ApiErrorKind::Schema,
+            _ if says("failed to create typed ") || says("strict decoding error") => ApiErrorKind::Schema,
             500.. if says("failed calling webhook") => ApiErrorKind::WebhookDown,
             401 => ApiErrorKind::Unauthorized,
             403 if says("error looking up service account") => ApiErrorKind::AccountMissing,
@@ -130,6 +130,11 @@ impl ApiError {
     /// A list in the manifest has two items of one name or port, which only a server-side apply refuses.
     pub fn lists_a_key_twice(&self) -> bool {
         self.cause == ApiErrorKind::Schema && self.message.contains("duplicate entries")
+    }
+
+    /// The stored object no longer fits its CRD, which only a server-side apply minds.
+    pub fn is_about_an_outdated_object(&self) -> bool {
+        self.message.contains("failed to create typed live object")
     }
 
     /// The object was replaced since we read it.

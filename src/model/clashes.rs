@@ -41,7 +41,7 @@ pub fn resolve(merged: &mut Value, wanted: &Value, refusal: &str) -> bool {
 
 fn resolve_at(merged: &mut Value, wanted: &Value, path: &[&str], complaint: &str) -> bool {
     let is_exclusive = EXCLUSIVE.iter().any(|sign| complaint.contains(sign));
-    let Some((step, rest)) = path.split_first() else { return is_exclusive && drop_rivals(merged, wanted, complaint) };
+    let Some((step, rest)) = path.split_first() else { return false };
     if let Value::Array(items) = merged {
         let counterpart = |item: &Value| wanted.list("").iter().find(|ours| is_same_item(ours, item));
         let Some(index) = step.parse::<usize>().ok().filter(|index| *index < items.len()) else { return false };
@@ -60,23 +60,28 @@ fn resolve_at(merged: &mut Value, wanted: &Value, path: &[&str], complaint: &str
         }
         return items.len() < count;
     }
-    let Some(inner) = merged.get_mut(step) else { return false };
+    // Some complaints spell a field as it is in Go.
+    let mut keys = merged.as_object().into_iter().flat_map(|fields| fields.keys());
+    let Some(key) = keys.find(|key| key.eq_ignore_ascii_case(step)).cloned() else { return false };
+    let words = complaint.rsplit(": ").next().unwrap_or_default().split(|c: char| !c.is_ascii_alphanumeric());
+    let is_named = |key: &str, _: &Value| words.clone().any(|word| word == key);
     match rest {
-        [] if wanted[step].is_null() => merged.take_at(&[step]).is_some(),
+        [] if wanted[&key].is_null() => merged.take_at(&[&key]).is_some(),
+        [] if !is_exclusive => false,
+        // The complaint names the rival, inside the field or beside it. If not, as for a probe's handlers, it is a mapping.
         [] => {
-            is_exclusive
-                && (drop_rivals(merged, wanted, complaint)
-                    || resolve_at(&mut merged[step], &wanted[step], &[], complaint))
+            drop_foreign(&mut merged[&key], &wanted[&key], is_named)
+                || drop_foreign(merged, wanted, is_named)
+                || (key != "spec" && drop_foreign(merged, wanted, |_, value| value.is_object()))
+                || drop_foreign(&mut merged[&key], &wanted[&key], |_, value| value.is_object())
         }
-        _ => resolve_at(inner, &wanted[step], rest, complaint),
+        _ => resolve_at(&mut merged[&key], &wanted[&key], rest, complaint),
     }
 }
 
-/// The other handlers of a probe, or sources of a volume, are mappings. Any other rival the server names in backticks.
-fn drop_rivals(merged: &mut Value, wanted: &Value, complaint: &str) -> bool {
+fn drop_foreign(merged: &mut Value, wanted: &Value, is_rival: impl Fn(&str, &Value) -> bool) -> bool {
     let Some(fields) = merged.as_object_mut() else { return false };
     let count = fields.len();
-    fields
-        .retain(|key, value| !wanted[key].is_null() || !(value.is_object() || complaint.contains(&format!("`{key}`"))));
+    fields.retain(|key, value| !wanted[key].is_null() || !is_rival(key, value));
     fields.len() < count
 }

@@ -239,13 +239,18 @@ pub fn owned_by_us(object: &Object) -> Value {
     union(entries(object.json()).iter().filter(|entry| is_ours(entry)))
 }
 
-/// With a Secret's `stringData` as the keys of `data` that it became.
 fn last_applied(object: &Object) -> Option<Value> {
-    let mut manifest: Value = serde_json::from_str(object.annotation(LAST_APPLIED)?).ok()?;
-    for (key, value) in manifest.take_at(&["stringData"]).iter().filter_map(Value::as_object).flatten() {
-        manifest.put(&["data", key], value.clone());
-    }
-    Some(manifest)
+    serde_json::from_str(object.annotation(LAST_APPLIED)?).ok()
+}
+
+/// For when there is no dry run: the live object without the fields that have left the manifest.
+pub fn without_dropped(manifest: &Manifest, live: &Object) -> Value {
+    let (owned, mut kept) = ownership(manifest, live);
+    let (dropped, rest) = three_way::split(&owned, &previous_manifest(live), &manifest.body.json());
+    super::json::merge(&mut kept, &rest);
+    let mut left = live.json().clone();
+    three_way::prune(&mut left, three_way::Owners { dropped: &dropped, kept: &kept });
+    left
 }
 
 /// The manifest of the last apply, as far as the object tells it.

@@ -105,7 +105,8 @@ pub fn prune(value: &mut Value, owners: Owners<'_>) {
         };
         match (&mut *value, element.strip_prefix("f:"), key) {
             (Value::Object(fields), Some(name), _) => {
-                if !fields.get_mut(name).is_none_or(stays) {
+                let goes = !fields.get_mut(name).is_none_or(stays);
+                if goes {
                     fields.remove(name);
                 }
             }

@@ -25,17 +25,16 @@ fn is_zero(value: &Value) -> bool {
 fn is_same_scalar(wanted: &Value, actual: &Value) -> bool {
     let amount = |value: &Value| value.as_f64().or_else(|| quantity::parse(value.as_str()?));
     let is_close = |(one, other): (f64, f64)| (one - other).abs() <= one.abs() * 1e-12;
-    // An empty value asks for the default.
     wanted == actual
-        || *wanted == ""
         || (is_zero(wanted) && actual.is_null())
         || amount(wanted).zip(amount(actual)).is_some_and(is_close)
 }
 
 /// Whether `actual` has the plain values of `wanted`, which are what tells the items of a list apart.
 pub fn is_same_item(wanted: &Value, actual: &Value) -> bool {
-    let is_same =
-        |wanted: &Value, actual: &Value| wanted.is_object() || wanted.is_array() || is_same_scalar(wanted, actual);
+    let is_same = |wanted: &Value, actual: &Value| {
+        is_zero(wanted) || wanted.is_object() || wanted.is_array() || is_same_scalar(wanted, actual)
+    };
     match wanted.as_object() {
         Some(fields) => fields.iter().all(|(key, value)| is_same(value, &actual[key])),
         None => is_same(wanted, actual),
@@ -59,20 +58,36 @@ fn item_path(at: &str, item: &Value, index: usize) -> String {
     item["name"].as_str().map_or_else(|| format!("{at}[{index}]"), |name| format!("{at}[{name}]"))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Match {
+    /// For the server's answer to this very manifest: an empty value asks for the default, and a list may have grown.
+    AsFilledIn,
+    /// For an object that an older manifest may have made.
+    Exact,
+}
+
 /// The fields that `wanted` sets and `actual` lacks, or has with another value.
-pub fn missing(wanted: &Value, actual: &Value) -> Vec<String> {
-    fn walk(at: &str, wanted: &Value, actual: &Value, found: &mut Vec<String>) {
+pub fn missing(wanted: &Value, actual: &Value, rule: Match) -> Vec<String> {
+    fn walk(at: &str, wanted: &Value, actual: &Value, rule: Match, found: &mut Vec<String>) {
         match (wanted, actual) {
-            _ if wanted.is_null() || wanted == actual => {}
+            _ if wanted.is_null() || wanted == actual || (rule == Match::AsFilledIn && is_zero(wanted)) => {}
+            // Without names, nothing tells an item that someone added from one that has left the manifest.
+            (Value::Array(items), Value::Array(others))
+                if rule == Match::Exact
+                    && others.len() > items.len()
+                    && others.iter().all(|other| other["name"].is_null()) =>
+            {
+                found.push(at.to_owned());
+            }
             (Value::Object(fields), Value::Object(_)) => {
                 for (key, value) in fields {
-                    walk(&key_path(at, key), value, &actual[key], found);
+                    walk(&key_path(at, key), value, &actual[key], rule, found);
                 }
             }
             (Value::Array(items), Value::Array(others)) => {
                 for (index, item) in items.iter().enumerate() {
                     let other = counterpart(item, index, others).unwrap_or(index);
-                    walk(&item_path(at, item, index), item, others.get(other).unwrap_or(&Value::Null), found);
+                    walk(&item_path(at, item, index), item, others.get(other).unwrap_or(&Value::Null), rule, found);
                 }
             }
             _ if is_same_scalar(wanted, actual) => {}
@@ -80,7 +95,7 @@ pub fn missing(wanted: &Value, actual: &Value) -> Vec<String> {
         }
     }
     let mut found = Vec::new();
-    walk("", wanted, actual, &mut found);
+    walk("", wanted, actual, rule, &mut found);
     found
 }
 

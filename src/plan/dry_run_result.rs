@@ -8,7 +8,7 @@ use super::step::TAKES_OVER_UNTRACKED;
 use super::targets::Targets;
 use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks, refusals};
 use crate::cluster::{ApiError, ApiErrorKind};
-use crate::model::unapplied::{self, Unapplied};
+use crate::model::unapplied::{self, Match, Unapplied};
 use crate::model::{
     Catalog, Diagnostic, JsonExt, Manifest, Object, ObjectId, field_resets, fields, hook, ignore, kinds, secret, text,
 };
@@ -57,6 +57,8 @@ pub(super) struct Judge<'a> {
     catalog: &'a Catalog,
     /// What the plan changes, which another object's admission can depend on.
     providers: Vec<&'a Place>,
+    /// What the plan changes that can give another object new defaults, or a new schema.
+    shapers: Vec<&'a Place>,
     first_prune: Option<Phase>,
 }
 
@@ -74,7 +76,17 @@ impl<'a> Judge<'a> {
             |preview: &Preview| matches!(preview.answer, DryRun::Refused(_)) || !preview.unapplied.ignored.is_empty();
         let any_doubt = previews.values().any(is_in_doubt);
         let providers = places.iter().filter(|place| any_doubt && changes(&place.manifest)).collect();
-        Self { targets, previews, catalog, providers, first_prune }
+        let changes_spec = |manifest: &Manifest| match previews.get(&manifest.id) {
+            Some(Preview { live, answer: DryRun::Accepted(result), .. }) => ["spec", "webhooks"]
+                .iter()
+                .any(|key| live.as_ref().is_none_or(|live| live.json()[key] != result.json()[key])),
+            _ => false,
+        };
+        let shapers = places
+            .iter()
+            .filter(|place| refusals::may_shape_others(&place.manifest) && changes_spec(&place.manifest))
+            .collect();
+        Self { targets, previews, catalog, providers, shapers, first_prune }
     }
 
     /// None for the Namespace of `CreateNamespace` when it exists already.
@@ -107,7 +119,7 @@ impl<'a> Judge<'a> {
                 notes.push("assumed healthy".into());
             }
             problems.extend(self.read(place, preview, &mut apply, &mut notes).err());
-            if !apply.deferred {
+            if !apply.deferred || apply.expected.is_some() {
                 warnings.extend(remarks(manifest, preview));
             }
         }
@@ -159,22 +171,24 @@ impl<'a> Judge<'a> {
             notes.push(note.into());
         }
         apply.unapplied.clone_from(&preview.unapplied);
-        let its_new_crd = || {
-            let mut earlier = self.providers.iter().filter(|provider| provider.may_precede(place));
-            earlier
-                .find(|provider| provider.manifest.id.kind == kinds::CRD && provider.manifest.defined_kind() == id.kind)
-        };
+        let shaper = self
+            .shapers
+            .iter()
+            .find(|shaper| shaper.may_precede(place) && refusals::shapes(&shaper.manifest, manifest));
+        // With Validate=false, the old schema drops a new field without a word.
+        let may_gain_fields = shaper.is_some() && !preview.unapplied.ignored.is_empty();
         match &preview.answer {
-            // With Validate=false, the old schema drops a new field without a word.
-            DryRun::Accepted(_)
-                if !preview.unapplied.ignored.is_empty()
-                    && let Some(crd) = its_new_crd() =>
-            {
-                apply.deferred = true;
-                notes.push(format!("checked in its step: needs {}", crd.manifest.id.short()));
+            DryRun::Accepted(_) if preview.is_unchanged(manifest) && !may_gain_fields => {
+                apply.change = Change::Unchanged
             }
-            DryRun::Accepted(_) if preview.is_unchanged(manifest) => apply.change = Change::Unchanged,
             DryRun::Accepted(result) => {
+                if let Some(shaper) = shaper {
+                    apply.deferred = true;
+                    notes.push(format!(
+                        "checked again in its step: {} may change the result",
+                        shaper.manifest.id.short()
+                    ));
+                }
                 if !preview.unapplied.stuck.is_empty() {
                     notes.push("not all of it can change in place".into());
                 }
@@ -189,7 +203,7 @@ impl<'a> Judge<'a> {
                 for (manager, paths) in resets {
                     notes.push(format!("resets {}, which {manager} set", text::some_of(paths, RESETS_NAMED)));
                 }
-                apply.expected = Some(result.clone());
+                apply.expected = (!may_gain_fields).then(|| result.clone());
             }
             DryRun::AsNew if staying.is_some() => apply.change = Change::Recreate,
             DryRun::AsNew => {}
@@ -241,9 +255,15 @@ impl<'a> Judge<'a> {
                 && refusals::is_parameter(provider, error, self.targets.manifests.iter().map(|other| &**other))
         };
         let is_by_policy = error.message.contains("ValidatingAdmissionPolicy");
-        if let Some(provider) =
-            earlier.find(|provider| explains(&provider.manifest) || (is_by_policy && is_parameter(&provider.manifest)))
-        {
+        let frees_its_port = |provider: &Manifest| {
+            let live = self.previews.get(&provider.id).and_then(|preview| preview.live.as_ref());
+            provider.id != manifest.id && live.is_some_and(|live| refusals::holds_its_node_port(live, manifest, error))
+        };
+        if let Some(provider) = earlier.find(|provider| {
+            explains(&provider.manifest)
+                || frees_its_port(&provider.manifest)
+                || (is_by_policy && is_parameter(&provider.manifest))
+        }) {
             return Some(format!("needs {}", provider.manifest.id.short()));
         }
         let mut foreign = self.targets.siblings.providers.iter().filter(|(app, _)| *app != self.targets.app.name);
@@ -275,13 +295,10 @@ impl<'a> Judge<'a> {
 
 /// For a user who may not ask for a dry run.
 fn seems_unchanged(manifest: &Manifest, live: &Object) -> bool {
-    let [wanted, previous] = [manifest.body.json(), fields::previous_manifest(live)].map(|mut object| {
-        object.take_at(&["status"]);
-        ignore::without(&manifest.ignored, &object, live)
-    });
-    // What the server fills in is among our own fields where we own the value around it, so only Argo CD's record counts.
-    let has_lost_fields = || !unapplied::lingering(&previous, &wanted, live.json()).is_empty();
-    unapplied::missing(&wanted, live.json()).is_empty() && !(manifest.is_compared_as_argo_cd && has_lost_fields())
+    let mut wanted = ignore::without(&manifest.ignored, &manifest.body.json(), live);
+    wanted.take_at(&["status"]);
+    unapplied::missing(&wanted, live.json(), Match::Exact).is_empty()
+        && ignore::same_content(&manifest.ignored, live, &Object::new(fields::without_dropped(manifest, live)))
 }
 
 /// What the server warned of, and the fields that it will not set as the manifest has them.

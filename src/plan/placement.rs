@@ -1,10 +1,10 @@
 //! Gives a manifest the namespace, options and tracking id of its app.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::model::annotations::{self, Lane, Wave};
 use crate::model::app::{App, Manifest, Rules};
-use crate::model::{JsonExt, kinds};
+use crate::model::{JsonExt, kinds, pod_spec};
 
 /// The Namespace that `CreateNamespace` asks for.
 pub(super) fn own_namespace(app: &App) -> Option<Manifest> {
@@ -22,6 +22,7 @@ pub fn placed(written: &Manifest, namespaced: bool, app: &App) -> Manifest {
     if let Some(body) = manifest.body.without_nulls().filter(|_| !keeps_nulls) {
         manifest.body = body;
     }
+    drop_empty_protocols(&mut manifest);
     if !namespaced {
         manifest.id.namespace.clear();
         manifest.body.remove(&["metadata", "namespace"]);
@@ -38,6 +39,28 @@ pub fn placed(written: &Manifest, namespaced: bool, app: &App) -> Manifest {
         );
     }
     manifest
+}
+
+/// The protocol is part of a port's key, so the server would add the port again beside the one that it filled in.
+fn drop_empty_protocols(manifest: &mut Manifest) {
+    let Some(template) =
+        pod_spec::template_path(&manifest.id.kind).or((manifest.id.kind == kinds::SERVICE).then_some(&[]))
+    else {
+        return;
+    };
+    let drop_in = |holder: &mut Value| {
+        let ports = holder.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
+        ports.filter(|port| port["protocol"] == "").filter_map(|port| port.take_at(&["protocol"])).count()
+    };
+    let path = [template, &["spec"]].concat();
+    let mut spec = manifest.body.at(&path).json();
+    let mut dropped = drop_in(&mut spec);
+    for key in ["containers", "initContainers"] {
+        dropped += spec.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten().map(drop_in).sum::<usize>();
+    }
+    if dropped > 0 {
+        manifest.body.put(&path, spec);
+    }
 }
 
 pub(super) fn is_provider(manifest: &Manifest) -> bool {

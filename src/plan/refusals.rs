@@ -2,7 +2,8 @@
 
 use super::{Problem, ProblemKind};
 use crate::cluster::{ApiError, ApiErrorKind};
-use crate::model::{Manifest, kinds};
+use crate::model::catalog::KindInfo;
+use crate::model::{JsonExt, Manifest, Object, kinds};
 
 /// Objects that tell the server or a webhook what to admit.
 pub(super) fn is_admission_rule(manifest: &Manifest) -> bool {
@@ -10,6 +11,35 @@ pub(super) fn is_admission_rule(manifest: &Manifest) -> bool {
     let is_of_policy_engine =
         ["kyverno.io", "gatekeeper.sh", "kubewarden.io", "jspolicy.com"].iter().any(|end| group.ends_with(end));
     group == "admissionregistration.k8s.io" || is_of_policy_engine || kind == "PolicyException"
+}
+
+pub(super) fn may_shape_others(manifest: &Manifest) -> bool {
+    matches!(&*manifest.id.kind.kind, "CustomResourceDefinition" | "LimitRange" | "MutatingWebhookConfiguration")
+}
+
+/// Whether the server may make something else of `user` once `shaper` is applied.
+pub(super) fn shapes(shaper: &Manifest, user: &Manifest) -> bool {
+    let names = |rule: &serde_json::Value, list: &str, word: &str| {
+        rule.list(list).iter().any(|item| item == word || item == "*")
+    };
+    match &*shaper.id.kind.kind {
+        "CustomResourceDefinition" => shaper.defined_kind() == user.id.kind,
+        "LimitRange" => user.id.kind == kinds::POD && shaper.id.namespace == user.id.namespace,
+        _ => shaper.body.at(&["webhooks"]).json().list("").iter().flat_map(|webhook| webhook.list("/rules")).any(
+            |rule| {
+                names(rule, "/apiGroups", &user.id.kind.group)
+                    && names(rule, "/resources", &KindInfo::guess(&user.id.kind).plural)
+            },
+        ),
+    }
+}
+
+pub(super) fn holds_its_node_port(live: &Object, user: &Manifest, error: &ApiError) -> bool {
+    let ports = |spec: &serde_json::Value| {
+        spec.list("/ports").iter().filter_map(|port| port.int("/nodePort")).collect::<Vec<_>>()
+    };
+    error.message.contains("port is already allocated")
+        && ports(&user.body.at(&["spec"]).json()).iter().any(|port| ports(&live.json()["spec"]).contains(port))
 }
 
 /// Whether applying `provider` may take away the error that `user` got.

@@ -9,7 +9,7 @@ use crate::model::health::Health;
 use crate::model::hook::HookPhase;
 use crate::model::operation::Verdict;
 use crate::model::step_name::StepName;
-use crate::model::three_way;
+
 use crate::model::unapplied::Unapplied;
 use crate::model::{Lane, Manifest, Object, ObjectId, Wave, annotations, diff, fields, kinds, text};
 use crate::safety::{DeletionImpact, Impacts};
@@ -386,12 +386,8 @@ impl Item {
             Work::Apply(Apply { live: None, manifest, .. }) => diff::unified(None, Some(&manifest.body.json())),
             // With no dry run to go by, the best guess is our own merge, with the defaults that are there.
             Work::Apply(Apply { live: Some(live), manifest, .. }) => {
-                let ((owned, mut kept), wanted) = (fields::ownership(manifest, live), manifest.body.json());
-                let (dropped, rest) = three_way::split(&owned, &fields::previous_manifest(live), &wanted);
-                crate::model::json::merge(&mut kept, &rest);
-                let mut guess = live.json().clone();
-                three_way::prune(&mut guess, three_way::Owners { dropped: &dropped, kept: &kept });
-                crate::model::json::overlay(&mut guess, &wanted);
+                let mut guess = fields::without_dropped(manifest, live);
+                crate::model::json::overlay(&mut guess, &manifest.body.json());
                 diff::unified(Some(live.json()), Some(&guess))
             }
             Work::Prune(object) => diff::unified(Some(object.json()), None),

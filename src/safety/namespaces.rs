@@ -8,7 +8,7 @@ use super::owners::Owners;
 use crate::cluster::inventory::Inventory;
 use crate::model::annotations::CREATED_BY;
 use crate::model::options::{NamespaceDeletion, Protection};
-use crate::model::{AppName, JsonExt, Object, ObjectId, kinds, text};
+use crate::model::{AppName, JsonExt, Object, ObjectId, kinds, quantity, text};
 
 /// The namespaces that are never deleted, beyond the cluster's own.
 #[derive(Clone, Copy)]
@@ -156,14 +156,8 @@ fn size(claim: &Object) -> &str {
 }
 
 /// A Kubernetes quantity such as `10Gi`.
-fn bytes(quantity: &str) -> u64 {
-    let (number, unit) = quantity.split_at(quantity.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(quantity.len()));
-    let power = unit
-        .chars()
-        .next()
-        .and_then(|prefix| "KMGTPE".find(prefix.to_ascii_uppercase()).filter(|_| prefix != 'm'))
-        .map_or(0, |index| index as i32 + 1);
-    (number.parse::<f64>().unwrap_or(0.0) * if unit.ends_with('i') { 1024_f64 } else { 1000.0 }.powi(power)) as u64
+fn bytes(written: &str) -> u64 {
+    quantity::parse(written).unwrap_or(0.0) as u64
 }
 
 fn consequences(inventory: &Inventory, namespace: &str) -> Vec<String> {

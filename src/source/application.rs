@@ -17,6 +17,7 @@ use crate::model::{AppName, Diagnostic, Manifest, SyncOptions, jq};
 struct Spec {
     source: Value,
     sources: Vec<Value>,
+    source_hydrator: Value,
     destination: Destination,
     sync_policy: SyncPolicy,
     ignore_differences: Vec<Arc<IgnoreRule>>,
@@ -163,7 +164,16 @@ pub fn typed<T: DeserializeOwned>(value: &Value, field: &str) -> Result<T, Diagn
 impl Application {
     pub fn read(name: AppName, manifest: &Manifest) -> Result<Self, Diagnostic> {
         let spec: Spec = typed(&manifest.body.at(&["spec"]).json(), "spec")?;
-        let sources = if spec.sources.is_empty() { vec![spec.source] } else { spec.sources };
+        let sources = match (&spec.source_hydrator["drySource"], &spec.source_hydrator["syncSource"]) {
+            // Argo CD syncs what its hydrator has pushed.
+            (dry, pushed @ Value::Object(_)) => {
+                vec![
+                    serde_json::json!({"repoURL": dry["repoURL"], "path": pushed["path"], "targetRevision": pushed["targetBranch"]}),
+                ]
+            }
+            _ if spec.sources.is_empty() => vec![spec.source],
+            _ => spec.sources,
+        };
         if sources.iter().any(|source| source["repoURL"].as_str().is_none_or(str::is_empty)) {
             return Err(Diagnostic::new("it has no source with a repoURL").fix("add spec.source.repoURL"));
         }

@@ -64,7 +64,7 @@ impl<'a> Installations<'a> {
         };
         let mut refusal = None;
         for namespace in &candidates {
-            match cluster.get(&ObjectId::new(kinds::CONFIG_MAP, *namespace, SETTINGS)) {
+            match cluster.get(&ObjectId::new(kinds::CONFIG_MAP, namespace, SETTINGS)) {
                 Ok(Some(found)) => {
                     let settings = ArgoCdSettings::read(found.json()).map_err(|why| {
                         Diagnostic::new(format!("in {}, {why}", found.id())).fix("correct that setting")

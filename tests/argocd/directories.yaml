@@ -125,6 +125,9 @@ cases:
   two-sources-last-wins:
     other: {more/a.yaml: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {from: other}}}
     sources: [{repoURL: "@REPO@", path: app}, {repoURL: "@OTHER@", path: more}]
+  hydrated:
+    history: [branch hydrated, {app/sub/d.yaml: {configMap: later}}]
+    spec: {source: null, sourceHydrator: {drySource: {repoURL: "@REPO@", path: app, targetRevision: HEAD}, syncSource: {targetBranch: hydrated, path: app/sub}}}
   revision-head: {history: *versions, source: {targetRevision: HEAD}}
   revision-branch: {history: *versions, source: {targetRevision: release}}
   revision-full-name: {history: *versions, source: {targetRevision: refs/heads/release}}

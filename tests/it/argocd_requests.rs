@@ -128,7 +128,9 @@ fn what_argo_cd_is_asked_to_prune_takes_the_same_consent_as_our_own_prunes() {
     bench.run(&format!("{consenting} --config @/config.txt")).exits(3).says(&["the config protects it"]);
     assert_eq!(requested_operations(&bench).len(), 1);
     bench.run(consenting).exits(0);
-    assert_eq!((bench.get("configmaps/one"), bench.get("configmaps/precious")), (None, None));
+    // Argo CD ends its sync once the deletions have begun.
+    bench.until_gone("configmaps/one");
+    bench.until_gone("configmaps/precious");
 }
 
 /// `@-root` deploys the ApplicationSet, which owns `@-web`.

@@ -271,3 +271,78 @@ fn a_hook_that_has_left_the_source_is_pruned_and_one_that_is_skipped_is_not() {
     bench.run("sync @ --yes --prune").exits(0);
     assert_eq!(bench.get("jobs/migrate"), None);
 }
+
+#[test]
+fn an_empty_protocol_or_a_zero_asks_for_the_default() {
+    let bench = Bench::new();
+    let port = json!([{"containerPort": 80, "protocol": ""}]);
+    sync_and_settle(
+        &bench,
+        &[web_with("ports", port), service(json!([{"port": 80, "protocol": "", "targetPort": 0}]))],
+    );
+    assert_eq!(bench.run("plan @").exits(0).err, "");
+}
+
+#[test]
+fn a_crd_may_change_the_type_of_a_field_or_give_it_a_default() {
+    let bench = Bench::new();
+    let source = |schema: Value, size: Value| {
+        [crd_with(&bench, schema), widget(&bench.group(), "one").with("/spec/size", size).wave(1)]
+    };
+    bench.given(&source(json!({"size": {"type": "integer"}}), json!(1)));
+    sync_and_settle(&bench, &source(json!({"size": {"type": "string"}}), json!("one")));
+    bench.source(&source(json!({"size": {"type": "string"}, "more": {"type": "integer", "default": 7}}), json!("two")));
+    bench.run("sync @ --yes").exits(0).says(&["checked again in its step"]);
+}
+
+#[test]
+fn a_node_port_that_an_earlier_wave_frees_can_be_taken() {
+    let bench = Bench::new();
+    let on = |name: &str, port: u16| {
+        service(json!([{"port": 80, "nodePort": port}])).with("/spec/type", "NodePort").with("/metadata/name", name)
+    };
+    bench.given(&[on("a", 30055)]);
+    bench.source(&[on("a", 30055), on("b", 30055).wave(1)]);
+    bench.run("plan @").exits(2);
+    sync_and_settle(&bench, &[on("a", 30056), on("b", 30055).wave(1)]);
+    bench.run("delete @ --yes").exits(0);
+}
+
+#[test]
+fn a_field_set_by_hand_that_the_manifest_rules_out_is_removed_and_no_other() {
+    let bench = Bench::new();
+    let budget = object("policy/v1", "PodDisruptionBudget", "web").with("/spec/minAvailable", 1);
+    bench.given(&[budget, service(json!([{"port": 80}])).with("/spec/type", "ClusterIP")]);
+    for (what, spec) in [
+        ("pdb/web", json!({"minAvailable": null, "maxUnavailable": 1, "selector": {"matchLabels": {"by": "hand"}}})),
+        ("service/web", json!({"type": "LoadBalancer", "loadBalancerSourceRanges": ["10.0.0.0/8"]})),
+    ] {
+        cluster::kubectl(
+            &["patch", what, "-n", &bench.name, "--type=merge", "-p", &json!({"spec": spec}).to_string()],
+            "",
+        );
+    }
+    let diff = bench
+        .run("diff @")
+        .exits(1)
+        .says(&["spec.maxUnavailable, which kubectl-patch set", "-  loadBalancerSourceRanges"]);
+    assert!(!diff.out.contains("-      by: hand"), "{}", diff.out);
+    bench.run("sync @ --yes").exits(0);
+}
+
+#[test]
+fn a_user_who_may_only_read_sees_what_is_emptied_or_removed() {
+    let bench = Bench::new();
+    let full = web_with("args", json!(["-a", "-b"]))
+        .with(&format!("{MAIN}/env"), json!([{"name": "A", "value": "a"}, {"name": "B"}]));
+    bench.given(std::slice::from_ref(&full));
+    bench.permit("get,list,watch", "deployments.apps");
+    bench.run("sync @ --yes --adopt --state-namespace @").exits(0);
+    bench.permit("get,list,watch", "configmaps");
+    let line = "diff @ --as limited --state-namespace @";
+    bench.run(line).exits(0);
+    for (field, value) in [("args", json!(["-a"])), ("env/0/value", json!("")), ("env", json!([{"name": "B"}]))] {
+        bench.source(&[full.clone().with(&format!("{MAIN}/{field}"), value)]);
+        bench.run(line).exits(1);
+    }
+}

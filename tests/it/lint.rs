@@ -44,13 +44,20 @@ fn a_custom_resource_ahead_of_its_operator_or_webhook_is_a_mistake() {
     let hook = json!({"rules": [{"apiGroups": ["example.com"]}], "clientConfig": {"service": {"name": "guard", "namespace": "default"}}});
     let configuration = object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "guard")
         .with("/webhooks", json!([hook]));
-    bench.source(&[
+    let objects = [
         resource,
         configuration,
         object("v1", "Service", "guard").with("/spec/selector/app", "guard"),
         deployment("guard", "app").wave(2),
-    ]);
+    ];
+    bench.source(&objects);
     bench.run("lint @").exits(1).says(&["app.yaml:2", "ahead of its webhook", "1 mistake"]);
+    for selector in ["objectSelector", "namespaceSelector"] {
+        let mut objects = objects.clone();
+        objects[1]["webhooks"][0][selector] = json!({"matchLabels": {"guarded": "yes please"}});
+        bench.source(&objects);
+        assert_eq!(rules(&bench, 0), [""; 0]);
+    }
 }
 
 #[test]
@@ -126,4 +133,24 @@ fn a_plain_job_with_a_ttl_gets_a_note() {
     let expiring = |name: &str| job(name, "app").with("/spec/ttlSecondsAfterFinished", 0);
     bench.source(&[expiring("plain"), expiring("hook").hook("Sync")]);
     assert_eq!(rules(&bench, 0), ["expiring-job"]);
+}
+
+#[test]
+fn controllers_that_share_a_role_are_all_named() {
+    let bench = Bench::without_cluster();
+    let second = |wave| deployment("second", "app").with("/spec/template/spec/serviceAccountName", "robot").wave(wave);
+    bench.source(&[operator(2), vec![second(2), widget("example.com", "db").wave(1)]].concat());
+    bench.run("lint @").exits(1).says(&["one of deployment/default/manager, deployment/default/second"]);
+    bench.source(&[operator(2), vec![second(0), widget("example.com", "db").wave(1)]].concat());
+    bench.run("lint @").exits(0).says(&["what may be its operator, deployment/default/manager"]);
+}
+
+#[test]
+fn a_namespace_beside_its_application_is_a_note_whose_advice_works() {
+    let bench = Bench::without_cluster();
+    let app = Repo::new(&bench, "repo").app("web", &[config_map("one")]);
+    bench.source(&[namespace(&bench.name), app.clone()]);
+    bench.run("lint @").exits(0).says(&["note:", "an earlier wave than the Application"]);
+    bench.source(&[namespace(&bench.name).wave(-1), app]);
+    assert_eq!(rules(&bench, 0), [""; 0]);
 }

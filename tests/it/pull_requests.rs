@@ -28,7 +28,7 @@ fn diff_shows_what_argo_cd_would_change_and_writes_nothing() {
     argocd::until_synced(&bench, WEB);
     bench.source(&[argo.application("web")]);
     bench.permit("get,list,watch", "configmaps,deployments.apps,jobs.batch,applications.argoproj.io");
-    let lines = ["diff @", "diff git-web/web --app @-web", "diff @ --as limited --state-namespace @"];
+    let lines = ["diff @", "diff git-web/web --app @-web -n default", "diff @ --as limited --state-namespace @"];
     for line in lines {
         assert_eq!(changes(&bench, line, 0), [""; 0], "{line}");
     }

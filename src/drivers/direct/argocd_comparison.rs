@@ -20,7 +20,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Also gives the app, with the live Application's rules if its source is no Application.
+    /// Also gives the app, with the live Application's namespace and rules if its source is no Application.
     pub async fn read(
         api: &ClusterHandle,
         application: &Object,
@@ -49,6 +49,11 @@ impl Comparison {
         let own = application.json().list("/spec/ignoreDifferences").iter();
         let own = own.map(|rule| serde_json::from_value(rule.clone()).map_err(|error| invalid(error.to_string())));
         let mut app = App::clone(app);
+        if let Some(namespace) =
+            Some(application.json().text("/spec/destination/namespace")).filter(|name| !name.is_empty())
+        {
+            namespace.clone_into(&mut app.namespace);
+        }
         app.ignored = [own.collect::<Result<_, _>>()?, settings.ignored.clone()].concat();
         let excluded = settings.exclusions_at(application.json().text("/spec/destination/server"));
         for manifest in app.manifests.iter_mut().filter(|manifest| excluded.has(&manifest.id.kind)) {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::body;
 use crate::cluster::{ApiError, ApiErrorKind, ApiResult, Mode, Validation};
 use crate::model::three_way::{self, Owners};
-use crate::model::{JsonExt, Manifest, Object, annotations, clashes, fields, json, kinds};
+use crate::model::{JsonExt, Manifest, Object, annotations, clashes, fields, ignore, json, kinds};
 use crate::safety::{Edit, Gate, managers, updates};
 
 /// No stored object has this version. The server ignores it when it creates, and otherwise answers with a conflict.
@@ -31,6 +31,13 @@ impl Apply<'_> {
             return self.send_whole(manifest.body.json(), live, mode).await;
         }
         let body = body::to_send(self.gate, manifest, live).await?;
+        // Argo CD compares first, and replaces only what differs.
+        if let Some(live) = live.filter(|_| manifest.is_compared_as_argo_cd && replaces(manifest, live)) {
+            let applied = self.dry_run_over(&body, live).await?;
+            if ignore::same_content(&manifest.ignored, live, &applied) {
+                return Ok(applied);
+            }
+        }
         if replaces(manifest, live) {
             match self.send_whole(body.clone(), live, mode).await {
                 // What the server filled in and cannot change, such as a Job's selector, is missing from a replacement.
@@ -45,12 +52,16 @@ impl Apply<'_> {
                 }
                 answer => answer,
             },
-            (Some(live), Mode::DryRun) => match self.server_side(body.clone(), Some(live), mode).await {
-                Ok(result) if fields::has_predecessor(live) => self.without_leftovers(&body, live, &result).await,
-                Err(error) if may_pass_as_patch(&error) => self.as_patch(&body, live, error, mode).await,
-                answer => answer,
-            },
+            (Some(live), Mode::DryRun) => self.dry_run_over(&body, live).await,
             (Some(live), Mode::Commit) => self.update(body, live).await,
+        }
+    }
+
+    async fn dry_run_over(&self, body: &Value, live: &Object) -> ApiResult<Object> {
+        match self.server_side(body.clone(), Some(live), Mode::DryRun).await {
+            Ok(result) if fields::has_predecessor(live) => self.without_leftovers(body, live, &result).await,
+            Err(error) if may_pass_as_patch(&error) => self.as_patch(body, live, error, Mode::DryRun).await,
+            answer => answer,
         }
     }
 
@@ -88,7 +99,7 @@ impl Apply<'_> {
                 Err(error) if error.cause == ApiErrorKind::Schema && validation(manifest) == Validation::Ignore => {
                     match fields::without_undeclared(&body, &error.message) {
                         Some(known) => body = known,
-                        None if error.lists_a_key_twice() => return Err(error),
+                        None if may_pass_as_patch(&error) => return Err(error),
                         None => return self.send_whole(manifest.body.json(), target, mode).await,
                     }
                 }
@@ -170,7 +181,9 @@ impl Apply<'_> {
 }
 
 fn may_pass_as_patch(error: &ApiError) -> bool {
-    error.lists_a_key_twice() || (error.cause == ApiErrorKind::Invalid && !error.is_about_another_uid())
+    error.lists_a_key_twice()
+        || error.is_about_an_outdated_object()
+        || (error.cause == ApiErrorKind::Invalid && !error.is_about_another_uid())
 }
 
 fn noting_duplicates(result: &Object, refusal: &ApiError) -> Object {
@@ -199,8 +212,7 @@ fn pin(body: &mut Value, live: Option<&Object>) {
 }
 
 pub(super) fn replaces(manifest: &Manifest, live: Option<&Object>) -> bool {
-    !manifest.is_compared_as_argo_cd
-        && (manifest.options.replace == Some(true) || live.is_some_and(|live| live.options().replace == Some(true)))
+    manifest.options.replace == Some(true) || live.is_some_and(|live| live.options().replace == Some(true))
 }
 
 pub(super) fn validation(manifest: &Manifest) -> Validation {

@@ -61,7 +61,7 @@ pub async fn dry_run(gate: &Gate, manifest: &Manifest, live: Option<&Object>) ->
     let is_foundation = manifest.id.kind == kinds::NAMESPACE || manifest.id.kind == kinds::CRD;
     if manifest.hook().is_some()
         || live.is_some_and(Object::is_terminating)
-        || (forced && replaces(manifest, live) && !is_foundation)
+        || (forced && replaces(manifest, live) && !is_foundation && !manifest.is_compared_as_argo_cd)
     {
         return as_new().await;
     }

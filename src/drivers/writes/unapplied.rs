@@ -4,19 +4,23 @@ use serde_json::Value;
 
 use super::apply::validation;
 use crate::cluster::{ApiResult, Mode};
-use crate::model::unapplied::{self, Unapplied};
+use crate::model::unapplied::{self, Match, Unapplied};
 use crate::model::{JsonExt, Manifest, Object, annotations, fields, ignore, kinds};
 use crate::safety::{Edit, Gate};
 
 /// `result` is what the dry run gave.
 pub async fn find(gate: &Gate, manifest: &Manifest, live: Option<&Object>, result: &Object) -> ApiResult<Unapplied> {
+    // No dry run was needed, since we own just these fields and each has its value.
+    if live.is_some_and(|live| std::ptr::eq(live.json(), result.json())) {
+        return Ok(Unapplied::default());
+    }
     let mut wanted = ignore::without(&manifest.ignored, &manifest.body.json(), result);
     // Generators write an empty status into every CRD.
     if manifest.id.kind == kinds::CRD {
         wanted.take_at(&["status"]);
     }
     wanted.take_at(&["metadata", "annotations", annotations::CREATED_BY]);
-    let mut missing = unapplied::missing(&wanted, result.json());
+    let mut missing = unapplied::missing(&wanted, result.json(), Match::AsFilledIn);
     missing.iter_mut().filter(|path| path.starts_with("status.")).for_each(|path| path.truncate("status".len()));
     missing.dedup();
     let Some(live) = live else { return Ok(Unapplied { ignored: missing, stuck: Vec::new() }) };
@@ -35,7 +39,8 @@ pub async fn find(gate: &Gate, manifest: &Manifest, live: Option<&Object>, resul
     let Some(fresh) = as_new_object(gate, manifest).await? else {
         return Ok(Unapplied { ignored: missing, stuck: Vec::new() });
     };
-    let (always, defaults) = (unapplied::missing(&wanted, &fresh), unapplied::lingering(&previous, &body, &fresh));
+    let (always, defaults) =
+        (unapplied::missing(&wanted, &fresh, Match::AsFilledIn), unapplied::lingering(&previous, &body, &fresh));
     let (ignored, mut stuck): (Vec<String>, Vec<String>) =
         missing.into_iter().partition(|path| path == "status" || always.contains(path));
     stuck.extend(lingering.into_iter().filter(|path| !defaults.contains(path)));

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::{Finding, Level, LintScan, Order, Placed};
 use crate::model::catalog::KindInfo;
-use crate::model::{GroupKind, JsonExt, Manifest, json, kinds, pod_spec};
+use crate::model::selector::Selector;
+use crate::model::{GroupKind, JsonExt, Manifest, ObjectId, json, kinds, pod_spec, text};
 
 const AHEAD: &str = "ahead-of-controller";
 const DELETED_FIRST: &str = "controller-deleted-first";
@@ -16,8 +17,32 @@ struct Servers<'a> {
     operators: Vec<Placed<'a>>,
     /// False where the operators are a guess.
     is_sure: bool,
-    /// Each workload, after the configuration that sends requests to it.
-    webhooks: Vec<(Placed<'a>, Placed<'a>)>,
+    webhooks: Vec<Webhook<'a>>,
+}
+
+struct Webhook<'a> {
+    configuration: Placed<'a>,
+    /// Its entry there.
+    settings: Value,
+    workload: Placed<'a>,
+}
+
+impl Webhook<'_> {
+    fn selects(&self, scan: &LintScan<'_>, resource: &Manifest) -> bool {
+        let name = &resource.id.namespace;
+        let namespace = scan
+            .by_id
+            .get(&ObjectId::of_namespace(name))
+            .and_then(|all| all.first())
+            .map(|placed| &placed.manifest.body);
+        let of_namespace = |key: &str| match key {
+            "kubernetes.io/metadata.name" => Some(name.as_str()),
+            _ => namespace?.at(&["metadata", "labels", key]).as_str(),
+        };
+        Selector::of(&self.settings["objectSelector"])
+            .matches(|key| resource.body.at(&["metadata", "labels", key]).as_str())
+            && (name.is_empty() || Selector::of(&self.settings["namespaceSelector"]).matches(of_namespace))
+    }
 }
 
 pub(super) fn check<'a>(scan: &LintScan<'a>) -> Vec<Finding> {
@@ -47,37 +72,55 @@ impl<'a> Servers<'a> {
 
     fn check(&self, scan: &LintScan<'a>, resource: Placed<'a>) -> Vec<(&'static str, Finding)> {
         let (id, mut findings) = (&resource.manifest.id, Vec::new());
-        let ahead = |level, role: &str, server: Placed<'a>| {
+        let names = |servers: &[Placed<'a>]| {
+            let all = text::some_of(servers.iter().map(|server| &server.manifest.id), 4);
+            if servers.len() > 1 { format!("one of {all}") } else { all }
+        };
+        let remedy = |servers: &[Placed<'a>]| match servers {
+            [first, _, ..] if first.at.app == resource.at.app => format!("move {} to a wave after theirs", id.short()),
+            _ => servers.first().map(|server| scan.remedy(*server, resource)).unwrap_or_default(),
+        };
+        let ahead = |level, role: &str, servers: &[Placed<'a>]| {
+            let server = *servers.first()?;
             let when = if scan.order(server, resource) == Order::After { "is ahead of" } else { "does not wait for" };
             let (here, there) = (scan.place(resource, resource), scan.place(server, resource));
-            let message = format!("{id} in {here} {when} {role}, {} in {there}", server.manifest.id);
-            resource.finding(level, AHEAD, message, scan.remedy(server, resource))
+            resource.finding(
+                level,
+                AHEAD,
+                format!("{id} in {here} {when} {role}, {} in {there}", names(servers)),
+                remedy(servers),
+            )
         };
-        let is_served = self.operators.iter().any(|operator| scan.order(*operator, resource) == Order::Before);
-        if let Some(&operator) = self.operators.first().filter(|_| !is_served) {
+        let later: Vec<Placed<'a>> = self
+            .operators
+            .iter()
+            .copied()
+            .filter(|operator| scan.order(*operator, resource) != Order::Before)
+            .collect();
+        if !later.is_empty() {
+            // Of several that share a role, one that comes earlier may be the one.
+            let is_among_them = self.is_sure && later.len() == self.operators.len();
             // Side by side, the operator finds the object once it is up.
-            let is_ahead = scan.order(operator, resource) == Order::After;
-            let level = Level::sure_if(self.is_sure && is_ahead);
-            let role = if self.is_sure { "its operator" } else { "what may be its operator" };
+            let is_ahead = later.iter().all(|operator| scan.order(*operator, resource) == Order::After);
+            let level = Level::sure_if(is_among_them && is_ahead);
+            let role = if is_among_them { "its operator" } else { "what may be its operator" };
             let message = format!(
-                "a prune or delete {} remove the controller {} before {id}, and leave nothing to remove its finalizers",
+                "a prune or delete {} remove the controller, {}, before {id}, and leave nothing to remove its finalizers",
                 if level == Level::Mistake { "would" } else { "may" },
-                operator.manifest.id
+                names(&later)
             );
-            let deleted_first = resource.finding(level, DELETED_FIRST, message, scan.remedy(operator, resource));
+            let deleted_first = resource.finding(level, DELETED_FIRST, message, remedy(&later));
             findings.extend(
-                [ahead(level, role, operator), deleted_first]
-                    .into_iter()
-                    .flatten()
-                    .map(|finding| ("operator", finding)),
+                [ahead(level, role, &later), deleted_first].into_iter().flatten().map(|finding| ("operator", finding)),
             );
         }
-        for &(configuration, webhook) in
-            self.webhooks.iter().filter(|(_, webhook)| scan.order(*webhook, resource) != Order::Before)
-        {
+        for webhook in self.webhooks.iter().filter(|webhook| scan.order(webhook.workload, resource) != Order::Before) {
             // Nothing is refused while the configuration has yet to be applied.
-            let level = Level::sure_if(scan.order(configuration, resource) != Order::After);
-            findings.extend(ahead(level, "its webhook", webhook).map(|finding| ("webhook", finding)));
+            let is_sure = scan.order(webhook.configuration, resource) != Order::After
+                && webhook.settings["matchConditions"].is_null();
+            let finding = ahead(Level::sure_if(is_sure), "its webhook", &[webhook.workload])
+                .filter(|_| webhook.selects(scan, resource.manifest));
+            findings.extend(finding.map(|finding| ("webhook", finding)));
         }
         findings
     }
@@ -155,7 +198,7 @@ fn operators<'a>(
 }
 
 /// The configurations that refuse the kind while their webhook is down, each with a workload behind its Service.
-fn webhooks<'a>(scan: &LintScan<'a>, kind: &GroupKind, plural: &str) -> Vec<(Placed<'a>, Placed<'a>)> {
+fn webhooks<'a>(scan: &LintScan<'a>, kind: &GroupKind, plural: &str) -> Vec<Webhook<'a>> {
     let on_create = |rule: &Value| {
         let allows = |list: &str, words: &[&str]| {
             rule[list].is_null() || rule[list].list("").iter().any(|word| words.contains(&word.text("")))
@@ -181,7 +224,11 @@ fn webhooks<'a>(scan: &LintScan<'a>, kind: &GroupKind, plural: &str) -> Vec<(Pla
                     && selector.is_object()
                     && json::contains(&template["metadata"]["labels"], &selector)
             };
-            found.extend(long_running(scan).filter(serves).map(|(workload, _)| (configuration, workload)));
+            found.extend(long_running(scan).filter(serves).map(|(workload, _)| Webhook {
+                configuration,
+                settings: hook.clone(),
+                workload,
+            }));
         }
     }
     found

@@ -75,8 +75,15 @@ impl<'a> LintScan<'a> {
         if placed.at.app == seen_from.at.app { title() } else { format!("the app {}", placed.at.app) }
     }
 
+    fn is_parent(&self, provider: Placed<'_>, user: Placed<'_>) -> bool {
+        self.graph.app(&user.at.app).is_some_and(|plan| plan.app.relations.parent.as_ref() == Some(&provider.at.app))
+    }
+
     fn remedy(&self, provider: Placed<'a>, user: Placed<'a>) -> String {
         match () {
+            () if self.is_parent(provider, user) => {
+                format!("give {} an earlier wave than the Application {}", provider.manifest.id.short(), user.at.app)
+            }
             () if provider.at.app != user.at.app && self.order(provider, user) == Order::After => {
                 format!(
                     "move {} to the app {}, or reverse the order of the two apps",
@@ -85,7 +92,7 @@ impl<'a> LintScan<'a> {
                 )
             }
             () if provider.at.app != user.at.app => {
-                format!("have {} depend on {}, with depends-on-app", user.at.app, provider.at.app)
+                format!("have {} depend on {}, with {DEPENDS_ON_APP}", user.at.app, provider.at.app)
             }
             () if provider.manifest.lane != user.manifest.lane => {
                 format!("add {} to its sync-wave-depends", provider.manifest.lane)

@@ -50,6 +50,15 @@ pub(super) fn check<'a>(scan: &LintScan<'a>) -> Vec<Finding> {
     let (mut findings, mut told) = (Vec::new(), HashSet::new());
     for &user in scan.all.iter().filter(|user| !user.silences(RULE)) {
         let app = scan.graph.app(&user.at.app).map(|plan| &plan.app);
+        // A chart's upgrade hooks find what its install has made.
+        if user.manifest.hook().is_some()
+            && app.is_some_and(|app| app.helm_version.is_some() && app.definition.is_none() && !app.is_first_install)
+        {
+            continue;
+        }
+        let definition = app.and_then(|app| app.definition.as_ref());
+        let expects_to_retry = user.manifest.options.skip_missing_kind == Some(true)
+            || definition.is_some_and(|application| application["spec"]["syncPolicy"]["retry"].is_object());
         let makes_its_namespace = |needed: &ObjectId| {
             app.is_some_and(|app| {
                 app.options.create_namespace == Some(true) && *needed == ObjectId::of_namespace(&app.namespace)
@@ -73,6 +82,10 @@ pub(super) fn check<'a>(scan: &LintScan<'a>) -> Vec<Finding> {
                     (Level::Note, "so its pods start only after that")
                 }
                 Order::After => (Level::Mistake, "so it will wait forever"),
+                // A pod waits for its config, and Argo CD applies a parent's Namespace ahead of the Applications beside it.
+                _ if is_for_pods || scan.is_parent(provider, user) || expects_to_retry => {
+                    (Level::Note, "which it does not wait for")
+                }
                 _ => (Level::Mistake, "which it does not wait for"),
             };
             let (place, other_place) = (scan.place(user, user), scan.place(provider, user));

@@ -11,43 +11,12 @@ use super::functions::Arity::Exactly;
 use super::functions::Function;
 use super::value::{Element, Map, Value};
 use super::{Result, strconv, unsupported, yaml_events};
+use crate::source::scalar::Scalar;
 
 pub const FUNCTIONS: &[Function] = &[
     ("fromYaml", Exactly(1), |a| read(a, Value::Map(Map::default()))),
     ("fromYamlArray", Exactly(1), |a| read(a, Value::list(Element::Any, [""; 0]))),
 ];
-
-#[derive(PartialEq)]
-pub enum Scalar {
-    Null,
-    Bool(bool),
-    Int(i128),
-    Float(f64),
-    Text,
-}
-
-impl Scalar {
-    /// What `text` means without quotes.
-    pub fn of(text: &str) -> Self {
-        match text {
-            "" | "~" | "null" | "Null" | "NULL" => Self::Null,
-            "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Self::Bool(true),
-            "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Self::Bool(false),
-            ".nan" | ".NaN" | ".NAN" => Self::Float(f64::NAN),
-            ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Self::Float(f64::INFINITY),
-            "-.inf" | "-.Inf" | "-.INF" => Self::Float(f64::NEG_INFINITY),
-            _ if text.starts_with('.') => strconv::parse_decimal(text).map_or(Self::Text, Self::Float),
-            _ if text.starts_with(|c: char| c.is_ascii_digit() || c == '+' || c == '-') => {
-                let digits = text.replace('_', "");
-                let fits = |number: &i128| !text.starts_with(['+', '-']) || i64::try_from(*number).is_ok();
-                (strconv::parse_int(&digits).filter(fits).map(Self::Int))
-                    .or_else(|| strconv::parse_decimal(&digits).map(Self::Float))
-                    .unwrap_or(Self::Text)
-            }
-            _ => Self::Text,
-        }
-    }
-}
 
 /// The first document, which must be null or of the same kind as `empty`.
 fn read(arguments: &Arguments, empty: Value) -> Result<Value> {
@@ -127,7 +96,7 @@ impl<'a, Events: Iterator<Item = Result<Event<'a>>>> Reader<'_, Events> {
                 merge(&map, value)?;
                 continue;
             }
-            let key = match (written.as_deref().map(Scalar::of), key) {
+            let key = match (written.as_deref().map(Scalar::plain), key) {
                 (Some(Scalar::Int(number)), _) if i64::try_from(number).is_ok() => number.to_string(),
                 // Go writes such a key with the precision of a float32.
                 (Some(Scalar::Float(number)), _) => {
@@ -143,13 +112,13 @@ impl<'a, Events: Iterator<Item = Result<Event<'a>>>> Reader<'_, Events> {
 }
 
 fn plain(text: &str) -> Result<Value> {
-    match Scalar::of(text) {
+    match Scalar::plain(text) {
         Scalar::Null => Ok(Value::Nil),
         Scalar::Bool(flag) => Ok(flag.into()),
         Scalar::Int(number) => Ok((number as f64).into()),
         Scalar::Float(number) if number.is_finite() => Ok(number.into()),
         Scalar::Float(_) => Err("JSON has no infinity or NaN".into()),
-        Scalar::Text => Ok(text.into()),
+        Scalar::Text(_) => Ok(text.into()),
     }
 }
 

@@ -9,8 +9,8 @@ use super::functions::Arity::Exactly;
 use super::functions::Function;
 use super::unicode::{DIGIT, LETTER};
 use super::value::Value;
-use super::yaml_reader::Scalar;
 use super::{Result, budget, date_layout, json, strconv, unsupported};
+use crate::source::scalar::Scalar;
 
 pub const FUNCTIONS: &[Function] = &[("toYaml", Exactly(1), |a| {
     let mut writer = Writer::default();
@@ -90,7 +90,7 @@ impl Writer {
                     Value::Map(map) if !map.is_nil => self.push("{}"),
                     Value::Missing | Value::Nil | Value::List(_) | Value::Map(_) => self.push("null"),
                     Value::Bool(_) | Value::Int(..) => self.push(&value.to_string()),
-                    Value::Float(number) => match Scalar::of(&json::number(*number)?) {
+                    Value::Float(number) => match Scalar::plain(&json::number(*number)?) {
                         Scalar::Int(whole) => self.push(&whole.to_string()),
                         _ => self.push(&strconv::format_float(*number, 'g', None)),
                     },
@@ -179,7 +179,7 @@ fn looks_typed(text: &str) -> bool {
         LazyLock::new(|| Regex::new(r"^[-+]?[0-9][0-9_]*(:[0-5]?[0-9])+(\.[0-9_]*)?$").ok());
     let timestamps =
         ["2006-1-2T15:4:5.999999999Z07:00", "2006-1-2t15:4:5.999999999Z07:00", "2006-1-2 15:4:5.999999999", "2006-1-2"];
-    Scalar::of(text) != Scalar::Text
+    !matches!(Scalar::plain(text), Scalar::Text(_))
         || (text.contains(':') && BASE_60.as_ref().is_some_and(|pattern| pattern.is_match(text)))
         || timestamps.iter().any(|layout| date_layout::is_match(text, layout))
 }

@@ -57,7 +57,8 @@ pub(super) fn of_application(
     let mut arguments: Vec<String> = Vec::new();
     for (is_pattern, files) in entries {
         for file in files {
-            if !arguments.contains(&file) && !(is_pattern && named.contains(&file)) {
+            let is_named_elsewhere = is_pattern && named.contains(&file);
+            if !is_named_elsewhere && !arguments.contains(&file) {
                 arguments.push(file);
             }
         }

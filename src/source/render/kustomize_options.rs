@@ -53,11 +53,11 @@ pub(super) fn arguments(job: &Job<'_>, options: &Kustomize, has_generators: bool
     }
     arguments.extend(tools.kustomize_args.iter().cloned());
     if has(&arguments, "--enable-helm") {
-        let cluster = job.capabilities(&options.kube_version, &options.api_versions)?;
         let mut defaults: Vec<String> = Vec::new();
         defaults.extend(tools.helm.iter().map(|helm| format!("--helm-command={}", helm.display())));
         // A PATH is built as kustomize alone would build it.
         if job.checkout.is_some() {
+            let cluster = job.capabilities(&options.kube_version, &options.api_versions)?;
             defaults.extend((!cluster.version.is_empty()).then(|| format!("--helm-kube-version={}", cluster.version)));
             defaults.extend(cluster.api_versions.iter().map(|version| format!("--helm-api-versions={version}")));
         }
