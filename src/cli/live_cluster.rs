@@ -47,16 +47,16 @@ impl LiveCluster for ForRendering {
             return Ok(known.clone());
         }
         let (version, catalog) = (self.ask(|| self.api.cluster().version())?, self.api.catalog());
-        let served = catalog
-            .kinds
-            .values()
-            .flat_map(|info| info.versions.iter().map(|version| (info.kind.api_version(version), &info.kind.kind)));
-        let names: BTreeSet<String> =
-            served.flat_map(|(version, kind)| [format!("{version}/{kind}"), version]).collect();
-        Ok(self
-            .capabilities
-            .get_or_init(|| Capabilities { version, api_versions: names.into_iter().collect() })
-            .clone())
+        let names = |only_stored: bool| {
+            let kinds = catalog.kinds.values().filter(|info| info.stored || !only_stored);
+            let served = kinds
+                .flat_map(|info| info.versions.iter().map(|version| (info.kind.api_version(version), &info.kind.kind)));
+            Vec::from_iter(
+                served.flat_map(|(version, kind)| [format!("{version}/{kind}"), version]).collect::<BTreeSet<_>>(),
+            )
+        };
+        let found = || Capabilities { version, api_versions: names(false), stored_api_versions: names(true) };
+        Ok(self.capabilities.get_or_init(found).clone())
     }
 
     fn get(&self, id: &ObjectId) -> Result<Option<Object>, ReadError> {

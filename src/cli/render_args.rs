@@ -20,6 +20,15 @@ pub struct RenderArgs {
     /// Like --set, for values that must stay text
     #[arg(long, value_name = "K=V")]
     pub set_string: Vec<String>,
+    /// Like --set, with a value in JSON
+    #[arg(long, value_name = "K=JSON")]
+    pub set_json: Vec<String>,
+    /// Like --set, with a file's text as the value
+    #[arg(long, value_name = "K=FILE")]
+    pub set_file: Vec<String>,
+    /// Like --set, with commas and backslashes as they are
+    #[arg(long, value_name = "K=V")]
+    pub set_literal: Vec<String>,
     /// The Helm to render with [default: helm]
     #[arg(long, value_name = "PROGRAM")]
     pub helm: Option<PathBuf>,
@@ -53,7 +62,14 @@ impl RenderArgs {
             uses_helm_secrets: self.helm_secrets || config.helm_secrets,
             kustomize_args: self.kustomize_args.clone(),
             values_files: self.values_files.iter().map(open).collect::<Result<_, _>>()?,
-            value_arguments: [flagged("--set", &self.set), flagged("--set-string", &self.set_string)].concat(),
+            value_arguments: [
+                flagged("--set", &self.set),
+                flagged("--set-string", &self.set_string),
+                flagged("--set-json", &self.set_json),
+                flagged("--set-file", &self.set_file),
+                flagged("--set-literal", &self.set_literal),
+            ]
+            .concat(),
             ..Tools::default()
         })
     }

@@ -111,7 +111,9 @@ impl ArgoCdSettings {
 
     /// `tool` is `helm`, `kustomize` or `jsonnet`.
     pub fn enables(&self, tool: &str) -> bool {
-        self.data.get(&format!("{tool}.enable")).is_none_or(|value| value != "false")
+        self.data
+            .get(&format!("{tool}.enable"))
+            .is_none_or(|value| !["false", "f", "0"].contains(&&*value.to_lowercase()))
     }
 
     /// `version` is the one that an Application names, if it names any.

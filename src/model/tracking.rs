@@ -58,11 +58,14 @@ impl Tracking {
             .map(AppName::from_cluster)
     }
 
-    /// The label by which this installation may have marked the object as the app's, if the object has it.
-    pub fn own_label<'a>(&'a self, app: &AppName, object: &'a Object) -> Option<(&'a str, &'a str)> {
-        let is_the_name = |value: &&str| *value == label_value(app);
-        let value = object.label(&self.label_key).filter(is_the_name)?;
-        (self.method != Some(Method::Annotation)).then_some((&self.label_key, value))
+    /// The label that this installation puts on the object. Where the method is not set, the object tells.
+    pub fn own_label(&self, app: &AppName, object: &Object) -> Option<(&str, String)> {
+        let value = label_value(app);
+        let has_it = object.label(&self.label_key) == Some(&value);
+        let is_labelled = self
+            .method
+            .map_or(has_it, |method| method != Method::Annotation && (has_it || object.id().kind != kinds::CRD));
+        is_labelled.then_some((&self.label_key, value))
     }
 
     pub fn reads_annotation_of(&self, object: &Object) -> bool {

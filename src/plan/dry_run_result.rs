@@ -72,10 +72,8 @@ impl<'a> Judge<'a> {
     ) -> Self {
         let changes =
             |manifest: &Manifest| !previews.get(&manifest.id).is_some_and(|preview| preview.is_unchanged(manifest));
-        let is_in_doubt =
-            |preview: &Preview| matches!(preview.answer, DryRun::Refused(_)) || !preview.unapplied.ignored.is_empty();
-        let any_doubt = previews.values().any(is_in_doubt);
-        let providers = places.iter().filter(|place| any_doubt && changes(&place.manifest)).collect();
+        let any_refusal = previews.values().any(|preview| matches!(preview.answer, DryRun::Refused(_)));
+        let providers = places.iter().filter(|place| any_refusal && changes(&place.manifest)).collect();
         let changes_spec = |manifest: &Manifest| match previews.get(&manifest.id) {
             Some(Preview { live, answer: DryRun::Accepted(result), .. }) => ["spec", "webhooks"]
                 .iter()

@@ -161,6 +161,25 @@ pub fn typed<T: DeserializeOwned>(value: &Value, field: &str) -> Result<T, Diagn
     })
 }
 
+/// Argo CD reads the keys of an `.argocd-source` file in any case, and Image Updater writes `forcestring`.
+pub fn with_usual_case(source: &Value) -> Value {
+    const KEYS: &str = "helm kustomize directory plugin recurse include exclude jsonnet extVars tlas libs code name value \
+        path version namespace releaseName kubeVersion apiVersions valueFiles ignoreMissingValueFiles values valuesObject \
+        parameters fileParameters forceString skipCrds skipTests skipSchemaValidation passCredentials namePrefix \
+        nameSuffix images replicas count commonLabels forceCommonLabels labelWithoutSelector labelIncludeTemplates \
+        commonAnnotations forceCommonAnnotations commonAnnotationsEnvsubst patches components ignoreMissingComponents";
+    const OF_THE_USER: [&str; 4] = ["valuesObject", "commonLabels", "commonAnnotations", "patches"];
+    let entry = |(key, inner): (&String, &Value)| {
+        let key = KEYS.split_whitespace().find(|known| known.eq_ignore_ascii_case(key)).unwrap_or(key);
+        (key.to_owned(), if OF_THE_USER.contains(&key) { inner.clone() } else { with_usual_case(inner) })
+    };
+    match source {
+        Value::Object(fields) => fields.iter().map(entry).collect(),
+        Value::Array(items) => items.iter().map(with_usual_case).collect(),
+        other => other.clone(),
+    }
+}
+
 impl Application {
     pub fn read(name: AppName, manifest: &Manifest) -> Result<Self, Diagnostic> {
         let spec: Spec = typed(&manifest.body.at(&["spec"]).json(), "spec")?;

@@ -46,6 +46,10 @@ pub fn open(path: PathBuf) -> Result<Input, Diagnostic> {
         return Ok(Input::Held { label: STDIN.into(), bytes: read_bounded(Path::new(STDIN), io::stdin().lock())? });
     }
     let kind = fs::metadata(&path).map_err(|error| unreadable(&path, &error))?;
+    if kind.is_file() && extension(&path) == "tgz" {
+        let problem = Diagnostic::at(&path_label(&path), 0, "this is an archive, such as a packed chart");
+        return Err(problem.fix("unpack it with tar -xzf, and give the folder"));
+    }
     if kind.is_file() || kind.is_dir() {
         return Ok(Input::Path(path));
     }
@@ -127,10 +131,8 @@ pub fn read_directory(bounds: Bounds<'_>, warnings: &mut Vec<Diagnostic>) -> Res
         warnings,
     };
     if let Err(error) = globset::Glob::new(&bounds.options.include) {
-        return Err(Diagnostic::new(format!(
-            "its directory.include is not a valid pattern, so it matches nothing: {error}"
-        ))
-        .fix("write a pattern such as \"{*.yaml,*.yml}\""));
+        return Err(Diagnostic::new(format!("its directory.include is not a valid pattern: {error}"))
+            .fix("write a pattern such as \"{*.yaml,*.yml}\""));
     }
     walk.top(bounds.top)?;
     Ok(walk.found)

@@ -5,10 +5,12 @@ use std::ffi::OsString;
 use crate::model::{AppName, Object, ObjectId, WatchScope};
 
 /// What Helm charts see as `.Capabilities`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Capabilities {
     pub version: String,
     pub api_versions: Vec<String>,
+    /// The same for the kinds that can be listed and watched, which are all that Argo CD tells a chart of.
+    pub stored_api_versions: Vec<String>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -35,13 +35,15 @@ pub fn resembles_one(document: &Node) -> bool {
     })
 }
 
-/// Such as a dashboard with a `kind`, or a `Chart.yaml`. Neither can be the start of a manifest that was cut short.
+/// Such as a dashboard with a `kind`, a `Chart.yaml` or Grafana's `apiVersion: 1`. None can be the start of a manifest that was cut short.
 pub fn is_of_another_tool(file: &str, document: &Node) -> bool {
     let has = |key: &str| document.entries().iter().any(|entry| entry.key.eq_ignore_ascii_case(key));
     match (has("apiVersion"), has("kind")) {
         _ if has("metadata") || has("items") => false,
         (false, true) => file.ends_with(".json"),
-        (true, false) => has("name"),
+        (true, false) => {
+            has("name") || document.get("apiVersion").is_some_and(|version| version.value.to_json().is_number())
+        }
         _ => false,
     }
 }

@@ -51,7 +51,7 @@ fn read_file(file: &File, budget: &mut AliasBudget, found: &mut Found) -> Result
     }
     let (mut any_manifest, mut first_other_line) = (false, None);
     let (mut warnings, mut damage) = (Vec::new(), None);
-    yaml::documents(&file.label, &text, budget, &mut warnings, &mut |document| {
+    let parsed = yaml::documents(&file.label, &text, budget, &mut warnings, &mut |document| {
         if manifest::resembles_one(document) && !(file.in_folder && manifest::is_of_another_tool(&file.label, document))
         {
             any_manifest = true;
@@ -60,7 +60,14 @@ fn read_file(file: &File, budget: &mut AliasBudget, found: &mut Found) -> Result
             first_other_line.get_or_insert(document.line);
             damage = damage.take().or_else(|| lost_content(&file.label, document));
         }
-    })?;
+    });
+    // Another tool may fill in the templates of a values file.
+    let is_data = || files::is_named_as_data(Path::new(&*file.label)) && text.contains("{{") && !text.contains("kind:");
+    if parsed.is_err() && file.in_folder && is_data() {
+        found.warnings.push(skipped("it is a template of values, and holds no Kubernetes object"));
+        return Ok(());
+    }
+    parsed?;
     if let Some(problem) = damage.filter(|_| !any_manifest) {
         return Err(problem);
     }

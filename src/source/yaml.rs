@@ -89,6 +89,7 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn parse(&mut self, text: &str, each: &mut dyn FnMut(&Node)) -> Result<(), Diagnostic> {
+        let mut has_begun = false;
         for event in Parser::new_from_str(text) {
             let (mut event, span) = event.map_err(|error| self.syntax_error(&error, text))?;
             // Go's parser adds no line break to a block that ends the text without one.
@@ -100,6 +101,13 @@ impl Builder<'_> {
                 block.to_mut().pop();
             }
             let line = span.start.line() + self.lines_before;
+            if let Event::DocumentStart(is_marked, ..) = &event
+                && std::mem::replace(&mut has_begun, true)
+                && !is_marked
+            {
+                let message = "this document follows ... without a line ---, so kubectl and Argo CD would not read it";
+                self.warnings.push(Diagnostic::at(self.file, line, message).fix("start it with ---"));
+            }
             let Some(node) = self.finished_node(event, line)? else { continue };
             if self.open.len() + usize::from(node.size().depth) > MAX_DEPTH {
                 return Err(self.too_deep(line));

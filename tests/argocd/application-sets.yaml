@@ -95,3 +95,7 @@ cases:
   merge-of-clusters: {set: {goTemplate: true, generators: [{merge: {mergeKeys: [server], generators: [{clusters: {values: {size: s}}}, {clusters: {selector: {matchLabels: {env: prod}}, values: {size: l}}}]}}], template: *numbered}}
   merge-of-a-matrix: {set: {goTemplate: true, generators: [{merge: {mergeKeys: [name, size], generators: [{matrix: {generators: [*two, *sizes]}}, {list: {elements: [{name: a, size: l, env: big}]}}]}}], template: *numbered}}
   merge-keys-twice: {set: {generators: [{merge: {mergeKeys: [gone], generators: [*two, *two]}}]}, outcome: both-fail}
+  two-generators-in-one-entry: {set: {generators: [{list: {elements: [{path.basenameNormalized: listed}]}, git: {repoURL: "@REPO@", revision: HEAD, directories: [{path: apps/a}]}}], template: *by-folder}}
+  selector-of-segments: {set: {goTemplate: true, generators: [{git: {repoURL: "@REPO@", revision: HEAD, directories: [{path: "apps/[ac]"}]}, selector: {matchExpressions: [{key: path.segments.1, operator: NotIn, values: [a]}]}}], template: *numbered}}
+  selector-of-values: {set: {goTemplate: true, generators: [{clusters: {values: {of: "{{ .name }}"}}, selector: {matchExpressions: [{key: values.of, operator: NotIn, values: [west]}, {key: metadata.labels.env, operator: DoesNotExist}]}}], template: *numbered}}
+  clusters-flat-and-none: {set: {goTemplate: true, generators: [{clusters: {flatList: true, selector: {matchLabels: {env: none}}}}], template: *numbered}}

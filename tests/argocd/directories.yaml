@@ -151,3 +151,4 @@ cases:
     other: {base/g.yaml: {configMap: g}}
     history: ["submodule add ../@CASE@-other vendor", {}]
     source: {path: vendor/base}
+  files-of-other-tools: {files: {app/grafana.yaml: "apiVersion: 1\ndatasources: []\n", app/values.yaml: "host: {{ .Env.HOST }}\n"}}

@@ -86,3 +86,11 @@ cases:
       part/Chart.yaml: {apiVersion: v1, name: part, version: 1.0.0}
       part/templates/a.yaml: {configMap: part}
   override-file: {files: {app/.argocd-source.yaml: {helm: {parameters: [{name: b, value: file}]}}}, source: {helm: {valueFiles: [one.yaml], parameters: [{name: c, value: own}]}}}
+  override-file-in-lower-case: {files: {app/.argocd-source.yaml: {helm: {releasename: lower, parameters: [{name: tag, value: "1234567", forcestring: true}]}}}}
+  kinds-that-cannot-be-listed:
+    files: {app/templates/has.yaml: '{apiVersion: v1, kind: ConfigMap, metadata: {name: "has-{{ .Capabilities.APIVersions.Has "v1/Binding" }}"} }'}
+  empty-plugin: {source: {plugin: {}}, outcome: both-fail}
+  reference-to-another-revision:
+    history: [tag old, {app/one.yaml: {a: new}}]
+    sources: [{repoURL: "@REPO@", ref: values, targetRevision: old}, {repoURL: "@REPO@", path: app, helm: {valueFiles: [$values/app/one.yaml]}}]
+    outcome: {warned: from two revisions}

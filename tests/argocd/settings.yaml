@@ -3,7 +3,7 @@ settings:
   application.resourceTrackingMethod: label
   application.instanceLabelKey: example.com/app
   kustomize.buildOptions: --enable-helm --load-restrictor LoadRestrictionsNone --enable-alpha-plugins --enable-exec
-  jsonnet.enable: "false"
+  jsonnet.enable: "False"
   helm.valuesFileSchemes: https
   resource.exclusions: '[{apiGroups: [""], kinds: [LimitRange]}, {apiGroups: [""], kinds: [ServiceAccount], clusters: ["https://elsewhere.*"]}]'
   resource.inclusions: '[{apiGroups: ["", apps, "coordination.*"]}]'
@@ -11,6 +11,9 @@ settings:
   resource.customizations.ignoreDifferences.ConfigMap: "jqPathExpressions: [.metadata.labels.size]"
   resource.customizations.ignoreDifferences.all: "managedFieldsManagers: [tuner]"
   resource.customizations: "Service: {ignoreDifferences: 'jsonPointers: [/spec/selector]'}"
+# A Deployment would turn this parameter into that flag.
+objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cmd-params-cm}, data: {applicationsetcontroller.enable.new.git.file.globbing: "true"}}]
+setController: --enable-new-git-file-globbing
 reused:
   - &plugin
     app/kustomization.yaml: {generators: [generator.yaml]}
@@ -50,3 +53,7 @@ cases:
       app/charts/c/templates/a.yaml: '{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {a: "{{ .Values.a }} {{ .Capabilities.KubeVersion }} {{ .Capabilities.APIVersions.Has "argoproj.io/v1alpha1" }}"} }'
   exec-plugin: {files: *plugin}
   exec-plugin-with-an-edit: {files: *plugin, source: {kustomize: {namePrefix: x-}}}
+  new-file-globbing:
+    files: {envs/a/x.yaml: {name: a}, envs/a/b/x.yaml: {name: b}, more/x.json: '{"name": "c"}', more/d/x.yaml: {name: d}, own/a/a.yaml: {configMap: a}, own/c/c.yaml: {configMap: c}, own/d/d.yaml: {configMap: d}}
+    source: {path: "own/{{name}}"}
+    set: {generators: [{git: {repoURL: "@REPO@", revision: HEAD, files: [{path: "envs/*/x.yaml"}, {path: "more/**/x.{json,yaml}"}]}}]}

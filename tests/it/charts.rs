@@ -43,9 +43,9 @@ fn values_come_from_files_pipes_and_flags_in_helm_s_order() {
     let bench = Bench::new();
     chart(&bench, VALUES);
     beside(&bench, "one.yaml", "{a: one, b: one, c: one}");
-    let line = "sync @ --yes --set c=set,d=1 -f one.yaml -f - --set-string e=1";
+    let line = "sync @ --yes --set c=set,d=1 -f one.yaml -f - --set-string e=1 --set-json f=[1] --set-literal g=a,b";
     bench.pipe(line, b"{b: piped, c: piped}").exits(0).says(&["rendered with Helm 4."]);
-    assert_eq!(values(&bench), json!({"a": "one", "b": "piped", "c": "set", "d": 1, "e": "1"}));
+    assert_eq!(values(&bench), json!({"a": "one", "b": "piped", "c": "set", "d": 1, "e": "1", "f": [1], "g": "a,b"}));
     bench.run("plan @ -f gone.yaml").exits(2).says(&["gone.yaml", "no such file"]);
     beside(&bench, "plain/a.yaml", &documents(&[config_map("a")]));
     bench.run("plan plain --set a=b").exits(2).says(&["no PATH is one"]);
@@ -55,9 +55,7 @@ fn values_come_from_files_pipes_and_flags_in_helm_s_order() {
 fn the_helm_program_can_be_chosen() {
     let bench = Bench::without_cluster();
     chart(&bench, VALUES);
-    let mut folders = std::env::split_paths(&std::env::var_os("PATH").unwrap()).collect::<Vec<_>>().into_iter();
-    let helm = folders.find_map(|folder| Some(folder.join("helm")).filter(|path| path.exists())).unwrap();
-    symlink(helm, bench.root.path().join("other-helm")).unwrap();
+    symlink(crate::support::process::on_path("helm"), bench.root.path().join("other-helm")).unwrap();
     beside(&bench, "bin/helm", "#!/bin/sh\necho the wrong one >&2; exit 1\n");
     bench.run("plan --offline @").exits(2);
     bench.run("plan --offline @ --helm ./other-helm").exits(0).says(&["configmap/default/values"]);

@@ -73,7 +73,7 @@ impl Comparison {
                 None => marked.body.remove(&["metadata", "annotations", key]),
             }
         }
-        if let Some((key, value)) = self.tracking.own_label(&self.name, live) {
+        if let Some((key, value)) = self.tracking.own_label(&self.name, live).filter(|_| manifest.origin.is_some()) {
             marked.body.put(&["metadata", "labels", key], value);
         }
         marked

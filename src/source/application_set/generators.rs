@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::git_generator;
-use super::template::{self, Dialect};
+use super::template::Dialect;
 use crate::model::destination::IN_CLUSTER_SERVER;
 use crate::model::selector::Selector;
 use crate::model::{Diagnostic, JsonExt};
@@ -35,6 +35,14 @@ pub struct Generators<'a> {
     /// None where only the set's own manifest is at hand.
     pub world: Option<(&'a Repos<'a>, &'a Installation)>,
     pub warnings: &'a mut Vec<Diagnostic>,
+}
+
+/// An entry at the top may hold several generators, which share its selector.
+pub fn separated(entry: &Value) -> Vec<Value> {
+    let kinds = entry.as_object().into_iter().flatten().filter(|(key, _)| *key != "selector");
+    let each: Vec<Value> =
+        kinds.map(|(kind, settings)| json!({kind: settings, "selector": entry["selector"]})).collect();
+    if each.is_empty() { vec![entry.clone()] } else { each }
 }
 
 /// A generator's kind and settings.
@@ -80,7 +88,7 @@ impl Generators<'_> {
         };
         let selector = Selector::of(&generator["selector"]);
         sets.retain(|set| {
-            let flat = template::flattened(set);
+            let flat = self.dialect.as_labels(set);
             selector.matches(|key| flat.get(key).map(String::as_str))
         });
         Ok(sets)
@@ -132,7 +140,11 @@ impl Generators<'_> {
             sets.push(describe("in-cluster", IN_CLUSTER_SERVER, ""));
         }
         let sets: Vec<Value> = sets.into_iter().map(|set| self.with_values(settings, set)).collect::<Result<_, _>>()?;
-        Ok(if settings.flag("/flatList") { vec![json!({"clusters": sets})] } else { sets })
+        Ok(if settings.flag("/flatList") {
+            vec![json!({"clusters": Some(sets).filter(|sets| !sets.is_empty())})]
+        } else {
+            sets
+        })
     }
 
     fn with_values(&self, settings: &Value, mut set: Value) -> Result<Value, Diagnostic> {

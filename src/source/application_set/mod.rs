@@ -36,7 +36,7 @@ pub(super) fn expand(
     }
 
     let (mut bodies, mut service) = (Vec::new(), None);
-    for generator in spec.list("/generators") {
+    for generator in &spec.list("/generators").iter().flat_map(generators::separated).collect::<Vec<_>>() {
         let mut generators =
             Generators { dialect: &Dialect::of(spec, generator), world: Some((repos, installation)), warnings };
         match generate(spec, generator, &mut generators) {
@@ -79,7 +79,7 @@ pub(super) fn expand(
 /// The names of a set's Applications, where its own manifest tells them all.
 pub fn listed_names(set: &Value) -> Option<BTreeSet<String>> {
     let (spec, mut names) = (&set["spec"], BTreeSet::new());
-    for generator in spec.list("/generators") {
+    for generator in &spec.list("/generators").iter().flat_map(generators::separated).collect::<Vec<_>>() {
         let mut generators =
             Generators { dialect: &Dialect::of(spec, generator), world: None, warnings: &mut Vec::new() };
         let bodies = generate(spec, generator, &mut generators).ok()?;

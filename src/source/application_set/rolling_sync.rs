@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::model::JsonExt;
-use crate::model::annotations::{self, DEPENDS_ON_APP};
+use crate::model::annotations::{self, DEPENDS_ON_APP, LINT_IGNORE};
 use crate::model::selector::Selector;
 
 /// Makes each app depend on those of the step before its own. Gives the names of those that no step selects.
@@ -27,6 +27,12 @@ pub fn add_edges(strategy: &Value, applications: &mut [Value]) -> Vec<String> {
             let in_its_place = index.checked_sub(at_once).and_then(|earlier| names.get(earlier));
             let own = annotations::names(member, DEPENDS_ON_APP).map(str::to_owned);
             let all: Vec<String> = own.chain(before.iter().chain(in_its_place).cloned()).collect();
+            // Argo CD keeps these edges too, so lint has nothing to say of them.
+            if all.len() == before.len() + usize::from(in_its_place.is_some()) {
+                let silenced: Vec<&str> = annotations::names(member, LINT_IGNORE).chain(["argocd-differs"]).collect();
+                let silenced = silenced.join(",");
+                member.put(&["metadata", "annotations", LINT_IGNORE], silenced);
+            }
             if !all.is_empty() {
                 member.put(&["metadata", "annotations", DEPENDS_ON_APP], all.join(","));
             }

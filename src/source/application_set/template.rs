@@ -31,6 +31,21 @@ impl Dialect {
         if *self == Self::Plain { flattened(&parameters).into_iter().collect() } else { parameters }
     }
 
+    /// What a selector sees. Argo CD does not look into a `[]string`.
+    pub fn as_labels(&self, parameters: &Value) -> BTreeMap<String, String> {
+        let mut labels = flattened(parameters);
+        if let Self::Go { string_typed, .. } = self {
+            for prefix in string_typed
+                .iter()
+                .filter(|pointer| pointer.ends_with("/segments"))
+                .map(|pointer| pointer.trim_start_matches('/').replace('/', ".") + ".")
+            {
+                labels.retain(|key, _| !key.starts_with(&prefix));
+            }
+        }
+        labels
+    }
+
     /// Each string is a template of its own, keys included, so a parameter cannot change the structure.
     /// `field` is where the template is in the ApplicationSet.
     pub fn render(&self, field: &str, template: &Value, parameters: &Value) -> Result<Value, Diagnostic> {
@@ -68,10 +83,11 @@ impl Dialect {
                 go_template::render(text, parameters, setting).map_err(|error| {
                     // Both the template and its parameters may hold values for a chart.
                     let mut redactor = Redactor::new();
+                    redactor.allow("Argo CD deepCopy wavedeck");
                     redactor.read_template(text, true);
                     redactor.hide_values(parameters);
                     Diagnostic::new(format!("its {field} fails: {}", redactor.redact(&error)))
-                        .fix("fix it; docs/rendering.md lists the few functions that wavedeck lacks")
+                        .fix("correct the template; docs/rendering.md lists the few functions that wavedeck lacks")
                 })
             }
         }
@@ -105,7 +121,7 @@ fn plain(text: &str, parameters: &Value) -> String {
 }
 
 /// Nested keys joined by dots, with each value as Go prints it.
-pub fn flattened(parameters: &Value) -> BTreeMap<String, String> {
+fn flattened(parameters: &Value) -> BTreeMap<String, String> {
     let entries: Vec<(String, &Value)> = match parameters {
         Value::Object(fields) => fields.iter().map(|(key, value)| (key.clone(), value)).collect(),
         Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),

@@ -74,13 +74,15 @@ impl<'a> Chart<'a> {
 
     /// False only if no template has one of these words. A dependency that is packed or fetched may have any.
     pub fn may_use(&self, words: &[&str]) -> bool {
-        let has_one = |file: &PathBuf| {
-            let is_template = file.iter().any(|part| part == "templates") || file.ends_with("values.yaml");
-            let holds_one = |bytes: Vec<u8>| words.iter().any(|word| String::from_utf8_lossy(&bytes).contains(word));
-            file.extension().is_some_and(|extension| extension == "tgz")
-                || (is_template && std::fs::read(file).map_or(true, holds_one))
-        };
-        self.copy.is_some() || self.files.iter().any(has_one)
+        let is_packed = |file: &PathBuf| file.extension().is_some_and(|extension| extension == "tgz");
+        self.copy.is_some() || self.files.iter().any(is_packed) || self.mentions(words)
+    }
+
+    pub fn mentions(&self, words: &[&str]) -> bool {
+        let is_template =
+            |file: &&PathBuf| file.iter().any(|part| part == "templates") || file.ends_with("values.yaml");
+        let holds_one = |bytes: Vec<u8>| words.iter().any(|word| String::from_utf8_lossy(&bytes).contains(word));
+        self.files.iter().filter(is_template).any(|file| std::fs::read(file).map_or(true, holds_one))
     }
 
     pub fn render(&mut self, arguments: &[String], prepare: &dyn Fn(&mut Command)) -> Result<Vec<u8>, Failure> {

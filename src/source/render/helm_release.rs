@@ -27,6 +27,10 @@ pub(super) fn template(job: &Job<'_>, paths: &mut Vec<PathBuf>) -> Result<(Vec<u
     let action = cluster.map_or(Ok(HelmAction::Install), |cluster| action(job, cluster)).map_err(unseen)?;
     arguments.extend((action == HelmAction::Upgrade).then(|| "--is-upgrade".to_owned()));
 
+    if action == HelmAction::Upgrade && chart.mentions(&["Release.Revision"]) {
+        job.warn(job.error("it uses .Release.Revision, which is always 1, since wavedeck makes no release"));
+    }
+
     // This also fetches the dependencies. A chart that requires what it looks up fails here, and not below.
     let alone = chart.render(&arguments, &|_| {});
     let Some(cluster) = cluster.filter(|_| chart.may_use(&["lookup"])) else {

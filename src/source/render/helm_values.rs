@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::scratch::Scratch;
 use super::{Job, chart_files};
-use crate::model::{Diagnostic, repo_url};
+use crate::model::{Body, Diagnostic, repo_url};
 use crate::source::application::Helm;
 use crate::source::checkout::Checkout;
 use crate::source::glob::{Pattern, Syntax};
@@ -62,6 +62,13 @@ pub(super) fn of_application(
                 arguments.push(file);
             }
         }
+    }
+    if options.values_object.as_ref().is_some_and(|values| Body::from(values).without_nulls().is_some()) {
+        let message = format!(
+            "the valuesObject of {} has a null, which Argo CD never sees if the Application is applied on the client's side",
+            job.name
+        );
+        job.warn(Diagnostic::new(message).fix("write those values as text, under helm.values"));
     }
     let inline = options.values_object.as_ref().map_or(options.values.clone(), ToString::to_string);
     if !inline.is_empty() {

@@ -92,7 +92,10 @@ impl Job<'_> {
             self.error(format!("cannot see the cluster, whose version the chart needs: {why}"))
                 .fix("check the context and your connection")
         })?;
-        let mut chosen = live.unwrap_or(Capabilities { version: String::new(), api_versions: Vec::new() });
+        let mut chosen = live.unwrap_or_default();
+        if self.checkout.is_some() {
+            chosen.api_versions = std::mem::take(&mut chosen.stored_api_versions);
+        }
         if !version.is_empty() {
             version.clone_into(&mut chosen.version);
         }

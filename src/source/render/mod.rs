@@ -154,6 +154,17 @@ pub fn application(
         }
         rendered.places.push(format!("{}//{place}", repo_url::canonical(&part.repo_url)));
         rendered.warnings.extend(checkout.note());
+        let is_at_another_commit =
+            |other: &Arc<Checkout>| other.name == checkout.name && other.commit != checkout.commit;
+        if part.helm.value_files.iter().any(|file| file.starts_with('$'))
+            && references.values().any(is_at_another_commit)
+        {
+            let message = format!(
+                "Argo CD would refuse {}, which takes its chart and its values from two revisions of {}",
+                app.name, checkout.name
+            );
+            rendered.warnings.push(Diagnostic::new(message));
+        }
         rendered.objection = rendered.objection.take().or_else(|| checkout.objection(&folder));
         let job = Job {
             source,
@@ -228,7 +239,7 @@ fn overridden(job: &Job<'_>, written: &Value) -> Result<Value, Diagnostic> {
         .map(|name| job.folder.join(name));
     for file in files.iter().filter(|file| file.symlink_metadata().is_ok()) {
         if let Some(patch) = reader::documents(&files::at(job.checkout, &job.confine(file)?)?)?.first() {
-            json::merge(&mut source, patch);
+            json::merge(&mut source, &application::with_usual_case(patch));
         }
     }
     Ok(source)
@@ -236,7 +247,7 @@ fn overridden(job: &Job<'_>, written: &Value) -> Result<Value, Diagnostic> {
 
 /// None for a plain directory.
 fn tool(job: &Job<'_>, part: &Part) -> Result<Option<Tool>, Diagnostic> {
-    if let Some(plugin) = part.plugin.as_ref().filter(|plugin| plugin.as_object().is_none_or(|set| !set.is_empty())) {
+    if let Some(plugin) = &part.plugin {
         let message = format!(
             "its source needs the plugin {}, and wavedeck runs no plugins",
             plugin["name"].as_str().unwrap_or("that Argo CD picks for it")

@@ -64,7 +64,8 @@ pub(super) fn of_chart(tools: &Tools, files: &[PathBuf], arguments: &[String]) -
                 redactor.allow_path(Path::new(setting));
                 redactor.read(&Input::Path(setting.into()), Redactor::hide_values);
             }
-            "--set" | "--set-string" => {
+            "--set" | "--set-string" | "--set-json" | "--set-literal" => {
+                redactor.allow(flag);
                 redactor.allow(key);
                 redactor.hide(value);
             }

@@ -22,6 +22,8 @@ pub struct Suite {
     pub settings: BTreeMap<String, String>,
     pub objects: Vec<Value>,
     pub arguments: String,
+    #[serde(rename = "setController")]
+    pub set_controller: String,
     files: Files,
     pub cases: BTreeMap<String, Case>,
 }

@@ -58,7 +58,7 @@ pub fn run(suite: Suite) {
     bench.create(&definitions);
     argo.start_controller("");
     if runs.iter().any(|run| !run.case.set.is_null()) {
-        argo.start_set_controller();
+        argo.start_set_controller_with(&suite.set_controller);
     }
     let failures: Vec<Option<String>> = runs.iter().map(|run| until_argo_cd_is_done(&bench, run)).collect();
     argo.stop_set_controller();

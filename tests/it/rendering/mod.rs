@@ -9,6 +9,10 @@ mod packages;
 use serde_json::{Value, json};
 
 use self::case::Suite;
+use crate::support::bench::Bench;
+use crate::support::objects::Manifest;
+use crate::support::process;
+use crate::support::repo::Repo;
 
 #[test]
 fn directories_and_revisions_render_as_in_argo_cd() {
@@ -45,6 +49,32 @@ fn jsonnet_renders_as_in_argo_cd() {
 fn charts_and_artifacts_are_fetched_as_in_argo_cd() {
     let servers = packages::Servers::start();
     comparison::run(Suite::read_with("packages", &servers.placeholders()));
+}
+
+/// For a user who has no oras.
+#[test]
+fn helm_alone_fetches_a_chart_from_a_registry() {
+    let (bench, servers) = (Bench::without_cluster(), packages::Servers::start());
+    let repo = Repo::new(&bench, "unused");
+    let registry = &servers.placeholders()[0].1;
+    let sources = [
+        json!({"repoURL": format!("{registry}/charts"), "chart": "web", "targetRevision": "1.*"}),
+        json!({"repoURL": format!("oci://{registry}/charts/web"), "path": ".", "targetRevision": "1.0.0"}),
+    ];
+    let programs = bench.root.path().join("only-helm");
+    std::fs::create_dir(&programs).unwrap();
+    std::os::unix::fs::symlink(process::on_path("helm"), programs.join("helm")).unwrap();
+    for source in sources {
+        bench.source(&[repo.application("web").with("/spec/source", source)]);
+        let mut plan = std::process::Command::new(process::BINARY);
+        plan.args(["plan", "--offline", &bench.name]).current_dir(bench.root.path());
+        let output = plan.env_clear().env("HOME", bench.root.path()).env("PATH", &programs).output().unwrap();
+        assert!(
+            String::from_utf8_lossy(&output.stdout).contains("/web\n"),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+    }
 }
 
 /// The templates go into ConfigMaps by the dozen, since each app takes Argo CD a while.

@@ -108,7 +108,11 @@ impl ArgoCd {
     }
 
     pub fn start_set_controller(&self) {
-        self.set_controller.replace(Some(Controller::start("applicationset-controller", &self.namespace, "")));
+        self.start_set_controller_with("");
+    }
+
+    pub fn start_set_controller_with(&self, flags: &str) {
+        self.set_controller.replace(Some(Controller::start("applicationset-controller", &self.namespace, flags)));
     }
 
     pub fn stop_set_controller(&self) {

@@ -77,6 +77,11 @@ impl Running {
     }
 }
 
+pub fn on_path(program: &str) -> std::path::PathBuf {
+    let folders = std::env::var_os("PATH").unwrap();
+    std::env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.exists()).unwrap()
+}
+
 pub fn signal(process: u32, name: &str) {
     assert!(
         Command::new("sh")
