@@ -137,6 +137,11 @@ impl ApiError {
         self.message.contains("failed to create typed live object")
     }
 
+    /// A webhook with side effects refuses every dry run, whatever is in it.
+    pub fn is_about_dry_runs(&self) -> bool {
+        self.message.contains("does not support dry run")
+    }
+
     /// The object was replaced since we read it.
     pub fn is_about_another_uid(&self) -> bool {
         self.message.contains("metadata.uid: Invalid value")

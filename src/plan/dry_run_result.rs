@@ -276,9 +276,7 @@ impl<'a> Judge<'a> {
             ApiErrorKind::AccountMissing if error.message.contains("\"default\"") => {
                 "the default account does not exist yet"
             }
-            ApiErrorKind::Denied if error.message.contains("does not support dry run") => {
-                "a webhook does not support dry runs"
-            }
+            ApiErrorKind::Denied if error.is_about_dry_runs() => "a webhook does not support dry runs",
             ApiErrorKind::Denied | ApiErrorKind::Invalid
                 if self.first_prune.is_some_and(|phase| phase < place.phase) && refusals::is_a_clash(error) =>
             {

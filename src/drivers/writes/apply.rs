@@ -67,21 +67,33 @@ impl Apply<'_> {
 
     async fn update(&self, body: Value, live: &Object) -> ApiResult<Object> {
         // The dry run met the object before its takeover, and so must the choice between the two ways.
-        let attempt = if fields::has_predecessor(live) { Mode::DryRun } else { Mode::Commit };
-        let (patched, is_done) = match self.server_side(body.clone(), Some(live), attempt).await {
-            Err(error) if may_pass_as_patch(&error) => {
-                let is_done = error.lists_a_key_twice();
-                (self.as_patch(&body, live, error, Mode::Commit).await?, is_done)
+        if fields::has_predecessor(live) {
+            match self.server_side(body.clone(), Some(live), Mode::DryRun).await {
+                Err(error) if may_pass_as_patch(&error) => return self.patch_and_own(body, live, error).await,
+                Err(error) if !error.is_about_dry_runs() => return Err(error),
+                _ => {}
             }
-            Ok(_) if attempt == Mode::DryRun => (live.clone(), false),
-            answer => return answer,
-        };
-        let mut ours = patched;
-        if fields::has_predecessor(&ours) {
-            let metadata = json!({"resourceVersion": ours.version(), "managedFields": fields::taken_over(&ours)});
-            ours = self.write(Edit::MergePatch(json!({"metadata": metadata})), Mode::Commit).await?;
         }
-        if is_done { Ok(ours) } else { self.server_side(body, Some(&ours), Mode::Commit).await }
+        let ours = self.take_over(live).await?;
+        match self.server_side(body.clone(), Some(&ours), Mode::Commit).await {
+            Err(error) if may_pass_as_patch(&error) => self.patch_and_own(body, &ours, error).await,
+            answer => answer,
+        }
+    }
+
+    async fn take_over(&self, live: &Object) -> ApiResult<Object> {
+        if !fields::has_predecessor(live) {
+            return Ok(live.clone());
+        }
+        let metadata = json!({"resourceVersion": live.version(), "managedFields": fields::taken_over(live)});
+        self.write(Edit::MergePatch(json!({"metadata": metadata})), Mode::Commit).await
+    }
+
+    /// The apply after the patch changes no value. It makes the manifest's fields, and no others, ours.
+    async fn patch_and_own(&self, body: Value, live: &Object, refusal: ApiError) -> ApiResult<Object> {
+        let can_be_applied = !refusal.lists_a_key_twice();
+        let ours = self.take_over(&self.as_patch(&body, live, refusal, Mode::Commit).await?).await?;
+        if can_be_applied { self.server_side(body, Some(&ours), Mode::Commit).await } else { Ok(ours) }
     }
 
     async fn server_side(&self, mut body: Value, mut live: Option<&Object>, mode: Mode) -> ApiResult<Object> {

@@ -223,7 +223,7 @@ impl ItemRun {
         let is_gone = answer.as_ref().is_err_and(|error| error.cause == ApiErrorKind::NotFound);
         match (sent, answer) {
             (Sent::Check, Ok(_)) => self.checked = true,
-            (Sent::Check, Err(error)) if error.message.contains("does not support dry run") => self.checked = true,
+            (Sent::Check, Err(error)) if error.is_about_dry_runs() => self.checked = true,
             (Sent::Apply { .. }, Ok(created)) if context.item.is_hook() => {
                 context.tell(ItemNotice::Written(Change::Create));
                 self.hook_started(&created, context);
