@@ -10,7 +10,7 @@ use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks, refus
 use crate::cluster::{ApiError, ApiErrorKind};
 use crate::model::unapplied::{self, Match, Unapplied};
 use crate::model::{
-    Catalog, Diagnostic, JsonExt, Manifest, Object, ObjectId, field_resets, fields, hook, ignore, kinds, secret, text,
+    Catalog, Diagnostic, JsonExt, Manifest, Object, ObjectId, field_resets, fields, hook, ignore, secret, text,
 };
 
 /// The diff shows the rest.
