@@ -1,55 +1,55 @@
 //! The signals that ask us to stop.
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::model::operation::Outcome;
 
-/// How late we may hear of a Ctrl-C that has already ended a child.
-const INTERRUPT_DELAY: Duration = Duration::from_secs(2);
+
 
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
     hangup: Signal,
-    ignores_interrupts_until: Instant,
+    /// Set by the handler itself, so at once. `interrupt` hears of it when the runtime gets to it.
+    is_interrupted: Arc<AtomicBool>,
 }
 
 impl Signals {
     /// From here on these signals no longer end the process by themselves.
     pub fn listen() -> io::Result<Self> {
+        let is_interrupted = Arc::default();
+        // Handlers run in the order in which they were added.
+        signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::clone(&is_interrupted))?;
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
             hangup: signal(SignalKind::hangup())?,
-            ignores_interrupts_until: Instant::now(),
+            is_interrupted,
         })
     }
 
     /// A terminal that closes is nobody's decision, so it leaves the operation for the next run to resume.
     pub async fn next(&mut self) -> Outcome {
-        loop {
-            match self.next_beyond_interrupt().await {
-                Some(outcome) => return outcome,
-                None if Instant::now() >= self.ignores_interrupts_until => return Outcome::Aborted,
-                None => {}
-            }
-        }
+        self.next_beyond_interrupt().await.unwrap_or(Outcome::Aborted)
     }
 
     /// None for Ctrl-C.
     pub async fn next_beyond_interrupt(&mut self) -> Option<Outcome> {
-        tokio::select! {
-            _ = self.interrupt.recv() => None,
-            _ = self.terminate.recv() => Some(Outcome::Aborted),
-            _ = self.hangup.recv() => Some(Outcome::Interrupted),
+        loop {
+            tokio::select! {
+                _ = self.interrupt.recv() => if self.is_interrupted.swap(false, Ordering::SeqCst) { return None },
+                _ = self.terminate.recv() => return Some(Outcome::Aborted),
+                _ = self.hangup.recv() => return Some(Outcome::Interrupted),
+            }
         }
     }
 
     /// Ctrl-C signals us too when it is meant for a child on our terminal, and we may see the child's end first.
-    pub fn overlook_late_interrupts(&mut self) {
-        self.ignores_interrupts_until = Instant::now() + INTERRUPT_DELAY;
+    pub fn forget_interrupts(&mut self) {
+        self.is_interrupted.store(false, Ordering::SeqCst);
     }
 }

@@ -16,6 +16,7 @@ mod screens;
 mod state;
 mod terminal;
 mod terminal_fallbacks;
+mod terminal_input;
 mod text;
 mod theme;
 mod tree;
@@ -27,8 +28,7 @@ mod tests;
 use std::io;
 use std::time::Duration;
 
-use crossterm::event::{Event, EventStream, KeyEventKind};
-use futures::StreamExt;
+use crossterm::event::{Event, KeyEventKind};
 use futures::future::OptionFuture;
 use tokio::time::{Instant, sleep_until};
 
@@ -38,6 +38,7 @@ pub use self::keys::View;
 use self::screens::lesson::Clock;
 pub use self::state::Ui;
 pub use self::terminal_fallbacks::DisplaySettings;
+use self::terminal_input::TerminalInput;
 pub use self::text::fit;
 pub use self::theme::wants_no_colour;
 use crate::model::operation::Outcome;
@@ -63,7 +64,7 @@ pub async fn run(ui: &mut Ui) -> io::Result<Vec<String>> {
 /// Gives what leaving makes of the operations under way.
 async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
     let mut screen = terminal::TerminalGuard::enter()?;
-    let mut input = EventStream::new();
+    let mut input = TerminalInput::start()?;
     let (mut drawn_at, mut draw_at) = (Instant::now(), Instant::now());
     let mut clock = ui.lesson.is_some().then(Clock::start);
     while ui.context.life == Life::Running {
@@ -72,11 +73,10 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
             ui.set_stage().await;
             clock = Some(Clock::start());
         }
+        // Only an event asks for this, so none is being read.
         if std::mem::take(&mut ui.context.wants_login) {
-            drop(input);
             let exit_note = screen.lend(log_in(ui, signals)).await?;
-            signals.overlook_late_interrupts();
-            input = EventStream::new();
+            signals.forget_interrupts();
             if let Some(outcome) = exit_note {
                 return Ok(outcome);
             }
@@ -93,12 +93,11 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
             biased;
             outcome = signals.next() => return Ok(outcome),
             event = input.next() => {
-                match event.transpose()? {
-                    Some(Event::Key(key)) if key.kind != KeyEventKind::Release => ui.press(key),
-                    Some(Event::Paste(text)) => ui.paste(&text),
-                    Some(Event::Mouse(event)) if !ui.point(event) => continue,
-                    Some(_) => {}
-                    None => return Ok(Outcome::Interrupted),
+                match event? {
+                    Event::Key(key) if key.kind != KeyEventKind::Release => ui.press(key),
+                    Event::Paste(text) => ui.paste(&text),
+                    Event::Mouse(event) if !ui.point(event) => continue,
+                    _ => {}
                 }
                 draw_at = drawn_at;
             }

@@ -50,7 +50,7 @@ impl TerminalGuard {
         }
     }
 
-    /// Gives the terminal back for as long as this takes. No event stream may be open meanwhile.
+    /// Gives the terminal back for as long as this takes. No event may be asked for meanwhile.
     pub async fn lend<T>(&mut self, borrower: impl Future<Output = T>) -> io::Result<T> {
         drop(Restore);
         self.has_mouse = false;
@@ -70,7 +70,6 @@ fn take_over() -> io::Result<()> {
 
 /// What was typed for another program must not press our keys.
 fn discard_input() -> io::Result<()> {
-    // This also uses up the wake-up that a closed event stream leaves, which would hide a key that came with it.
     while event::poll(Duration::ZERO)? {
         event::read()?;
     }
