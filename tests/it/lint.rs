@@ -154,3 +154,15 @@ fn a_namespace_beside_its_application_is_a_note_whose_advice_works() {
     bench.source(&[namespace(&bench.name).wave(-1), app]);
     assert_eq!(rules(&bench, 0), [""; 0]);
 }
+
+#[test]
+fn a_rehearsal_lets_an_app_declare_the_namespace_that_an_earlier_one_has_used() {
+    let bench = Bench::without_cluster();
+    let repo = Repo::new(&bench, "repo");
+    repo.objects("user", &[config_map("one").with("/metadata/namespace", "team")]);
+    repo.objects("owner", &[object("v1", "Namespace", "team")]);
+    repo.commit();
+    bench.source(&[repo.application("user"), repo.application("owner").wave(1)]);
+    bench.run("lint @").exits(1).says(&["needs namespace/team"]);
+    bench.run("sync @ --sim --yes").exits(0);
+}

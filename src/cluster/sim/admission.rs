@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::fields::{CLAIM_PROTECTION, add_finalizer};
 use super::storage::{SimMode, World};
 use crate::cluster::{ApiErrorKind, ApiResult, Mode};
-use crate::model::{JsonExt, Object, ObjectId, kinds};
+use crate::model::{JsonExt, Object, ObjectId, fields, kinds};
 
 pub fn admit_new(world: &mut World, id: &ObjectId, json: &mut Value, mode: Mode) -> ApiResult<()> {
     let strict = world.sim_mode == SimMode::Strict;
@@ -20,7 +20,14 @@ pub fn admit_new(world: &mut World, id: &ObjectId, json: &mut Value, mode: Mode)
         None if strict => {
             return Err(ApiErrorKind::NotFound.error(format!("namespaces \"{}\" not found", id.namespace)));
         }
-        None if mode == Mode::Commit => world.add_namespace(&id.namespace),
+        // As ours, so that an app that declares it and comes later does not take it for someone else's.
+        None if mode == Mode::Commit => {
+            world.add_namespace(&id.namespace);
+            let entry = fields::entry(fields::MANAGER, "Update", "v1", json!({"f:metadata": {}}));
+            world.edit(&ObjectId::of_namespace(&id.namespace), |made| {
+                made["metadata"]["managedFields"] = json!([entry])
+            });
+        }
         _ => {}
     }
     match id.kind.pair() {

@@ -278,7 +278,7 @@ pub(super) fn unenforced(platform: &Platform) -> Vec<Finding> {
         .collect();
     let Some((first, declared)) = tied.first() else { return Vec::new() };
     let message = format!(
-        "Argo CD would not keep the order of {}: it ignores depends-on and project waves, and waits for no child Application",
+        "Argo CD would not keep the order of {}: it waits for no child Application, and knows neither depends-on nor project waves",
         text::some_of(tied.iter().map(|(name, _)| name), 3)
     );
     vec![Finding::note(
