@@ -8,8 +8,6 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::model::operation::Outcome;
 
-
-
 pub struct Signals {
     interrupt: Signal,
     terminate: Signal,

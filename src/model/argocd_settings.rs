@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::hook::Role;
 use super::ignore::IgnoreRule;
 use super::text::glob_matches;
-use super::{GroupKind, JsonExt};
+use super::{Diagnostic, GroupKind, JsonExt, Manifest};
 
 const IGNORED_PREFIX: &str = "resource.customizations.ignoreDifferences.";
 
@@ -61,6 +62,18 @@ impl Exclusions {
         let names_it = |filters: &[KindFilter]| filters.iter().any(|filter| filter.matches(kind));
         is_always_excluded || names_it(&self.excluded) || (!self.included.is_empty() && !names_it(&self.included))
     }
+
+    pub fn skip_in(&self, manifests: &mut [Manifest]) {
+        for manifest in manifests.iter_mut().filter(|manifest| self.has(&manifest.id.kind)) {
+            manifest.role = Role::Skipped("Argo CD's settings exclude its kind");
+        }
+    }
+}
+
+/// For a user whom the server refuses the settings.
+pub fn not_followed(refusal: &str) -> Diagnostic {
+    Diagnostic::new(format!("Argo CD's settings are not followed, so it may render or compare differently: {refusal}"))
+        .fix("ask for permission to get the ConfigMaps argocd-cm and argocd-cmd-params-cm")
 }
 
 /// The older form: one key that holds the customizations of every kind.

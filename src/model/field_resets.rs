@@ -1,12 +1,13 @@
-//! The fields of other managers that a write changes or removes.
+//! The fields of other managers that a write changes or removes, and the edits by hand that it leaves.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use super::annotations::{LAST_APPLIED, TRACKING_ID};
-use super::fields::MANAGER;
-use super::{JsonExt, Object, json};
+use super::fields::{self, MANAGER};
+use super::three_way::{self, Owners};
+use super::{JsonExt, Manifest, Object, ignore, json};
 
 /// For each other manager of `live`, the paths of its fields that differ in `after`.
 pub fn by_manager(live: &Object, after: &Object) -> BTreeMap<String, BTreeSet<String>> {
@@ -23,6 +24,22 @@ pub fn by_manager(live: &Object, after: &Object) -> BTreeMap<String, BTreeSet<St
         }
     }
     resets
+}
+
+/// For each manager that edits by hand, the paths of its fields in `result` that the manifest does not have.
+pub fn left_by_hand(manifest: &Manifest, result: &Object) -> BTreeMap<String, BTreeSet<String>> {
+    let entries = result.json().list("/metadata/managedFields").iter();
+    let by_hand: Vec<&Value> = entries.filter(|entry| fields::edits_by_hand(entry.text("/manager"))).collect();
+    if by_hand.is_empty() {
+        return BTreeMap::new();
+    }
+    let compared = Object::new(ignore::without(&manifest.ignored, result.json(), result));
+    let (dropped, kept) = three_way::split(&fields::union(by_hand.into_iter()), compared.json(), &manifest.body.json());
+    let mut unedited = compared.json().clone();
+    three_way::prune(&mut unedited, Owners { dropped: &dropped, kept: &kept });
+    let mut left = by_manager(&compared, &Object::new(unedited));
+    left.retain(|manager, _| fields::edits_by_hand(manager));
+    left
 }
 
 /// `owned` is in the server's `FieldsV1` notation.

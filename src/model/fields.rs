@@ -30,12 +30,16 @@ impl Marker {
     }
 }
 
+pub fn edits_by_hand(manager: &str) -> bool {
+    matches!(manager, "kubectl-annotate" | "kubectl-label" | "kubectl-edit" | "kubectl-patch" | "kubectl-set")
+}
+
 /// Helm and Flux write under many names, and each sets its marker with the rest of the manifest.
 fn is_helm_or_flux(entry: &Value) -> bool {
     let manager = entry.text("/manager");
-    let is_by_hand = matches!(manager, "kubectl-annotate" | "kubectl-label" | "kubectl-edit" | "kubectl-patch");
+
     let sets_a_marker = [HELM_RELEASE, FLUX_RELEASE, FLUX_KUSTOMIZATION].iter().any(|marker| marker.is_owned_by(entry));
-    manager == "helm" || (sets_a_marker && !is_by_hand && manager != MANAGER)
+    manager == "helm" || (sets_a_marker && !edits_by_hand(manager) && manager != MANAGER)
 }
 
 /// Times are in whole seconds. In a tie, an entry that our own write would have taken over must be the later one.
@@ -284,7 +288,8 @@ pub fn union<'a>(entries: impl Iterator<Item = &'a Value>) -> Value {
     fields
 }
 
-/// Removes from `value` the fields in `dropped`, except those that are also in `kept`.
+/// Removes from `value` the fields in `dropped`, except those that are also in `kept`. Unlike `three_way::prune`, it
+/// leaves the keys of a mapping that nobody owns.
 pub fn remove(value: &mut Value, dropped: &Value, kept: &Value) {
     for (element, dropped_below) in dropped.as_object().into_iter().flatten() {
         let Some((form, key)) = element.split_once(':') else { continue };

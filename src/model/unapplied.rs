@@ -11,6 +11,8 @@ pub struct Unapplied {
     pub ignored: Vec<String>,
     /// They would be as the manifest has them in a new object, but stay as they are in this one.
     pub stuck: Vec<String>,
+    /// They have left the manifest and stay, and the server would not say what a new object gets.
+    pub kept: Vec<String>,
 }
 
 /// Go leaves such a value out when it writes JSON.

@@ -4,17 +4,15 @@ use std::collections::HashMap;
 
 use super::order::{self, Place};
 
+use super::remarks::{FIELDS_NAMED, remarks};
 use super::step::TAKES_OVER_UNTRACKED;
 use super::targets::Targets;
 use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks, refusals};
 use crate::cluster::{ApiError, ApiErrorKind};
 use crate::model::unapplied::{self, Match, Unapplied};
 use crate::model::{
-    Catalog, Diagnostic, JsonExt, Manifest, Object, ObjectId, field_resets, fields, hook, ignore, secret, text,
+    Catalog, Diagnostic, JsonExt, Manifest, Object, ObjectId, field_resets, fields, hook, ignore, text,
 };
-
-/// The diff shows the rest.
-const RESETS_NAMED: usize = 6;
 
 #[derive(Clone, Debug)]
 pub struct Preview {
@@ -27,6 +25,8 @@ pub struct Preview {
 pub enum DryRun {
     /// The object as the write would leave it.
     Accepted(Object),
+    /// No dry run was needed for this live object, since we own just the manifest's fields and each has its value.
+    Settled(Object),
     /// The manifest is valid as a new object, and the live one has to go first.
     AsNew,
     Refused(ApiError),
@@ -46,6 +46,7 @@ impl Preview {
                     && self.unapplied.stuck.is_empty()
                     && !(sets_status && live.json()["status"] != result.json()["status"])
             }
+            (_, DryRun::Settled(_)) => true,
             _ => false,
         }
     }
@@ -117,8 +118,10 @@ impl<'a> Judge<'a> {
                 notes.push("assumed healthy".into());
             }
             problems.extend(self.read(place, preview, &mut apply, &mut notes).err());
-            if !apply.deferred || apply.expected.is_some() {
-                warnings.extend(remarks(manifest, preview));
+            if let DryRun::Accepted(result) | DryRun::Settled(result) = &preview.answer
+                && (!apply.deferred || apply.expected.is_some())
+            {
+                warnings.extend(remarks(manifest, result, &preview.unapplied, self.targets.is_revised));
             }
         }
         let note = (!notes.is_empty()).then(|| notes.join("; "));
@@ -176,6 +179,7 @@ impl<'a> Judge<'a> {
         // With Validate=false, the old schema drops a new field without a word.
         let may_gain_fields = shaper.is_some() && !preview.unapplied.ignored.is_empty();
         match &preview.answer {
+            DryRun::Settled(_) => apply.change = Change::Unchanged,
             DryRun::Accepted(_) if preview.is_unchanged(manifest) && !may_gain_fields => {
                 apply.change = Change::Unchanged
             }
@@ -188,7 +192,10 @@ impl<'a> Judge<'a> {
                     ));
                 }
                 if !preview.unapplied.stuck.is_empty() {
-                    notes.push("not all of it can change in place".into());
+                    notes.push(format!(
+                        "{} cannot change in place",
+                        text::some_of(&preview.unapplied.stuck, FIELDS_NAMED)
+                    ));
                 }
                 let count = |object: &Object| object.json().int("/spec/replicas");
                 if let Some(kept) = count(result).filter(|kept| *kept != 1 && staying.and_then(count) == Some(*kept))
@@ -199,7 +206,7 @@ impl<'a> Judge<'a> {
                 let mut resets = staying.map(|live| field_resets::by_manager(live, result)).unwrap_or_default();
                 resets.retain(|manager, _| !manifest.is_compared_as_argo_cd || !manager.starts_with("argocd"));
                 for (manager, paths) in resets {
-                    notes.push(format!("resets {}, which {manager} set", text::some_of(paths, RESETS_NAMED)));
+                    notes.push(format!("resets {}, which {manager} set", text::some_of(paths, FIELDS_NAMED)));
                 }
                 apply.expected = (!may_gain_fields).then(|| result.clone());
             }
@@ -295,25 +302,4 @@ fn seems_unchanged(manifest: &Manifest, live: &Object) -> bool {
     wanted.take_at(&["status"]);
     unapplied::missing(&wanted, live.json(), Match::Exact).is_empty()
         && ignore::same_content(&manifest.ignored, live, &Object::new(fields::without_dropped(manifest, live)))
-}
-
-/// What the server warned of, and the fields that it will not set as the manifest has them.
-fn remarks(manifest: &Manifest, preview: &Preview) -> Vec<Diagnostic> {
-    let DryRun::Accepted(result) = &preview.answer else { return Vec::new() };
-    let (id, Unapplied { ignored, stuck }) = (&manifest.id, &preview.unapplied);
-    let said = |warning: &String| manifest.diagnostic(format!("{id}: {}", secret::scrub(warning, result.json())));
-    let mut remarks: Vec<Diagnostic> = result.warnings().iter().map(said).collect();
-    if !ignored.is_empty() {
-        let message = format!("{id}: the server ignores or rewrites {}", text::some_of(ignored, RESETS_NAMED));
-        remarks.push(manifest.diagnostic(message));
-    }
-    if !stuck.is_empty() {
-        let message = format!(
-            "{id}: the server ignores the change to {}, which only a new object can get",
-            text::some_of(stuck, RESETS_NAMED)
-        );
-        let fix = "to delete and recreate it, sync once with the sync options Replace=true,Force=true on it";
-        remarks.push(manifest.diagnostic(message).fix(fix));
-    }
-    remarks
 }

@@ -16,6 +16,7 @@ pub mod project_rules;
 pub mod prune;
 mod refusals;
 pub mod relations;
+mod remarks;
 pub mod siblings;
 mod step;
 pub mod targets;

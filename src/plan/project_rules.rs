@@ -32,10 +32,14 @@ pub fn warnings(project: &Value, application: &Value, targets: &Targets) -> Vec<
     let message = format!(
         "Argo CD would refuse to sync {}, since the project {} does not permit {}",
         targets.app.name,
-        Some(spec.text("/project")).filter(|name| !name.is_empty()).unwrap_or("default"),
+        name_of_project(application),
         text::some_of(broken, 6)
     );
     vec![Diagnostic::new(message)]
+}
+
+pub fn name_of_project(application: &Value) -> &str {
+    Some(application.text("/spec/project")).filter(|name| !name.is_empty()).unwrap_or("default")
 }
 
 /// Some pattern must permit it, and none that starts with `!` may name it.

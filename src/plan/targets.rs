@@ -35,6 +35,8 @@ pub struct Targets {
     pub declared: HashSet<ObjectId>,
     /// Only some manifests were asked for, so nothing is pruned.
     pub is_subset: bool,
+    /// The source has changed since the last sync that succeeded.
+    pub is_revised: bool,
     pub left_out: Vec<Arc<Manifest>>,
     /// Set for a diff of an app that Argo CD runs, whose objects are tracked to this name.
     pub name_in_argo_cd: Option<AppName>,
@@ -132,6 +134,7 @@ impl Targets {
             manifests: sent.map(|manifest| Arc::new(tracked(manifest, &app))).collect(),
             is_subset: !only.is_empty(),
             left_out,
+            is_revised: false,
             name_in_argo_cd: None,
             app,
             operation,

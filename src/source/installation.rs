@@ -8,8 +8,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::Source;
-use super::live_cluster::{LiveCluster, ReadError};
-use crate::model::argocd_settings::ArgoCdSettings;
+use super::live_cluster::{Capabilities, LiveCluster, ReadError};
+use crate::model::argocd_settings::{self, ArgoCdSettings};
 use crate::model::tracking::{PARAMETERS, SETTINGS};
 use crate::model::{Diagnostic, JsonExt, Object, ObjectId, WatchScope, kinds};
 
@@ -21,6 +21,7 @@ pub struct Installation {
     cluster: Option<Arc<dyn LiveCluster>>,
     /// Where `argocd-cm` is, or else where it was looked for first.
     namespace: String,
+    has_settings: bool,
     pub settings: ArgoCdSettings,
     /// Set when there may be settings that this user cannot read.
     pub warning: Option<Diagnostic>,
@@ -69,25 +70,23 @@ impl<'a> Installations<'a> {
                     let settings = ArgoCdSettings::read(found.json()).map_err(|why| {
                         Diagnostic::new(format!("in {}, {why}", found.id())).fix("correct that setting")
                     })?;
-                    return Ok(Installation { settings, ..at(namespace) });
+                    return Ok(Installation { settings, has_settings: true, ..at(namespace) });
                 }
                 Ok(None) => {}
                 Err(ReadError::Forbidden(why)) => drop(refusal.get_or_insert(why)),
                 Err(error) => return Err(unreadable("Argo CD's settings", &error)),
             }
         }
-        let is_installed = || {
-            let known = cluster.capabilities();
-            known.map_or(true, |known| known.api_versions.iter().any(|api| api == "argoproj.io/v1alpha1/Application"))
-        };
-        let warning = refusal.filter(|_| is_installed()).map(|why| {
-            Diagnostic::new(format!(
-                "Argo CD's settings are not followed, so it may render or compare differently: {why}"
-            ))
-            .fix("ask for permission to get the ConfigMap argocd-cm")
-        });
+        let warning = refusal.and_then(|why| not_followed(&**cluster, &why));
         Ok(Installation { warning, ..at(candidates.first().unwrap_or(&"argocd")) })
     }
+}
+
+/// None in a cluster that has no Argo CD.
+fn not_followed(cluster: &dyn LiveCluster, refusal: &str) -> Option<Diagnostic> {
+    let serves_applications =
+        |known: Capabilities| known.api_versions.iter().any(|api| api == "argoproj.io/v1alpha1/Application");
+    cluster.capabilities().map_or(true, serves_applications).then(|| argocd_settings::not_followed(refusal))
 }
 
 fn unreadable(what: &str, error: &ReadError) -> Diagnostic {
@@ -122,6 +121,17 @@ impl Installation {
         self.clusters.get_or_init(read).as_deref().map_err(Clone::clone)
     }
 
+    /// Set when `clusters` may have looked in the wrong namespace.
+    pub fn doubt_about_clusters(&self) -> Option<Diagnostic> {
+        (!self.has_settings).then(|| {
+            Diagnostic::new(format!(
+                "no {SETTINGS} was found, so a clusters generator knows only this cluster and the cluster Secrets in {}",
+                self.namespace
+            ))
+            .fix("if Argo CD runs in another namespace, name it with --argocd-namespace")
+        })
+    }
+
     /// The live Applications that this ApplicationSet has made.
     pub fn applications_of(&self, set: &ObjectId) -> Result<Vec<Object>, Diagnostic> {
         let what = "its Applications";
@@ -136,14 +146,16 @@ impl Installation {
     }
 
     /// Whether a star in the patterns of git file generators stops at a slash.
-    pub fn has_new_file_globbing(&self) -> Result<bool, Diagnostic> {
+    pub fn has_new_file_globbing(&self, warnings: &mut Vec<Diagnostic>) -> Result<bool, Diagnostic> {
         let Some(cluster) = &self.cluster else { return Ok(false) };
         match cluster.get(&ObjectId::new(kinds::CONFIG_MAP, &self.namespace, PARAMETERS)) {
             Ok(found) => Ok(found.is_some_and(|found| {
                 found.json()["data"]["applicationsetcontroller.enable.new.git.file.globbing"] == "true"
             })),
-            // The warning about the settings covers this.
-            Err(ReadError::Forbidden(_)) => Ok(false),
+            Err(ReadError::Forbidden(why)) => {
+                warnings.extend(not_followed(&**cluster, &why).filter(|_| self.warning.is_none()));
+                Ok(false)
+            }
             Err(error) => Err(unreadable("Argo CD's settings", &error)),
         }
     }

@@ -5,10 +5,10 @@ use std::process::Command;
 use std::{fs, io};
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::application::Part;
 use super::checkout::{Checkout, Place};
+use super::git::short_hash;
 use super::program::{self, Failure};
 use super::tools::Tools;
 use super::{Input, repos};
@@ -27,11 +27,11 @@ struct Home(PathBuf);
 impl Home {
     fn of(url: &str, chart: &str) -> Result<Self, Diagnostic> {
         let key = format!("{}/{chart}", repo_url::with_port(url));
-        Ok(Self(repos::cache()?.join(format!("packages/{:.16x}", Sha256::digest(key)))))
+        Ok(Self(repos::cache()?.join("packages").join(short_hash(&key))))
     }
 
     fn place_of(&self, version: &str) -> PathBuf {
-        self.0.join(format!("{:.16x}", Sha256::digest(version)))
+        self.0.join(short_hash(version))
     }
 
     fn draft(&self) -> Result<tempfile::TempDir, Failure> {

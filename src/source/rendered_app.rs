@@ -47,9 +47,7 @@ pub fn of_application(
     let warnings = [application.warnings, rendered.warnings, Vec::from_iter(installation.warning.clone())].concat();
     let mut found = reader::manifests(&rendered.files, Found { warnings, ..Found::default() })?;
     let excluded = settings.exclusions_at(&server);
-    for manifest in found.manifests.iter_mut().filter(|manifest| excluded.has(&manifest.id.kind)) {
-        manifest.role = hook::Role::Skipped("Argo CD's settings exclude its kind");
-    }
+    excluded.skip_in(&mut found.manifests);
     found.warnings.extend(hooks_that_always_run(name, &found.manifests));
     let app = App {
         options: source.options.or(application.options),
@@ -72,10 +70,14 @@ fn destination(
     installation: &Installation,
     written: &Destination,
 ) -> Result<(String, Option<String>), Diagnostic> {
-    let registered = || installation.clusters().ok()?.iter().find(|cluster| cluster.name == written.name);
+    let mut unread = None;
     let server = match written.server.as_str() {
         "" if written.name.is_empty() || written.name == "in-cluster" => IN_CLUSTER_SERVER,
-        "" => registered().map_or("", |cluster| &cluster.server),
+        "" => {
+            let known = installation.clusters().inspect_err(|problem| unread = Some(problem.message.clone()));
+            let registered = known.unwrap_or_default().iter().find(|cluster| cluster.name == written.name);
+            registered.map_or("", |cluster| &cluster.server)
+        }
         server => server,
     };
     // The config may map a cluster by its name, or by the server that Argo CD has under that name.
@@ -83,6 +85,9 @@ fn destination(
         Err(unmapped) if !server.is_empty() => {
             let by_server = Destination { server: server.to_owned(), ..Destination::default() };
             source.destinations.other_cluster(&by_server).map_err(|_| unmapped)
+        }
+        Err(unmapped) if let Some(why) = unread.as_ref().filter(|_| source.cluster.is_some()) => {
+            Err(Diagnostic { message: format!("{}, as far as is known; wavedeck {why}", unmapped.message), ..unmapped })
         }
         answer => answer,
     };
@@ -97,7 +102,7 @@ fn hooks_that_always_run(app: &AppName, manifests: &[Manifest]) -> Option<Diagno
     let hooks: Vec<String> = manifests.iter().filter(differs_in_helm).map(|hook| hook.id.short()).collect();
     (!hooks.is_empty()).then(|| {
         Diagnostic::new(format!(
-            "Helm would run {} only at an install or only at an upgrade, but as in Argo CD, every sync of {app} does",
+            "every sync of {app} runs {}, as in Argo CD; Helm would run that only at an install or only at an upgrade",
             text::some_of(hooks, 4)
         ))
     })

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::argocd::ArgoCd;
+use crate::support::argocd::{self, ArgoCd};
 use crate::support::bench::Bench;
+use crate::support::cluster;
 use crate::support::objects::*;
 use crate::support::repo::{Repo, waits};
 
@@ -59,4 +60,32 @@ fn the_clusters_generator_is_an_error_without_a_cluster() {
     bench.source(&[set(&Repo::new(&bench, "repo"), &["in-cluster"], json!({"clusters": {}}))]);
     let report = bench.run("plan --offline @ -o json").exits(2).json();
     assert!(report["errors"][0].as_str().unwrap().contains("known only in the cluster"), "{report}");
+}
+
+#[test]
+fn what_is_unknown_of_argo_cd_s_installation_is_said() {
+    let bench = Bench::new();
+    argocd::install_kinds();
+    let repo = Repo::new(&bench, "repo");
+    let clusters = set(&repo, &["in-cluster"], json!({"clusters": {}}));
+    bench.source(std::slice::from_ref(&clusters));
+    bench.run("plan @").exits(0).says(&["no argocd-cm was found", "--argocd-namespace"]);
+    bench.create(&[config_map("argocd-cm")]);
+    assert!(!bench.run("plan @").exits(0).err.contains("no argocd-cm"));
+
+    let role = ["create", "role", "settings", "--verb=get", "--resource=configmaps", "--resource-name=argocd-cm"];
+    for words in [&role[..], &["create", "rolebinding", "settings", "--role=settings", "--user=limited"]] {
+        cluster::kubectl(&[words, &["-n", &bench.name]].concat(), "");
+    }
+    bench.permit("list", "applications.argoproj.io");
+    let url = repo.application("any")["spec"]["source"]["repoURL"].clone();
+    let files = json!([{"git": {"repoURL": url, "files": [{"path": "*.json"}]}}]);
+    bench.source(&[clusters.with("/spec/generators", files)]);
+    bench.run("plan @ --as limited").says(&["settings are not followed", "\"argocd-cmd-params-cm\" is forbidden"]);
+    bench.source(&[repo.application("in-cluster").with("/spec/destination", json!({"name": "prod"}))]);
+    bench.permit("get,list,watch", "configmaps");
+    bench
+        .run("plan @ --as limited --state-namespace @")
+        .exits(2)
+        .says(&["cannot read the clusters that Argo CD deploys to"]);
 }

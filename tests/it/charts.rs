@@ -98,6 +98,9 @@ fn a_release_that_helm_installed_is_upgraded() {
         documents(&[helm_hook("install", "pre-install"), helm_hook("upgrade", "pre-upgrade")]) + "---\n" + PASSWORD;
     cluster::helm_install(&bench, &bench.name, &template);
     let (hook, password) = (bench.live("configmaps/install"), bench.live("secrets/db")["data"].clone());
+    chart(&bench, &documents(&[helm_hook("install", "pre-install")]));
+    bench.permit("get,list,watch", "configmaps");
+    bench.run("plan @ --as limited --state-namespace @").says(&["unknown whether Helm has a release", "--skip-hooks"]);
     chart(&bench, &template);
     bench.run("sync @ --yes --adopt").exits(0);
     assert_eq!((bench.live("configmaps/install"), bench.live("secrets/db")["data"].clone()), (hook, password));
@@ -129,7 +132,7 @@ fn an_application_follows_argo_cd_and_says_where_helm_would_differ() {
     let parameters = json!([{"name": "password", "value": "hunter$two"}]);
     bench.source(&[repo.application("web").with("/spec/source/helm/parameters", parameters)]);
     let said = bench.run("sync @ --yes").exits(0).says(&[
-        "Helm would run cm/upgrade only at an install or only at an upgrade",
+        "runs cm/upgrade, as in Argo CD; Helm would run that only at an install or only at an upgrade",
         "two renders of chart/templates/all.yaml differ",
         "in the Helm parameter password of",
         "Argo CD 3.4 has Helm 3",

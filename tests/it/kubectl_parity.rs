@@ -207,6 +207,40 @@ fn a_change_that_the_server_would_ignore_is_reported_and_its_advice_works() {
 }
 
 #[test]
+fn a_field_that_only_a_new_object_can_lose_is_reported_when_no_new_one_is_allowed_and_after_the_sync() {
+    let bench = Bench::new();
+
+    let with_address = service(json!([{"port": 80}]));
+    bench.given(&[with_address.clone().with("/spec/clusterIP", "None")]);
+    bench.source(&[with_address]);
+    bench.permit("get,list,watch,patch", "services,configmaps");
+    bench.run("diff @ --as limited --state-namespace @ --adopt").says(&["the server keeps spec.clusterIP"]);
+    bench.run("sync @ --yes").exits(0).says(&["spec.clusterIP, which only a new object can get"]);
+    bench.run("diff @").exits(0).says(&["it stays headless", "Replace=true,Force=true"]);
+}
+
+#[test]
+fn a_field_that_was_edited_by_hand_and_then_leaves_the_manifest_is_reported() {
+    let bench = Bench::new();
+    let variable = |name: &str| json!({"name": name, "value": "1"});
+    let settings = config_map("one").with("/data/edited", "a").with("/data/nulled", "a");
+    bench.given(&[settings.clone(), web_with("env", json!([variable("KEPT"), variable("EDITED")]))]);
+    let kubectl = |words: &[&str]| cluster::kubectl(&[words, &["-n", &bench.name]].concat(), "");
+    kubectl(&["patch", "configmap/one", "-p", r#"{"data": {"edited": "b", "nulled": "b"}}"#]);
+    kubectl(&["set", "env", "deployment/web", "KEPT=2", "ADDED=2"]);
+    kubectl(&["rollout", "restart", "deployment/web"]);
+    assert!(!bench.run("plan @").exits(0).err.contains("the sync leaves"));
+
+    bench.source(&[config_map("one").with("/data/nulled", Value::Null), web_with("env", json!([variable("KEPT")]))]);
+    let synced = bench.run("sync @ --yes").exits(0).says(&[
+        "the sync leaves data.edited, data.nulled, which kubectl-patch set",
+        "the sync leaves spec.template.spec.containers[main].env[ADDED], which kubectl-set set",
+    ]);
+    assert_eq!(synced.all().matches("the sync leaves").count(), 2, "{}", synced.all());
+    assert_eq!(bench.live("configmaps/one")["data"]["edited"], "b");
+}
+
+#[test]
 fn the_advice_for_a_refused_manifest_works_when_it_is_followed() {
     let binding = |role: &str| {
         object("rbac.authorization.k8s.io/v1", "RoleBinding", "web")

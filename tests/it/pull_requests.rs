@@ -41,6 +41,22 @@ fn diff_shows_what_argo_cd_would_change_and_writes_nothing() {
 }
 
 #[test]
+fn diff_finds_the_deletions_of_an_application_without_a_status_and_says_what_it_cannot_read() {
+    let (bench, argo) = argocd::synced(&[config_map("one"), account("gone")]);
+    argo.stop_controller();
+    bench.patch(WEB, json!({"status": null}));
+    argo.push("web", &[config_map("one")]);
+    let line = "diff git-web/web --app @-web -n default";
+    assert_eq!(changes(&bench, line, 1), ["delete gone"]);
+    bench.permit("list,watch", "configmaps,serviceaccounts,applications.argoproj.io");
+    let state = Bench::new();
+    state.permit("get,list,watch", "configmaps");
+    bench
+        .run(&format!("diff git-web/web --app @-web -n @ --as limited --state-namespace {}", state.name))
+        .says(&["settings are not followed"]);
+}
+
+#[test]
 fn an_unchanged_app_of_apps_has_no_difference_with_a_server_side_apply_either() {
     let bench = Bench::new();
     let argo = ArgoCd::start(&bench);

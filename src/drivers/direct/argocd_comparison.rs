@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::cluster::{ClusterHandle, retrying, scan, unreadable};
 use crate::model::annotations::{SYNC_OPTIONS, TRACKING_ID};
-use crate::model::argocd_settings::ArgoCdSettings;
-use crate::model::hook::Role;
+use crate::model::argocd_settings::{self, ArgoCdSettings};
+
 use crate::model::tracking::{self, INSTALLATION_ID, Tracking};
 use crate::model::{App, AppName, Diagnostic, JsonExt, Manifest, Object, ObjectId, kinds};
 
@@ -16,6 +16,8 @@ pub struct Comparison {
     pub listed: BTreeSet<ObjectId>,
     /// As it stands in tracking ids and labels.
     pub name: AppName,
+    /// Set when Argo CD's settings cannot be read.
+    pub warning: Option<Diagnostic>,
     tracking: Tracking,
 }
 
@@ -28,15 +30,17 @@ impl Comparison {
     ) -> Result<(Self, Arc<App>), Diagnostic> {
         let home = tracking::home(application);
         let id = ObjectId::new(kinds::CONFIG_MAP, home, tracking::SETTINGS);
-        let stored = match retrying(scan::LIST_RETRY_TIMEOUT, || api.get(&id, None)).await {
-            Ok(stored) => stored,
+        let (stored, warning) = match retrying(scan::LIST_RETRY_TIMEOUT, || api.get(&id, None)).await {
+            Ok(stored) => (stored, None),
             // Without the settings, both the annotation and the usual label count as its marks.
-            Err(error) if error.cause.is_refusal() => None,
+            Err(error) if error.cause.is_refusal() => (None, Some(argocd_settings::not_followed(&error.message))),
             Err(error) => return Err(unreadable(&error)),
         };
         let comparison = Self {
             listed: application.json().list("/status/resources").iter().map(tracking::listed_id).collect(),
             name: tracking::app_name(application.id(), home),
+            // Rendering an Application has warned of it already.
+            warning: warning.filter(|_| app.definition.is_none()),
             tracking: Tracking::of(stored.as_ref()),
         };
         if app.definition.is_some() {
@@ -55,10 +59,7 @@ impl Comparison {
             namespace.clone_into(&mut app.namespace);
         }
         app.ignored = [own.collect::<Result<_, _>>()?, settings.ignored.clone()].concat();
-        let excluded = settings.exclusions_at(application.json().text("/spec/destination/server"));
-        for manifest in app.manifests.iter_mut().filter(|manifest| excluded.has(&manifest.id.kind)) {
-            manifest.role = Role::Skipped("Argo CD's settings exclude its kind");
-        }
+        settings.exclusions_at(application.json().text("/spec/destination/server")).skip_in(&mut app.manifests);
         Ok((comparison, Arc::new(app)))
     }
 

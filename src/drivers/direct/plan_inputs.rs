@@ -17,7 +17,7 @@ use crate::drivers::settings::Settings;
 use crate::drivers::writes;
 use crate::model::operation::{OperationKind, OperationRecord};
 use crate::model::record::Record;
-use crate::model::{App, AppName, Catalog, Diagnostic, Manifest, Object, WatchScope, kinds, text};
+use crate::model::{App, AppName, Catalog, Diagnostic, GroupKind, Manifest, Object, WatchScope, kinds, text};
 use crate::plan::siblings::SiblingApps;
 use crate::plan::targets::Targets;
 use crate::plan::{Problem, ProblemKind};
@@ -129,7 +129,17 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
     };
     let live = index.and_then(|index| index.application_managing(&app.name, &app.namespace)).map(|live| &live.object);
     let (comparison, app) = match live.filter(|_| settings.only_compares && !settings.adopt) {
-        Some(live) => Comparison::read(api, live, &app).await.map(|(comparison, app)| (Some(comparison), app))?,
+        Some(live) => {
+            let (mut comparison, app) = Comparison::read(api, live, &app).await?;
+            // Until Argo CD has compared the app, as after a restore, its status lists nothing.
+            if live.json()["status"]["reconciledAt"].is_null() {
+                let tracked = request.tracked_scan.tracked_to(api, &comparison.name).await?;
+                comparison
+                    .listed
+                    .extend(tracked.iter().filter(|object| object.hook().is_none()).map(|object| object.id().clone()));
+            }
+            (Some(comparison), app)
+        }
         None => (None, app),
     };
     let mut targets = (!is_observed).then(|| resolve(&app, &catalog, settings, &request, record.as_ref()));
@@ -140,6 +150,7 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
         skips_namespaces = skip_unwritable_namespaces(api, targets).await;
 
         targets.name_in_argo_cd = comparison.as_ref().map(|comparison| comparison.name.clone());
+        targets.warnings.extend(comparison.as_ref().and_then(|comparison| comparison.warning.clone()));
         if request.goal != Goal::Delete {
             let warnings = request.projects.warnings(api, settings, targets, live).await;
             targets.warnings.extend(warnings);
@@ -153,7 +164,9 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
 
     let (scopes, ownership_problem): (BTreeSet<WatchScope>, _) = match (&record, &targets) {
         _ if let Some(comparison) = &comparison => {
-            let served = comparison.listed.iter().filter(|id| catalog.get(&id.kind).is_some());
+            let may_be_served =
+                |kind: &GroupKind| catalog.get(kind).is_some() || catalog.unavailable.contains(&*kind.group);
+            let served = comparison.listed.iter().filter(|id| may_be_served(&id.kind));
             (served.map(|id| id.scope()).collect(), None)
         }
         (Some(record), _) => (record.scopes.clone(), records::check_identity(record, &app).err()),
@@ -243,6 +256,8 @@ fn resolve(
     let siblings = if action == OperationKind::Sync { request.siblings.clone() } else { Arc::default() };
     let operation = OperationRecord { is_partial: !only.is_empty(), ..operation };
     let mut targets = Targets::resolve(app.clone(), siblings, catalog, only, operation);
+    let synced = record.and_then(|record| record.operations().find(|last| !last.is_partial && last.has_succeeded()));
+    targets.is_revised = action == OperationKind::Sync && synced.is_some_and(|last| last.revision != app.revision);
 
     if settings.skip_hooks && action == OperationKind::Sync {
         targets.skip_hooks();

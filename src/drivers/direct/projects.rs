@@ -55,7 +55,7 @@ impl LiveProjects {
                 ))];
             }
         };
-        let name = Some(application.text("/spec/project")).filter(|name| !name.is_empty()).unwrap_or("default");
+        let name = project_rules::name_of_project(application);
         let own = live.map_or(application.text("/metadata/namespace"), tracking::home);
         let mut homes = [own].into_iter().chain(settings.argocd_namespaces.iter().map(String::as_str));
         let found = homes.find_map(|home| {

@@ -68,7 +68,7 @@ pub async fn dry_run(gate: &Gate, manifest: &Manifest, live: Option<&Object>) ->
     if let Some(live) =
         live.filter(|live| !replaces(manifest, Some(live)) && fields::is_settled(&manifest.body.json(), live))
     {
-        return Ok(DryRun::Accepted(live.clone()));
+        return Ok(DryRun::Settled(live.clone()));
     }
     match dry_run_apply(gate, manifest, live).await {
         Ok(result) => Ok(DryRun::Accepted(result)),

@@ -10,10 +10,6 @@ use crate::safety::{Edit, Gate};
 
 /// `result` is what the dry run gave.
 pub async fn find(gate: &Gate, manifest: &Manifest, live: Option<&Object>, result: &Object) -> ApiResult<Unapplied> {
-    // No dry run was needed, since we own just these fields and each has its value.
-    if live.is_some_and(|live| std::ptr::eq(live.json(), result.json())) {
-        return Ok(Unapplied::default());
-    }
     let mut wanted = ignore::without(&manifest.ignored, &manifest.body.json(), result);
     // Generators write an empty status into every CRD.
     if manifest.id.kind == kinds::CRD {
@@ -23,7 +19,7 @@ pub async fn find(gate: &Gate, manifest: &Manifest, live: Option<&Object>, resul
     let mut missing = unapplied::missing(&wanted, result.json(), Match::AsFilledIn);
     missing.iter_mut().filter(|path| path.starts_with("status.")).for_each(|path| path.truncate("status".len()));
     missing.dedup();
-    let Some(live) = live else { return Ok(Unapplied { ignored: missing, stuck: Vec::new() }) };
+    let Some(live) = live else { return Ok(Unapplied { ignored: missing, ..Unapplied::default() }) };
 
     let (previous, body) = (fields::previous_manifest(live), manifest.body.json());
     let mut lingering = unapplied::lingering(&previous, &body, result.json());
@@ -34,17 +30,17 @@ pub async fn find(gate: &Gate, manifest: &Manifest, live: Option<&Object>, resul
         lingering.retain(|path| !theirs.contains(path));
     }
     if missing.iter().all(|path| path == "status") && lingering.is_empty() {
-        return Ok(Unapplied { ignored: missing, stuck: Vec::new() });
+        return Ok(Unapplied { ignored: missing, ..Unapplied::default() });
     }
     let Some(fresh) = as_new_object(gate, manifest).await? else {
-        return Ok(Unapplied { ignored: missing, stuck: Vec::new() });
+        return Ok(Unapplied { ignored: missing, stuck: Vec::new(), kept: lingering });
     };
     let (always, defaults) =
         (unapplied::missing(&wanted, &fresh, Match::AsFilledIn), unapplied::lingering(&previous, &body, &fresh));
     let (ignored, mut stuck): (Vec<String>, Vec<String>) =
         missing.into_iter().partition(|path| path == "status" || always.contains(path));
     stuck.extend(lingering.into_iter().filter(|path| !defaults.contains(path)));
-    Ok(Unapplied { ignored, stuck })
+    Ok(Unapplied { ignored, stuck, kept: Vec::new() })
 }
 
 /// What the manifest gives under another name. None where the server does not take it so.

@@ -78,7 +78,11 @@ impl Generators<'_> {
                 let found = git_generator::run(&settings, self.dialect, repos, installation, self.warnings)?;
                 found.into_iter().map(|set| self.with_values(&settings, set)).collect::<Result<_, _>>()?
             }
-            ("clusters", Some((_, installation))) => self.clusters(&settings, installation.clusters()?)?,
+            ("clusters", Some((_, installation))) => {
+                let sets = self.clusters(&settings, installation.clusters()?)?;
+                self.warnings.extend(installation.doubt_about_clusters());
+                sets
+            }
             _ => {
                 let message =
                     format!("wavedeck cannot expand its {kind} generator, so the apps that it makes are unknown");

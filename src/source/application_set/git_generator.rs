@@ -32,7 +32,7 @@ pub fn run(
     let (written, mut rules) = (settings.list(if wants_folders { "/directories" } else { "/files" }), Vec::new());
     let syntax = match () {
         () if wants_folders => Syntax::GoPath,
-        () if installation.has_new_file_globbing()? => Syntax::DoubleStar,
+        () if installation.has_new_file_globbing(warnings)? => Syntax::DoubleStar,
         () => Syntax::Pathspec,
     };
     for rule in written {

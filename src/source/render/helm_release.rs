@@ -24,7 +24,7 @@ pub(super) fn template(job: &Job<'_>, paths: &mut Vec<PathBuf>) -> Result<(Vec<u
             .fix("check the context, your connection and your permissions")
     };
     let cluster = job.source.cluster.as_deref();
-    let action = cluster.map_or(Ok(HelmAction::Install), |cluster| action(job, cluster)).map_err(unseen)?;
+    let action = cluster.map_or(Ok(HelmAction::Install), |cluster| action(job, &chart, cluster)).map_err(unseen)?;
     arguments.extend((action == HelmAction::Upgrade).then(|| "--is-upgrade".to_owned()));
 
     if action == HelmAction::Upgrade && chart.mentions(&["Release.Revision"]) {
@@ -33,9 +33,10 @@ pub(super) fn template(job: &Job<'_>, paths: &mut Vec<PathBuf>) -> Result<(Vec<u
 
     // This also fetches the dependencies. A chart that requires what it looks up fails here, and not below.
     let alone = chart.render(&arguments, &|_| {});
-    let Some(cluster) = cluster.filter(|_| chart.may_use(&["lookup"])) else {
+    let may_look_up = chart.may_use(&["lookup"]);
+    let Some(cluster) = cluster.filter(|_| may_look_up) else {
         let output = alone.map_err(|failure| chart.explain(&failure, &arguments))?;
-        if !chart.may_use(&["lookup"]) {
+        if !may_look_up {
             chart.warn_if_it_changes(&output, &arguments, &|_| {}, KEEP_WITH_LOOKUP)?;
         }
         return Ok((output, action));
@@ -70,15 +71,23 @@ pub(super) fn template(job: &Job<'_>, paths: &mut Vec<PathBuf>) -> Result<(Vec<u
 }
 
 /// An upgrade once either we or Helm have installed it.
-fn action(job: &Job<'_>, cluster: &dyn LiveCluster) -> Result<HelmAction, ReadError> {
+fn action(job: &Job<'_>, chart: &Chart<'_>, cluster: &dyn LiveCluster) -> Result<HelmAction, ReadError> {
     let has_release = || match cluster.list(&WatchScope::new(kinds::SECRET, job.namespace)) {
         Ok(secrets) => Ok(secrets.iter().any(|secret| {
             secret.label("owner") == Some("helm")
                 && secret.label("name") == Some(job.name.as_str())
                 && secret.label("status") == Some("deployed")
         })),
-        // A user who may not list them has made no release, and another's objects still need `--adopt`.
-        Err(ReadError::Forbidden(_)) => Ok(false),
+        Err(ReadError::Forbidden(why)) => {
+            if chart.may_use(&["helm.sh/hook", "IsInstall", "IsUpgrade"]) {
+                let message =
+                    format!("this counts as an install, since it is unknown whether Helm has a release of it: {why}");
+                job.warn(
+                    job.error(message).fix("if it has one, sync as a user who may list Secrets, or add --skip-hooks"),
+                );
+            }
+            Ok(false)
+        }
         Err(error) => Err(error),
     };
     Ok(if cluster.has_synced(job.name)? || has_release()? { HelmAction::Upgrade } else { HelmAction::Install })
