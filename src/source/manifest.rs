@@ -62,8 +62,12 @@ pub fn read(file: &Arc<str>, document: &Node, found: &mut Found) {
 
 /// `list` is the typed list around this item, whose items may leave out their own type.
 fn read_item(file: &Arc<str>, node: &Node, list: Option<&Node>, found: &mut Found) {
-    let is_list = scalar_text(node, "kind").ends_with("List")
-        && node.get("metadata").is_none_or(|metadata| metadata.value.get("name").is_none());
+    let has_name = node.get("metadata").is_some_and(|metadata| metadata.value.get("name").is_some());
+    let holds_objects = matches!(node.get("items").map(|items| &items.value.content),
+        Some(Content::List(children)) if children.items.iter().any(|item| item.get("metadata").is_some()));
+    // A custom kind may end in List too.
+    let kind = scalar_text(node, "kind");
+    let is_list = kind == "List" || (kind.ends_with("List") && (!has_name || holds_objects));
     match node.get("items").map(|items| &items.value.content) {
         Some(Content::List(children)) if is_list => {
             for item in &children.items {

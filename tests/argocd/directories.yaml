@@ -64,6 +64,10 @@ cases:
     files:
       app/g.yaml: {apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: g}}, {apiVersion: v1, kind: ServiceAccount, metadata: {name: g}}]}
       app/h.yaml: {apiVersion: v1, kind: ConfigMapList, items: null}
+  list-with-a-name:
+    files:
+      app/g.yaml: {apiVersion: v1, kind: List, metadata: {name: all}, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: g}}]}
+      app/h.yaml: {apiVersion: v1, kind: ConfigMapList, metadata: {name: all}, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: h}}]}
   same-object-twice:
     source: {directory: {recurse: true}}
     files:

@@ -79,6 +79,11 @@ cases:
       app/Chart.yaml: {apiVersion: v2, name: echo, version: 1.0.0, dependencies: [{name: part, version: 1.0.0, repository: "file://../part", alias: renamed}]}
       part/Chart.yaml: {apiVersion: v2, name: part, version: 1.0.0}
       part/templates/a.yaml: '{apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Chart.Name }}"} }'
+  dependency-whose-folder-is-gone:
+    files:
+      app/Chart.yaml: {apiVersion: v2, name: echo, version: 1.0.0, dependencies: [{name: part, version: 1.0.0, repository: "file://../part"}]}
+      app/charts/part/Chart.yaml: {apiVersion: v2, name: part, version: 1.0.0}
+      app/charts/part/templates/a.yaml: {configMap: part}
   dependency-of-an-old-chart:
     files:
       app/Chart.yaml: {apiVersion: v1, name: echo, version: 1.0.0}

@@ -65,6 +65,16 @@ fn the_helm_program_can_be_chosen() {
 }
 
 #[test]
+fn a_name_that_helm_refuses_gets_advice_that_works() {
+    let bench = Bench::without_cluster();
+    chart(&bench, VALUES);
+    let helm = crate::support::process::on_path("helm");
+    let line = format!("lint @ --app my_chart --helm {}", helm.display());
+    bench.run(&line).exits(2).says(&["add --app with a name", &format!("{} failed", helm.display())]);
+    bench.run("lint @ --app my-chart").exits(0);
+}
+
+#[test]
 fn install_hooks_run_only_at_the_install_and_upgrade_hooks_only_later() {
     let bench = Bench::new();
     let state = config_map("state").with("/data/key", "upgrade {{ .Release.IsUpgrade }}");

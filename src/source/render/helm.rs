@@ -118,8 +118,13 @@ impl<'a> Chart<'a> {
         }
         let lacks_plugin = arguments.iter().any(|argument| argument.contains("=secrets"))
             && ["://", "no such file"].iter().all(|sign| failure.to_string().contains(sign));
-        let fix =
-            if lacks_plugin { "check that Helm has the plugin helm-secrets" } else { "fix the chart or its values" };
+        let has_bad_name = failure.to_string().contains("invalid release name");
+        let fix = match self.job.checkout {
+            _ if lacks_plugin => "check that Helm has the plugin helm-secrets",
+            None if has_bad_name => "add --app with a name of at most 53 lower-case letters, digits and hyphens",
+            Some(_) if has_bad_name => "set helm.releaseName to at most 53 lower-case letters, digits and hyphens",
+            _ => "fix the chart or its values",
+        };
         self.job.failed(failure, &secrets::of_chart(&self.job.source.tools, &self.files, arguments), fix)
     }
 
@@ -182,7 +187,10 @@ fn dependencies(job: &Job<'_>, chart: &Path, charts: &mut Vec<PathBuf>) -> Resul
         let descriptions = reader::documents(&files::at(job.checkout, &job.confine(&file)?)?)?;
         for dependency in descriptions.iter().flat_map(|description| description.list("/dependencies")) {
             let repository = dependency.text("/repository");
-            match repository.strip_prefix("file://").map(|path| job.confine(&chart.join(path))).transpose()? {
+            let on_disk = repository.strip_prefix("file://").map(|path| chart.join(path));
+            // A published chart has the dependency in charts/, and no longer the folder that it came from.
+            let on_disk = on_disk.filter(|path| path.exists() || !is_vendored(chart, dependency.text("/name")));
+            match on_disk.map(|path| job.confine(&path)).transpose()? {
                 Some(local) if !charts.contains(&local) => {
                     charts.push(local.clone());
                     dependencies(job, &local, charts)?;
@@ -192,4 +200,10 @@ fn dependencies(job: &Job<'_>, chart: &Path, charts: &mut Vec<PathBuf>) -> Resul
         }
     }
     Ok(repositories)
+}
+
+fn is_vendored(chart: &Path, name: &str) -> bool {
+    let is_it = |file: &str| file == name || (file.starts_with(&format!("{name}-")) && file.ends_with(".tgz"));
+    let mut entries = std::fs::read_dir(chart.join("charts")).into_iter().flatten().flatten();
+    entries.any(|entry| is_it(&entry.file_name().to_string_lossy()))
 }

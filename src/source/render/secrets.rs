@@ -28,6 +28,7 @@ fn text_of(path: &Path, redactor: &mut Redactor) -> String {
 /// Any value of a chart may feed a Secret. `arguments` are those of `helm template`.
 pub(super) fn of_chart(tools: &Tools, files: &[PathBuf], arguments: &[String]) -> Redactor {
     let mut redactor = Redactor::new();
+    redactor.allow(&tools.helm().get_program().to_string_lossy());
     for path in files {
         redactor.allow_path(path);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
