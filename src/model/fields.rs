@@ -37,7 +37,6 @@ pub fn edits_by_hand(manager: &str) -> bool {
 /// Helm and Flux write under many names, and each sets its marker with the rest of the manifest.
 fn is_helm_or_flux(entry: &Value) -> bool {
     let manager = entry.text("/manager");
-
     let sets_a_marker = [HELM_RELEASE, FLUX_RELEASE, FLUX_KUSTOMIZATION].iter().any(|marker| marker.is_owned_by(entry));
     manager == "helm" || (sets_a_marker && !edits_by_hand(manager) && manager != MANAGER)
 }

@@ -6,6 +6,8 @@ use serde_json::Value;
 
 use super::JsonExt;
 
+const LONGEST_VALUE: usize = 63;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selector(Vec<Requirement>);
 
@@ -35,6 +37,32 @@ impl Selector {
             is_negated: expression.text("/operator").contains("Not"),
         };
         Self(labels.chain(selector.list("/matchExpressions").iter().map(expression)).collect())
+    }
+
+    /// For a selector that no API server has checked.
+    pub fn checked(selector: &Value) -> Result<Self, String> {
+        for expression in selector.list("/matchExpressions") {
+            match (expression.text("/operator"), expression.list("/values").is_empty()) {
+                ("In" | "NotIn", false) | ("Exists" | "DoesNotExist", true) => {}
+                (operator @ ("In" | "NotIn"), true) => return Err(format!("the operator {operator} has no values")),
+                (operator @ ("Exists" | "DoesNotExist"), false) => {
+                    return Err(format!("the operator {operator} has values"));
+                }
+                (other, _) => return Err(format!("{other:?} is none of In, NotIn, Exists and DoesNotExist")),
+            }
+        }
+        Ok(Self::of(selector))
+    }
+
+    /// The first value that no label can have.
+    pub fn impossible_value(&self) -> Option<&str> {
+        let is_possible = |value: &str| {
+            value.len() <= LONGEST_VALUE
+                && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+                && value.trim_matches(['-', '_', '.']) == value
+        };
+        let values = self.0.iter().flat_map(|requirement| requirement.values.iter().flatten());
+        values.map(String::as_str).find(|value| !is_possible(value))
     }
 
     /// A Service's selector, or a pod's `nodeSelector`.

@@ -16,7 +16,7 @@ use crate::model::repo_url;
 use crate::model::secret::HIDDEN;
 
 /// The tools' own wording, which stays readable even when a value happens to be one of its words.
-const PHRASES: [&str; 16] = [
+const PHRASES: [&str; 18] = [
     "helm failed",
     "kustomize failed",
     "execution error at",
@@ -33,6 +33,8 @@ const PHRASES: [&str; 16] = [
     "accumulating resources",
     "unknown field",
     "no such file or directory",
+    "Failed to get the data key required to decrypt the SOPS file.",
+    "[helm-secrets] File does not exist:",
 ];
 
 const VOCABULARY: &str = "a accumulation add all allowed already an anchor and apiVersion are as at be before bool build \

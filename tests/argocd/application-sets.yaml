@@ -75,6 +75,11 @@ cases:
   clusters: {set: {generators: [{clusters: {values: {size: "{{name}}!"}}}], template: {metadata: {name: "@CASE@-{{nameNormalized}}"}, spec: {source: {helm: {valuesObject: {data: {all: "{{name}}|{{values.size}}|{{server}}|{{project}}|{{metadata.labels.env}}|{{metadata.annotations.team}}"}}}}}}}}
   clusters-with-go: {set: {goTemplate: true, generators: [{clusters: {}}], template: *numbered}}
   clusters-selected: {set: {goTemplate: true, generators: [{clusters: {selector: {matchLabels: {env: prod}}}}], template: *numbered}}
+  selector-of-clusters-with-a-star: {set: {goTemplate: true, generators: [{clusters: {selector: {matchLabels: {env: "*"}}}}], template: *numbered}, outcome: both-fail}
+  selector-with-a-star: {set: {goTemplate: true, generators: [{list: {elements: [{name: a, env: "*"}, {name: b, env: prod}]}, selector: {matchLabels: {env: "*"}}}], template: *numbered}}
+  selector-with-an-unknown-operator: {set: {goTemplate: true, generators: [{list: {elements: [{name: a}]}, selector: {matchExpressions: [{key: name, operator: in, values: [a]}]}}], template: *numbered}, outcome: both-fail}
+  selector-without-values: {set: {goTemplate: true, generators: [{list: {elements: [{name: a}]}, selector: {matchExpressions: [{key: name, operator: NotIn}]}}], template: *numbered}, outcome: both-fail}
+  selector-with-needless-values: {set: {goTemplate: true, generators: [{list: {elements: [{name: a}]}, selector: {matchExpressions: [{key: name, operator: Exists, values: [a]}]}}], template: *numbered}, outcome: both-fail}
   clusters-not-selected: {set: {goTemplate: true, generators: [{clusters: {selector: {matchExpressions: [{key: env, operator: DoesNotExist}]}}}], template: *numbered}}
   clusters-flat: {set: {goTemplate: true, generators: [{clusters: {flatList: true, selector: {matchLabels: {env: prod}}, values: {of: "{{ .name }}"}}}], template: *numbered}}
   matrix: {set: {goTemplate: true, generators: [{matrix: {generators: [*two, *sizes]}}], template: *numbered}}

@@ -89,3 +89,11 @@ fn what_is_unknown_of_argo_cd_s_installation_is_said() {
         .exits(2)
         .says(&["cannot read the clusters that Argo CD deploys to"]);
 }
+
+#[test]
+fn a_set_that_gives_no_application_says_so() {
+    let bench = Bench::without_cluster();
+    let generator = json!({"list": {"elements": [{"name": "one"}]}, "selector": {"matchLabels": {"name": "two"}}});
+    bench.source(&[set(&Repo::new(&bench, "repo"), &["one"], generator)]);
+    bench.run("plan --offline @").exits(0).says(&["the generators of set give no Application"]);
+}

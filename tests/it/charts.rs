@@ -178,6 +178,13 @@ fn helm_secrets_decrypts_only_when_it_is_turned_on() {
         bench.run("sync @ --yes --helm-secrets").exits(0);
         assert_eq!(values(&bench), json!({"a": "plain"}), "{file}");
     }
+    with("secrets.yaml");
+    bench.run("plan @").exits(2).says(&["add --helm-secrets"]);
+    let from_flags = "plan repo/web --app other -n @ --set-file a=secrets://repo/web/secrets.yaml";
+    bench.run(from_flags).exits(2).says(&["add --helm-secrets"]);
+    bench
+        .run("plan --offline repo/web --helm-secrets -f secrets+age-import:///none.txt?repo/web/secrets.yaml")
+        .exits(0);
     beside(&bench, "outside.yaml", encrypted);
     with(&format!("secrets://{}", bench.root.path().join("outside.yaml").display()));
     bench.run("plan @ --helm-secrets").exits(2).says(&["leaves the repository"]);

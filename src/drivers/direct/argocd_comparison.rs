@@ -6,7 +6,6 @@ use std::sync::Arc;
 use crate::cluster::{ClusterHandle, retrying, scan, unreadable};
 use crate::model::annotations::{SYNC_OPTIONS, TRACKING_ID};
 use crate::model::argocd_settings::{self, ArgoCdSettings};
-
 use crate::model::tracking::{self, INSTALLATION_ID, Tracking};
 use crate::model::{App, AppName, Diagnostic, JsonExt, Manifest, Object, ObjectId, kinds};
 

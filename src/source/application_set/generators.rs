@@ -55,6 +55,12 @@ pub fn only_entry(generator: &Value) -> Result<(&str, &Value), Diagnostic> {
     }
 }
 
+fn selector_of(holder: &Value) -> Result<Selector, Diagnostic> {
+    Selector::checked(&holder["selector"]).map_err(|why| {
+        Diagnostic::new(format!("in a selector of its generators, {why}")).fix("correct that expression")
+    })
+}
+
 impl Generators<'_> {
     /// `outer` are the parameters of a matrix's first generator, for its second.
     pub fn run(&mut self, generator: &Value, outer: Option<&Value>) -> Result<Vec<Value>, Unexpanded> {
@@ -90,7 +96,7 @@ impl Generators<'_> {
                 return Err(Diagnostic::new(message).fix(fix).into());
             }
         };
-        let selector = Selector::of(&generator["selector"]);
+        let selector = selector_of(generator)?;
         sets.retain(|set| {
             let flat = self.dialect.as_labels(set);
             selector.matches(|key| flat.get(key).map(String::as_str))
@@ -129,7 +135,11 @@ impl Generators<'_> {
     }
 
     fn clusters(&self, settings: &Value, registered: &[RegisteredCluster]) -> Result<Vec<Value>, Diagnostic> {
-        let selector = Selector::of(&settings["selector"]);
+        let selector = selector_of(settings)?;
+        if let Some(value) = selector.impossible_value() {
+            return Err(Diagnostic::new(format!("its clusters generator selects {value:?}, which no label can be"))
+                .fix("write the label's value, or use the operator Exists for any value"));
+        }
         let describe = |name: &str, server: &str, project: &str| json!({"name": name, "nameNormalized": normalized(name), "server": server, "project": project});
         let mut sets = Vec::new();
         for cluster in

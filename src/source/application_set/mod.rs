@@ -59,6 +59,9 @@ pub(super) fn expand(
             Err(error) => expanded.errors.push(error),
         }
     }
+    if bodies.is_empty() && expanded.errors.is_empty() {
+        warnings.push(set.diagnostic(format!("the generators of {} give no Application", set.id.name)));
+    }
     let unselected = rolling_sync::add_edges(&spec["strategy"], &mut bodies);
     if !unselected.is_empty() {
         let names = text::some_of(unselected, 5);
@@ -134,7 +137,9 @@ fn generate(spec: &Value, generator: &Value, generators: &mut Generators<'_>) ->
         let name = body.text("/metadata/name");
         if name.contains("{{") || name.contains("<no value>") {
             let problem = Diagnostic::new(format!("its template gives the name {name}"));
-            return Err(problem.fix("use a parameter that the generator has").into());
+            let lacks_go_template = *dialect == Dialect::Plain && name.replace(' ', "").contains("{{.");
+            let fix = if lacks_go_template { "set goTemplate: true" } else { "use a parameter that the generator has" };
+            return Err(problem.fix(fix).into());
         }
         bodies.push(body);
     }

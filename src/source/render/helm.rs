@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::scratch::Scratch;
-use super::{Job, chart_files, helm_values, secrets};
+use super::{Job, chart_files, helm_secrets, helm_values, secrets};
 use crate::model::{Diagnostic, JsonExt, text};
 use crate::source::application::Helm;
 use crate::source::program::{self, Failure};
@@ -116,10 +116,11 @@ impl<'a> Chart<'a> {
             let redactor = secrets::of_chart(&self.job.source.tools, &self.files, &others);
             return self.job.failed(failure, &redactor, "check that you may read what the chart looks up");
         }
-        let lacks_plugin = arguments.iter().any(|argument| argument.contains("=secrets"))
-            && ["://", "no such file"].iter().all(|sign| failure.to_string().contains(sign));
+        let uses_plugin = arguments.iter().any(|argument| argument.contains("=secrets"));
+        let lacks_plugin = uses_plugin && ["://", "no such file"].iter().all(|sign| failure.to_string().contains(sign));
         let has_bad_name = failure.to_string().contains("invalid release name");
         let fix = match self.job.checkout {
+            _ if uses_plugin && let Some(advice) = helm_secrets::advice(&failure.to_string()) => advice,
             _ if lacks_plugin => "check that Helm has the plugin helm-secrets",
             None if has_bad_name => "add --app with a name of at most 53 lower-case letters, digits and hyphens",
             Some(_) if has_bad_name => "set helm.releaseName to at most 53 lower-case letters, digits and hyphens",

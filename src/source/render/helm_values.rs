@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::scratch::Scratch;
-use super::{Job, chart_files};
+use super::{Job, chart_files, helm_secrets};
 use crate::model::{Body, Diagnostic, repo_url};
 use crate::source::application::Helm;
 use crate::source::checkout::Checkout;
@@ -29,6 +29,10 @@ pub(super) fn of_flags(job: &Job<'_>, scratch: &Scratch, paths: &mut Vec<PathBuf
             }
         });
     }
+    let files = job.source.tools.value_arguments.iter().filter_map(|argument| argument.strip_prefix("--set-file="));
+    if files.flat_map(|settings| settings.split(['=', ','])).any(helm_secrets::is_its_url) {
+        helm_secrets::check_is_turned_on(job, "the values of --set-file")?;
+    }
     arguments.extend(job.source.tools.value_arguments.iter().cloned());
     Ok(arguments)
 }
@@ -43,6 +47,7 @@ pub(super) fn of_application(
     let mut entries = Vec::new();
     for written in &options.value_files {
         entries.push(if written.contains("://") {
+            helm_secrets::check_has_no_reference(job, written)?;
             (false, vec![format!("--values={}", remote(job, &job.expand("a values file", written))?)])
         } else {
             let found = resolve(job, written, options.ignore_missing_value_files)?;
@@ -99,10 +104,17 @@ pub(super) fn of_application(
 }
 
 fn values_argument(job: &Job<'_>, checkout: Option<&Checkout>, file: &Path) -> Result<String, Diagnostic> {
-    if job.source.tools.uses_helm_secrets && is_encrypted(&files::at(checkout, file)?.bytes) {
+    let is_encrypted = || files::at(checkout, file).map(|file| is_encrypted(&file.bytes));
+    if job.source.tools.uses_helm_secrets && is_encrypted()? {
         return Ok(format!("--values=secrets://{}", file.display()));
     }
-    chart_files::check_values(checkout, file)?;
+    chart_files::check_values(checkout, file).map_err(|problem| match is_encrypted() {
+        Ok(true) => problem.fix(format!(
+            "{}; or install the Helm plugin helm-secrets, and add --helm-secrets",
+            Placeholder::Sops.fix()
+        )),
+        _ => problem,
+    })?;
     Ok(format!("--values={}", file.display()))
 }
 
@@ -112,8 +124,9 @@ fn is_encrypted(bytes: &[u8]) -> bool {
 
 /// A URL that Helm, or its helm-secrets plugin, reads by itself.
 fn remote(job: &Job<'_>, url: &str) -> Result<String, Diagnostic> {
-    let (scheme, rest) = url.split_once("://").unwrap_or_default();
-    let refusal = |why: &str| Diagnostic::new(format!("the values in {} {why}", repo_url::without_credentials(url)));
+    let (scheme, _) = url.split_once("://").unwrap_or_default();
+    let values = format!("the values in {}", repo_url::without_credentials(url));
+    let refusal = |why: &str| Diagnostic::new(format!("{values} {why}"));
     if job.settings.allows_values_scheme(scheme) == Some(false) {
         return Err(refusal(&format!("cannot be read, since argocd-cm does not allow {scheme}://"))
             .fix("add that scheme to helm.valuesFileSchemes there"));
@@ -121,26 +134,12 @@ fn remote(job: &Job<'_>, url: &str) -> Result<String, Diagnostic> {
     if matches!(scheme, "http" | "https") {
         return Ok(url.to_owned());
     }
-    if scheme != "secrets" && !scheme.starts_with("secrets+") {
+    if !helm_secrets::is_its_url(url) {
         return Err(refusal(&format!("need a Helm plugin for {scheme}://, and wavedeck uses none but helm-secrets"))
             .fix("save them in a plain file"));
     }
-    if !job.source.tools.uses_helm_secrets {
-        return Err(refusal("need the Helm plugin helm-secrets, which is not run unasked")
-            .fix("install that plugin, and add --helm-secrets"));
-    }
-    if job.checkout.is_none() || scheme == "secrets+literal" {
-        return Ok(url.to_owned());
-    }
-    let (key, file) = rest.split_once('?').unwrap_or(("", rest));
-    // `sops!secrets.yaml` names a backend.
-    let path = job.folder.join(file.rsplit('!').next().unwrap_or(file));
-    if path.exists() {
-        job.confine(&path)?;
-    }
-    // Such a key is mounted in the repo server's pod. Here the user's own keys decrypt.
-    let lacks_key = scheme.ends_with("-import") && !job.folder.join(key).exists();
-    Ok(if lacks_key { format!("secrets://{file}") } else { url.to_owned() })
+    helm_secrets::check_is_turned_on(job, &values)?;
+    helm_secrets::usable(job, url)
 }
 
 fn check_parameter(checkout: &Checkout, path: &Path) -> Result<(), Diagnostic> {

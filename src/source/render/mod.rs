@@ -3,6 +3,7 @@
 mod chart_files;
 mod helm;
 mod helm_release;
+mod helm_secrets;
 mod helm_values;
 mod job;
 mod jsonnet;
