@@ -29,8 +29,6 @@ struct Row {
     severity: (bool, Status, bool),
     cells: Vec<String>,
     unknown: Vec<Diagnostic>,
-    /// Why it fails `--check`.
-    fault: Option<String>,
 }
 
 pub async fn run(
@@ -94,12 +92,16 @@ pub async fn run(
     for problem in rows.iter().flat_map(|row| &row.unknown).chain(source_problems) {
         output::warning(&problem.to_string());
     }
-    let faults = rows.iter().filter_map(|row| Some(format!("{} {}", row.name, row.fault.as_ref()?)));
+    if !check {
+        return Ok(Exit::Done);
+    }
+    let faults = rows.iter().filter_map(|row| Some(format!("{} {}", row.name, fault(&*workspace.app(&row.name)?)?)));
     let partial = (!gaps.is_empty()).then(|| "not every app could be listed".to_owned());
     let problems: Vec<Diagnostic> = faults.chain(partial).map(Diagnostic::new).collect();
-    if check && !problems.is_empty() { Err(Failure { exit: Exit::Failed, problems }) } else { Ok(Exit::Done) }
+    if problems.is_empty() { Ok(Exit::Done) } else { Err(Failure { exit: Exit::Failed, problems }) }
 }
 
+/// Why the app fails `--check`.
 /// An app of ours has no source here, so it is in sync if its last sync left nothing undone and its objects exist.
 fn fault(app: &dyn AppView) -> Option<String> {
     let StatusReport { history, health, sync, unknown, .. } = app.status_report();
@@ -150,7 +152,6 @@ fn row(app: &dyn AppView, now: Timestamp) -> Row {
         severity: (is_unsettled, health, sync == Some(SyncState::OutOfSync)),
         cells,
         unknown,
-        fault: fault(app),
     }
 }
 

@@ -8,7 +8,7 @@ pub struct Removal {
 }
 
 /// The apiVersion, the kind or `*` for all its others, the release, and the successor.
-const REMOVED: [(&str, &str, &str, Option<&str>); 27] = [
+const REMOVED: [(&str, &str, &str, Option<&str>); 29] = [
     ("extensions/v1beta1", "PodSecurityPolicy", "1.16", None),
     ("extensions/v1beta1", "NetworkPolicy", "1.16", Some("networking.k8s.io/v1")),
     ("extensions/v1beta1", "Ingress", "1.22", Some("networking.k8s.io/v1")),
@@ -45,19 +45,14 @@ const REMOVED: [(&str, &str, &str, Option<&str>); 27] = [
     ("policy/v1beta1", "PodSecurityPolicy", "1.25", None),
     ("policy/v1beta1", "PodDisruptionBudget", "1.25", Some("policy/v1")),
     ("node.k8s.io/v1beta1", "*", "1.25", Some("node.k8s.io/v1")),
+    ("flowcontrol.apiserver.k8s.io/v1beta1", "*", "1.26", Some("flowcontrol.apiserver.k8s.io/v1")),
+    ("flowcontrol.apiserver.k8s.io/v1beta2", "*", "1.29", Some("flowcontrol.apiserver.k8s.io/v1")),
     ("flowcontrol.apiserver.k8s.io/v1beta3", "*", "1.32", Some("flowcontrol.apiserver.k8s.io/v1")),
 ];
 
 pub fn removal(api_version: &str, kind: &str) -> Option<Removal> {
-    let older_flow_control = match api_version.strip_prefix("flowcontrol.apiserver.k8s.io/") {
-        Some("v1beta1") => Some("1.26"),
-        Some("v1beta2") => Some("1.29"),
-        _ => None,
-    };
     let listed = REMOVED.iter().find(|(version, name, ..)| *version == api_version && [kind, "*"].contains(name));
-    listed
-        .map(|&(_, _, release, successor)| Removal { release, successor })
-        .or_else(|| Some(Removal { release: older_flow_control?, successor: Some("flowcontrol.apiserver.k8s.io/v1") }))
+    listed.map(|&(_, _, release, successor)| Removal { release, successor })
 }
 
 impl Removal {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::JsonExt;
 
-const LONGEST_VALUE: usize = 63;
+pub(super) const LONGEST_LABEL: usize = 63;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Selector(Vec<Requirement>);
@@ -57,7 +57,7 @@ impl Selector {
     /// The first value that no label can have.
     pub fn impossible_value(&self) -> Option<&str> {
         let is_possible = |value: &str| {
-            value.len() <= LONGEST_VALUE
+            value.len() <= LONGEST_LABEL
                 && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
                 && value.trim_matches(['-', '_', '.']) == value
         };

@@ -3,13 +3,13 @@
 use serde_json::{Value, json};
 
 use super::annotations::{TRACKING_ID, TrackingId};
+use super::selector::LONGEST_LABEL;
 use super::{AppName, JsonExt, Object, ObjectId, kinds};
 
 pub const SETTINGS: &str = "argocd-cm";
 pub const PARAMETERS: &str = "argocd-cmd-params-cm";
 pub const MANAGER: &str = "argocd-controller";
 pub const INSTALLATION_ID: &str = "argocd.argoproj.io/installation-id";
-const LONGEST_LABEL: usize = 63;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {

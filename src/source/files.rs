@@ -87,14 +87,7 @@ pub fn is_named_as_data(path: &Path) -> bool {
 
 /// The files of a PATH that is neither a kustomization nor a chart.
 pub fn read(inputs: &[&Input], warnings: &mut Vec<Diagnostic>) -> Result<Contents, Diagnostic> {
-    let mut walk = Walk {
-        found: Contents::default(),
-        top: PathBuf::new(),
-        visited: HashSet::new(),
-        bytes: 0,
-        bounds: None,
-        warnings,
-    };
+    let mut walk = Walk::new(None, warnings);
     for input in inputs {
         match input {
             Input::Held { .. } => walk.found.files.push(single(input)?),
@@ -122,14 +115,7 @@ pub struct Bounds<'a> {
 }
 
 pub fn read_directory(bounds: Bounds<'_>, warnings: &mut Vec<Diagnostic>) -> Result<Contents, Diagnostic> {
-    let mut walk = Walk {
-        found: Contents::default(),
-        top: PathBuf::new(),
-        visited: HashSet::new(),
-        bytes: 0,
-        bounds: Some(bounds),
-        warnings,
-    };
+    let mut walk = Walk::new(Some(bounds), warnings);
     if let Err(error) = globset::Glob::new(&bounds.options.include) {
         return Err(Diagnostic::new(format!("its directory.include is not a valid pattern: {error}"))
             .fix("write a pattern such as \"{*.yaml,*.yml}\""));
@@ -158,7 +144,11 @@ struct Walk<'a> {
     warnings: &'a mut Vec<Diagnostic>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(bounds: Option<Bounds<'a>>, warnings: &'a mut Vec<Diagnostic>) -> Self {
+        Self { found: Contents::default(), top: PathBuf::new(), visited: HashSet::new(), bytes: 0, bounds, warnings }
+    }
+
     fn first_visit(&mut self, path: &Path) -> Result<bool, Diagnostic> {
         let real = match self.bounds {
             Some(bounds) => bounds.checkout.confine(path)?,

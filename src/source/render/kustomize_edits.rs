@@ -88,7 +88,7 @@ impl Edits {
             let mut content =
                 read.map_err(|error| Failure::Failed(error.message))?.into_iter().next().unwrap_or_default();
             content.put(&["patches"], [content.list("/patches"), &self.patches].concat());
-            std::fs::write(file, content.to_string()).map_err(|error| Failure::Failed(error.to_string()))?;
+            std::fs::write(file, content.to_string())?;
         }
         if !self.components.is_empty() {
             program::run(edit().args(["add", "component", "--"]).args(&self.components))?;
