@@ -10,8 +10,11 @@ use crate::model::{Diagnostic, JsonExt, ObjectId, repo_url};
 /// `project` is the AppProject's spec, and `application` the whole Application.
 pub fn warnings(project: &Value, application: &Value, targets: &Targets) -> Vec<Diagnostic> {
     let (spec, mut broken) = (&application["spec"], Vec::new());
-    let sources =
-        if spec.list("/sources").is_empty() { std::slice::from_ref(&spec["source"]) } else { spec.list("/sources") };
+    let sources = match &spec["sourceHydrator"]["drySource"] {
+        dry @ Value::Object(_) => std::slice::from_ref(dry),
+        _ if spec.list("/sources").is_empty() => std::slice::from_ref(&spec["source"]),
+        _ => spec.list("/sources"),
+    };
     for url in sources.iter().map(|source| source.text("/repoURL")).filter(|url| !permits_source(project, url)) {
         broken.push(format!("the repository {}", repo_url::without_credentials(url)));
     }

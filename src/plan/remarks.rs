@@ -34,7 +34,7 @@ pub(super) fn remarks(
     let by_hand = is_revised.then(|| field_resets::left_by_hand(manifest, result));
     for (manager, paths) in by_hand.into_iter().flatten() {
         let paths = text::some_of(paths, FIELDS_NAMED);
-        let message = format!("the sync leaves {paths}, which {manager} set and the manifest does not have");
+        let message = format!("the sync keeps {paths}, which {manager} set and the manifest does not have");
         remarks.push(remark(message).fix("remove that with kubectl edit, or add it to the manifest"));
     }
     remarks

@@ -27,7 +27,10 @@ fn the_steps_of_a_rolling_sync_are_edges() {
     let step = |env: &str| json!({"matchExpressions": [{"key": "env", "operator": "In", "values": [env]}]});
     let steps = json!([step("dev"), step("unused"), step("prod").with("/maxUpdate", 2)]);
     let set = set(&Repo::new(&bench, "repo"), &apps.map(|(name, _)| name), json!({"list": {"elements": elements}}));
-    bench.source(&[set.with("/spec/strategy", json!({"type": "RollingSync", "rollingSync": {"steps": steps}}))]);
+    let set = set.with("/spec/strategy", json!({"type": "RollingSync", "rollingSync": {"steps": steps}}));
+    bench.source(&[set.clone().with("/spec/strategy/rollingSync/steps/0/matchExpressions/0/operator", "in")]);
+    bench.run("plan --offline @").exits(2).says(&["has the operator \"in\"", "use In or NotIn"]);
+    bench.source(&[set]);
     let plan =
         bench.run("plan --offline @ -o json").exits(0).says(&["no step of the RollingSync of set selects"]).json();
     assert!(waits(&plan, "east", "dev") && waits(&plan, "north", "dev") && waits(&plan, "west", "east"));

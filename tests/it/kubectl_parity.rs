@@ -229,14 +229,14 @@ fn a_field_that_was_edited_by_hand_and_then_leaves_the_manifest_is_reported() {
     kubectl(&["patch", "configmap/one", "-p", r#"{"data": {"edited": "b", "nulled": "b"}}"#]);
     kubectl(&["set", "env", "deployment/web", "KEPT=2", "ADDED=2"]);
     kubectl(&["rollout", "restart", "deployment/web"]);
-    assert!(!bench.run("plan @").exits(0).err.contains("the sync leaves"));
+    assert!(!bench.run("plan @").exits(0).err.contains("the sync keeps"));
 
     bench.source(&[config_map("one").with("/data/nulled", Value::Null), web_with("env", json!([variable("KEPT")]))]);
     let synced = bench.run("sync @ --yes").exits(0).says(&[
-        "the sync leaves data.edited, data.nulled, which kubectl-patch set",
-        "the sync leaves spec.template.spec.containers[main].env[ADDED], which kubectl-set set",
+        "the sync keeps data.edited, data.nulled, which kubectl-patch set",
+        "the sync keeps spec.template.spec.containers[main].env[ADDED], which kubectl-set set",
     ]);
-    assert_eq!(synced.all().matches("the sync leaves").count(), 2, "{}", synced.all());
+    assert_eq!(synced.all().matches("the sync keeps").count(), 2, "{}", synced.all());
     assert_eq!(bench.live("configmaps/one")["data"]["edited"], "b");
 }
 

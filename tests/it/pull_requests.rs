@@ -192,3 +192,23 @@ fn a_plan_warns_of_what_argo_cd_refuses_for_the_project() {
         assert_eq!(is_refused(&ended), !warning.is_empty(), "{field}: {}", ended["status"]);
     }
 }
+
+#[test]
+fn the_repository_of_a_hydrated_app_is_that_of_its_dry_source() {
+    let bench = Bench::without_cluster();
+    let repo = Repo::new(&bench, "repo");
+    repo.objects("web", &[config_map("one")]).commit();
+    repo.git(&["branch", "hydrated"]);
+    let hydrator = json!({"drySource": {"repoURL": repo.url(), "path": "dry", "targetRevision": "HEAD"},
+                          "syncSource": {"path": "web", "targetBranch": "hydrated"}});
+    let app = repo.application("web").with("/spec/source", Value::Null).with("/spec/project", "team");
+    for (pattern, is_refused) in [("file://**", false), ("https://**", true)] {
+        let rules = json!({"sourceRepos": [pattern], "destinations": [{"server": "*", "namespace": "*"}]});
+        bench.source(&[
+            project("team").with("/spec", rules),
+            app.clone().with("/spec/sourceHydrator", hydrator.clone()),
+        ]);
+        let said = bench.run("plan --offline @").exits(0).err;
+        assert_eq!(said.contains("does not permit the repository"), is_refused, "{said}");
+    }
+}

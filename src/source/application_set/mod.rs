@@ -59,6 +59,11 @@ pub(super) fn expand(
             Err(error) => expanded.errors.push(error),
         }
     }
+    if let Err(error) = rolling_sync::check(&spec["strategy"]) {
+        // In an unknown order, none of its apps may run.
+        bodies.clear();
+        expanded.errors.push(error);
+    }
     if bodies.is_empty() && expanded.errors.is_empty() {
         warnings.push(set.diagnostic(format!("the generators of {} give no Application", set.id.name)));
     }

@@ -2,9 +2,18 @@
 
 use serde_json::Value;
 
-use crate::model::JsonExt;
 use crate::model::annotations::{self, DEPENDS_ON_APP, LINT_IGNORE};
 use crate::model::selector::Selector;
+use crate::model::{Diagnostic, JsonExt};
+
+/// Argo CD knows only In and NotIn there. With another operator, it only logs that the step is wrong.
+pub fn check(strategy: &Value) -> Result<(), Diagnostic> {
+    let steps = strategy.list("/rollingSync/steps").iter().filter(|_| strategy["type"] == "RollingSync");
+    let mut operators = steps.flat_map(|step| step.list("/matchExpressions")).map(|rule| rule.text("/operator"));
+    operators.find(|operator| !matches!(*operator, "In" | "NotIn")).map_or(Ok(()), |operator| {
+        Err(Diagnostic::new(format!("a step of its RollingSync has the operator {operator:?}")).fix("use In or NotIn"))
+    })
+}
 
 /// Makes each app depend on those of the step before its own. Gives the names of those that no step selects.
 pub fn add_edges(strategy: &Value, applications: &mut [Value]) -> Vec<String> {
