@@ -13,6 +13,7 @@ mod health;
 mod learn;
 mod model;
 mod plan;
+mod report;
 mod safety;
 mod signals;
 mod source;

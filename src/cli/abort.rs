@@ -53,9 +53,6 @@ pub async fn run(global: &Global, app: &AppName, yes: bool, controller_timeout: 
     let prompt = Prompt { offers_to_close: true, ..Prompt::new(&args, &context) };
     let outcome = prompt.run(&mut Abort { workspace, app: found.key.clone() }).await?;
 
-    for warning in &outcome.warnings {
-        output::warning(warning);
-    }
     if global.format() == Format::Json {
         let last = found.history.as_ref().and_then(Record::latest).filter(|_| outcome.had_nothing_to_do);
         let (was_under_way, operation) = (!outcome.had_nothing_to_do, outcome.operation.as_ref().or(last));

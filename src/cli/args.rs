@@ -59,6 +59,8 @@ pub enum Command {
         #[arg(long)]
         check: bool,
     },
+    /// Take an app back to an earlier successful revision; needs no source
+    Rollback(RollbackArgs),
     /// Remove apps in reverse order; needs no source
     Delete(DeleteArgs),
     /// End an app's operation, wherever it runs, and return when it has ended
@@ -80,6 +82,8 @@ pub enum Command {
         /// The app whose operations to show
         app: AppName,
     },
+    /// Print Markdown for a postmortem: one timeline across apps, and what is still open
+    Report(ReportArgs),
     /// List everything that is broken or stuck, once for each root cause: exit 0 nothing, 1 something
     Problems,
     /// Follow a stuck app or object down to the root cause
@@ -258,6 +262,69 @@ pub struct DeleteArgs {
     pub skip_hooks: bool,
     #[command(flatten)]
     pub run: RunArgs,
+}
+
+/// Where an Application's other revisions are read from.
+#[derive(Debug, Args)]
+pub struct CheckoutArgs {
+    /// For an Application: take its commits from this local checkout
+    #[arg(long, value_name = "URL=DIR", value_parser = repo_mapping)]
+    pub repo_map: Vec<(String, PathBuf)>,
+}
+
+impl CheckoutArgs {
+    pub fn to_app_args(&self) -> AppArgs {
+        AppArgs { repo_map: self.repo_map.clone(), ..AppArgs::default() }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct RollbackArgs {
+    /// The app to roll back
+    pub app: AppName,
+    /// An id from --list, a commit or a checksum [default: the latest successful revision that is not live]
+    #[arg(long, value_name = "ID")]
+    pub to: Option<String>,
+    /// List the revisions that it can go back to
+    #[arg(long, conflicts_with = "to")]
+    pub list: bool,
+    /// Run the hooks of that revision
+    #[arg(long)]
+    pub with_hooks: bool,
+    /// Delete neither what that revision does not have, nor a stuck pod
+    #[arg(long)]
+    pub no_prune: bool,
+    /// Stop after this wave; running it again continues from there
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub until_wave: Option<i64>,
+    /// Do not wait for this app, which it depends on
+    #[arg(long, value_name = "APP", value_delimiter = ',')]
+    pub no_wait: Vec<AppName>,
+    /// Go back to one of wavedeck's own syncs although Argo CD has the app
+    #[arg(long)]
+    pub direct: bool,
+    /// How long a changed workload's new containers must run without a restart; 0s for no wait [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = duration_or_zero)]
+    pub settle: Option<Duration>,
+    /// For an Application: how long Argo CD gets to begin or terminate a sync
+    #[arg(long = "patience", value_name = "DURATION", value_parser = duration, default_value = "1m")]
+    pub controller_timeout: Duration,
+    #[command(flatten)]
+    pub checkouts: CheckoutArgs,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct ReportArgs {
+    /// Only these apps [default: all, and what was done to objects of no app]
+    #[arg(value_name = "APP")]
+    pub apps: Vec<AppName>,
+    /// How far back to go
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "2h")]
+    pub since: Duration,
+    #[command(flatten)]
+    pub checkouts: CheckoutArgs,
 }
 
 /// Of two for one key, the later wins.

@@ -36,6 +36,11 @@ pub trait Actor {
     async fn propose(&mut self) -> Result<Proposal<Self::Work>, ActionError>;
     async fn execute(&mut self, confirmed: Confirmed<Self::Work>) -> Result<ActionOutcome, ActionError>;
     fn catalog(&self) -> Arc<Catalog>;
+
+    /// For an actor that listens for signals, which must still end a question.
+    async fn guard<T>(&mut self, prompt: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        prompt.await
+    }
 }
 
 impl<'a> Prompt<'a> {
@@ -55,13 +60,17 @@ impl<'a> Prompt<'a> {
             round += 1;
             let result = match actor.propose().await {
                 Ok(proposal) => {
-                    let confirmed = self.confirm(proposal, &actor.catalog()).await?;
+                    let catalog = actor.catalog();
+                    let confirmed = actor.guard(self.confirm(proposal, &catalog)).await?;
                     actor.execute(confirmed).await
                 }
                 Err(error) => Err(error),
             };
             let error = match result {
-                Ok(outcome) => return Ok(outcome),
+                Ok(outcome) => {
+                    outcome.warnings.iter().for_each(|warning| output::warning(warning));
+                    return Ok(outcome);
+                }
                 Err(error) => error,
             };
             match error.kind {
@@ -72,6 +81,7 @@ impl<'a> Prompt<'a> {
                 ActionErrorKind::NothingToDo => {
                     return Ok(ActionOutcome {
                         had_nothing_to_do: true,
+                        details: Vec::from_iter(error.problem.fix),
                         ..ActionOutcome::saying(error.problem.message)
                     });
                 }

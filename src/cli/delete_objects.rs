@@ -75,7 +75,9 @@ async fn remove(
             Summary { title: format!("Delete {}", text::count(shown.len(), "object")), ..Summary::default() };
         let confirmed =
             Prompt::new(&args.consent, &connected.context).confirm(proposal, &connected.workspace.catalog()).await?;
-        removals.splice(0..0, connected.workspace.execute(confirmed).result().await?.removals);
+        let outcome = connected.workspace.execute(confirmed).result().await?;
+        outcome.warnings.iter().for_each(|warning| output::warning(warning));
+        removals.splice(0..0, outcome.removals);
     }
     let connected = &*connected;
     let follow = async |(object, removal): (Object, Removal)| {

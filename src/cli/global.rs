@@ -99,7 +99,7 @@ fn request_timeout(text: &str) -> Result<Duration, &'static str> {
     }
 }
 
-/// `dot` and `mermaid` are for `plan`, and `markdown` for `plan` and `diff`.
+/// `dot` and `mermaid` are for `plan`, and `markdown` for `plan`, `diff` and `report`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Output {
     Text,

@@ -17,6 +17,7 @@ const EXAMPLES: &[(&str, Examples)] = &[
             ("./manifests", "apply the waves one at a time"),
             ("--sim ./manifests", "rehearse on the simulated cluster"),
             ("why shop", "from the blocked step to the root cause"),
+            ("rollback shop", "back to the last good revision"),
         ],
     ),
     (
@@ -69,6 +70,15 @@ const EXAMPLES: &[(&str, Examples)] = &[
     ),
     ("delete", &[("delete shop", "asks first"), ("delete pr-17 --yes --confirm namespace/pr-17", "in a script")]),
     ("abort", &[("abort shop", "ours or Argo CD's, from any machine")]),
+    (
+        "rollback",
+        &[
+            ("rollback shop", "to the last good revision; asks first"),
+            ("rollback shop --supersede", "end a hung sync first"),
+            ("rollback shop --to 4f2a9c1", "to one of those in --list"),
+        ],
+    ),
+    ("report", &[("report --since 3h", "every app"), ("report shop search -o json", "for a script")]),
     ("history", &[("history shop", "who did what")]),
     ("why", &[("why shop", "an app"), ("why namespace/pr-17", "any object")]),
     ("terminating", &[("terminating -n shop", "in one namespace")]),
@@ -97,6 +107,8 @@ const EXAMPLES: &[(&str, Examples)] = &[
         &[
             ("argocd sync shop --supersede", "end a hung sync, and sync the revert"),
             ("argocd sync shop --step --prune", "wave by wave"),
+            ("argocd sync shop --revision v1.4.2", "another revision; needs auto-sync paused"),
+            ("argocd sync shop --resource deploy/api", "one object"),
         ],
     ),
     ("argocd refresh", &[("argocd refresh shop --hard", "render its source again, without the cache")]),

@@ -1,4 +1,4 @@
-//! `-o markdown` for `plan` and `diff`: a comment for a pull request.
+//! `-o markdown` for `plan` and `diff`: a comment for a pull request. `report` uses its code spans too.
 
 use super::output;
 use super::plan_set::PlanSet;
@@ -16,14 +16,14 @@ fn backticks_for(text: &str, at_least: usize) -> String {
 }
 
 /// Text from a manifest or a cluster goes in code spans, where it can form no link, mention or HTML.
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     let text = printable(text).into_owned();
     let ticks = backticks_for(&text, 1);
     let pad = if text.contains('`') { " " } else { "" };
     if text.is_empty() { text } else { format!("{ticks}{pad}{text}{pad}{ticks}") }
 }
 
-fn paragraph(text: &str) {
+pub fn paragraph(text: &str) {
     output::line("");
     output::line(text);
 }

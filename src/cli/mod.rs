@@ -26,6 +26,8 @@ mod plan_set;
 mod problems;
 mod progress;
 mod render_args;
+mod report;
+mod rollback;
 mod run_plans;
 mod setup;
 mod status;
@@ -74,10 +76,10 @@ fn start(mut cli: Cli) -> Result<Exit, Failure> {
         );
     }
     if cli.global.output == global::Output::Markdown
-        && !matches!(cli.command, Some(Command::Plan(_) | Command::Diff(_)))
+        && !matches!(cli.command, Some(Command::Plan(_) | Command::Diff(_) | Command::Report(_)))
     {
         return Err(Exit::BadInput
-            .because(Diagnostic::new("only plan and diff can print Markdown").fix("use -o text or -o json")));
+            .because(Diagnostic::new("only plan, diff and report can print Markdown").fix("use -o text or -o json")));
     }
     start_log()?;
     cli.global.configured =
@@ -130,6 +132,8 @@ async fn dispatch(cli: Cli) -> Result<Exit, Failure> {
             abort::run(global, &app, yes, controller_timeout).await
         }
         Some(Command::Argocd(verb)) => argocd::run(global, verb).await,
+        Some(Command::Rollback(args)) => rollback::run(global, args).await,
+        Some(Command::Report(args)) => report::run(global, args).await,
         Some(Command::History { app }) => history::run(global, &app).await,
         Some(Command::Status { app, repo_map, check }) => status::run(global, app, repo_map, check).await,
     }

@@ -15,7 +15,7 @@ use super::{markdown, output};
 use crate::diagnose::describe::{self, Tone};
 use crate::drivers::Settings;
 use crate::drivers::direct::Goal;
-use crate::model::app::short_revision;
+
 use crate::model::operation::OperationKind;
 use crate::model::{AppName, JsonExt, text};
 use crate::plan::{AppPlan, Change, Item, Node, Phase, Plan, Purpose};
@@ -185,9 +185,15 @@ fn app_lines(planned: &PlanSet, plan: &AppPlan, context: &str) -> Vec<(Tone, Str
     let heading = if is_delete {
         format!("delete {} ({context})", app.name)
     } else {
-        format!("{} {} into {} ({context})", app.name, short_revision(&app.revision), app.namespace)
+        format!("{} {} into {} ({context})", app.name, app.deployed().label(), app.namespace)
     };
     let mut lines = vec![(Tone::Plain, heading)];
+    lines.extend(
+        app.commit
+            .iter()
+            .filter(|_| !is_delete)
+            .map(|commit| (Tone::Plain, format!("   commit {}", commit.describe()))),
+    );
     lines.extend(app.helm_version.iter().map(|version| (Tone::Plain, format!("   rendered with Helm {version}"))));
     lines.extend(
         app.relations

@@ -184,8 +184,11 @@ fn status(workspace: &Workspace, operation: &Operation) -> Vec<String> {
 fn document(workspace: &Workspace, event: &Event) -> Value {
     let (name, mut line) = match &event.notice {
         Notice::Started { resumed } => {
-            let OperationRecord { id, action, revision, .. } = &event.plan.operation;
-            ("started", json!({"operation": id, "action": action, "revision": revision, "resumed": resumed}))
+            let OperationRecord { id, action, revision, commit, rollback, .. } = &event.plan.operation;
+            (
+                "started",
+                json!({"operation": id, "action": action, "revision": revision, "commit": commit, "rollback": rollback, "resumed": resumed}),
+            )
         }
         Notice::Awaiting(other, message) => ("awaiting", json!({"dependency": other, "message": message})),
         Notice::HookRemoved(_) => ("hook-removed", json!({})),

@@ -36,15 +36,37 @@ pub async fn run(
         let confirmed = interrupts.guard_prompt(prompt.confirm(proposal, &catalog)).await?;
         workspace.execute(confirmed).result().await?;
         lapses = follow(&mut workspace, apps, Progress::new(global, &context, args.supersede), &mut interrupts).await?;
-        match apps.iter().find_map(|app| workspace.direct().apps().get(app)?.start_error.clone()) {
-            Some(error) if prompt.tries_again(&error, round) => {
-                output::note("another operation ended just before this one, so the plan was made again");
-            }
-            Some(error) => return Err(error.into()),
-            None => break,
+        if !must_plan_again(&workspace, apps, prompt, round)? {
+            break;
         }
     }
-    let workspace = &workspace;
+    conclude(&workspace, apps, left_out, lapses)
+}
+
+/// Fails if the run did not start, and is not to be tried again.
+pub fn must_plan_again(
+    workspace: &Workspace,
+    apps: &[AppName],
+    prompt: Prompt<'_>,
+    round: usize,
+) -> Result<bool, Failure> {
+    match apps.iter().find_map(|app| workspace.direct().apps().get(app)?.start_error.clone()) {
+        Some(error) if prompt.tries_again(&error, round) => {
+            output::note("another operation ended just before this one, so the plan was made again");
+            Ok(true)
+        }
+        Some(error) => Err(error.into()),
+        None => Ok(false),
+    }
+}
+
+/// `left_out` says why some apps did not run, and `lapses` what would have been lost beyond what was shown.
+pub fn conclude(
+    workspace: &Workspace,
+    apps: &[AppName],
+    left_out: Vec<Diagnostic>,
+    lapses: Vec<Diagnostic>,
+) -> Result<Exit, Failure> {
     // What merely waited for a failure says nothing of how the run ended, and comes after its cause.
     let (blocked, failures): (Vec<_>, Vec<_>) =
         apps.iter().filter_map(|app| failure(workspace, app)).partition(|(outcome, _)| *outcome == Outcome::Blocked);
@@ -106,7 +128,7 @@ fn show(
 }
 
 /// Gives what would have been lost beyond what was shown.
-async fn follow(
+pub async fn follow(
     workspace: &mut Workspace,
     apps: &[AppName],
     mut progress: Progress,
@@ -156,7 +178,7 @@ async fn follow(
 fn failure(workspace: &Workspace, app: &AppName) -> Option<(Outcome, Failure)> {
     let operation = workspace.direct().operation(app)?;
     let (ending, entry) = (operation.ending()?, &operation.journal.entry);
-    let headline = format!("{app}: {} {}", entry.action.noun(), describe::ending_words(ending));
+    let headline = format!("{app}: {} {}", entry.noun(), describe::ending_words(ending));
     let lines: Vec<String> = [headline]
         .into_iter()
         .chain(entry.cause.iter().flat_map(RecordedCause::lines))
@@ -168,7 +190,7 @@ fn failure(workspace: &Workspace, app: &AppName) -> Option<(Outcome, Failure)> {
         let problem = Diagnostic::new(format!(
             "{app}: {}; the rest of the {} is done",
             operation.spared().join("; "),
-            entry.action.noun()
+            entry.noun()
         ));
         return Some((
             ending.outcome,

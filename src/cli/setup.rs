@@ -13,7 +13,7 @@ use crate::cluster::kube::{ConnectError, Login};
 use crate::cluster::sim::{Sim, SimMode};
 use crate::cluster::{Cluster, ClusterHandle};
 use crate::config::Config;
-use crate::drivers::{ClusterId, Settings};
+use crate::drivers::{ClusterId, DEFAULT_STORED_REVISIONS, Settings};
 use crate::health::script::Scripts;
 use crate::model::app::Rules;
 use crate::model::{Destinations, Diagnostic, text};
@@ -150,6 +150,7 @@ pub fn settings(global: &Global) -> Settings {
     Settings {
         state_namespace: global.state_namespace().to_owned(),
         protected_namespaces: global.configured.protected_namespaces.clone(),
+        stored_revisions: global.configured.revision_history_limit.unwrap_or(DEFAULT_STORED_REVISIONS),
         read_only: global.read_only,
         concurrency: global.concurrency,
         is_direct: true,
@@ -235,7 +236,9 @@ pub async fn begin_reading(
     source.destinations = connection.destinations(global);
     let mut connected = connection.open(global, Settings { adopt: args.adopt, selection: selection(args), ..settings });
     source.argocd_namespaces.clone_from(&connected.workspace.settings().argocd_namespaces);
-    connected.workspace.direct_mut().open_source(Source { namespace: connected.home.clone(), ..source });
+    source.namespace.clone_from(&connected.home);
+    connected.workspace.render_like(&source);
+    connected.workspace.direct_mut().open_source(source);
     Ok(connected)
 }
 
@@ -243,18 +246,30 @@ pub async fn open_without_source(global: &Global, settings: Settings) -> Result<
     Ok(connect(global).await?.open(global, settings))
 }
 
-/// With the sources of the live Applications whose repositories are in `--repo-map`.
-pub async fn open_attached(global: &Global, args: &AppArgs, settings: Settings) -> Result<Connected, Failure> {
+async fn open_with_tools(global: &Global, args: &AppArgs, settings: Settings) -> Result<(Connected, Source), Failure> {
     let connection = connect(global).await?;
     let (cluster, destinations) = (connection.for_rendering(global), connection.destinations(global));
     let mut connected = connection.open(global, settings);
-    connected.workspace.read_mapped_applications(Source {
+    let source = Source {
         cluster,
         destinations,
         name: None,
         argocd_namespaces: connected.workspace.settings().argocd_namespaces.clone(),
         ..source(global, open_inputs(Vec::new(), args, &global.configured)?, args)
-    });
+    };
+    connected.workspace.render_like(&source);
+    Ok((connected, source))
+}
+
+/// With no source, but able to render a live Application at another revision.
+pub async fn open_for_rendering(global: &Global, args: &AppArgs, settings: Settings) -> Result<Connected, Failure> {
+    Ok(open_with_tools(global, args, settings).await?.0)
+}
+
+/// With the sources of the live Applications whose repositories are in `--repo-map`.
+pub async fn open_attached(global: &Global, args: &AppArgs, settings: Settings) -> Result<Connected, Failure> {
+    let (mut connected, source) = open_with_tools(global, args, settings).await?;
+    connected.workspace.read_mapped_applications(source);
     Ok(connected)
 }
 

@@ -42,7 +42,9 @@ pub async fn run(global: &Global, args: TerminatingArgs) -> Result<Exit, Failure
         ));
         confirm::by_name(object.id(), &args.consent, &scan_report.inventory.catalog).await?;
         let proposal = connected.workspace.propose_finalizer_removal(object, finalizer).result().await?;
-        output::note(&connected.workspace.execute(proposal.confirm(Vec::new())).result().await?.message);
+        let outcome = connected.workspace.execute(proposal.confirm(Vec::new())).result().await?;
+        output::note(&outcome.message);
+        outcome.warnings.iter().for_each(|warning| output::warning(warning));
         return Ok(Exit::Done);
     }
 

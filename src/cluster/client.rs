@@ -22,6 +22,8 @@ use crate::model::{Catalog, GroupKind, Object, ObjectId, WatchScope, kinds};
 /// Requests in flight, over all apps.
 pub const DEFAULT_CONCURRENCY: u16 = 32;
 
+/// The user's name is only for the history, so nothing waits long for it.
+const USER_TIMEOUT: Duration = Duration::from_secs(2);
 const SECRET_RETRY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -35,6 +37,7 @@ pub struct Client {
     /// No plan waits for a watch to open, so reads and writes must not queue behind that.
     watch_limiter: Arc<Limiter>,
     needed_secrets: Arc<Mutex<NeededSecrets>>,
+    user: Arc<tokio::sync::OnceCell<Option<String>>>,
     pub(super) heartbeat: Arc<Heartbeat>,
 }
 
@@ -56,6 +59,7 @@ impl Client {
             limiter: Arc::new(Limiter::new(concurrency.max(1).into())),
             watch_limiter: Arc::new(Limiter::new(concurrency.max(1).into())),
             needed_secrets: Arc::default(),
+            user: Arc::default(),
         }
     }
 
@@ -88,6 +92,16 @@ impl Client {
 
     pub fn needs_login(&self) -> bool {
         self.cluster.credentials().is_some_and(|credentials| credentials.needs_login())
+    }
+
+    /// Asks the server who we are, unless that is known.
+    pub async fn learn_user(&self) {
+        tokio::time::timeout(USER_TIMEOUT, self.user.get_or_try_init(|| self.cluster.user())).await.ok();
+    }
+
+    /// None until [`Self::learn_user`] has had an answer.
+    pub fn user(&self) -> Option<&str> {
+        self.user.get()?.as_deref()
     }
 
     pub fn now(&self) -> Timestamp {

@@ -119,6 +119,10 @@ impl Cluster for Scripted {
         self.inner.logs(request).await
     }
 
+    async fn user(&self) -> ApiResult<Option<String>> {
+        self.inner.user().await
+    }
+
     fn limits(&self) -> ConnectionLimits {
         self.inner.limits()
     }

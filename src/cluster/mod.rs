@@ -172,6 +172,11 @@ pub trait Cluster: Send + Sync {
     /// The kubelet puts the time in front of each line.
     async fn logs(&self, request: &LogRequest) -> ApiResult<BoxStream<'static, ApiResult<Vec<u8>>>>;
 
+    /// The name under which the server knows us. None where there are no users.
+    async fn user(&self) -> ApiResult<Option<String>> {
+        Ok(None)
+    }
+
     /// Known once the server has answered a request.
     fn limits(&self) -> ConnectionLimits {
         ConnectionLimits::MULTIPLEXED

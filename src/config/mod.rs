@@ -14,6 +14,8 @@ use crate::model::id::namespace_name;
 use crate::model::{Diagnostic, Origin};
 use crate::source::health_dir::is_git_url;
 
+const MOST_REVISIONS: usize = 50;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
@@ -30,6 +32,8 @@ pub struct Config {
     /// The Helm to render with.
     pub helm: Option<PathBuf>,
     pub helm_secrets: bool,
+    /// How many revisions of an app are stored for a rollback.
+    pub revision_history_limit: Option<usize>,
     /// From an Application's destination server or name to a kubeconfig context.
     pub clusters: BTreeMap<String, String>,
     /// Only the UI loads the theme, and this is where it points if there is none of that name.
@@ -66,6 +70,12 @@ impl Config {
         if let Some((name, Err(rule))) = config.state_namespace.as_ref().map(|name| (name, namespace_name(name))) {
             return Err(
                 file.blame("stateNamespace", Diagnostic::new(format!("{name:?} cannot be a namespace")).fix(rule))
+            );
+        }
+        if config.revision_history_limit > Some(MOST_REVISIONS) {
+            let problem = Diagnostic::new("revisionHistoryLimit is too high");
+            return Err(
+                file.blame("revisionHistoryLimit", problem.fix(format!("write a number from 0 to {MOST_REVISIONS}")))
             );
         }
         // A guard that matches nothing would fail without a sound.

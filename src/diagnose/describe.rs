@@ -4,8 +4,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::engine::{Ending, Event, ItemNotice, Notice, Operation, UNAWAITED};
 use crate::health::gate::NOT_CHECKED;
-use crate::model::app::short_revision;
-use crate::model::operation::{OperationRecord, Outcome, Verdict};
+use crate::model::changed::{ChangeKind, ChangedObject};
+use crate::model::operation::{OperationKind, OperationRecord, Outcome, Verdict};
 use crate::model::step_name::StepName;
 use crate::model::{ObjectId, text};
 use crate::plan::{AppPlan, Change, Purpose, Step};
@@ -46,14 +46,14 @@ impl Event {
 
     /// Without the object's name, which the caller puts in front. None for what goes without saying.
     pub fn words(&self) -> Option<(Tone, String)> {
-        let noun = self.plan.operation.action.noun();
+        let noun = self.plan.operation.noun();
         let name = || self.step().map(Step::title).unwrap_or_default();
         Some(match &self.notice {
             Notice::Started { resumed } => (
                 Tone::Plain,
                 format!(
                     "{noun} of {} {}",
-                    short_revision(&self.plan.app.revision),
+                    self.plan.app.deployed().label(),
                     if *resumed { "resumed" } else { "started" }
                 ),
             ),
@@ -134,12 +134,7 @@ impl Tone {
 pub fn operation(operation: &OperationRecord, now: Timestamp) -> String {
     let age = text::age(now, operation.finished_at.unwrap_or(operation.started_at));
     let outcome = operation.outcome.map_or("unfinished, started", Outcome::words);
-    format!(
-        "{} {} by {}: {outcome} {age} ago",
-        operation.action.noun(),
-        crate::model::app::short_revisions(&operation.revision),
-        operation.by
-    )
+    format!("{} {} by {}: {outcome} {age} ago", operation.noun(), operation.deployed().label(), operation.by)
 }
 
 /// `ann@laptop began that at 2026-01-02T03:04:05Z`.
@@ -214,8 +209,8 @@ pub fn previous_operation_note(plan: &AppPlan, last: Option<&OperationRecord>, n
     let (this, kept) = (&plan.operation, plan.operation.hooks.len());
     let sequel = if this.has_begun() {
         "this run resumes it".to_owned()
-    } else if last.action != this.action {
-        format!("this {} does not continue it", this.action.noun())
+    } else if last.noun() != this.noun() {
+        format!("this {} does not continue it", this.noun())
     } else if kept == 0 {
         "this run starts from the beginning".to_owned()
     } else {
@@ -232,4 +227,39 @@ pub fn position(operation: &Operation) -> String {
         Some(index) if index >= steps => "after a failure".into(),
         index => format!("step {}/{steps}", index.map_or(steps, |index| index + 1)),
     }
+}
+
+/// What an operation deployed and changed, each line with its label.
+pub fn contents(operation: &OperationRecord) -> Vec<(&'static str, String)> {
+    let mut lines = Vec::from_iter(operation.rollback.as_ref().map(|rollback| ("From", rollback.from.describe())));
+    lines.extend(
+        operation
+            .commit
+            .iter()
+            .filter(|_| operation.action == OperationKind::Sync)
+            .map(|commit| ("Commit", commit.describe())),
+    );
+    // Those of a new object would bury the rest.
+    let replaced = operation.changed.iter().filter(|changed| changed.change != ChangeKind::Create);
+    lines.extend(replaced.flat_map(ChangedObject::image_lines).map(|line| ("Image", line)));
+    for label in ["Ran", "Created", "Changed", "Recreated", "Deleted"] {
+        let alike = operation.changed.iter().filter(|changed| changed.past_tense() == label);
+        let names = text::some_of(alike.map(|changed| changed.id.short()), 12);
+        lines.extend((!names.is_empty()).then_some((label, names)));
+    }
+    lines.extend(
+        (operation.more_changed > 0).then(|| ("Not listed", text::count(operation.more_changed, "more change"))),
+    );
+    lines
+}
+
+/// The same, with who it was and what a rollback was for.
+pub fn operation_details(operation: &OperationRecord) -> Vec<String> {
+    let mut lines = Vec::from_iter(operation.user.as_ref().map(|user| format!("Kubernetes user: {user}")));
+    lines.extend(contents(operation).into_iter().map(|(label, text)| format!("{label}: {text}")));
+    if let Some(cause) = operation.rollback.as_ref().and_then(|rollback| rollback.cause.as_ref()) {
+        lines.push(format!("Because: {}", cause.summary));
+        lines.extend(cause.lines().into_iter().skip(1));
+    }
+    lines
 }

@@ -31,17 +31,22 @@ pub fn pods<'a>(store: &'a Store, owner: &'a Object) -> Vec<&'a Object> {
 
 /// A pod that its StatefulSet will not replace: the controller waits for it to be ready, even after a revert.
 pub fn is_stranded(set: &Object, pod: &Object) -> bool {
+    let wanted = set.json().text("/status/updateRevision");
+    let is_observed = set.json().int("/status/observedGeneration") == Some(set.generation()) && !wanted.is_empty();
+    is_observed
+        && pod.label("controller-revision-hash").is_some_and(|revision| revision != wanted)
+        && holds_up_rollout(set, pod)
+}
+
+/// An unhealthy pod of a StatefulSet, which is among those that a new template is for.
+pub fn holds_up_rollout(set: &Object, pod: &Object) -> bool {
     let json = set.json();
-    let wanted = json.text("/status/updateRevision");
     let rolls = set.id().kind == kinds::STATEFUL_SET
         && json.text("/spec/updateStrategy/type") != "OnDelete"
         && !set.is_terminating();
-    let is_observed = json.int("/status/observedGeneration") == Some(set.generation()) && !wanted.is_empty();
     let ordinal = pod.id().name.rsplit('-').next().and_then(|ordinal| ordinal.parse::<i64>().ok());
     rolls
-        && is_observed
         && pod.id().kind == kinds::POD
-        && pod.label("controller-revision-hash").is_some_and(|revision| revision != wanted)
         && ordinal
             .is_some_and(|ordinal| ordinal >= json.int("/spec/updateStrategy/rollingUpdate/partition").unwrap_or(0))
         && !pod.is_terminating()

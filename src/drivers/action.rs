@@ -6,6 +6,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use k8s_openapi::jiff::Timestamp;
 
+use super::rollback::RollbackOptions;
 use crate::model::app::AppName;
 use crate::model::diagnostic::{Diagnostic, Remedy};
 use crate::model::id::ObjectId;
@@ -38,6 +39,9 @@ pub enum Action {
     ToggleAutoSync,
     Approve,
     Handover,
+    Rollback(RollbackOptions),
+    /// Lists the revisions that a rollback can go to.
+    ChooseRevision(RollbackOptions),
     Batch(Batch),
 }
 

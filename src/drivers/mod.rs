@@ -6,9 +6,12 @@ pub mod argocd;
 pub mod badge;
 pub mod deletion_text;
 pub mod direct;
+pub mod faults;
+pub mod history;
 mod impacts;
 mod proposal;
 pub mod records;
+pub mod rollback;
 mod settings;
 mod styled_text;
 pub mod writes;
@@ -20,8 +23,8 @@ pub use self::app_view::{
     ActivityLine, AppKey, AppView, ClusterId, DriverId, ItemView, StatusReport, StepCount, StepView, SyncState,
 };
 pub use self::badge::Badge;
-pub use self::proposal::{Alternative, Confirmed, Proposal, Summary, TypedName};
-pub use self::settings::{DEFAULT_SETTLE, Settings};
+pub use self::proposal::{Alternative, Choice, Confirmed, Proposal, Summary, TypedName};
+pub use self::settings::{DEFAULT_SETTLE, DEFAULT_STORED_REVISIONS, Settings};
 pub use self::styled_text::{StyledLine, explanation_lines, plain, problem_lines, styled};
 use crate::cluster::Store;
 use crate::model::app::AppName;

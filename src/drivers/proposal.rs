@@ -1,6 +1,7 @@
 //! What an action would do, as it is shown before anything is written. Every change to a cluster begins as one.
 
 use super::action::Action;
+use super::rollback::Target;
 use super::styled_text::StyledLine;
 use crate::model::app::AppName;
 use crate::model::id::ObjectId;
@@ -16,8 +17,9 @@ pub struct Proposal<Work> {
     pub confirmations: Vec<Confirmation>,
     /// What a mass prune deletes.
     pub pruned: Vec<ObjectId>,
-    /// A lesser choice, and its label.
-    pub alternative: Option<(&'static str, Alternative<Work>)>,
+    pub alternatives: Vec<Choice<Work>>,
+    /// If there are any, it only asks which of these to propose.
+    pub choices: Vec<(Target, Action)>,
     pub work: Work,
 }
 
@@ -46,6 +48,13 @@ pub enum TypedName {
     ForAll(String),
 }
 
+/// Something else to do than what is proposed, and its key in the dialog.
+pub struct Choice<Work> {
+    pub key: char,
+    pub label: &'static str,
+    pub alternative: Alternative<Work>,
+}
+
 pub enum Alternative<Work> {
     /// The summary has shown all that it does.
     Execute(Work),
@@ -66,7 +75,8 @@ impl<Work> Proposal<Work> {
             typed_name: TypedName::NotNeeded,
             confirmations: Vec::new(),
             pruned: Vec::new(),
-            alternative: None,
+            alternatives: Vec::new(),
+            choices: Vec::new(),
             work,
         }
     }
@@ -82,11 +92,15 @@ impl<Work> Proposal<Work> {
     }
 
     pub fn map<Other>(self, wrap: impl Fn(Work) -> Other) -> Proposal<Other> {
-        let Self { app, summary, typed_name, confirmations, pruned, alternative, work } = self;
-        let alternative = alternative.map(|(label, alternative)| match alternative {
-            Alternative::Execute(work) => (label, Alternative::Execute(wrap(work))),
-            Alternative::Propose(action) => (label, Alternative::Propose(action)),
-        });
-        Proposal { app, summary, typed_name, confirmations, pruned, alternative, work: wrap(work) }
+        let Self { app, summary, typed_name, confirmations, pruned, alternatives, choices, work } = self;
+        let convert = |Choice { key, label, alternative }| {
+            let alternative = match alternative {
+                Alternative::Execute(work) => Alternative::Execute(wrap(work)),
+                Alternative::Propose(action) => Alternative::Propose(action),
+            };
+            Choice { key, label, alternative }
+        };
+        let alternatives = alternatives.into_iter().map(convert).collect();
+        Proposal { app, summary, typed_name, confirmations, pruned, alternatives, choices, work: wrap(work) }
     }
 }

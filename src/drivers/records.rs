@@ -93,6 +93,13 @@ pub async fn remove(gate: &Gate, id: &ObjectId) -> Result<(), Diagnostic> {
     writes::delete(gate, &permit, &stored).await.map_err(|error| failure("remove", id, &error))
 }
 
+/// Not if it has been written since it was seen.
+pub async fn remove_as_seen(gate: &Gate, stored: &Object) {
+    if let Some(permit) = DeletePermit::for_own_state(stored) {
+        gate.delete(&permit, stored).await.ok();
+    }
+}
+
 pub fn hooks_id(app: &AppName, state_namespace: &str) -> ObjectId {
     ObjectId { kind: kinds::SECRET, ..Record::id(app, state_namespace) }
 }

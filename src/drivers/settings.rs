@@ -8,12 +8,14 @@ use crate::model::annotations::Wave;
 use crate::model::app::AppName;
 use crate::model::destination::Destinations;
 use crate::model::id::ObjectPattern;
+use crate::model::operator::Operator;
 use crate::model::options::SyncOptions;
 use crate::plan::app_selection::Selection;
 use crate::safety::lease::Leases;
 use crate::safety::namespaces::Protected;
 use crate::safety::{Assessor, Gate};
 
+pub const DEFAULT_STORED_REVISIONS: usize = 5;
 pub const DEFAULT_SETTLE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
@@ -22,6 +24,8 @@ pub struct Settings {
     pub operator: String,
     pub cluster: ClusterId,
     pub state_namespace: String,
+    /// How many revisions of an app are stored for a rollback.
+    pub stored_revisions: usize,
     /// Patterns for the namespaces that are never deleted.
     pub protected_namespaces: Vec<String>,
     /// Where Argo CD may be, and where else to look for Applications if not everywhere.
@@ -73,6 +77,11 @@ impl Settings {
         Leases::new(Gate::new(api.clone(), self.read_only), &self.state_namespace, self.identity())
     }
 
+    /// The Kubernetes user is missing until [`crate::cluster::ClusterHandle`] has been told to learn it.
+    pub fn operator_on(&self, api: &ClusterHandle) -> Operator {
+        Operator { by: self.operator.clone(), user: api.user().map(str::to_owned) }
+    }
+
     pub fn identity(&self) -> String {
         format!("{} (pid {})", self.operator, std::process::id())
     }
@@ -89,6 +98,7 @@ impl Default for Settings {
             ),
             cluster: ClusterId("simulator".into()),
             state_namespace: "wavedeck-system".into(),
+            stored_revisions: DEFAULT_STORED_REVISIONS,
             protected_namespaces: Vec::new(),
             argocd_namespaces: Vec::new(),
             destinations: Destinations::default(),

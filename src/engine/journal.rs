@@ -4,7 +4,9 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Ending, View};
 use crate::model::Uid;
+use crate::model::changed::ChangedObject;
 use crate::model::operation::{ENTRIES_KEPT, HookRecord, OperationRecord, StepRecord, Verdict};
+use crate::model::operator::Operator;
 use crate::model::step_name::StepName;
 
 pub struct Journal {
@@ -31,14 +33,21 @@ impl Journal {
             (self.entry.finished_at, self.entry.outcome, self.entry.message) = (None, None, String::new());
             self.entry.cause = None;
         } else {
-            (self.entry.by, self.entry.started_at) = (view.operator.to_owned(), view.time);
+            Operator { by: self.entry.by, user: self.entry.user } = view.operator.clone();
+            self.entry.started_at = view.time;
         }
         // Opening writes all of this.
         self.saved = self.edition;
     }
 
-    pub(super) fn decide(&mut self, by: &str, what: &str, at: Timestamp) {
+    pub(super) fn decide(&mut self, by: &Operator, what: &str, at: Timestamp) {
         self.edit().decide(by, what, at);
+    }
+
+    /// Only a new image is worth a save of its own. The rest goes with the next one.
+    pub(super) fn wrote(&mut self, changed: ChangedObject) {
+        let is_urgent = changed.images.iter().any(|image| image.from.is_some());
+        if is_urgent { self.edit() } else { &mut self.entry }.add_change(changed);
     }
 
     /// A step that an earlier process began keeps its place and its times.

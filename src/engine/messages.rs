@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Applied;
 use crate::cluster::ApiResult;
 use crate::model::operation::{OperationRecord, Outcome, RecordedCause};
+use crate::model::operator::Operator;
 use crate::model::{AppName, Diagnostic, Manifest, Moment, Object, ObjectId};
 use crate::plan::{AppPlan, Change};
 use crate::safety::{Approved, Confirmation, DeletePermit, Deletion, Impacts};
@@ -34,7 +35,7 @@ pub enum Command {
     /// `by` is the person who asked for it, if one did.
     Stop {
         outcome: Outcome,
-        by: Option<String>,
+        by: Option<Operator>,
     },
 }
 

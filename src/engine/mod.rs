@@ -27,6 +27,7 @@ pub use self::run::{Blocker, Readiness, Run};
 pub use self::step::Pace;
 pub use self::step::{LONG_WAIT, StepState};
 use crate::cluster::Store;
+use crate::model::operator::Operator;
 use crate::model::{AppName, Catalog, Moment};
 use crate::plan::{AppPlan, Plan};
 
@@ -38,7 +39,7 @@ pub struct View<'a> {
     pub now: Moment,
     /// For the journal only. Nothing is decided by it.
     pub time: Timestamp,
-    pub operator: &'a str,
+    pub operator: &'a Operator,
     /// Writes in flight for one step. The rest are not yet effects, so a stop holds them back.
     pub window: usize,
     /// How long a changed workload must run without a restart, unless its manifest says otherwise.

@@ -195,7 +195,7 @@ impl Operation {
             }
             Command::Stop { outcome, by } if matches!(self.stage, Stage::Opening | Stage::Active) => {
                 by.iter().for_each(|by| self.journal.decide(by, &format!("{} it", outcome.words()), view.time));
-                let by = by.map(|by| format!("by {by}, ")).unwrap_or_default();
+                let by = by.map(|by| format!("by {}, ", by.by)).unwrap_or_default();
                 self.stop(Ending::new(outcome, format!("{by}{}", self.describe_position())), view.now);
             }
             Command::StopWaiting { .. } | Command::Note(_) | Command::Stop { .. } => {}
@@ -414,7 +414,10 @@ impl Operation {
             let ending = match pauses_after {
                 Some(wave) => Ending::new(
                     Outcome::Paused,
-                    format!("after wave {wave}; a sync of the same revision continues from there"),
+                    format!(
+                        "after wave {wave}; a {} of the same revision continues from there",
+                        self.plan.operation.noun()
+                    ),
                 ),
                 None if self.failure.is_none() && !self.has_passed_end_check(view) => return,
                 None => self.conclusion(),

@@ -193,7 +193,7 @@ impl StepRun {
     fn start(&mut self, context: &mut Context<'_>) {
         if self.started_at.is_none() {
             self.started_at = Some(context.view.now);
-            let released_by = (self.is_approved || context.pace == Pace::Run).then_some(context.view.operator);
+            let released_by = (self.is_approved || context.pace == Pace::Run).then_some(&*context.view.operator.by);
             context.journal.step_started(context.step.name(), released_by, context.view.time);
             context.tell(Notice::StepStarted(context.index));
         }

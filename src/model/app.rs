@@ -15,6 +15,7 @@ use super::hook::{self, Hook, Role};
 use super::id::split_api_version;
 use super::ignore::IgnoreRule;
 use super::relations::AppRelations;
+use super::revision::{Commit, Revision};
 use super::{Body, Diagnostic, GroupKind, JsonExt, Lane, ObjectId, Origin, SyncOptions, Wave, kinds};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -150,6 +151,8 @@ pub struct App {
     pub options: SyncOptions,
     /// A checksum of the manifests.
     pub revision: String,
+    /// None where the manifests are in no git repository.
+    pub commit: Option<Commit>,
     pub manifests: Vec<Manifest>,
     pub warnings: Vec<Diagnostic>,
     pub relations: AppRelations,
@@ -201,6 +204,7 @@ impl App {
             namespace: namespace.to_owned(),
             options: SyncOptions::default(),
             revision: format!("{:x}", checksum.finalize()),
+            commit: None,
             manifests,
             warnings: Vec::new(),
             relations: AppRelations::default(),
@@ -215,6 +219,10 @@ impl App {
             helm_version: None,
             is_first_install: false,
         }
+    }
+
+    pub fn deployed(&self) -> Revision {
+        Revision::new(&self.revision, self.commit.as_ref())
     }
 }
 

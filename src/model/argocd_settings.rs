@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::hook::Role;
@@ -23,7 +23,7 @@ pub struct ArgoCdSettings {
 }
 
 /// An empty list matches everything.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct KindFilter {
     api_groups: Option<Vec<String>>,
@@ -47,7 +47,7 @@ impl KindFilter {
 }
 
 /// The kinds that Argo CD neither applies nor prunes in one cluster.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Exclusions {
     excluded: Vec<KindFilter>,
     included: Vec<KindFilter>,

@@ -38,6 +38,7 @@ pub enum Remedy {
     Approve,
     Refresh,
     FullSync,
+    ChooseRevision,
 }
 
 impl Diagnostic {

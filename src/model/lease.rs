@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::operation::OperationKind;
+use super::operator::Operator;
 use super::record::{self, Record};
 use super::{AppName, JsonExt, Object, ObjectId, kinds, text};
 
@@ -38,7 +39,8 @@ pub struct Holder {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StopRequest {
-    pub by: String,
+    #[serde(flatten)]
+    pub operator: Operator,
     pub supersede: bool,
 }
 

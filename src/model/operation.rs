@@ -7,10 +7,14 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Uid;
+use super::changed::ChangedObject;
+use super::operator::Operator;
+use super::revision::{Commit, Revision};
 use super::step_name::StepName;
 
 /// These keep the record far below a ConfigMap's limit, whatever the plan and the server say.
 pub const ENTRIES_KEPT: usize = 200;
+const CHANGES_KEPT: usize = 50;
 const MESSAGE_LENGTH: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,10 +23,18 @@ pub struct OperationRecord {
     pub id: String,
     pub action: OperationKind,
     pub revision: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
+    /// Set for a rollback. To an older release that is a sync.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<RollbackRecord>,
     /// It was for only some of the manifests.
     #[serde(default, rename = "partial", skip_serializing_if = "std::ops::Not::not")]
     pub is_partial: bool,
     pub by: String,
+    /// The Kubernetes user.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     pub started_at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Timestamp>,
@@ -41,9 +53,27 @@ pub struct OperationRecord {
     pub hooks: BTreeMap<String, HookRecord>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub decisions: Vec<Decision>,
-    /// Why it failed, as far as that was found before its hooks were cleaned up.
+    /// Why it failed or hung, as far as that was found before its hooks were cleaned up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<RecordedCause>,
+    /// What it has written. Of a long list, the hooks, images and deletions are kept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<ChangedObject>,
+    /// How many that leaves out.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub more_changed: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RollbackRecord {
+    pub from: Revision,
+    /// What was wrong with the app when the rollback began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<RecordedCause>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +85,12 @@ pub struct RecordedCause {
     /// The causes in other objects of the same step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub also: Vec<Self>,
+    /// When it began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
+    /// The steps and revisions that were queued behind it, where the operation's own steps do not say.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocks: Vec<String>,
 }
 
 impl RecordedCause {
@@ -129,7 +165,8 @@ pub struct HookRecord {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     pub at: Timestamp,
-    pub by: String,
+    #[serde(flatten)]
+    pub operator: Operator,
     pub what: String,
 }
 
@@ -159,7 +196,58 @@ impl OperationRecord {
             hooks: BTreeMap::new(),
             decisions: Vec::new(),
             cause: None,
+            commit: None,
+            rollback: None,
+            user: None,
+            changed: Vec::new(),
+            more_changed: 0,
         }
+    }
+
+    pub fn noun(&self) -> &'static str {
+        if self.rollback.is_some() { "rollback" } else { self.action.noun() }
+    }
+
+    pub fn deployed(&self) -> Revision {
+        Revision::new(&self.revision, self.commit.as_ref())
+    }
+
+    pub fn operator(&self) -> Operator {
+        Operator { by: self.by.clone(), user: self.user.clone() }
+    }
+
+    pub fn last_heard(&self) -> Timestamp {
+        let of_steps = self.steps.iter().map(|step| step.finished_at.unwrap_or(step.started_at)).max();
+        self.finished_at.or(of_steps).unwrap_or(self.started_at)
+    }
+
+    /// A second write to one object, as in a recreate or a resumed run, takes the place of the first.
+    pub fn add_change(&mut self, changed: ChangedObject) {
+        self.changed.retain(|earlier| earlier.id != changed.id);
+        self.changed.push(changed);
+        if self.changed.len() > CHANGES_KEPT {
+            let least = self.changed.iter().enumerate().rev().min_by_key(|(_, changed)| changed.importance());
+            self.changed.remove(least.map_or(0, |(at, _)| at));
+            self.more_changed += 1;
+        }
+    }
+
+    /// Takes over what an earlier account of the same operation knew, and this one does not.
+    pub fn complete_from(&mut self, mut earlier: Self) {
+        earlier
+            .steps
+            .retain(|old| self.steps.iter().all(|new| (&new.name, new.started_at) != (&old.name, old.started_at)));
+        earlier.steps.retain(|old| old.result.is_some() || self.step(&old.name).is_none());
+        self.steps.splice(0..0, earlier.steps);
+        for changed in earlier.changed {
+            if self.changed.iter().all(|known| known.id != changed.id) {
+                self.add_change(changed);
+            }
+        }
+        self.cause = self.cause.take().or(earlier.cause);
+        self.commit = self.commit.take().or(earlier.commit);
+        self.user = self.user.take().or(earlier.user);
+        self.rollback = earlier.rollback.or(self.rollback.take());
     }
 
     /// False for one that is only planned.
@@ -171,8 +259,8 @@ impl OperationRecord {
         self.outcome == Some(Outcome::Succeeded)
     }
 
-    pub fn decide(&mut self, by: &str, what: &str, at: Timestamp) {
-        push(&mut self.decisions, Decision { at, by: by.to_owned(), what: clipped(what) });
+    pub fn decide(&mut self, operator: &Operator, what: &str, at: Timestamp) {
+        push(&mut self.decisions, Decision { at, operator: operator.clone(), what: clipped(what) });
     }
 
     pub fn add_step(&mut self, step: StepRecord) {

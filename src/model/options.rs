@@ -13,7 +13,7 @@ pub enum Protection {
     Keep,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Propagation {
     Foreground,
     Background,
@@ -30,7 +30,8 @@ pub enum NamespaceDeletion {
 }
 
 /// An unset option defers to the next level: manifest, then app, then our default.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct SyncOptions {
     pub prune: Option<Protection>,
     pub delete: Option<Protection>,

@@ -2,19 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::operation::{OperationKind, OperationRecord, Outcome};
+use super::operator::Operator;
 use super::options::{NamespaceDeletion, Protection};
 use super::relations::AppRelations;
+use super::revision::Revision;
 use super::{App, AppName, Diagnostic, JsonExt, Object, ObjectId, SyncOptions, Uid, WatchScope, kinds};
 
 const FORMAT: i64 = 1;
 const DATA_KEY: &str = "record.json";
 const LABEL: &str = "wavedeck.dev/record";
-const APP_ANNOTATION: &str = "wavedeck.dev/app";
+/// For an archive. The first release takes each ConfigMap with the other label for an app.
+pub(super) const HISTORY_LABEL: &str = "wavedeck.dev/history";
+pub const APP_ANNOTATION: &str = "wavedeck.dev/app";
 const HISTORY_LENGTH: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,9 +61,34 @@ pub struct Record {
     /// A sync succeeded, though the history may no longer show one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     synced_long_ago: bool,
+    /// The revisions that were rolled back, and have not been synced since. Oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rolled_back: Vec<RolledBack>,
     /// Oldest first.
     #[serde(default)]
     pub history: Vec<OperationRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RolledBack {
+    #[serde(flatten)]
+    pub revision: Revision,
+    #[serde(flatten)]
+    pub operator: Operator,
+    pub at: Timestamp,
+}
+
+/// Reads something that we have stored. `what` names it, and `fix` says what to do if it is damaged.
+pub fn parse<T: DeserializeOwned>(bytes: &[u8], newest: i64, what: &str, fix: &str) -> Result<T, Diagnostic> {
+    let damaged = |error: serde_json::Error| Diagnostic::new(format!("{what} is damaged: {error}")).fix(fix);
+    let json: Value = serde_json::from_slice(bytes).map_err(damaged)?;
+    match json.int("/format") {
+        Some(format) if format > newest => {
+            Err(Diagnostic::new(format!("{what} has format {format}, and this release reads up to {newest}"))
+                .fix("upgrade wavedeck"))
+        }
+        _ => serde_json::from_value(json).map_err(damaged),
+    }
 }
 
 /// What the record, the lease and the Secret of delete hooks have in common.
@@ -72,6 +103,11 @@ pub fn state_object(id: &ObjectId, app: &AppName) -> Value {
             "annotations": {APP_ANNOTATION: app},
         },
     })
+}
+
+/// Whether this is the body of one of our own objects in the state namespace.
+pub fn is_own_state(body: &Value) -> bool {
+    body["metadata"]["labels"][LABEL].is_string() || body["metadata"]["labels"][HISTORY_LABEL].is_string()
 }
 
 impl Record {
@@ -93,6 +129,7 @@ impl Record {
             unpruned: BTreeSet::new(),
             objects: Vec::new(),
             synced_long_ago: false,
+            rolled_back: Vec::new(),
             history: Vec::new(),
         }
     }
@@ -107,12 +144,7 @@ impl Record {
     }
 
     pub fn is_stored_in(config_map: &Object) -> bool {
-        Self::labels_state(config_map.head())
-    }
-
-    /// Whether this is the body of a record, a lease or the Secret of delete hooks.
-    pub fn labels_state(body: &Value) -> bool {
-        body["metadata"]["labels"][LABEL].is_string()
+        config_map.label(LABEL).is_some()
     }
 
     /// Readable whatever the record's format.
@@ -127,20 +159,9 @@ impl Record {
     }
 
     pub fn read(config_map: &Object) -> Result<Self, Diagnostic> {
-        let id = config_map.id();
-        let damaged = |error: serde_json::Error| {
-            Diagnostic::new(format!("the record {id} is damaged: {error}"))
-                .fix("delete that ConfigMap, then sync with --adopt to rebuild it")
-        };
         let text = config_map.json()["data"][DATA_KEY].as_str().unwrap_or_default();
-        let json: Value = serde_json::from_str(text).map_err(damaged)?;
-        match json.int("/format") {
-            Some(format) if format > FORMAT => Err(Diagnostic::new(format!(
-                "the record {id} has format {format}, and this release reads up to {FORMAT}"
-            ))
-            .fix("upgrade wavedeck")),
-            _ => serde_json::from_value(json).map_err(damaged),
-        }
+        let fix = "delete that ConfigMap, then sync with --adopt to rebuild it";
+        parse(text.as_bytes(), FORMAT, &format!("the record {}", config_map.id()), fix)
     }
 
     pub fn to_config_map(&self, id: &ObjectId) -> Value {
@@ -158,6 +179,7 @@ impl Record {
                 ..SyncOptions::default()
             },
             revision: self.latest().map(|operation| operation.revision.clone()).unwrap_or_default(),
+            commit: self.latest().and_then(|operation| operation.commit.clone()),
             relations: self.relations.clone(),
             ..App::new(self.app.clone(), self.source.clone(), &self.namespace, Vec::new())
         }
@@ -175,12 +197,12 @@ impl Record {
     pub fn note(&mut self, operation: OperationRecord) {
         if let Some(mut earlier) = self.operation.take().filter(|earlier| earlier.id != operation.id) {
             if earlier.outcome.is_none() {
-                let last_heard = earlier.steps.iter().flat_map(|step| step.finished_at.or(Some(step.started_at))).max();
-                earlier.end(Outcome::Interrupted, "its process was lost", last_heard.unwrap_or(earlier.started_at));
+                earlier.end(Outcome::Interrupted, "its process was lost", earlier.last_heard());
             }
             self.archive(earlier);
         }
         self.history.retain(|earlier| earlier.id != operation.id);
+        self.note_rollback(&operation);
         if operation.action == OperationKind::Delete {
             let earlier = self.history.iter().rev().take_while(|earlier| {
                 earlier.action == OperationKind::Delete && earlier.outcome != Some(Outcome::Aborted)
@@ -195,6 +217,26 @@ impl Record {
             self.operation = Some(operation);
         } else {
             self.archive(operation);
+        }
+    }
+
+    fn note_rollback(&mut self, operation: &OperationRecord) {
+        if operation.has_succeeded() && !operation.is_partial {
+            self.rolled_back.retain(|known| known.revision.revision != operation.revision);
+        }
+        if let Some(from) = operation
+            .rollback
+            .as_ref()
+            .map(|rollback| &rollback.from)
+            .filter(|from| from.revision != operation.revision)
+        {
+            self.rolled_back.retain(|known| known.revision.revision != from.revision);
+            self.rolled_back.push(RolledBack {
+                revision: from.clone(),
+                operator: operation.operator(),
+                at: operation.started_at,
+            });
+            self.rolled_back.drain(..self.rolled_back.len().saturating_sub(HISTORY_LENGTH));
         }
     }
 

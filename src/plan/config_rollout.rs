@@ -7,17 +7,18 @@ use sha2::{Digest, Sha256};
 
 use super::{Apply, Change, Item, Step, Work};
 use crate::model::pod_spec::{self, ConfigUse, config_data};
-use crate::model::{Diagnostic, Manifest, ObjectId, kinds};
+use crate::model::{Diagnostic, Manifest, Object, ObjectId, kinds};
 
 const ROLL_ON_CONFIG: &str = "wavedeck.dev/roll-on-config";
 const STAMP_PREFIX: &str = "checksum.wavedeck.dev";
 
-fn asks_to_roll(workload: &Manifest) -> bool {
+pub fn asks_to_roll(workload: &Manifest) -> bool {
     workload.body.annotation(ROLL_ON_CONFIG) == Some("true")
 }
 
 /// Puts a checksum of each ConfigMap and Secret of this app on the pod templates that use it and ask for that.
-pub fn stamp(manifests: &mut BTreeMap<ObjectId, Manifest>, warnings: &mut Vec<Diagnostic>) {
+pub fn stamp(manifests: &mut BTreeMap<ObjectId, Manifest>) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
     let asking: Vec<Manifest> = manifests.values().filter(|manifest| asks_to_roll(manifest)).cloned().collect();
     for mut workload in asking {
         let path = pod_spec::template_path(&workload.id.kind).filter(|path| !path.is_empty());
@@ -36,6 +37,22 @@ pub fn stamp(manifests: &mut BTreeMap<ObjectId, Manifest>, warnings: &mut Vec<Di
             workload.body.put(&[path, &["metadata", "annotations", &stamp_key(&config.id)]].concat(), checksum);
         }
         manifests.insert(workload.id.clone(), workload);
+    }
+    warnings
+}
+
+/// A rollback leaves Secrets as they are, so their checksums stay as the live workload has them.
+pub fn keep_secret_stamps(workload: &mut Manifest, live: &Object) {
+    let Some((path, template)) =
+        pod_spec::template_path(&workload.id.kind).zip(pod_spec::template(&workload.id.kind, live.json()))
+    else {
+        return;
+    };
+    for used in pod_spec::config_uses(workload).into_iter().filter(|used| used.id.kind == kinds::SECRET) {
+        let key = stamp_key(&used.id);
+        if let Some(checksum) = template["metadata"]["annotations"][&key].as_str() {
+            workload.body.put(&[path, &["metadata", "annotations", &key]].concat(), checksum);
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 mod app_deletion;
 pub mod app_selection;
 pub mod argo_order;
-mod config_rollout;
+pub mod config_rollout;
 pub mod dry_run_result;
 mod graph;
 mod hooks;
@@ -79,6 +79,10 @@ pub struct AppPlan {
     pub impacts: Impacts,
     /// About the custom resources that would be left without their operator.
     pub unhandled_finalizers: Vec<Diagnostic>,
+    /// The pods that a rollback deletes if their StatefulSet leaves them on the bad revision.
+    pub stuck_pods: Vec<DeletionImpact>,
+    /// Says so if someone has rolled this revision back.
+    pub rolled_back: Option<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
     pub problems: Vec<Problem>,
 }
@@ -110,6 +114,8 @@ impl AppPlan {
             mass_prune: None,
             impacts: Impacts::default(),
             unhandled_finalizers: Vec::new(),
+            stuck_pods: Vec::new(),
+            rolled_back: None,
             problems: Vec::new(),
         }
     }
@@ -123,6 +129,7 @@ impl AppPlan {
         let mut plan = Self::empty(targets.app.clone(), purpose, targets.operation.clone());
         plan.warnings.extend(targets.warnings.iter().cloned());
         plan.problems.extend(targets.problems.iter().cloned());
+        plan.rolled_back.clone_from(&targets.rolled_back);
         (plan.kept, plan.mass_prune) = (pruned.kept, pruned.mass);
 
         let placed = order::place(targets);
@@ -325,7 +332,31 @@ impl AppPlan {
 
     /// Everything that running the whole plan will ask for.
     pub fn confirmations(&self) -> Vec<Confirmation> {
-        Confirmation::all(self.mass_prune, self.destroyed())
+        Confirmation::all(self.mass_prune, self.destroyed().chain(&self.stuck_pods))
+    }
+
+    /// The same for one step. A stuck pod is agreed to with the first, whichever step frees it.
+    pub fn confirmations_of(&self, step: &Step) -> Vec<Confirmation> {
+        let destroyed = step.items.iter().flat_map(|item| item.destroyed(&self.impacts));
+        Confirmation::all(self.mass_prune.filter(|_| step.prunes()), destroyed.chain(&self.stuck_pods))
+    }
+
+    pub fn pruned(&self) -> Vec<ObjectId> {
+        self.steps
+            .iter()
+            .filter(|step| step.prunes())
+            .flat_map(|step| &step.items)
+            .map(|item| item.id.clone())
+            .collect()
+    }
+
+    /// Whether an edit to the source outdates it.
+    pub fn is_of_the_source(&self) -> bool {
+        self.purpose == Purpose::Sync && !self.is_a_rollback()
+    }
+
+    pub fn is_a_rollback(&self) -> bool {
+        self.operation.rollback.is_some()
     }
 
     /// Whether a person who agreed to `reviewed` has agreed to this: it deletes nothing more, other than hooks, and
@@ -335,7 +366,8 @@ impl AppPlan {
         let written: HashSet<&Uid> = reviewed.items().filter_map(Item::overwritten).map(Object::uid).collect();
         let mut to_delete = self.items().filter_map(Item::to_delete);
         let mut overwritten = self.items().filter(|item| item.is_part_of_the_app()).filter_map(Item::overwritten);
-        (self.purpose, &self.app.revision) == (reviewed.purpose, &reviewed.app.revision)
+        (self.purpose, &self.app.revision, self.is_a_rollback())
+            == (reviewed.purpose, &reviewed.app.revision, reviewed.is_a_rollback())
             && to_delete.all(|to_delete| shown.contains(to_delete.uid()) || to_delete.hook().is_some())
             && overwritten.all(|live| live.app() == Some(&self.app.name) || written.contains(live.uid()))
     }
@@ -350,7 +382,9 @@ impl AppPlan {
                 .flat_map(|(index, step)| step.items.iter().map(move |item| (index, item)));
             items.map(|(index, item)| (index, &item.id, item.change(), item.to_delete().map(Object::uid)))
         }
-        self.purpose == other.purpose && self.app.revision == other.app.revision && work(self).eq(work(other))
+        (self.purpose, self.is_a_rollback()) == (other.purpose, other.is_a_rollback())
+            && self.app.revision == other.app.revision
+            && work(self).eq(work(other))
     }
 
     /// Warnings, and what stays although it left the source.
@@ -360,13 +394,19 @@ impl AppPlan {
                 format!("{} is no longer in the source, and stays because pruning is off", object.id())
             }
             KeptBecause::Spared(why) => format!("{} stays because {why}", object.id()),
-            KeptBecause::Protected(why) if self.purpose == Purpose::Delete => {
+            KeptBecause::Protected(why) if self.purpose == Purpose::Delete || self.is_a_rollback() => {
                 format!("{} stays because {why}", object.id())
             }
             KeptBecause::Protected(why) => {
                 format!("{} is no longer in the source, and stays because {why}", object.id())
             }
         });
-        self.warnings.iter().chain(&self.unhandled_finalizers).cloned().chain(kept.map(Diagnostic::new)).collect()
+        self.rolled_back
+            .iter()
+            .chain(&self.warnings)
+            .chain(&self.unhandled_finalizers)
+            .cloned()
+            .chain(kept.map(Diagnostic::new))
+            .collect()
     }
 }

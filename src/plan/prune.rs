@@ -49,7 +49,8 @@ pub fn select(targets: &Targets, live: &Live, pruning: &Pruning<'_>) -> Pruned {
         if targets.declared.contains(object.id()) || declared_uids.contains(object.uid()) {
             continue;
         }
-        match policy::reason_to_stay(object, options(object), DeleteContext::Prune(targets.app.run_policy.rules)) {
+        let mark = policy::reason_to_stay(object, options(object), DeleteContext::Prune(targets.app.run_policy.rules));
+        match mark.or_else(|| targets.kept_by_rollback(object.id()).map(str::to_owned)) {
             Some(why) => {
                 kept.push(keep(object, KeptBecause::Protected(why)));
                 staying.push(object.id());

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::model::changed::{ChangeKind, ChangedObject, ImageChange};
 use crate::model::health::Health;
 use crate::model::hook::HookPhase;
 use crate::model::operation::Verdict;
@@ -367,6 +368,25 @@ impl Item {
             Work::Prune(object) => annotations::timeout(object.json()).ok()?,
             Work::Observe(_) | Work::Foreign(_) => None,
         }
+    }
+
+    /// What the history says of it, once this change is made. None for what is no write.
+    pub fn to_record(&self, change: Change) -> Option<ChangedObject> {
+        let change = match change {
+            Change::Create => ChangeKind::Create,
+            Change::Apply | Change::Update => ChangeKind::Update,
+            Change::Recreate => ChangeKind::Recreate,
+            Change::Delete => ChangeKind::Delete,
+            Change::Unchanged | Change::Unknown => return None,
+        };
+        let images = match &self.work {
+            Work::Apply(Apply { manifest, live, expected, .. }) if !self.is_hook() && change != ChangeKind::Delete => {
+                let after = expected.as_ref().map_or_else(|| manifest.body.json(), |expected| expected.json().clone());
+                ImageChange::between(&self.id, live.as_ref().map(Object::json), &after)
+            }
+            _ => Vec::new(),
+        };
+        Some(ChangedObject { id: self.id.clone(), change, is_hook: self.is_hook(), images })
     }
 
     /// Empty when the item changes nothing.

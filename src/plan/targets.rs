@@ -38,8 +38,12 @@ pub struct Targets {
     /// The source has changed since the last sync that succeeded.
     pub is_revised: bool,
     pub left_out: Vec<Arc<Manifest>>,
+    /// Set for a rollback: what had left the source by its target revision, and was not pruned then.
+    pub unpruned_then: Option<HashSet<ObjectId>>,
     /// Set for a diff of an app that Argo CD runs, whose objects are tracked to this name.
     pub name_in_argo_cd: Option<AppName>,
+    /// Set for a sync of a revision that someone has rolled back.
+    pub rolled_back: Option<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
     pub problems: Vec<Problem>,
 }
@@ -102,7 +106,8 @@ impl Targets {
                 by_id.insert(manifest.id.clone(), manifest);
             }
         }
-        config_rollout::stamp(&mut by_id, &mut warnings);
+        // A rollback has no Secrets, which would make these warnings wrong.
+        warnings.extend(config_rollout::stamp(&mut by_id).into_iter().filter(|_| operation.rollback.is_none()));
         mark_autoscaled(&mut by_id);
         let runs_on_delete = |manifest: &&Manifest| {
             manifest.hook().is_some_and(|hook| hook.phases.iter().any(|phase| phase.is_for_delete()))
@@ -135,6 +140,8 @@ impl Targets {
             is_subset: !only.is_empty(),
             left_out,
             is_revised: false,
+            rolled_back: None,
+            unpruned_then: None,
             name_in_argo_cd: None,
             app,
             operation,
@@ -153,6 +160,14 @@ impl Targets {
             .filter_map(|manifest| earlier.hooks.get_key_value(manifest.hook_key()?));
         let done = results.filter(|(_, hook)| hook.result == Some(Verdict::Succeeded));
         self.operation.hooks.extend(done.map(|(key, hook)| (key.clone(), hook.clone())));
+    }
+
+    /// Why a rollback leaves this object alone, although its revision does not have it.
+    pub fn kept_by_rollback(&self, id: &ObjectId) -> Option<&'static str> {
+        match self.unpruned_then.as_ref()? {
+            _ if id.kind == kinds::SECRET => Some("a rollback leaves Secrets as they are"),
+            unpruned => unpruned.contains(id).then_some("the sync of that revision left it too"),
+        }
     }
 
     /// They stay declared, so none is pruned.

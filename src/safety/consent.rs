@@ -6,7 +6,7 @@ use super::impact::{DeletionImpact, Impacts};
 use super::policy::{self, DeletePolicy};
 use super::updates;
 use crate::model::options::Propagation;
-use crate::model::record::Record;
+use crate::model::record::is_own_state;
 use crate::model::{Manifest, Object, ObjectId, Uid, kinds};
 
 /// Pruning more than this many objects, and more than half of the app, needs its own consent.
@@ -183,10 +183,10 @@ impl Consent {
 }
 
 impl DeletePermit {
-    /// A record, a lease or the Secret of delete hooks. Nothing of the user's goes with one.
+    /// A record, a lease, a history, or a Secret of delete hooks or manifests. Nothing of the user's goes with one.
     pub fn for_own_state(stored: &Object) -> Option<Self> {
-        let is_state = Record::is_stored_in(stored)
-            && [kinds::CONFIG_MAP, kinds::SECRET, kinds::LEASE].contains(&stored.id().kind);
+        let is_state =
+            is_own_state(stored.head()) && [kinds::CONFIG_MAP, kinds::SECRET, kinds::LEASE].contains(&stored.id().kind);
         is_state.then(|| Self { assessed: stored.clone(), propagation: Propagation::Background })
     }
 

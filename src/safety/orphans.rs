@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::owners::{InSource, Owners};
 use super::{managers, usage};
 use crate::cluster::Lookup;
-use crate::model::record::Record;
+use crate::model::record::is_own_state;
 use crate::model::text::glob_matches;
 use crate::model::{AppName, GroupKind, JsonExt, Object, ObjectId, WatchScope, kinds};
 
@@ -134,7 +134,7 @@ impl<'a> Owners<'a> {
             {
                 "it is Argo CD's own"
             }
-            () if Record::is_stored_in(object) => "it is wavedeck's own state",
+            () if is_own_state(object.head()) => "it is wavedeck's own state",
             () if object.annotation("kubernetes.io/service-account.name").is_some() => "it is a ServiceAccount's token",
             () if object.label("endpointslice.kubernetes.io/managed-by").is_some() => "it lists a Service's endpoints",
             () => return self.maker(object).map(|maker| format!("{} made it", maker.id().short())),

@@ -8,7 +8,7 @@ use super::consent::{Approved, DeletePermit};
 use super::fence::Fence;
 use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Mode, Validation, Write};
 use crate::model::options::Propagation;
-use crate::model::record::Record;
+use crate::model::record::is_own_state;
 use crate::model::{Object, ObjectId, kinds, secret};
 
 /// A write that is no delete.
@@ -25,8 +25,8 @@ impl Edit {
     /// Whether no controller could delete anything because of it.
     fn is_harmless(&self, id: &ObjectId) -> bool {
         match self {
-            Self::Apply(body) | Self::Replace(body, _) => Record::labels_state(body),
-            Self::Create(body, _) => Record::labels_state(body) || id.kind == kinds::NAMESPACE,
+            Self::Apply(body) | Self::Replace(body, _) => is_own_state(body),
+            Self::Create(body, _) => is_own_state(body) || id.kind == kinds::NAMESPACE || id.kind == kinds::EVENT,
             Self::MergePatch(patch) => {
                 let only_metadata = patch.as_object().is_some_and(|fields| fields.keys().all(|key| key == "metadata"));
                 let approves = patch["metadata"]["annotations"].get("argocd.argoproj.io/deletion-approved").is_some();

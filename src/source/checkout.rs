@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::git;
 use crate::model::app::short_revision;
 use crate::model::diagnostic::Diagnostic;
+use crate::model::revision::Commit;
 use crate::model::text::shell_word;
 
 #[derive(Debug)]
@@ -16,6 +17,8 @@ pub struct Checkout {
     /// The repository, without scheme or credentials.
     pub name: String,
     pub commit: String,
+    /// What git says of that commit. None for a package.
+    pub description: Option<Commit>,
     pub place: Place,
     /// Why a submodule of a fetched commit is missing.
     pub lacks: Option<String>,

@@ -10,9 +10,10 @@ use super::manifest::Found;
 use super::render::{self, Rendered};
 use super::rendered_app::{self, Outcome};
 use super::repos::Repos;
-use super::{Input, RenderState, Source, application_set, files, location};
+use super::{Input, RenderState, Source, application_set, commit, files, location};
 use crate::model::app_definitions::{Declared, Definition, Member, Platform};
 use crate::model::hook::{HelmAction, Role};
+use crate::model::revision::Commit;
 use crate::model::{App, AppName, Diagnostic, Manifest, kinds};
 
 /// A chart can define new Applications without end.
@@ -108,6 +109,7 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
     let app = App {
         options: source.options,
         warnings: top.warnings,
+        commit: rendered.commit,
         helm_version: rendered.helm_version,
         is_first_install: rendered.releases.iter().any(|(_, action)| *action == HelmAction::Install),
         ..App::new(name.clone(), location::of(&source.inputs), &source.namespace, top.manifests)
@@ -163,6 +165,12 @@ impl Expansion<'_> {
             ]);
         }
         self.platform.paths.append(&mut rendered.paths);
+        // Nothing says where the text of a pipe came from.
+        if self.source.inputs.iter().all(|input| matches!(input, Input::Path(_))) {
+            let has_set_values = !self.source.tools.value_arguments.is_empty();
+            rendered.commit = commit::of_paths(&self.platform.paths)
+                .map(|commit| Commit { dirty: commit.dirty || has_set_values, ..commit });
+        }
         Ok((rendered_app::manifests_of_paths(&mut rendered)?, rendered))
     }
 

@@ -88,6 +88,11 @@ fn home_of(cache: &Path, url: &str) -> PathBuf {
     cache.join("git").join(short_hash(&repo_url::with_port(url)))
 }
 
+/// The bare repository into which this one is fetched.
+pub fn store_of(cache: &Path, url: &str) -> PathBuf {
+    home_of(cache, url).join("store")
+}
+
 /// The file that names the commit which this revision was at when it was last fetched.
 fn note_of(home: &Path, revision: &str) -> PathBuf {
     home.join(format!("revision-{}", short_hash(revision)))
@@ -137,7 +142,7 @@ pub fn fetch(cache: &Path, url: &str, written: &str) -> Result<Fetched, String> 
         return Err("its URL starts with a dash".into());
     }
     let home = home_of(cache, url);
-    let (store, unwritable) = (home.join("store"), |error| format!("cannot write to {}: {error}", home.display()));
+    let (store, unwritable) = (store_of(cache, url), |error| format!("cannot write to {}: {error}", home.display()));
     fs::create_dir_all(&store).map_err(unwritable)?;
     let lock = fs::File::create(home.join("lock")).and_then(|lock| lock.lock().map(|()| lock)).map_err(unwritable)?;
     run(&store, &["init", "--quiet", "--bare"])?;

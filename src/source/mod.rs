@@ -3,6 +3,7 @@
 mod application;
 pub mod application_set;
 mod checkout;
+mod commit;
 pub mod decode;
 mod expand;
 mod files;
@@ -45,6 +46,7 @@ pub use self::program::kill_programs;
 pub use self::reader::values;
 use self::tools::Tools;
 use crate::model::app_definitions::Platform;
+use crate::model::revision::Commit;
 use crate::model::{AppName, Destinations, Diagnostic, SyncOptions};
 
 #[derive(Clone, Debug)]
@@ -89,11 +91,15 @@ pub struct Source {
     /// They come before an Application's own.
     pub options: SyncOptions,
     pub repo_map: Vec<(String, PathBuf)>,
+    /// Checkouts are also looked for around these.
+    pub nearby: Vec<PathBuf>,
     pub tools: Tools,
     /// Applications are objects for Argo CD to run, and not definitions.
     pub applies_applications: bool,
     /// Only the Applications in the inputs are definitions, and not those in their contents.
     pub is_shallow: bool,
+    /// Each repository is read at the revision that is asked for. A checkout on disk is only a place to fetch from.
+    pub is_exact: bool,
     pub destinations: Destinations,
     /// None offline and on the simulator.
     pub cluster: Option<Arc<dyn LiveCluster>>,
@@ -108,6 +114,19 @@ impl Source {
     /// An error in the PATHs themselves fails everything. One in an Application's source fails that app.
     pub fn load(&self) -> Result<Platform, Vec<Diagnostic>> {
         expand::platform(self)
+    }
+
+    /// The inputs that are on disk.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.inputs
+            .iter()
+            .filter_map(|input| if let Input::Path(path) = input { Some(path.clone()) } else { None })
+            .collect()
+    }
+
+    /// A commit of this repository. Without `may_fetch`, only the checkouts on disk and the cache are asked.
+    pub fn commit(&self, url: &str, sha: &str, may_fetch: bool) -> Option<Commit> {
+        repos::Repos::new(self).commit(url, sha, may_fetch)
     }
 
     fn report(&self, app: &AppName, state: RenderState) {

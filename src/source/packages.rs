@@ -45,7 +45,14 @@ impl Home {
 
     fn checkout(&self, name: &str, version: String) -> Result<Checkout, Failure> {
         let root = self.place_of(&version).canonicalize()?;
-        Ok(Checkout { root, name: name.to_owned(), commit: version, place: Place::Cache, lacks: None })
+        Ok(Checkout {
+            root,
+            name: name.to_owned(),
+            commit: version,
+            description: None,
+            place: Place::Cache,
+            lacks: None,
+        })
     }
 }
 

@@ -57,6 +57,7 @@ pub fn of_application(
         namespace_metadata: application.namespace_metadata,
         ignored: [application.ignored, settings.ignored.clone()].concat(),
         checkout_problem: rendered.objection,
+        commit: rendered.commit,
         helm_version: rendered.helm_version,
         excluded: Some(excluded),
         ..App::new(name.clone(), rendered.places.join(", "), namespace, found.manifests)

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use etcetera::BaseStrategy;
 
 use super::checkout::{self, Checkout, Place};
-use super::{Input, Source, git, submodules};
+use super::{Source, commit, git, submodules};
 use crate::model::app::short_revision;
+use crate::model::revision::{Commit, is_a_sha};
 use crate::model::text::shell_word;
 use crate::model::version_range::VersionRange;
 use crate::model::{Diagnostic, repo_url};
@@ -46,52 +47,63 @@ impl<'a> Repos<'a> {
         cell.get_or_init(|| self.find(url, revision).map(Arc::new)).clone()
     }
 
+    pub fn commit(&self, url: &str, sha: &str, may_fetch: bool) -> Option<Commit> {
+        let stores = self.on_disk(url).into_iter().chain(cache().ok().map(|cache| git::store_of(&cache, url)));
+        let known = stores.filter(|folder| folder.is_dir()).find_map(|folder| commit::describe(&folder, sha));
+        known.or_else(|| may_fetch.then(|| self.open(url, sha).ok()?.description.clone())?)
+    }
+
+    fn mapped(&self, name: &str) -> Option<&PathBuf> {
+        let mut map = self.source.repo_map.iter();
+        map.rfind(|(mapped, _)| mapped == name || repo_url::canonical(mapped) == name).map(|(_, folder)| folder)
+    }
+
+    fn found(&self, name: &str) -> Option<&(String, String, PathBuf)> {
+        self.local.get_or_init(|| self.local_remotes()).iter().find(|(known, ..)| known == name)
+    }
+
+    fn on_disk(&self, url: &str) -> Option<PathBuf> {
+        let name = repo_url::canonical(url);
+        self.mapped(&name).or_else(|| Some(&self.found(&name)?.2))?.canonicalize().ok()
+    }
+
     fn find(&self, url: &str, revision: &str) -> Result<Checkout, Diagnostic> {
         let name = repo_url::canonical(url);
         let real = |folder: &Path| folder.canonicalize().map_err(|error| checkout::unreadable(folder, &error));
-        if let Some((_, folder)) =
-            self.source.repo_map.iter().rfind(|(mapped, _)| *mapped == name || repo_url::canonical(mapped) == name)
-        {
-            return Ok(Checkout {
-                root: real(folder)?,
-                commit: git::commit_of(folder, "HEAD").unwrap_or_default(),
-                name,
-                place: Place::Mapped,
-                lacks: None,
-            });
-        }
-        if let Some((_, remote, root)) =
-            self.local.get_or_init(|| self.local_remotes()).iter().find(|(known, ..)| *known == name)
-        {
-            let commit = git::commit_of(root, "HEAD").unwrap_or_default();
-            return Ok(Checkout {
-                root: root.clone(),
-                place: Place::Found(difference(root, remote, revision, &commit)),
-                name,
-                commit,
-                lacks: None,
-            });
+        let at_head = |root: PathBuf, name: &str| {
+            let description = commit::describe(&root, "HEAD");
+            let commit = description.as_ref().map(|commit| commit.sha.clone()).unwrap_or_default();
+            Checkout { root, name: name.to_owned(), commit, description, place: Place::Mapped, lacks: None }
+        };
+        if !self.source.is_exact {
+            if let Some(folder) = self.mapped(&name) {
+                return Ok(at_head(real(folder)?, &name));
+            } else if let Some((_, remote, root)) = self.found(&name) {
+                let checkout = at_head(root.clone(), &name);
+                return Ok(Checkout {
+                    place: Place::Found(difference(root, remote, revision, &checkout.commit)),
+                    ..checkout
+                });
+            }
         }
         let cache = cache()?;
-        let fetched = git::fetch(&cache, url, revision)
+        // A branch in a checkout may be behind, but a commit is the same everywhere.
+        let local = self.on_disk(url).filter(|folder| is_a_sha(revision) && git::commit_of(folder, revision).is_some());
+        let origin = local.map_or(url.to_owned(), |folder| folder.to_string_lossy().into_owned());
+        let fetched = git::fetch(&cache, &origin, revision)
             .and_then(|fetched| Ok((submodules::fill_in(&cache, url, &fetched, 0)?, fetched.commit)));
         let ((tree, lacks), commit) = fetched.map_err(|why| {
             Diagnostic::new(format!("cannot fetch {revision} of {name}: {why}"))
                 .fix(format!("check that git can fetch it, or add --repo-map {}=DIR", shell_word(&name)))
         })?;
-        Ok(Checkout { root: real(&tree)?, name, commit, place: Place::Cache, lacks })
+        let description = commit::describe(&git::store_of(&cache, &origin), &commit);
+        Ok(Checkout { root: real(&tree)?, name, commit, description, place: Place::Cache, lacks })
     }
 
     fn local_remotes(&self) -> Vec<(String, String, PathBuf)> {
-        let paths = self
-            .source
-            .inputs
-            .iter()
-            .filter_map(|input| if let Input::Path(path) = input { Some(path.as_path()) } else { None });
-        let mut roots: Vec<PathBuf> = paths
-            .chain([Path::new(".")])
-            .filter_map(|path| Some(git::root_of(&path.canonicalize().ok()?)?.to_owned()))
-            .collect();
+        let paths = [self.source.paths(), self.source.nearby.clone(), vec![".".into()]].concat();
+        let mut roots: Vec<PathBuf> =
+            paths.iter().filter_map(|path| Some(git::root_of(&path.canonicalize().ok()?)?.to_owned())).collect();
         roots.dedup();
         roots
             .iter()

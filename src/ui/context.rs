@@ -19,6 +19,7 @@ use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::cluster::{Lookup, Store};
 use crate::diagnose::describe::Tone;
 use crate::diagnose::facts::Facts;
+use crate::drivers::rollback::RollbackOptions;
 use crate::drivers::{Action, ActionError, ActionErrorKind, ActionOutcome, AppView, Confirmed, Proposal, Task};
 use crate::engine::Slot;
 use crate::model::app::AppName;
@@ -299,6 +300,7 @@ impl UiContext {
             Some(Remedy::Approve) => "Press o to review that.",
             Some(Remedy::Refresh) => "Then press Ctrl-R to refresh it.",
             Some(Remedy::FullSync) => "Press r for a full sync, or start wavedeck with --skip-hooks.",
+            Some(Remedy::ChooseRevision) => "",
             None => problem.fix.as_deref().unwrap_or_default(),
         };
         self.say(format!("{}. {}", problem.headline().replace('\n', "; ").trim_end_matches('.'), capitalized(advice)));
@@ -337,7 +339,12 @@ impl UiContext {
 
     fn proposed(&mut self, result: Result<Proposal<Work>, ActionError>) {
         match result {
-            Err(error) => self.complain(&error),
+            Err(error) => {
+                self.complain(&error);
+                if error.problem.remedy == Some(Remedy::ChooseRevision) {
+                    self.request(Action::ChooseRevision(RollbackOptions::USUAL));
+                }
+            }
             Ok(ref proposal) if let ([], [kept, ..]) = proposal.work.deletions() => {
                 self.say(format!(
                     "{} cannot be deleted: {}.",
@@ -372,9 +379,13 @@ impl UiContext {
         if outcome.has_started {
             (self.cursor, self.pager) = (Cursor::Following, None);
         }
-        if !outcome.message.is_empty() {
-            self.say(outcome.message);
-        }
+        let warnings = outcome.warnings.iter().map(|warning| format!("{}.", capitalized(warning)));
+        let message = [outcome.message]
+            .into_iter()
+            .filter(|message| !message.is_empty())
+            .chain(warnings)
+            .reduce(|all, next| format!("{}. {next}", all.trim_end_matches('.')));
+        message.into_iter().for_each(|message| self.say(message));
         if let Some((app, action)) = outcome.next.filter(|_| self.typing.is_none()) {
             self.select_app(app);
             (self.view, self.tree, self.pager) = (View::Waves, None, None);
@@ -396,6 +407,10 @@ impl UiContext {
             Some(Ok(result)) = self.writing.join_next() => self.executed(result),
             Some(Ok(result)) = self.followed.join_next() => self.executed(result),
         }
+    }
+
+    pub fn awaits_proposal(&self) -> bool {
+        !self.proposing.is_empty() || self.proposal.is_some()
     }
 
     pub fn is_writing(&self) -> bool {

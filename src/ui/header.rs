@@ -81,9 +81,22 @@ fn cluster_facts(ui: &UiContext) -> Vec<Span<'static>> {
 fn pause_badge(ui: &UiContext, paused: &BTreeSet<AppName>, room: usize) -> Option<Span<'static>> {
     const KEPT_FOR_THE_APP: usize = 16;
     let more = if paused.len() > 1 { format!(" +{}", paused.len() - 1) } else { String::new() };
-    let named = format!(" AUTO-SYNC PAUSED {}{more} ", fit_name(paused.first()?.as_str(), 20));
-    let fits = |label: &&str| Span::raw(*label).width() + KEPT_FOR_THE_APP <= room;
-    let label = [named.as_str(), " AUTO-SYNC PAUSED "].into_iter().find(fits).unwrap_or(" PAUSED ");
+    let rolled_back = paused.iter().find(|app| ui.workspace.is_rolled_back(app));
+    let name = fit_name(rolled_back.or(paused.first())?.as_str(), 20);
+    let fits = |label: &str, kept: usize| Span::raw(label).width() + kept <= room;
+    let labels = match rolled_back {
+        // This matters more than the app's own facts, which the board shows too.
+        Some(_) => [
+            (format!(" {name}{more}: rolled back, auto-sync paused "), 2),
+            (" rolled back, auto-sync paused ".into(), 2),
+        ],
+        None => [
+            (format!(" AUTO-SYNC PAUSED {name}{more} "), KEPT_FOR_THE_APP),
+            (" AUTO-SYNC PAUSED ".into(), KEPT_FOR_THE_APP),
+        ],
+    };
+    let label =
+        labels.into_iter().find(|(label, kept)| fits(label, *kept)).map_or(" PAUSED ".into(), |(label, _)| label);
     Some(span(label, ui.theme().busy.reversed().bold()))
 }
 

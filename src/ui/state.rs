@@ -182,6 +182,9 @@ impl Ui {
         self.leave_empty_problems();
         let ui = &mut self.context;
         ui.expire_flash();
+        if self.dialog.is_none() && !ui.awaits_proposal() {
+            ui.workspace.drop_rollback_plans();
+        }
         let mut apps = ui.workspace.apps();
         apps.sort_by_cached_key(|app| urgency(&**app));
         ui.listed_apps = apps.into_iter().map(|app| app.name().clone()).collect();

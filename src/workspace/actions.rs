@@ -67,6 +67,8 @@ impl Workspace {
         let is_for_argo_cd = app.driver == DriverId::ArgoCd
             || matches!(action, Action::ToggleAutoSync | Action::Approve | Action::Handover);
         let refusal = match action {
+            Action::ChooseRevision(_) => None,
+            Action::Rollback(_) => self.why_no_writes(),
             _ if is_for_argo_cd || action == Action::DeleteStrandedPod => self.why_no_writes(),
             // An operation of ours can be stopped while the cluster is out of sight.
             Action::Abort | Action::AbortOrSupersede | Action::AbortAll | Action::SkipWait => {
@@ -236,6 +238,10 @@ impl Workspace {
     /// Has the next step of each wait for the operator. False if none ran on by itself.
     pub fn pause(&mut self, apps: &[AppName]) -> bool {
         self.direct.pause(apps)
+    }
+
+    pub fn drop_rollback_plans(&mut self) {
+        self.direct.drop_rollback_plans();
     }
 
     pub fn drop_delete_plans(&mut self) {

@@ -7,7 +7,9 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use crate::cluster::{ApiError, ApiErrorKind, Backoff, ClusterHandle, Mode, RETRY_TIMEOUT, retrying, unreadable};
+use crate::drivers::history::{self, Deed};
 use crate::drivers::{ActionError, ActionErrorKind, ActionOutcome, Removal, Settings, writes};
+use crate::model::archive::ActionKind;
 use crate::model::{Object, text};
 use crate::safety::{Confirmation, Consent, DeleteContext, Deletion, DeletionImpact, Edit, Gate, Refusal};
 
@@ -44,7 +46,10 @@ pub async fn delete(
         },
     };
     let deletes: Vec<_> = inspect(api, settings, &objects).await?.into_iter().map(delete).collect();
-    Ok(outcome(objects.into_iter().zip(join_all(deletes).await).collect()))
+    let removals: Vec<(Object, Removal)> = objects.into_iter().zip(join_all(deletes).await).collect();
+    let begun = removals.iter().filter(|(_, removal)| *removal == Removal::Begun);
+    let deeds = begun.map(|(object, _)| Deed::on(object, ActionKind::Delete, "")).collect();
+    Ok(ActionOutcome { warnings: history::record_actions(api, settings, deeds).await, ..outcome(removals) })
 }
 
 fn outcome(removals: Vec<(Object, Removal)>) -> ActionOutcome {
@@ -92,7 +97,15 @@ pub async fn remove_finalizer(
     );
     let version = shown.kind_version();
     let why = match Gate::new(api.clone(), settings.read_only).write(shown.id(), version, &patch, Mode::Commit).await {
-        Ok(_) => return Ok(ActionOutcome::saying(format!("The finalizer was removed from {}.", shown.id().short()))),
+        Ok(_) => {
+            let warnings =
+                history::record_actions(api, settings, vec![Deed::on(shown, ActionKind::RemoveFinalizer, finalizer)])
+                    .await;
+            return Ok(ActionOutcome {
+                warnings,
+                ..ActionOutcome::saying(format!("The finalizer was removed from {}.", shown.id().short()))
+            });
+        }
         Err(error) if error.cause == ApiErrorKind::Conflict => "it has changed since it was shown; look again".into(),
         Err(error) => error.message,
     };

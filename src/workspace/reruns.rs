@@ -9,10 +9,12 @@ use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::cluster::{ApiErrorKind, ClusterHandle, Mode, RETRY_TIMEOUT, Validation, retrying, scan};
 use crate::diagnose::describe::Tone;
 use crate::diagnose::facts::Facts;
+use crate::drivers::history::{self, Deed};
 use crate::drivers::{
     Action, ActionError, ActionErrorKind, ActionOutcome, Removal, Settings, Summary, deletion_text, plain, styled,
 };
 use crate::health::{self, Status};
+use crate::model::archive::ActionKind;
 use crate::model::{AppName, JsonExt, Object, kinds, text};
 use crate::safety::{Confirmation, Consent, DeletionImpact, Edit, Gate};
 
@@ -130,7 +132,8 @@ impl Restart {
         let gate = Gate::new(api.clone(), settings.read_only).with_approval(approved);
         let written = gate.write(live.id(), live.kind_version(), &patch, Mode::Commit).await;
         written.map_err(|error| refused(format!("{name} was not restarted: {}", error.message)))?;
-        Ok(ActionOutcome::saying(format!("Restarting {name}.")))
+        let warnings = history::record_actions(api, settings, vec![Deed::on(&live, ActionKind::Restart, "")]).await;
+        Ok(ActionOutcome { warnings, ..ActionOutcome::saying(format!("Restarting {name}.")) })
     }
 }
 

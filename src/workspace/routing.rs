@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
+use super::rehearsal::Rehearsal;
 use super::state::Workspace;
 use crate::cluster::Store;
 use crate::drivers::argocd::{Application, ApplicationIndex, KnownSource};
@@ -36,6 +37,11 @@ impl Workspace {
     /// Gives the live Applications whose repositories are in the source's `repo_map` their manifests.
     pub fn read_mapped_applications(&mut self, source: Source) {
         self.routing.mapped = Some((source, String::new()));
+    }
+
+    /// Lets an Application's other revisions be rendered, with the tools and checkouts of this source.
+    pub fn render_like(&mut self, source: &Source) {
+        self.argocd.set_rehearser(Arc::new(Rehearsal::new(&self.api, &self.settings, source)));
     }
 
     /// In the order of their names.
@@ -93,6 +99,11 @@ impl Workspace {
     /// The apps for whose sake auto-sync is paused.
     pub fn paused_apps(&self) -> BTreeSet<AppName> {
         self.argocd.paused_apps()
+    }
+
+    /// For an Application whose last operation was a rollback.
+    pub fn is_rolled_back(&self, app: &AppName) -> bool {
+        self.argocd.is_rolled_back(app)
     }
 
     /// None without a source.

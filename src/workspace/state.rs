@@ -18,7 +18,7 @@ use crate::cluster::kube::Credentials;
 use crate::cluster::{Cluster, ClusterHandle, LiveStore};
 use crate::drivers::argocd::{ApplicationIndex, ArgoCdDriver, ArgoClient};
 use crate::drivers::direct::DirectDriver;
-use crate::drivers::{Driver, Settings};
+use crate::drivers::{ActionError, Driver, Settings, Task};
 use crate::model::Moment;
 use crate::model::app::AppName;
 use crate::model::catalog::Catalog;
@@ -176,6 +176,14 @@ impl Workspace {
         self.route_apps();
         while !holds(self) {
             self.turn().await;
+        }
+    }
+
+    /// Takes turns until the task has its result.
+    pub async fn finish<T: Send + 'static>(&mut self, task: Task<T>) -> Result<T, ActionError> {
+        let mut result = pin!(task.result());
+        loop {
+            tokio::select! { biased; result = &mut result => return result, () = self.turn() => {} }
         }
     }
 

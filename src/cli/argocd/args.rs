@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 
 use crate::cli::args::{AppArgs, ConsentArgs};
 use crate::model::AppName;
+use crate::model::id::ObjectPattern;
 use crate::model::text::duration;
 
 #[derive(Debug, Subcommand)]
@@ -62,6 +63,12 @@ pub struct SyncArgs {
     /// Read the source again, and if it has moved on, terminate the operation under way first
     #[arg(long, conflicts_with = "step")]
     pub supersede: bool,
+    /// This commit, tag, branch or chart version, once for each source; needs auto-sync paused
+    #[arg(long = "revision", value_name = "R", conflicts_with = "step")]
+    pub revisions: Vec<String>,
+    /// Only this object, without hooks; repeatable
+    #[arg(long = "resource", value_name = "KIND/NAME", conflicts_with_all = ["step", "supersede"])]
+    pub resources: Vec<ObjectPattern>,
     /// One partial sync for each wave, then the prunes in reverse; needs auto-sync paused
     #[arg(long)]
     pub step: bool,

@@ -61,12 +61,14 @@ struct Requester<'a> {
 pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     setup::refuse_read_only(global, "wavedeck argocd", "status or why")?;
     let source = match &verb {
-        Verb::Sync(args) => within(args.target.timeout, READING, source_for_sync(global, args)).await?,
+        Verb::Sync(args) if args.revisions.is_empty() => {
+            within(args.target.timeout, READING, source_for_sync(global, args)).await?
+        }
         _ => None,
     };
     let (target, request) = match &verb {
         Verb::Sync(args) if args.step => (&args.target, Request::Step(stepping(args, source.as_deref()))),
-        Verb::Sync(args) => (&args.target, Request::Sync { prunes: args.prune, supersedes: args.supersede }),
+        Verb::Sync(args) => (&args.target, sync_request(args)),
         Verb::Refresh { target, hard } => (target, Request::Refresh { is_hard: *hard }),
         Verb::Approve(target) => (target, Request::Approve),
         Verb::Pause(target) => (target, Request::PauseAutoSync),
@@ -80,7 +82,9 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     };
     let settings =
         Settings { timeout: target.timeout, controller_timeout: target.controller_timeout, ..setup::settings(global) };
-    let mut connected = within(target.timeout, "connecting", setup::open_without_source(global, settings)).await?;
+    let tools = if let Verb::Sync(args) = &verb { args.source.clone() } else { AppArgs::default() };
+    let mut connected =
+        within(target.timeout, "connecting", setup::open_for_rendering(global, &tools, settings)).await?;
     let allows_mass_prune = matches!(&verb, Verb::Sync(args) if args.allow_mass_prune);
     let mut client = connected.workspace.argocd_client(&target.app_name);
     client.source = source;
@@ -135,6 +139,16 @@ async fn source_for_sync(global: &Global, args: &SyncArgs) -> Result<Option<Arc<
             Ok(None)
         }
         source => source,
+    }
+}
+
+fn sync_request(args: &SyncArgs) -> Request {
+    let (revisions, only, prunes, supersedes) =
+        (args.revisions.clone(), args.resources.clone(), args.prune, args.supersede);
+    match (revisions.is_empty(), only.is_empty()) {
+        (true, true) => Request::Sync { prunes, supersedes },
+        (true, false) => Request::SyncResources { only, prunes },
+        (false, _) => Request::SyncRevision { revisions, only, prunes, supersedes },
     }
 }
 
@@ -247,8 +261,10 @@ impl Requester<'_> {
                 Err(error) if error.kind == ActionErrorKind::Changed => {
                     self.client.until_changed(tokio::time::Instant::now() + Duration::from_secs(1)).await.map(drop)?
                 }
-                outcome => outcome
-                    .map(|_| stepping.sent.extend(selected.iter().flat_map(|selection| selection.ids().to_vec())))?,
+                outcome => {
+                    outcome?.warnings.iter().for_each(|warning| self.client.say(&format!("warning: {warning}")));
+                    stepping.sent.extend(selected.iter().flat_map(|selection| selection.ids().to_vec()));
+                }
             }
         }
         if let Some(wave) = stepping.until_wave {

@@ -164,6 +164,10 @@ impl Cluster for Kube {
             .boxed())
     }
 
+    async fn user(&self) -> ApiResult<Option<String>> {
+        Ok(self.json(request::self_review()).await?["status"]["userInfo"]["username"].as_str().map(str::to_owned))
+    }
+
     fn limits(&self) -> super::ConnectionLimits {
         self.credentials.limits()
     }

@@ -63,6 +63,13 @@ pub fn read(uri: &str, accept: &str) -> Built {
     Request::get(uri).header(ACCEPT, accept).body(Vec::new())
 }
 
+/// Every user may ask this, from Kubernetes 1.28 on. It stores nothing.
+pub fn self_review() -> Built {
+    let body = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+    let request = Request::post("/apis/authentication.k8s.io/v1/selfsubjectreviews");
+    request.header(CONTENT_TYPE, JSON).header(ACCEPT, JSON).body(body.to_string().into())
+}
+
 pub fn get(collection: &Collection, name: &str) -> Built {
     read(&path(collection, Some(name)), JSON)
 }

@@ -7,7 +7,6 @@ use k8s_openapi::jiff::Timestamp;
 use super::helm;
 use super::problem::Problem;
 use crate::diagnose::facts::Facts;
-use crate::model::app::short_revisions;
 use crate::model::record::Record;
 use crate::model::{AppName, GroupKind, Object, ObjectId, kinds, text};
 
@@ -34,8 +33,8 @@ pub fn all(facts: Facts<'_>, records: &[Record]) -> Vec<Change> {
             at: operation.started_at,
             words: format!(
                 "{} {} of {} by {}",
-                operation.action.noun(),
-                short_revisions(&operation.revision),
+                operation.noun(),
+                operation.deployed().label(),
                 record.app,
                 operation.by
             ),

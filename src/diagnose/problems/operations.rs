@@ -58,7 +58,7 @@ pub fn troubles(facts: Facts<'_>, records: &[Record], state_namespace: &str) -> 
             is_being_run,
             dependants: dependants.clone(),
         };
-        let step = operation.steps.last().map_or(operation.action.noun().to_owned(), |step| step.name.to_string());
+        let step = operation.steps.last().map_or(operation.noun().to_owned(), |step| step.name.to_string());
         Some(AppTrouble {
             app: record.app.clone(),
             destination: record.namespace.clone(),

@@ -155,6 +155,8 @@ impl Cause {
             summary: self.summary.clone(),
             evidence: self.evidence.clone(),
             also: Vec::new(),
+            since: self.root.since,
+            blocks: Vec::new(),
         }
     }
 
@@ -171,6 +173,14 @@ impl Explanation {
 
     pub fn causes(&self) -> impl Iterator<Item = &Cause> {
         self.cause.iter().chain(&self.also)
+    }
+
+    /// Its faults as the history keeps them. None if it has found none.
+    pub fn to_record(&self) -> Option<RecordedCause> {
+        let mut faults = self.causes().filter(|cause| cause.is_a_fault()).map(Cause::to_record);
+        let first = faults.next()?;
+        let blocks = self.behind.iter().take(MOST_EVIDENCE).cloned().collect();
+        Some(RecordedCause { also: faults.take(3).collect(), since: first.since.or(self.since), blocks, ..first })
     }
 
     /// Keeps those that it does not have yet.

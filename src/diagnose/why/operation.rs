@@ -98,7 +98,7 @@ pub fn of_app(view: ClusterView<'_>, situation: &Situation<'_>, now: Timestamp) 
 }
 
 fn without_a_blocking_object(situation: &Situation<'_>, operation: &OperationRecord) -> Cause {
-    let (noun, app) = (operation.action.noun(), text::shell_word(situation.app.as_str()));
+    let (noun, app) = (operation.noun(), text::shell_word(situation.app.as_str()));
     let (again, needs) = (format!("Run the {noun} again"), &situation.needs);
     let has_a_failed_hook = operation.hooks.values().any(|hook| hook.result == Some(Verdict::Failed));
     match operation.outcome {

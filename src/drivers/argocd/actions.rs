@@ -2,27 +2,26 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::app::ArgoCdApp;
 use super::application::{Activity, short};
-use super::client::ArgoClient;
+use super::client::{ArgoClient, SOURCE_TIMEOUT};
 use super::driver::ArgoCdDriver;
 use super::request::{Definition, PreparedRequest, Request, Stepping};
+use super::revisions::Stage;
 use super::{delete_hooks, stepping};
 use crate::cluster::Store;
 use crate::drivers::Driver;
 use crate::drivers::action::{Action, ActionError, ActionErrorKind, ActionOutcome, Task};
 use crate::drivers::app_view::AppView;
 use crate::drivers::proposal::{Confirmed, Proposal};
+use crate::drivers::rollback::{self, RollbackExtent, RollbackOptions};
 use crate::model::app::{App, AppName};
 use crate::model::id::WatchScope;
 
-/// How long an abort waits for Argo CD to read the source, before it offers only to terminate.
-const SOURCE_TIMEOUT: Duration = Duration::from_secs(10);
-
 pub struct ArgoCdWork {
-    prepared: PreparedRequest,
+    /// None for a proposal that only leads to another.
+    prepared: Option<PreparedRequest>,
     source: Option<Arc<App>>,
 }
 
@@ -42,13 +41,37 @@ impl Driver for ArgoCdDriver {
     }
 
     fn propose(&mut self, app: &AppName, action: Action) -> Task<Proposal<ArgoCdWork>> {
+        match &action {
+            Action::ChooseRevision(options) => {
+                let (mut client, options) = (self.client(app), options.clone());
+                return Task::running("Reading its history…", async move {
+                    let targets = client.rollback_targets().await?;
+                    Ok(rollback::choices(&client.name, targets, &options, ArgoCdWork { prepared: None, source: None }))
+                });
+            }
+            // It only ends a wait, so there is nothing to confirm.
+            Action::Abort | Action::AbortOrSupersede
+                if self.apps.get(app).is_some_and(|app| !app.is_busy()) && self.requests.abort_rollback(app) =>
+            {
+                return Task::Ready(Err(
+                    ActionErrorKind::Stopped.saying("The rollback stops waiting, and prunes nothing more.")
+                ));
+            }
+            Action::Rollback(_) if matches!(self.requests.under_way(app), Some(Request::Rollback(_))) => {
+                return Task::refused("Your rollback is under way. Press a to abort it.");
+            }
+            _ => {}
+        }
         let Some(request) = self.request_for(app, &action) else {
             return Task::refused("Argo CD runs this app. Press h to pause its auto-sync, or a to terminate a sync.");
         };
         let supersedes = matches!(request, Request::Sync { supersedes: true, .. });
         let reads_source = supersedes && self.apps.get(app).is_none_or(|app| app.newer_revision().is_none());
-        let note =
-            if reads_source { "Asking Argo CD for the latest revision…" } else { "Checking what that would do…" };
+        let note = match request {
+            _ if reads_source => "Asking Argo CD for the latest revision…",
+            Request::Rollback(_) => "Fetching and rendering that revision…",
+            _ => "Checking what that would do…",
+        };
         let mut client = self.client(app);
         Task::running(note, async move {
             let prepared = match prepare(&mut client, &request, reads_source).await {
@@ -66,7 +89,9 @@ impl Driver for ArgoCdDriver {
                 }
                 prepared => prepared?,
             };
-            Ok(prepared.into_proposal().map(|prepared| ArgoCdWork { prepared, source: client.source.clone() }))
+            Ok(prepared
+                .into_proposal()
+                .map(|prepared| ArgoCdWork { prepared: Some(prepared), source: client.source.clone() }))
         })
     }
 
@@ -76,16 +101,21 @@ impl Driver for ArgoCdDriver {
     }
 
     fn execute(&mut self, Confirmed { work, granted }: Confirmed<ArgoCdWork>) -> Task<ActionOutcome> {
-        let ArgoCdWork { prepared, source } = work;
+        let ArgoCdWork { prepared: Some(prepared), source } = work else {
+            return Task::Ready(Ok(ActionOutcome::default()));
+        };
         let (mut client, requests) = (self.client(&prepared.app), self.requests.clone());
         client.source = source;
-        requests.begin(&prepared.app, &prepared.request, client.has_written_all.clone());
+        requests.begin(&prepared.app, &prepared.request, &client);
         Task::running("", async move {
             let outcome = client.carry_out(prepared.clone(), &prepared.consent(granted)).await;
             requests.end(&prepared, outcome.is_ok());
             let (outcome, app) = (outcome?, &prepared.app);
             let message = match prepared.request {
                 Request::Step(_) => format!("{app}: synced. Press s for the next step."),
+                Request::Rollback(_) if prepared.revision_plan.as_ref().is_some_and(|plan| plan.is_a_step()) => {
+                    format!("{app}: that step is rolled back. Press s for the next.")
+                }
                 Request::PauseAutoSync => format!("Auto-sync of {app} is paused. Press h to resume it."),
                 _ if outcome.needs_full_sync.is_some() => {
                     "Resumed, but auto-sync leaves it OutOfSync. Press r for a full sync.".into()
@@ -125,7 +155,19 @@ impl ArgoCdDriver {
     fn request_for(&self, name: &AppName, action: &Action) -> Option<Request> {
         let (app, prunes) = (self.apps.get(name), self.settings.prune);
         let source = self.sources.get(name).and_then(|source| source.app.as_deref());
+        let unfinished = app
+            .map(|app| self.unpacked(name, app))
+            .and_then(|app| app.rollback_mark().filter(|mark| !app.has_applied(mark)));
+        let rest = |extent| Request::Rollback(RollbackOptions { extent, ..RollbackOptions::default() });
         Some(match action {
+            Action::Rollback(options) => Request::Rollback(options.clone()),
+            // These go on with a rollback, and do not sync the bad revision.
+            Action::Step if unfinished.is_some() => rest(RollbackExtent::NextStep),
+            Action::Retry if unfinished.is_some() => rest(RollbackExtent::Whole),
+            Action::Run if unfinished.as_ref().is_some_and(|mark| matches!(mark.stage, Stage::Steps(_))) => {
+                rest(RollbackExtent::Whole)
+            }
+            Action::Abort | Action::AbortOrSupersede if unfinished.is_some() => Request::Terminate,
             Action::ToggleAutoSync if self.index.as_ref().is_some_and(|index| index.is_fully_paused(name)) => {
                 Request::ResumeAutoSync
             }
@@ -152,7 +194,12 @@ impl ArgoCdDriver {
             }
             Action::Delete => Request::Delete(source.map(delete_hooks::declared)),
             Action::Refresh => Request::Refresh { is_hard: false },
-            Action::Pause | Action::SkipWait | Action::AbortAll | Action::DeleteStrandedPod | Action::Batch(_) => {
+            Action::Pause
+            | Action::SkipWait
+            | Action::AbortAll
+            | Action::DeleteStrandedPod
+            | Action::ChooseRevision(_)
+            | Action::Batch(_) => {
                 return None;
             }
         })

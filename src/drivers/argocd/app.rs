@@ -67,6 +67,7 @@ impl<'a> ArgoCdApp<'a> {
         "revisions": app.revisions(),
         "autoSync": app.has_auto_sync(),
         "hold": pause::of(&app.object),
+        "rolledBack": app.overview.is_rolled_back,
         "cluster": app.other_cluster,
         })
     }

@@ -6,12 +6,13 @@ use std::sync::OnceLock;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
+use super::revisions::Stage;
 use crate::drivers::app_view::StepCount;
 use crate::drivers::badge::Badge;
 use crate::health;
 use crate::model::hook::HookPhase;
 use crate::model::id::GroupKind;
-use crate::model::operation::{OperationKind, OperationRecord, Outcome, Verdict};
+use crate::model::operation::{OperationKind, OperationRecord, Outcome, RollbackRecord, Verdict};
 use crate::model::record::Record;
 use crate::model::relations::AppRelations;
 use crate::model::{
@@ -104,6 +105,8 @@ pub struct Overview {
     /// The Applications, ApplicationSets and AppProjects among its resources.
     pub children: Vec<ObjectId>,
     pub repositories: Vec<String>,
+    /// Its last operation has applied a rollback.
+    pub is_rolled_back: bool,
     /// When its last sync began, and the short revision of that. The index fills this and the next two in.
     pub last_sync: Option<(Timestamp, String)>,
     pub badge: Badge,
@@ -141,7 +144,7 @@ impl Application {
                 .collect(),
             ..Overview::default()
         };
-        Self {
+        let mut app = Self {
             name: tracking::app_name(object.id(), tracking::home(&object)),
             other_cluster: destinations.foreign(&json["spec"]["destination"]),
             relations: AppRelations::default(),
@@ -149,7 +152,9 @@ impl Application {
             overview,
             activity,
             object,
-        }
+        };
+        app.overview.is_rolled_back = app.rollback_mark().is_some_and(|mark| app.has_applied(&mark));
+        app
     }
 
     /// The same Application on another form of its object. See [`Object::unpacked`].
@@ -308,7 +313,17 @@ impl Application {
     /// The source's revision, if it was read after an operation on another one began.
     pub fn newer_revision(&self) -> Option<String> {
         let began = self.started_at().filter(|_| self.activity != Activity::Requested)?;
-        self.other_revision().filter(|_| self.reconciled_at().is_some_and(|compared| compared > began))
+        // A rollback is meant to differ from the source.
+        self.other_revision()
+            .filter(|_| self.rollback_mark().is_none() && self.reconciled_at().is_some_and(|compared| compared > began))
+    }
+
+    /// The objects that the current or last sync has written, other than hooks.
+    pub fn applied_by_last_sync(&self) -> impl Iterator<Item = &ObjectId> {
+        let is_for_prunes = self.rollback_mark().is_some_and(|mark| mark.stage == Stage::Prune);
+        let is_applied =
+            |attempt: &&Attempt| !attempt.is_hook && !attempt.was_refused && attempt.result != Some(Verdict::Skipped);
+        self.attempts().iter().filter(move |_| !is_for_prunes).filter(is_applied).map(|attempt| &attempt.id)
     }
 
     pub fn awaits_approval(&self) -> bool {
@@ -374,7 +389,7 @@ impl Application {
     pub fn operation(&self) -> Option<OperationRecord> {
         let state = &self.json()["status"]["operationState"];
         let is_requested = self.activity == Activity::Requested;
-        let request = if is_requested { &self.json()["operation"] } else { &state["operation"] };
+        let request = self.request();
         let outcome = match state.text("/phase") {
             _ if self.is_busy() => None,
             "" => return None,
@@ -390,14 +405,21 @@ impl Application {
             .or(self.reconciled_at())
             .or(self.object.created_at())
             .unwrap_or_default();
+        let mark = self.rollback_mark();
+        let id = mark.as_ref().map_or(started_at.to_string(), |mark| mark.operation_id());
         Some(OperationRecord {
             by: initiator(request),
-            is_partial: !request.list("/sync/resources").is_empty(),
+            // Its prunes come last, and complete it.
+            is_partial: !request.list("/sync/resources").is_empty()
+                && mark.as_ref().is_none_or(|mark| mark.stage != Stage::Prune),
+            user: mark.as_ref().and_then(|mark| mark.operator.user.clone()),
+            commit: mark.as_ref().and_then(|mark| mark.commit.clone()),
+            rollback: mark.map(|mark| RollbackRecord { from: mark.from, cause: None }),
             finished_at: outcome.and(self.object.timestamp("/status/operationState/finishedAt")),
             message: if is_requested { "requested, and not begun" } else { self.message() }.into(),
             started_at,
             outcome,
-            ..OperationRecord::new(&started_at.to_string(), OperationKind::Sync, &self.operation_revisions().join(","))
+            ..OperationRecord::new(&id, OperationKind::Sync, &self.operation_revisions().join(","))
         })
     }
 
@@ -418,7 +440,11 @@ impl Application {
                 started_at: entry.text("/deployStartedAt").parse().unwrap_or(finished_at),
                 finished_at: Some(finished_at),
                 outcome: Some(Outcome::Succeeded),
-                ..OperationRecord::new(&entry["id"].to_string(), OperationKind::Sync, &revisions(entry).join(","))
+                ..OperationRecord::new(
+                    &entry.int("/id").unwrap_or(0).to_string(),
+                    OperationKind::Sync,
+                    &revisions(entry).join(","),
+                )
             })
         };
         let spec = &self.json()["spec"];
@@ -437,11 +463,15 @@ impl Application {
             (sources.map(place).collect::<Vec<_>>().join(", "), self.destination().into());
         (record.relations, record.deleting) = (self.relations.clone(), self.object.is_terminating());
         record.history = self.json().list("/status/history").iter().filter_map(past).collect();
-        if let Some(last) = self.operation() {
-            record.history.retain(|earlier| {
+        if let Some(mut last) = self.operation() {
+            let is_it = |earlier: &mut OperationRecord| {
                 (earlier.started_at, &earlier.revision, earlier.outcome)
-                    != (last.started_at, &last.revision, last.outcome)
-            });
+                    == (last.started_at, &last.revision, last.outcome)
+            };
+            // Its number in the history is what a rollback takes.
+            if let Some(entry) = record.history.extract_if(.., is_it).last().filter(|_| last.rollback.is_none()) {
+                last.id = entry.id;
+            }
             record.history.push(last);
         }
         record
@@ -509,7 +539,7 @@ pub(super) fn is_automated(spec: &Value) -> bool {
     automated.is_object() && automated["enabled"] != false
 }
 
-fn revisions(holder: &Value) -> Vec<&str> {
+pub(super) fn revisions(holder: &Value) -> Vec<&str> {
     let several = holder.list("/revisions");
     several
         .iter()
@@ -528,7 +558,7 @@ pub fn short(revisions: &[&str]) -> String {
     }
 }
 
-fn initiator(holder: &Value) -> String {
+pub(super) fn initiator(holder: &Value) -> String {
     match holder.text("/initiatedBy/username") {
         "" if holder.flag("/initiatedBy/automated") => "auto-sync",
         "" => "Argo CD",

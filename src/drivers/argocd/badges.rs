@@ -62,6 +62,9 @@ pub fn application(app: &Application) -> Badge {
     let live_health = badge::health(app.health());
     match app.activity {
         _ if app.awaits_approval() => Badge::new("►", Tone::Busy, "waiting for you"),
+        Activity::Requested | Activity::Running if app.rollback_mark().is_some() => {
+            Badge::new("◐", Tone::Busy, "rolling back")
+        }
         Activity::Requested => Badge::new("◐", Tone::Busy, "sync requested"),
         Activity::Running => Badge::new("◐", Tone::Busy, "syncing"),
         Activity::Retrying => Badge::new("↻", Tone::Busy, "retrying"),
@@ -73,6 +76,9 @@ pub fn application(app: &Application) -> Badge {
         }
         Activity::Idle if !app.errors().is_empty() => Badge::new("✖", Tone::Bad, "error"),
         Activity::Idle if app.sync_status() == "Unknown" => Badge::new("?", Tone::Busy, "not compared"),
+        Activity::Idle if app.overview.is_rolled_back && app.is_out_of_sync() && live_health.tone != Tone::Bad => {
+            Badge::new("■", Tone::Busy, "rolled back")
+        }
         Activity::Idle if app.is_out_of_sync() && live_health.tone != Tone::Bad => {
             Badge::new("○", Tone::Plain, "out of sync")
         }

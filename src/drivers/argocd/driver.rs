@@ -15,6 +15,7 @@ use super::application::{Application, Comparison};
 use super::board;
 use super::client::ArgoClient;
 use super::index::ApplicationIndex;
+use super::rehearser::Rehearser;
 use super::requests_under_way::Requests;
 use super::watcher::ApplicationWatcher;
 use crate::cluster::inventory::{ClusterView, Inventory};
@@ -36,6 +37,7 @@ pub struct ArgoCdDriver {
     pub(super) apps: BTreeMap<AppName, Arc<Application>>,
     pub(super) sources: BTreeMap<AppName, KnownSource>,
     pub(super) requests: Requests,
+    pub(super) rehearser: Option<Arc<dyn Rehearser>>,
     indexes: Option<watch::Receiver<Arc<ApplicationIndex>>>,
     watcher: JoinSet<()>,
     /// Since when some Applications cannot be seen.
@@ -71,6 +73,7 @@ impl ArgoCdDriver {
             apps: BTreeMap::new(),
             sources: BTreeMap::new(),
             requests: Requests::default(),
+            rehearser: None,
             indexes: None,
             watcher: JoinSet::new(),
             lost_at: None,
@@ -83,6 +86,10 @@ impl ArgoCdDriver {
 
     pub fn set_settings(&mut self, settings: Arc<Settings>) {
         self.settings = settings;
+    }
+
+    pub fn set_rehearser(&mut self, rehearser: Arc<dyn Rehearser>) {
+        self.rehearser = Some(rehearser);
     }
 
     /// From now on [`Self::index`] follows the Applications.
@@ -138,6 +145,10 @@ impl ArgoCdDriver {
         self.index.iter().flat_map(|index| index.pauses()).flat_map(|(_, pause)| pause.apps).collect()
     }
 
+    pub fn is_rolled_back(&self, app: &AppName) -> bool {
+        self.index.as_ref().and_then(|index| index.apps.get(app)).is_some_and(|app| app.overview.is_rolled_back)
+    }
+
     pub fn client(&self, app: &AppName) -> ArgoClient {
         let mut client = ArgoClient::new(
             self.api.clone(),
@@ -145,6 +156,7 @@ impl ArgoCdDriver {
             app.clone(),
             self.index.clone().unwrap_or_default(),
         );
+        client.rehearser.clone_from(&self.rehearser);
         client.source = self.sources.get(app).and_then(|source| source.app.clone());
         client
     }

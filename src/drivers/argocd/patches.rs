@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::application::Activity;
+use super::revisions::{MARK, Mark, Pinned};
 use super::windows::Trigger;
 use super::{Application, ApplicationIndex};
 use crate::cluster::Lookup;
@@ -82,6 +83,24 @@ pub fn sync(app: &Application, by: &str, prunes: bool, selection: Option<&Select
         .into_iter()
         .for_each(|refresh| operation.put(&["retry", "refresh"], refresh));
     json!({"operation": operation, "status": {"operationState": null}})
+}
+
+/// Makes a [`sync`] one of these revisions and sources.
+pub fn pin(patch: &mut Value, pinned: &Pinned, runs_hooks: bool, mark: Option<&Mark>) {
+    let operation = &mut patch["operation"];
+    pinned.put_in(&mut operation["sync"]);
+    // With this, a retry would sync the latest revision.
+    operation.take_at(&["retry", "refresh"]);
+    if !runs_hooks {
+        operation.put(&["sync", "syncStrategy"], json!({"apply": {}}));
+    }
+    if let Some(mark) = mark {
+        let reason = format!("Rollback from {}, requested with wavedeck", mark.from.label());
+        operation.put(
+            &["info"],
+            json!([{"name": "Reason", "value": reason}, {"name": MARK, "value": json!(mark).to_string()}]),
+        );
+    }
 }
 
 pub fn refresh(is_hard: bool, now: Timestamp) -> Value {

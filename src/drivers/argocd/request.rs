@@ -2,15 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::delete_hooks::DeleteHook;
 use super::patches::Selection;
+use super::revisions::{Mark, Pinned, Stage};
 use crate::diagnose::describe::Tone;
 use crate::drivers::action::Action;
-use crate::drivers::proposal::{Alternative, Proposal, Summary, TypedName};
-use crate::drivers::styled_text::{plain, styled};
-use crate::model::{App, AppName, ObjectId, Wave};
+use crate::drivers::proposal::{Alternative, Choice, Proposal, Summary, TypedName};
+use crate::drivers::rollback::{RollbackOptions, review};
+use crate::drivers::styled_text::{StyledLine, plain, styled};
+use crate::model::id::ObjectPattern;
+use crate::model::operation::RecordedCause;
+use crate::model::revision::Revision;
+use crate::model::{App, AppName, Diagnostic, ObjectId, Wave};
+use crate::plan::{AppPlan, Item};
 use crate::safety::{Confirmation, Consent, DeletionImpact, Extent, MassPrune};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +31,19 @@ pub enum Request {
         prunes: bool,
         supersedes: bool,
     },
+    /// A partial sync of the revision that the source is at.
+    SyncResources {
+        only: Vec<ObjectPattern>,
+        prunes: bool,
+    },
+    /// One revision for each source. With any `only`, the sync is partial.
+    SyncRevision {
+        revisions: Vec<String>,
+        only: Vec<ObjectPattern>,
+        prunes: bool,
+        supersedes: bool,
+    },
+    Rollback(RollbackOptions),
     Step(Stepping),
     Refresh {
         is_hard: bool,
@@ -64,12 +85,61 @@ pub struct Stepping {
     pub revision: Option<String>,
 }
 
+/// How an Application gets to another revision than its source is at.
+#[derive(Clone, Debug)]
+pub struct RevisionPlan {
+    pub pinned: Pinned,
+    pub revision: Revision,
+    /// Our own dry run of that revision, or why there is none.
+    pub rehearsal: Result<Arc<AppPlan>, Diagnostic>,
+    /// Set for a rollback.
+    pub mark: Option<Mark>,
+    /// What is wrong with the app now.
+    pub cause: Option<RecordedCause>,
+    /// What is paused first, in words.
+    pub pauses: Vec<String>,
+    pub sync: SyncPart,
+    pub runs_hooks: bool,
+    pub prunes: Vec<ObjectId>,
+    pub stuck_pods: Vec<DeletionImpact>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SyncPart {
+    Whole,
+    Only(Selection),
+    /// An earlier run has requested it.
+    UnderWay,
+    Done,
+}
+
+impl RevisionPlan {
+    pub fn selection(&self) -> Option<&Selection> {
+        if let SyncPart::Only(selection) = &self.sync { Some(selection) } else { None }
+    }
+
+    pub fn is_a_step(&self) -> bool {
+        self.mark.as_ref().is_some_and(|mark| matches!(mark.stage, Stage::Steps(_)))
+    }
+
+    fn alternatives<Work>(&self, options: &RollbackOptions) -> Vec<Choice<Work>> {
+        let rehearsal = self.rehearsal.as_ref().ok();
+        let has_hooks =
+            rehearsal.is_none_or(|plan| plan.app.manifests.iter().any(|manifest| manifest.hook().is_some()));
+        let steps =
+            rehearsal.iter().flat_map(|plan| &plan.steps).filter(|step| step.items.iter().any(Item::is_a_difference));
+        let is_whole = self.sync == SyncPart::Whole;
+        review::alternatives(options, has_hooks && is_whole, steps.count() > 1 && is_whole && !self.runs_hooks)
+    }
+}
+
 impl Request {
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Terminate => "terminate",
             Self::Close => "close",
-            Self::Sync { .. } => "sync",
+            Self::Sync { .. } | Self::SyncResources { .. } | Self::SyncRevision { .. } => "sync",
+            Self::Rollback(_) => "rollback",
             Self::Step(_) => "step",
             Self::Refresh { .. } => "refresh",
             Self::Approve => "approve",
@@ -99,7 +169,12 @@ pub struct PreparedRequest {
     pub verb: &'static str,
     /// That of the source, as Argo CD last compared it.
     pub revision: String,
+    /// That it would bring back a revision which was rolled back.
+    pub warning: Option<String>,
     pub lead: Vec<String>,
+    /// It comes before the deletions, and the other lines after them.
+    pub preface: Vec<StyledLine>,
+    pub revision_plan: Option<Arc<RevisionPlan>>,
     pub lines: Vec<(Tone, String)>,
     pub impacts: Vec<DeletionImpact>,
     pub mass_prune: Option<MassPrune>,
@@ -119,6 +194,9 @@ impl PreparedRequest {
             title,
             verb,
             lead,
+            warning: None,
+            preface: Vec::new(),
+            revision_plan: None,
             lines,
             impacts,
             mass_prune,
@@ -130,6 +208,7 @@ impl PreparedRequest {
     }
 
     pub fn deletions(&self) -> Vec<(Tone, String)> {
+        let stuck_pods = self.revision_plan.as_ref().map_or(&[][..], |plan| &plan.stuck_pods);
         let lines = |impact: &DeletionImpact| {
             let verb = if impact.extent == Extent::Whole { "− delete  " } else { "! update  " };
             let guard = impact.confirm_reason().map(|why| (Tone::Busy, format!("    you must type its name: {why}")));
@@ -140,21 +219,37 @@ impl PreparedRequest {
                 .chain(takes)
                 .collect::<Vec<_>>()
         };
-        self.impacts.iter().flat_map(lines).collect()
+        let pods = review::stuck_pod_lines(stuck_pods).into_iter().map(|line| (line.emphasis.tone, line.text));
+        self.impacts.iter().filter(|impact| !stuck_pods.contains(impact)).flat_map(lines).chain(pods).collect()
     }
 
     /// As it is put to the operator. What it deletes comes first.
     pub fn into_proposal(self) -> Proposal<Self> {
         let deletions = self.deletions();
+        let plan = self.revision_plan.as_deref();
+        let revisions =
+            plan.map(|plan| review::revision_lines(plan.mark.as_ref().map(|mark| &mark.from), &plan.revision));
+        let warning = self.warning.iter().map(|warning| styled(format!("Warning: {warning}."), Tone::Bad.bold()));
         let summary = Summary {
             title: self.title.clone(),
             verb: self.verb,
-            lead: self.lead.iter().map(plain).collect(),
-            must_read: deletions.len(),
-            body: deletions.iter().chain(&self.lines).map(|(tone, line)| styled(line, *tone)).collect(),
+            lead: revisions.into_iter().flatten().chain(warning).chain(self.lead.iter().map(plain)).collect(),
+            must_read: if deletions.is_empty() { 0 } else { self.preface.len() + deletions.len() },
+            body: self
+                .preface
+                .iter()
+                .cloned()
+                .chain(deletions.iter().chain(&self.lines).map(|(tone, line)| styled(line, *tone)))
+                .collect(),
             destroys: !self.impacts.is_empty(),
         };
-        let supersedes = matches!(self.request, Request::Sync { supersedes: true, .. });
+        let alternatives = match (&self.request, plan) {
+            (Request::Sync { supersedes: true, .. }, _) => {
+                vec![Choice { key: 'o', label: "Only terminate", alternative: Alternative::Propose(Action::Abort) }]
+            }
+            (Request::Rollback(options), Some(plan)) => plan.alternatives(options),
+            _ => Vec::new(),
+        };
         Proposal {
             app: Some(self.app.clone()),
             summary,
@@ -165,7 +260,8 @@ impl PreparedRequest {
             },
             confirmations: self.confirmations(),
             pruned: self.impacts.iter().map(|impact| impact.target().id().clone()).collect(),
-            alternative: supersedes.then_some(("Only terminate", Alternative::Propose(Action::Abort))),
+            alternatives,
+            choices: Vec::new(),
             work: self,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::client::Flag;
+use super::client::{ArgoClient, Flag};
 use super::request::{PreparedRequest, Request, Stepping};
 use crate::model::app::AppName;
 use crate::model::text;
@@ -16,6 +16,8 @@ struct State {
     /// Each with the flag that says when all of its writes are done.
     under_way: BTreeMap<AppName, (Request, Flag)>,
     steppings: BTreeMap<AppName, Stepping>,
+    /// For each rollback among them, the flag that ends its wait.
+    aborts: BTreeMap<AppName, Flag>,
 }
 
 impl Requests {
@@ -23,13 +25,21 @@ impl Requests {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn begin(&self, app: &AppName, request: &Request, has_written_all: Flag) {
-        self.state().under_way.insert(app.clone(), (request.clone(), has_written_all));
+    pub fn begin(&self, app: &AppName, request: &Request, client: &ArgoClient) {
+        let mut state = self.state();
+        state.under_way.insert(app.clone(), (request.clone(), client.has_written_all.clone()));
+        state.aborts.extend(matches!(request, Request::Rollback(_)).then(|| (app.clone(), client.is_aborted.clone())));
+    }
+
+    /// False if this process runs no rollback of the app.
+    pub fn abort_rollback(&self, app: &AppName) -> bool {
+        self.state().aborts.get(app).inspect(|flag| flag.set()).is_some()
     }
 
     pub fn end(&self, prepared: &PreparedRequest, has_succeeded: bool) {
         let mut state = self.state();
         state.under_way.remove(&prepared.app);
+        state.aborts.remove(&prepared.app);
         match (&prepared.request, &prepared.selection) {
             _ if !has_succeeded => {}
             (Request::Step(stepping), Some(selection)) => {
@@ -58,14 +68,13 @@ impl Requests {
         {
             let command = match request {
                 Request::Refresh { .. } | Request::Terminate | Request::Close | Request::Approve => continue,
-                Request::Step(_) => "sync --step",
-                Request::Sync { supersedes: true, .. } => "sync --supersede",
-                request => request.noun(),
+                Request::Step(_) => "argocd sync --step".into(),
+                Request::Sync { supersedes: true, .. } => "argocd sync --supersede".into(),
+                Request::Rollback(_) => "rollback --supersede".into(),
+                request => format!("argocd {}", request.noun()),
             };
             let (noun, word) = (request.noun(), text::shell_word(app.as_str()));
-            lines.push(format!(
-                "Your {noun} of {app} has not finished. To finish it, run wavedeck argocd {command} {word}"
-            ));
+            lines.push(format!("Your {noun} of {app} has not finished. To finish it, run wavedeck {command} {word}"));
         }
         lines
     }

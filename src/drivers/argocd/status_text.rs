@@ -71,7 +71,11 @@ fn advice(view: &ArgoCdApp<'_>) -> Option<String> {
     let is_unanswered = view.index.cannot_terminate(app, driver.api.now(), driver.settings.controller_timeout);
     Some(match (app.newer_revision(), view.stranded_pod()) {
         _ if is_unanswered => "The controller does not answer. Press a to close the sync by hand.".into(),
+        (_, Some(pod)) if matches!(under_way, Some(Request::Rollback(_))) => {
+            format!("Your rollback is under way. If {} stays, press f to delete it.", pod.id().short())
+        }
         _ if let Some(request) = under_way => format!("Your {} is under way…", request.noun()),
+        (_, None) if let Some(advice) = after_rollback(app) => advice,
         (None, _) if app.awaits_approval() => "Press o to review what it would delete.".into(),
         (Some(newer), _) => format!("A newer revision, {newer}, is stuck behind it. Press a to sync it now."),
         (_, Some(pod)) => format!("A revert alone does not fix it. Press f to delete {}.", pod.id().short()),
@@ -81,5 +85,24 @@ fn advice(view: &ArgoCdApp<'_>) -> Option<String> {
             "Press r for a full sync, or h to pause auto-sync and then s to step.".into()
         }
         _ => "Press s to sync the next wave, or r for a full sync.".into(),
+    })
+}
+
+fn after_rollback(app: &Application) -> Option<String> {
+    let mark = app.rollback_mark()?;
+    let (is_paused, head) = (pause::of(&app.object).is_some(), short(&app.revisions()));
+    Some(match () {
+        () if app.is_busy() => "A rollback is under way. Press a to terminate it.".into(),
+        () if !app.has_applied(&mark) => {
+            "The rollback is not finished. Press s for its next step, or B for the rest.".into()
+        }
+        () if app.is_source_still_bad(&mark) && is_paused => {
+            "The source is still at the bad revision. Fix it, then press h to resume auto-sync.".into()
+        }
+        () if app.is_source_still_bad(&mark) => {
+            "The source is still at the bad revision. Fix it, then press r to sync.".into()
+        }
+        () if is_paused => format!("The source has moved on to {head}. Press h to review resuming auto-sync."),
+        () => return None,
     })
 }

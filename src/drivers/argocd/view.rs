@@ -13,6 +13,7 @@ use crate::diagnose::{live_health, workload_pods};
 use crate::drivers::action::Action;
 use crate::drivers::app_view::{ActivityLine, AppView, ItemView, StatusReport, StepCount, StepView, SyncState};
 use crate::drivers::badge::Badge;
+use crate::drivers::rollback::RollbackOptions;
 use crate::drivers::styled_text::{StyledLine, explanation_lines, plain, styled};
 use crate::engine::Slot;
 use crate::health::{Health, Status};
@@ -20,7 +21,7 @@ use crate::model::app::{AppName, short_revision};
 use crate::model::id::ObjectId;
 use crate::model::operation::{OperationRecord, Verdict};
 use crate::model::relations::AppRelations;
-use crate::model::{Object, text};
+use crate::model::{JsonExt, Object, text};
 use crate::plan::{AppPlan, Change, Item, Progress};
 
 impl AppView for ArgoCdApp<'_> {
@@ -112,7 +113,9 @@ impl AppView for ArgoCdApp<'_> {
     }
 
     fn header_facts(&self) -> Vec<StyledLine> {
-        let mut facts = vec![plain(short_revision(&self.board().app.revision)), self.badge().line()];
+        let live = self.whole().operation().filter(|last| last.rollback.is_some()).map(|last| last.deployed().label());
+        let mut facts =
+            vec![plain(live.unwrap_or_else(|| short_revision(&self.board().app.revision).into())), self.badge().line()];
         let since = self.whole().started_at().filter(|_| self.is_busy());
         facts.extend(since.map(|since| styled(text::age(self.driver.api.now(), since), Tone::Busy)));
         facts
@@ -151,6 +154,11 @@ impl AppView for ArgoCdApp<'_> {
     fn status_report(&self) -> StatusReport {
         let app = self.whole();
         let paused = if pause::of(&app.object).is_some() { ", auto-sync paused" } else { "" };
+        let rolled_back = if app.overview.is_rolled_back && (!paused.is_empty() || app.sync_status() != "Synced") {
+            ", rolled back"
+        } else {
+            ""
+        };
         let source_errors = self.source.iter().flat_map(|source| source.errors.iter().cloned());
         StatusReport {
             history: Some(self.history()),
@@ -160,7 +168,7 @@ impl AppView for ArgoCdApp<'_> {
                 true if app.is_out_of_sync() => SyncState::OutOfSync,
                 true => SyncState::Synced,
             }),
-            run_by: format!("Argo CD: {}{paused}", app.sync_status()),
+            run_by: format!("Argo CD: {}{rolled_back}{paused}", app.sync_status()),
             notes: self.board().notes(),
             unknown: source_errors.chain(pause::check(&app.object).err()).collect(),
             details: self.details(),
@@ -182,6 +190,11 @@ impl AppView for ArgoCdApp<'_> {
         let actions = [
             (Action::Approve, "approve", app.awaits_approval()),
             (Action::AbortOrSupersede, "terminate", app.is_busy()),
+            (
+                Action::Rollback(RollbackOptions::USUAL),
+                "roll back",
+                !app.object.is_terminating() && !app.json().list("/status/history").is_empty(),
+            ),
             (Action::Step, "step", is_idle),
             (Action::Run, "sync", is_idle),
             (

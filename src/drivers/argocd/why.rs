@@ -16,6 +16,14 @@ use crate::model::text::{self, shell_word};
 use crate::model::{JsonExt, Object};
 use crate::plan::{AppPlan, Progress, Step, Work};
 
+const AUTO_SYNC_SKIPPED: &str = "auto-sync-skipped";
+const ROLLED_BACK: &str = "rolled-back";
+
+/// Nothing is broken.
+pub fn is_only_out_of_sync(cause: &Cause) -> bool {
+    [AUTO_SYNC_SKIPPED, ROLLED_BACK].contains(&cause.code)
+}
+
 struct Case<'a> {
     index: &'a ApplicationIndex,
     app: &'a Application,
@@ -242,8 +250,24 @@ impl Case<'_> {
                     .fix(self.command("argocd sync"))
             }
             _ if !errors.is_empty() => self.error_conditions(),
+            _ if let Some(mark) = app.rollback_mark().filter(|_| app.is_out_of_sync() && !app.has_auto_sync()) => {
+                let next = self.command(if pause::of(&app.object).is_some() { "argocd resume" } else { "argocd sync" });
+                let fix = match app.is_source_still_bad(&mark) {
+                    _ if !app.has_applied(&mark) => format!("Finish the rollback: {}", self.command("rollback")),
+                    true => format!("Fix the source, which is still at that revision, and then run {next}"),
+                    false => {
+                        format!("The source has moved on to {}. If that fixes it, run {next}", short(&app.revisions()))
+                    }
+                };
+                Cause::new(
+                    ROLLED_BACK,
+                    Recovery::Never,
+                    format!("it is not in sync, since {} rolled {} back", mark.operator, mark.from.label()),
+                )
+                .fix(fix)
+            }
             _ => Cause::new(
-                "auto-sync-skipped",
+                AUTO_SYNC_SKIPPED,
                 Recovery::Never,
                 format!("it is not in sync, and auto-sync is skipped: {}", self.index.auto_sync_skip(app, self.now)?),
             )
@@ -299,7 +323,7 @@ impl Case<'_> {
 /// What to do about a sync that runs another revision than the source has.
 pub fn revision_note(app: &Application) -> Option<String> {
     let command = |words: &str| format!("wavedeck {words} {}", shell_word(app.name.as_str()));
-    app.other_revision().map(|other| {
+    app.other_revision().filter(|_| app.rollback_mark().is_none()).map(|other| {
         let (running, sync) = (short(&app.operation_revisions()), command("argocd sync"));
         if app.newer_revision().is_none() {
             let refresh = command("argocd refresh");

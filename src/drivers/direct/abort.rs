@@ -43,7 +43,8 @@ pub async fn run(
     app: &AppName,
     shown: &OperationStatus,
 ) -> Result<ActionOutcome, ActionError> {
-    let stop = Some(StopRequest { by: settings.operator.clone(), supersede: false });
+    api.learn_user().await;
+    let stop = Some(StopRequest { operator: settings.operator_on(api), supersede: false });
     let holder = shown.holder.as_ref().map_or(ShownHolder::Nobody, |holder| ShownHolder::Claim(holder.claim.clone()));
     let request = LeaseRequest { app: app.clone(), action: OperationKind::Sync, stop, shown: holder, silent_for: None };
     let guard = settings.leases(api).take(&request).await.map_err(|error| ActionError::of_lease(error, api.now()))?;
@@ -70,7 +71,7 @@ async fn clear(
     if let Some(last) = record.latest().filter(|last| !guard.was_contested && Some(&last.id) != shown_id) {
         let problem = Diagnostic::new(format!(
             "{app} has had another {} since, by {}, so nothing was aborted",
-            last.action.noun(),
+            last.noun(),
             last.by
         ));
         return Err(ActionErrorKind::Busy.with(problem.fix("run it again to review that")));
@@ -80,11 +81,12 @@ async fn clear(
         let revision = record.latest().map_or("", |last| &last.revision);
         OperationRecord {
             by: by.clone(),
+            user: api.user().map(str::to_owned),
             started_at: api.now(),
             ..OperationRecord::new(&unique_id(&settings.operator, api.now()), OperationKind::Delete, revision)
         }
     });
-    operation.decide(by, "aborted it", api.now());
+    operation.decide(&settings.operator_on(api), "aborted it", api.now());
     operation.end(Outcome::Aborted, &format!("by {by}, while nobody was running it"), api.now());
     records::update(&guard.gate, &settings.state_namespace, app, RETRY_TIMEOUT, None, |record| {
         record.note(operation.clone())

@@ -18,7 +18,8 @@ use crate::diagnose::describe::{self, StepResult};
 use crate::drivers::Driver;
 use crate::drivers::action::{Action, ActionError, ActionErrorKind, ActionOutcome, BatchExtent, Task};
 use crate::drivers::app_view::AppView;
-use crate::drivers::proposal::{Alternative, Confirmed, Proposal, Summary, TypedName};
+use crate::drivers::proposal::{Alternative, Choice, Confirmed, Proposal, Summary, TypedName};
+use crate::drivers::rollback::RollbackOptions;
 use crate::engine::{Command, Operation, Pace, Stage, StepState};
 use crate::model::app::AppName;
 use crate::model::id::WatchScope;
@@ -51,6 +52,14 @@ impl Driver for DirectDriver {
     fn propose(&mut self, app: &AppName, action: Action) -> Task<Proposal<DirectWork>> {
         let proposed = match action {
             Action::Step | Action::Run => self.propose_start(app, action == Action::Run),
+            Action::Rollback(options) => return self.plan_rollback(app, options),
+            Action::ChooseRevision(options) => return self.propose_choices(app, options),
+            // A retry of the source would bring the bad revision back.
+            Action::Retry
+                if self.last_operation(app).is_some_and(|last| last.rollback.is_some() && !last.has_succeeded()) =>
+            {
+                return self.plan_rollback(app, RollbackOptions::default());
+            }
             Action::Retry => return self.plan_and_propose(app, Goal::Retry),
             Action::Delete => return self.plan_and_propose(app, Goal::Delete),
             Action::Batch(batch) if batch.extent == BatchExtent::DeleteWithDependants => {
@@ -96,6 +105,7 @@ impl Driver for DirectDriver {
             }
             DirectWork::Abort(target) if self.is_busy(&target.app) => self.stop(&[target.app], Outcome::Aborted),
             DirectWork::Abort(target) => return self.abort_in_other_process(target.app),
+            DirectWork::Nothing => {}
             DirectWork::AbortAll(apps) => self.stop(&apps, Outcome::Aborted),
             DirectWork::SkipWait { plan, step, items } => {
                 if self.engine.operation(&plan.app.name).is_some_and(|operation| Arc::ptr_eq(&operation.plan, &plan)) {
@@ -177,17 +187,12 @@ impl DirectDriver {
                 TypedName::NotNeeded
             },
             confirmations,
-            pruned: plan
-                .steps
-                .iter()
-                .filter(|step| step.prunes())
-                .flat_map(|step| &step.items)
-                .map(|item| item.id.clone())
-                .collect(),
-            alternative: replaces
-                .clone()
-                .filter(|_| !begins_deletion)
-                .map(|target| ("Only abort", Alternative::Execute(DirectWork::Abort(target)))),
+            pruned: plan.pruned(),
+            alternatives: Vec::from_iter(replaces.clone().filter(|_| !begins_deletion).map(|target| Choice {
+                key: 'o',
+                label: "Only abort",
+                alternative: Alternative::Execute(DirectWork::Abort(target)),
+            })),
             ..Proposal::new(
                 Some(&plan.app.name),
                 summary,
@@ -200,7 +205,7 @@ impl DirectDriver {
         let is_deleting =
             self.apps.get(app).and_then(|app_state| app_state.record.as_ref()).is_some_and(|record| record.deleting);
         let (last, goal) = (self.last_operation(app), if is_deleting { Goal::Delete } else { goal });
-        match goal {
+        match &goal {
             _ if self.is_busy(app) => Task::refused("An operation is under way. Abort it first."),
             Goal::Retry if last.is_none_or(OperationRecord::has_succeeded) => {
                 Task::refused("Nothing has failed, so there is nothing to retry.")
@@ -227,8 +232,10 @@ impl DirectDriver {
                 |(app, app_state): &(&AppName, &AppState)| **app == awaited.app || app_state.goal == Goal::Delete;
             !self.apps.iter().filter(is_awaited).any(|(_, app_state)| app_state.is_planning())
         };
-        if let Some(AwaitedProposal { app, action, reply }) = self.awaited_proposal.take_if(is_ready)
-            && !reply.is_closed()
+        let Some(AwaitedProposal { app, action, reply }) = self.awaited_proposal.take_if(is_ready) else { return };
+        if matches!(action, Action::Rollback(_)) {
+            reply.send(self.propose_rollback(&app)).ok();
+        } else if !reply.is_closed()
             && let Task::Ready(proposal) = self.propose(&app, action)
         {
             reply.send(proposal).ok();
@@ -382,7 +389,7 @@ impl DirectDriver {
             let (app, entry) = (&operation.plan.app.name, &operation.journal.entry);
             lines.push(format!(
                 "{app}: the {} was {} {}",
-                entry.action.noun(),
+                entry.noun(),
                 outcome.words(),
                 operation.describe_position()
             ));

@@ -9,7 +9,7 @@ use crate::model::lease::Holder;
 use crate::model::record::Record;
 use crate::model::relations::AppRelations;
 use crate::model::{App, Diagnostic, Moment, Object};
-use crate::plan::{AppPlan, Purpose};
+use crate::plan::AppPlan;
 
 /// Lets a burst of saves, or of changes in the cluster, cause one new plan.
 pub(super) const QUIET_TIME: Duration = Duration::from_millis(200);
@@ -82,7 +82,7 @@ impl AppState {
 
     /// There is nothing to plan it from.
     pub(super) fn lacks_input(&self) -> bool {
-        self.app.is_none() && (self.is_delegated || (self.has_source && self.goal != Goal::Delete))
+        self.app.is_none() && (self.is_delegated || (self.has_source && self.goal.needs_source()))
     }
 
     /// Those that its objects are in. An empty one stands for the cluster-scoped kinds.
@@ -97,14 +97,19 @@ impl AppState {
 
     /// Whether the source no longer says what this plan was made from.
     pub fn has_outdated(&self, plan: &AppPlan) -> bool {
-        plan.purpose == Purpose::Sync && (!self.source_errors.is_empty() || self.newer_than(plan).is_some())
+        plan.is_of_the_source() && (!self.source_errors.is_empty() || self.newer_than(plan).is_some())
     }
 
     /// The source, if it is at another revision than this plan.
     pub fn newer_than(&self, plan: &AppPlan) -> Option<&Arc<App>> {
-        self.app.as_ref().filter(|app| {
-            plan.purpose == Purpose::Sync && self.source_errors.is_empty() && app.revision != plan.app.revision
-        })
+        self.app
+            .as_ref()
+            .filter(|app| plan.is_of_the_source() && self.source_errors.is_empty() && app.revision != plan.app.revision)
+    }
+
+    /// Whether anything is to be planned that could take the place of this operation under way.
+    pub(super) fn may_supersede(&self, running: &AppPlan) -> bool {
+        self.newer_than(running).is_some() || (self.goal.rollback().is_some() && !running.is_a_rollback())
     }
 
     pub(super) fn is_about(&self, object: &Object) -> bool {

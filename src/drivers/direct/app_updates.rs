@@ -9,7 +9,7 @@ use super::source_reader::SourceReader;
 use crate::model::{AppName, Diagnostic, Moment};
 use crate::plan::app_selection::Linked;
 use crate::plan::siblings::SiblingApps;
-use crate::plan::{AppPlan, Problem, Purpose, Step};
+use crate::plan::{AppPlan, Problem, Step};
 use crate::source::{Source, location};
 
 impl DirectDriver {
@@ -43,7 +43,7 @@ impl DirectDriver {
             .source
             .iter()
             .flat_map(|source| &source.findings)
-            .filter(|finding| finding.app == plan.app.name && plan.purpose == Purpose::Sync);
+            .filter(|finding| finding.app == plan.app.name && plan.is_of_the_source());
         findings.map(|finding| finding.diagnostic.clone()).chain(plan.notes()).chain(unverified(plan)).collect()
     }
 
@@ -107,7 +107,7 @@ impl DirectDriver {
 
 /// The record tells one folder or repository from another, but all pipes look alike.
 fn unverified(plan: &AppPlan) -> Option<Diagnostic> {
-    let prunes = plan.purpose == Purpose::Sync && (plan.steps.iter().any(Step::prunes) || !plan.kept.is_empty());
+    let prunes = plan.is_of_the_source() && (plan.steps.iter().any(Step::prunes) || !plan.kept.is_empty());
     (prunes && location::includes_a_pipe(&plan.app.source)).then(|| {
         Diagnostic::new(format!(
             "the source of standard input cannot be verified: if other manifests were synced as the app {}, pruning deletes their objects",

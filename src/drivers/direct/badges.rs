@@ -147,9 +147,15 @@ pub fn app(driver: &DirectDriver, app: &AppName) -> Badge {
         Some((operation, _)) if driver.is_busy(app) && !operation.is_under_way() => {
             Badge::new("◐", Tone::Busy, "taking the lease")
         }
-        Some((operation, _)) if driver.is_busy(app) => {
-            Badge::new("◐", Tone::Busy, if operation.plan.purpose == Purpose::Delete { "deleting" } else { "syncing" })
-        }
+        Some((operation, _)) if driver.is_busy(app) => Badge::new(
+            "◐",
+            Tone::Busy,
+            match operation.plan.purpose {
+                Purpose::Delete => "deleting",
+                _ if operation.plan.is_a_rollback() => "rolling back",
+                _ => "syncing",
+            },
+        ),
         _ if let Some(other_holder) = driver.other_holder(app) => match other_holder.silent_for {
             Some(_) => Badge::new("■", Tone::Busy, "lease expired"),
             None => Badge::new("◐", Tone::Busy, format!("{} elsewhere", other_holder.holder.action.noun())),
@@ -176,6 +182,9 @@ pub fn app(driver: &DirectDriver, app: &AppName) -> Badge {
         }
         Some((_, Stage::Idle)) if record.is_some_and(|record| record.operation.is_some()) => {
             Badge::new("■", Tone::Busy, "unfinished")
+        }
+        Some((operation, Stage::Idle)) if operation.plan.rolled_back.is_some() => {
+            Badge::new("■", Tone::Busy, "rolled back")
         }
         Some((operation, Stage::Idle)) if operation.plan.items().any(Item::is_a_difference) => {
             Badge::new("○", Tone::Plain, "out of sync")

@@ -86,6 +86,13 @@ impl DirectDriver {
         for secret in manifests.filter(|manifest| manifest.id.kind == kinds::SECRET) {
             values.add(&secret.body.json());
         }
+        // A rollback has no source, and leaves the live Secrets as they are.
+        let rolling_back = self.apps.iter().filter(|(_, app_state)| app_state.goal.rollback().is_some());
+        for secret in
+            rolling_back.flat_map(|(app, _)| self.store.tracked_to(app)).filter(|live| live.id().kind == kinds::SECRET)
+        {
+            values.add(secret.json());
+        }
         if values != *self.secrets {
             self.secrets = Arc::new(values);
         }
@@ -199,10 +206,20 @@ impl DirectDriver {
                     found.into_iter().filter(Cause::is_a_fault).map(|cause| cause.evidence(seen.clone()).to_record()),
                 );
             }
-            let mut causes = causes.into_iter();
-            let first = causes.next()?;
-            Some(RecordedCause { also: causes.take(3).collect(), ..first })
+            joined(causes)
         }
         .boxed()
     }
+
+    /// The same from what has been found already.
+    pub(super) fn known_cause(&self, app: &AppName) -> Option<RecordedCause> {
+        let stuck = self.engine.operation(app).into_iter().flat_map(stuck_items).take(MOST_OBJECTS);
+        joined(stuck.flat_map(|(id, _)| self.faults_of(id)).map(|cause| cause.to_record()).collect())
+    }
+}
+
+fn joined(causes: Vec<RecordedCause>) -> Option<RecordedCause> {
+    let mut causes = causes.into_iter();
+    let first = causes.next()?;
+    Some(RecordedCause { also: causes.take(3).collect(), ..first })
 }

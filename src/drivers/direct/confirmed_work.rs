@@ -17,6 +17,8 @@ pub enum DirectWork {
         /// The only operation that it may end, where one was shown.
         replaces: Option<AbortTarget>,
     },
+    /// For a proposal that only leads to another.
+    Nothing,
     Abort(AbortTarget),
     AbortAll(Vec<AppName>),
     SkipWait {

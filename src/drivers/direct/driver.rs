@@ -1,6 +1,7 @@
 //! The direct driver's state, and the loop that feeds the engine.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::future::ready;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -28,6 +29,7 @@ use crate::model::app::AppName;
 use crate::model::id::WatchScope;
 use crate::model::masking::SecretValues;
 use crate::model::operation::Outcome;
+use crate::model::operator::Operator;
 use crate::model::{Moment, Object, kinds};
 use crate::plan::siblings::SiblingApps;
 use crate::plan::{AppPlan, Purpose};
@@ -155,6 +157,10 @@ impl DirectDriver {
         self.store.watch(scope, None);
     }
 
+    pub(super) fn operator(&self) -> Operator {
+        self.settings.operator_on(&self.api)
+    }
+
     pub fn now(&self) -> Moment {
         self.began.elapsed()
     }
@@ -200,7 +206,7 @@ impl DirectDriver {
             "Argo CD runs this app"
         } else if plan.purpose == Purpose::Observe {
             "this app is open without its source; start wavedeck with its PATH to sync it"
-        } else if !app_state.source_errors.is_empty() && plan.purpose == Purpose::Sync {
+        } else if !app_state.source_errors.is_empty() && plan.is_of_the_source() {
             "the source has errors"
         } else if app_state.has_outdated(plan) {
             "the source has changed since this plan was made"
@@ -226,7 +232,7 @@ impl DirectDriver {
 
     /// Ends our own operations on these apps, in the operator's name.
     pub fn stop(&mut self, apps: &[AppName], outcome: Outcome) {
-        let by = (outcome != Outcome::Interrupted).then(|| self.settings.operator.clone());
+        let by = (outcome != Outcome::Interrupted).then(|| self.operator());
         for app in apps {
             self.withdraw(app, ActionError::withdrawn());
             self.tell_engine(app, Command::Stop { outcome, by: by.clone() });
@@ -244,7 +250,7 @@ impl DirectDriver {
             catalog: &self.api.catalog(),
             now: self.now(),
             time: self.api.now(),
-            operator: &self.settings.operator,
+            operator: &self.operator(),
         };
         act(&mut self.engine, &view)
     }
@@ -268,11 +274,21 @@ impl DirectDriver {
     pub(super) fn advance(&mut self) {
         self.stop_outdated_operations();
         self.advance_starts();
+        self.free_stuck_pods();
         let engine_wake = self.with_engine(Engine::advance);
         let (effects, events) = self.engine.take_output();
         for (key, effect) in effects {
-            let has_failed = matches!(&effect, Effect::Close(entry) if matches!(entry.outcome, Some(Outcome::Failed | Outcome::TimedOut)));
-            let cause = has_failed.then(|| self.cause_of_failure(&key.app));
+            let cause = match &effect {
+                Effect::Close(entry) => match entry.outcome {
+                    Some(Outcome::Failed | Outcome::TimedOut) => Some(self.cause_of_failure(&key.app)),
+                    // An abort must not wait for a diagnosis.
+                    Some(Outcome::Aborted | Outcome::Superseded | Outcome::Interrupted) => {
+                        Some(ready(self.known_cause(&key.app)).boxed())
+                    }
+                    _ => None,
+                },
+                _ => None,
+            };
             if let Some(executor) = self.executors.get_mut(&key) {
                 executor.run(effect, &self.store, cause);
             }
@@ -302,7 +318,8 @@ impl DirectDriver {
         let Some(app_state) = self.apps.get_mut(app).filter(|_| self.settings.follow) else { return };
 
         let is_gone = plan.purpose == Purpose::Delete && outcome == Outcome::Succeeded;
-        if plan.purpose == Purpose::Sync || is_gone || outcome == Outcome::Aborted {
+        let makes_way_for_rollback = app_state.goal.rollback().is_some() && !plan.is_a_rollback();
+        if !makes_way_for_rollback && (plan.purpose == Purpose::Sync || is_gone || outcome == Outcome::Aborted) {
             app_state.goal = Goal::Sync;
         }
         app_state.cancel_planning();
@@ -337,6 +354,15 @@ impl DirectDriver {
             Message::Learned(object) => self.store.learn(&object),
             Message::Answered(key, reply) => self.with_engine(|engine, view| engine.observe(&key, reply, view)),
             Message::Diagnosed(found, pause) => self.diagnosed(found, pause),
+            Message::RollbackRead(rollback, awaited) => self.rollback_read(rollback, awaited),
+            Message::Warning(app, words) => {
+                let plan = self.engine.operation(&app).map(|operation| operation.plan.clone());
+                self.events.extend(plan.map(|plan| Event {
+                    at: self.began.elapsed(),
+                    plan,
+                    notice: Notice::Warning(words),
+                }));
+            }
             Message::Edited => self.read_source_at(self.now() + QUIET_TIME),
             Message::Rendering(app, state) => {
                 self.source.iter_mut().for_each(|source| source.note_progress(&app, state))

@@ -11,8 +11,9 @@ use super::plan_inputs::{PlanInputs, unrecorded};
 use super::takeovers;
 use crate::cluster::store::Visibility;
 use crate::cluster::{ApiErrorKind, ClusterHandle, Lookup, RETRY_TIMEOUT, Store, retrying, unreadable};
+use crate::drivers::rollback::stuck_pods;
 use crate::drivers::settings::Settings;
-use crate::drivers::{impacts, writes};
+use crate::drivers::{faults, impacts, writes};
 use crate::model::operation::{OperationKind, OperationRecord};
 use crate::model::{Diagnostic, JsonExt, Manifest, Object, ObjectId, WatchScope, kinds};
 use crate::plan::dry_run_result::{DryRun, Preview};
@@ -143,7 +144,7 @@ pub async fn plan(
                     Some("fix that, or add --skip-hooks to delete the app without its hooks".into())
             })
         }
-        _ => settings.until_wave.into_iter().for_each(|wave| plan.pause_after(wave)),
+        _ => inputs.until_wave.into_iter().for_each(|wave| plan.pause_after(wave)),
     }
     let strangers = plan
         .items()
@@ -166,7 +167,25 @@ pub async fn plan(
         takeovers::check(api, settings, inputs, &mut plan).await;
         assess(&gate, settings, inputs, &crds, &mut plan).await;
     }
+    if plan.is_a_rollback() {
+        look_at_the_damage(api, settings, &live.tracked, &mut plan).await;
+    }
     plan
+}
+
+/// Adds to a rollback what is broken now, and the pods that it must free.
+async fn look_at_the_damage(api: &ClusterHandle, settings: &Settings, tracked: &[Object], plan: &mut AppPlan) {
+    let sets: Vec<_> = plan.items().filter_map(stuck_pods::set_of).filter(|_| settings.prune).collect();
+    let (cause, pods) = futures::join!(faults::in_objects(api, tracked), stuck_pods::find(api, settings, &sets));
+    if let Some(rollback) = &mut plan.operation.rollback {
+        rollback.cause = rollback.cause.take().or(cause);
+    }
+    match pods {
+        Ok(pods) => plan.stuck_pods = pods,
+        Err(error) => {
+            plan.warnings.push(Diagnostic::new(format!("cannot see whether a pod is stuck: {}", error.summary())))
+        }
+    }
 }
 
 /// Adds what the plan destroys, and takes out or refuses what must not be destroyed.

@@ -1,6 +1,6 @@
 //! Carries out the effects of one operation.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -9,19 +9,22 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::hook_cleanup;
+use super::keeping::Keeper;
+use super::pending_start::ApprovedPlan;
 use super::plan_inputs::PlanInputs;
 use super::task_messages::{Locked, Mailbox, Message};
 use crate::cluster::store::Visibility;
 use crate::cluster::{ApiErrorKind, ApiResult, Detail, RETRY_TIMEOUT, Store, retrying};
+use crate::drivers::rollback::stuck_pods;
 use crate::drivers::settings::Settings;
 use crate::drivers::{impacts, records, writes};
-use crate::engine::{Applied, Call, Effect, Notice, OperationKey, Reply};
+use crate::engine::{Applied, Call, Command, Effect, Notice, OperationKey, Reply};
 use crate::model::operation::{OperationRecord, Outcome, RecordedCause};
 use crate::model::record::Record;
-use crate::model::{Diagnostic, Manifest, Object, ObjectId, WatchScope, kinds};
+use crate::model::{Diagnostic, Manifest, Object, ObjectId, Uid, WatchScope, kinds};
 use crate::plan::{AppPlan, Item, KeptBecause, Phase, Purpose};
 use crate::safety::lease::LeaseGuard;
-use crate::safety::{Approved, Gate};
+use crate::safety::{Approved, Consent, Gate};
 
 /// As long as an object's write is retried.
 const SAVE_TIMEOUT: Duration = Duration::from_secs(300);
@@ -38,6 +41,8 @@ pub struct Executor {
     shared: Arc<Shared>,
     /// Dropping these stops every request that has not been sent yet.
     tasks: JoinSet<()>,
+    /// Those that were shown and have not been deleted yet, and the consent to that.
+    stuck_pods: (HashSet<Uid>, Consent),
 }
 
 struct Shared {
@@ -82,7 +87,35 @@ impl Executor {
                 scopes,
             }),
             tasks: JoinSet::new(),
+            stuck_pods: Default::default(),
         }
+    }
+
+    pub fn allow_stuck_pods(&mut self, ApprovedPlan { reviewed, commands }: &ApprovedPlan) {
+        let granted = commands
+            .iter()
+            .filter_map(|command| if let Command::Grant(granted) = command { Some((**granted).clone()) } else { None });
+        let shown = reviewed.stuck_pods.iter().map(|pod| pod.target().uid().clone()).collect();
+        self.stuck_pods = (shown, Consent::to(&reviewed.stuck_pods).with(granted));
+    }
+
+    pub fn has_stuck_pods(&self) -> bool {
+        !self.stuck_pods.0.is_empty()
+    }
+
+    /// False for a pod that was not shown.
+    pub fn delete_stuck_pod(&mut self, pod: &Object) -> bool {
+        if !self.stuck_pods.0.remove(pod.uid()) {
+            return false;
+        }
+        let (shared, pod, consent) = (self.shared.clone(), pod.clone(), self.stuck_pods.1.clone());
+        self.tasks.spawn(async move {
+            let deleted = stuck_pods::delete(shared.gate(), &shared.settings, &pod, &consent).await;
+            shared.warn(
+                deleted.err().unwrap_or_else(|| format!("deleted {}, which was stuck on the bad revision", pod.id())),
+            );
+        });
+        true
     }
 
     pub fn claim(&self) -> &str {
@@ -124,6 +157,10 @@ impl Executor {
 impl Shared {
     fn gate(&self) -> &Gate {
         &self.guard.gate
+    }
+
+    fn warn(&self, words: String) {
+        self.mailbox.post(Message::Warning(self.key.app.clone(), words));
     }
 
     async fn update_record(&self, retry_timeout: Duration, change: impl Fn(&mut Record)) -> Result<(), Diagnostic> {
@@ -207,6 +244,9 @@ impl Shared {
             })
         };
         let mut notices = if succeeded { clean_up().await } else { Vec::new() };
+        let stored_record = self.stored_record.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let keeper = Keeper { gate: self.gate(), settings: &self.settings, plan: &self.plan, entry: &entry };
+        notices.extend(keeper.keep(stored_record).await.into_iter().map(Notice::Warning));
         let record = async {
             if is_gone {
                 records::remove(self.gate(), &Record::id(&self.plan.app.name, &self.settings.state_namespace)).await?;

@@ -8,6 +8,7 @@ use tokio::sync::OnceCell;
 
 use super::argocd_comparison::Comparison;
 use super::projects::LiveProjects;
+use super::rollback::{Rollback, rolled_back_warning};
 use crate::cluster::scan::{self, ScanTargets};
 use crate::cluster::{ApiErrorKind, ClusterHandle, unreadable};
 use crate::diagnose::{describe, workload_pods};
@@ -17,14 +18,14 @@ use crate::drivers::settings::Settings;
 use crate::drivers::writes;
 use crate::model::operation::{OperationKind, OperationRecord};
 use crate::model::record::Record;
-use crate::model::{App, AppName, Catalog, Diagnostic, GroupKind, Manifest, Object, WatchScope, kinds, text};
+use crate::model::{App, AppName, Catalog, Diagnostic, GroupKind, Manifest, Object, WatchScope, Wave, kinds, text};
 use crate::plan::siblings::SiblingApps;
 use crate::plan::targets::Targets;
 use crate::plan::{Problem, ProblemKind};
 use crate::safety::{Gate, keep_marks};
 
 /// What an app's plan is for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Goal {
     /// Without a source, this only shows what is there.
     #[default]
@@ -32,6 +33,17 @@ pub enum Goal {
     /// A sync that keeps the finished hooks of the last one, if that was of this revision and did not succeed.
     Retry,
     Delete,
+    Rollback(Arc<Rollback>),
+}
+
+impl Goal {
+    pub fn rollback(&self) -> Option<&Arc<Rollback>> {
+        if let Self::Rollback(rollback) = self { Some(rollback) } else { None }
+    }
+
+    pub fn needs_source(&self) -> bool {
+        matches!(self, Self::Sync | Self::Retry)
+    }
 }
 
 pub struct InputRequest {
@@ -106,12 +118,13 @@ pub struct PlanInputs {
     /// Argo CD's Applications that deploy to this cluster.
     pub applications: Vec<Object>,
     pub comparison: Option<Comparison>,
+    pub until_wave: Option<Wave>,
 }
 
 pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequest) -> Result<PlanInputs, Diagnostic> {
     let catalog = if request.is_first { api.known_catalog().await } else { api.reach().await };
     let catalog = catalog.map_err(|error| unreadable(&error))?;
-    let is_observed = request.source.is_none() && request.goal != Goal::Delete;
+    let is_observed = request.source.is_none() && request.goal.needs_source();
     let index = async {
         if is_observed {
             None
@@ -123,6 +136,7 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
     let record = record?;
     let app = match (&request.source, &record) {
         _ if request.goal == Goal::Delete => Arc::new(app_to_delete(api, settings, &request, record.as_ref()).await?),
+        _ if let Some(rollback) = request.goal.rollback() => rollback.app.clone(),
         (Some(app), _) => app.clone(),
         (None, Some(record)) => Arc::new(record.to_app()),
         (None, None) => return Err(no_such_app(&request.name, settings)),
@@ -151,9 +165,12 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
 
         targets.name_in_argo_cd = comparison.as_ref().map(|comparison| comparison.name.clone());
         targets.warnings.extend(comparison.as_ref().and_then(|comparison| comparison.warning.clone()));
-        if request.goal != Goal::Delete {
+        if let Some(rollback) = request.goal.rollback() {
+            rollback.adjust(api, settings, record.as_ref(), targets).await?;
+        } else if request.goal != Goal::Delete {
             let warnings = request.projects.warnings(api, settings, targets, live).await;
             targets.warnings.extend(warnings);
+            targets.rolled_back = record.as_ref().and_then(|record| rolled_back_warning(record, &app));
         }
         conflict = index.direct_sync_conflict(&app.name, &app.namespace);
         targets.problems.extend(conflict.clone().map(|problem| ProblemKind::Busy.with(problem)));
@@ -169,6 +186,8 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
             let served = comparison.listed.iter().filter(|id| may_be_served(&id.kind));
             (served.map(|id| id.scope()).collect(), None)
         }
+        // The stored revision is the app's own, wherever it was synced to.
+        (Some(record), _) if request.goal.rollback().is_some() => (record.scopes.clone(), None),
         (Some(record), _) => (record.scopes.clone(), records::check_identity(record, &app).err()),
         (None, Some(targets)) => {
             unrecorded(&request.tracked_scan.tracked_to(api, &request.name).await?, targets, settings)
@@ -185,6 +204,7 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
     );
     scopes.extend(targets.iter().flat_map(Targets::scopes).map(|(scope, version)| (scope, Some(version))));
     Ok(PlanInputs {
+        until_wave: request.goal.rollback().map_or(settings.until_wave, |rollback| rollback.until_wave()),
         comparison,
         conflict,
         going: request.going,
@@ -247,14 +267,18 @@ fn resolve(
     // A partial sync runs no hooks, so it does not come between a sync and its resumption.
     let whole = record
         .and_then(|record| record.operations().find(|earlier| !earlier.is_partial || earlier.revision != app.revision));
-    let same = whole.filter(|last| last.action == action && last.revision == app.revision && only.is_empty());
+    let rollback = request.goal.rollback().map(|_| Rollback::to_record(record));
+    let same = whole.filter(|last| {
+        (last.action, &last.revision, last.rollback.is_some()) == (action, &app.revision, rollback.is_some())
+            && only.is_empty()
+    });
     let resumed = same.filter(|same| same.outcome.is_none_or(|outcome| outcome.can_resume()));
     let mut operation =
         resumed.cloned().unwrap_or_else(|| OperationRecord::new(&request.new_id, action, &app.revision));
     // It does remove those that were running.
     operation.hooks.retain(|_, hook| hook.result.is_some() || whole == last);
-    let siblings = if action == OperationKind::Sync { request.siblings.clone() } else { Arc::default() };
-    let operation = OperationRecord { is_partial: !only.is_empty(), ..operation };
+    let siblings = if request.goal.needs_source() { request.siblings.clone() } else { Arc::default() };
+    let operation = OperationRecord { is_partial: !only.is_empty(), commit: app.commit.clone(), rollback, ..operation };
     let mut targets = Targets::resolve(app.clone(), siblings, catalog, only, operation);
     let synced = record.and_then(|record| record.operations().find(|last| !last.is_partial && last.has_succeeded()));
     targets.is_revised = action == OperationKind::Sync && synced.is_some_and(|last| last.revision != app.revision);
@@ -264,7 +288,8 @@ fn resolve(
     }
 
     // What a PreDelete hook worked on may be gone by the time a failed delete is run again.
-    let carries_on = request.goal == Goal::Retry || (action == OperationKind::Delete && is_deleting);
+    let carries_on =
+        matches!(request.goal, Goal::Retry | Goal::Rollback(_)) || (action == OperationKind::Delete && is_deleting);
     if let Some(same) = same.filter(|same| carries_on && resumed.is_none() && !same.has_succeeded()) {
         targets.inherit(same);
     }

@@ -90,14 +90,14 @@ impl DirectDriver {
 
     /// Plans the app for another purpose. Its old plan goes at once, so that nobody can start that by mistake.
     pub fn set_goal(&mut self, app: &AppName, goal: Goal) {
-        let (now, is_busy) = (self.now(), self.is_busy(app));
+        let (now, is_busy, deletes) = (self.now(), self.is_busy(app), goal == Goal::Delete);
         if let Some(app_state) = self.apps.get_mut(app).filter(|_| !is_busy) {
             app_state.cancel_planning();
             (app_state.goal, app_state.failure, app_state.start_error, app_state.replan) =
                 (goal, None, None, Some((Replan::Inputs, now)));
             self.engine.forget(app);
             self.wake_at = Some(now);
-            if goal == Goal::Delete {
+            if deletes {
                 self.watch(&self.records_scope());
             }
         }
@@ -171,9 +171,7 @@ impl DirectDriver {
 
             // During an operation, only a revision that could supersede it is planned.
             let running = self.engine.operation(name).filter(|operation| operation.is_under_way());
-            if app_state.lacks_input()
-                || running.is_some_and(|operation| app_state.newer_than(&operation.plan).is_none())
-            {
+            if app_state.lacks_input() || running.is_some_and(|operation| !app_state.may_supersede(&operation.plan)) {
                 continue;
             }
 
@@ -200,7 +198,7 @@ impl DirectDriver {
                                 tracked_scan: tracked_scan.clone(),
                                 index: index.clone(),
                                 projects: Arc::clone(&projects),
-                                goal: app_state.goal,
+                                goal: app_state.goal.clone(),
                                 is_first: app_state.inputs.is_none() && app_state.failure.is_none() && !settings.follow,
                                 going: if app_state.goal == Goal::Delete {
                                     to_delete.clone()
@@ -288,6 +286,9 @@ impl DirectDriver {
         if app_state.is_delegated || !self.keeps_result(&plan) {
             self.renew(app);
         }
+        if plan.is_a_rollback() {
+            self.note_secret_values();
+        }
     }
 
     /// A result stays on the board until there is something new to do.
@@ -302,6 +303,10 @@ impl DirectDriver {
         };
         operation.ending().is_some_and(|ending| match ending.outcome {
             _ if operation.plan.purpose == Purpose::Delete => true,
+            // The source is still at the bad revision, which is no news.
+            _ if operation.plan.operation.rollback.as_ref().is_some_and(|it| it.from.revision == next.app.revision) => {
+                true
+            }
             _ if operation.plan.app.revision != next.app.revision => false,
             Outcome::Succeeded => {
                 next.problems.is_empty()

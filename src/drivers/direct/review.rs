@@ -5,9 +5,10 @@ use super::driver::DirectDriver;
 use crate::diagnose::describe::{self, Tone};
 use crate::drivers::badge;
 use crate::drivers::proposal::Summary;
+use crate::drivers::rollback::review as shared;
 use crate::drivers::styled_text::{StyledLine, plain, styled};
 use crate::engine::StepState;
-use crate::model::app::short_revision;
+use crate::model::operation::OperationRecord;
 use crate::model::{AppName, text};
 use crate::plan::{AppPlan, Change, Item, Phase, Purpose, Step, StepAction};
 
@@ -16,8 +17,7 @@ pub const ON_ABORT: &str = "No new write starts, and running hooks are removed. 
 pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>) -> Summary {
     let ours = driver.engine.operation(app).filter(|operation| operation.is_under_way());
     let recorded = driver.apps.get(app).and_then(|app_state| app_state.record.as_ref()?.latest());
-    let noun =
-        ours.map(|operation| &operation.plan.operation).or(recorded).map_or("operation", |entry| entry.action.noun());
+    let noun = ours.map(|operation| &operation.plan.operation).or(recorded).map_or("operation", OperationRecord::noun);
     let state = match (ours, driver.other_holder(app)) {
         (Some(operation), _) => format!("The {noun} is {}.", operation.describe_position()),
         _ if driver.is_busy(app) => "Your operation is waiting for the lease.".into(),
@@ -44,7 +44,7 @@ pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>) ->
     let review = start(driver, next_start, true);
     let (next, verb) = match next_start.plan.purpose {
         Purpose::Delete => ("delete it".to_owned(), "Abort and delete"),
-        _ => (format!("sync {}", short_revision(&next_start.plan.app.revision)), "Abort and sync"),
+        _ => (format!("sync {}", next_start.plan.app.deployed().label()), "Abort and sync"),
     };
     Summary {
         title: format!("Abort the {noun} of {app}, and {next}"),
@@ -133,7 +133,7 @@ pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: 
         None if plan.purpose == Purpose::Delete => {
             (format!("Delete the app {app}, in {}", text::count(sure.len(), "step")), "Delete")
         }
-        None if sure.is_empty() => (format!("Finish the sync of {app}"), "Run"),
+        None if sure.is_empty() => (format!("Finish the {} of {app}", plan.operation.noun()), "Run"),
         None => (format!("Run {} of {app}", text::count(sure.len(), "step")), "Run"),
     };
     let awaited =
@@ -141,6 +141,7 @@ pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: 
             driver.apps.get(&need.app).filter(|other| !other.source_errors.is_empty()).map(|_| &need.app)
         });
     let blocked = awaited.map(|other| styled(format!("It will be blocked: {other} cannot be rendered."), Tone::Busy));
+    let rolled_back = plan.rolled_back.as_ref().map(|warning| styled(format!("Warning: {warning}."), Tone::Bad.bold()));
     let lead = match describe::change_counts(sure.iter().flat_map(|step| &step.items).map(Item::change)) {
         _ if sure.is_empty() => "No object is left to write.".to_owned(),
         change_counts if runs_on => format!("{change_counts}. The run stops where it needs your consent."),
@@ -148,12 +149,43 @@ pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: 
     };
     Summary {
         title,
-        lead: [plain(lead)].into_iter().chain(blocked).collect(),
+        lead: [plain(lead)].into_iter().chain(rolled_back).chain(blocked).collect(),
         body,
         must_read,
         verb,
         destroys: must_read > 0 || plan.purpose == Purpose::Delete,
     }
+}
+
+/// With `ends_another`, an operation is in the way and is ended first.
+pub fn rollback(driver: &DirectDriver, next: &Start, ends_another: bool) -> Summary {
+    let (plan, app) = (&next.plan, &next.plan.app.name);
+    let (target, rollback) = (plan.app.deployed(), plan.operation.rollback.as_ref());
+    let steps = start(driver, next, true);
+    let items: Vec<&Item> = match next.extent {
+        Extent::Step(step) => plan.steps[step].items.iter().collect(),
+        _ => plan.normal_steps().flat_map(|step| &step.items).collect(),
+    };
+    let mut lead = shared::revision_lines(rollback.map(|rollback| &rollback.from), &target);
+    if ends_another {
+        let holder = driver.other_holder(app).map(|other| other.holder.describe(driver.time()));
+        lead.push(styled(format!("This first ends {}.", holder.unwrap_or("your sync under way".into())), Tone::Busy));
+    }
+    let counts = describe::change_counts(items.iter().map(|item| item.change()));
+    lead.push(plain(format!("{counts}.{}", if plan.items().any(Item::is_hook) { "" } else { " No hook runs." })));
+    let notes = plan.notes().into_iter().filter(|note| !plan.unhandled_finalizers.contains(note));
+    let mut body: Vec<StyledLine> = notes.map(|note| styled(format!("Warning: {note}."), Tone::Busy)).collect();
+    body.extend(shared::image_lines(&items));
+    body.extend(shared::cause_line(rollback.and_then(|rollback| rollback.cause.as_ref())));
+    body.extend(shared::stuck_pod_lines(&plan.stuck_pods));
+    let destroys = steps.destroys || !plan.stuck_pods.is_empty();
+    let must_read = if destroys { body.len() + steps.must_read } else { 0 };
+    body.extend(steps.body.into_iter().chain(shared::diff_lines(&items)));
+    let (title, verb) = match next.extent {
+        Extent::Step(_) => (format!("{}, back to {}", steps.title, target.label()), steps.verb),
+        _ => (format!("Roll {app} back to {}", target.label()), "Roll back"),
+    };
+    Summary { title, verb, lead, body, must_read, destroys }
 }
 
 pub fn batch(driver: &DirectDriver, starts: &[Start]) -> Summary {
@@ -187,6 +219,10 @@ pub fn batch(driver: &DirectDriver, starts: &[Start]) -> Summary {
             Tone::Faint,
         )
     }));
+    let rolled_back = started.iter().filter_map(|start| Some((&start.plan.app.name, start.plan.rolled_back.as_ref()?)));
+    lead.extend(
+        rolled_back.take(2).map(|(app, warning)| styled(format!("Warning: {app} at {warning}."), Tone::Bad.bold())),
+    );
     let verb = if deletes { "Delete" } else { "Sync" };
     Summary {
         title: format!("{verb} {}", text::count(started.len(), "app")),

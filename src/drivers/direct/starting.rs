@@ -46,10 +46,7 @@ impl DirectDriver {
                 approved.commands.into_iter().for_each(|command| self.tell_engine(&app, command));
                 continue;
             }
-            self.tell_engine(
-                &app,
-                Command::Stop { outcome: Outcome::Superseded, by: Some(self.settings.operator.clone()) },
-            );
+            self.tell_engine(&app, Command::Stop { outcome: Outcome::Superseded, by: Some(self.operator()) });
             self.apps.entry(app.clone()).and_modify(|app_state| app_state.start_error = None);
             waiting.insert(app, approved);
         }
@@ -126,8 +123,9 @@ impl DirectDriver {
         let silent_for = |app: &AppName| {
             self.apps.get(app)?.holder.clone().map(|(holder, seen_at)| (holder, now.saturating_sub(seen_at)))
         };
+        let operator = self.settings.operator_on(&self.api);
         let Some(start) = self.pending_starts.get_mut(&number) else { return };
-        let stop = start.supersedes.then(|| StopRequest { by: self.settings.operator.clone(), supersede: true });
+        let stop = start.supersedes.then_some(StopRequest { operator, supersede: true });
         let request = |(app, approved): (&AppName, &ApprovedPlan)| LeaseRequest {
             app: app.clone(),
             action: approved.reviewed.operation.action,
@@ -142,7 +140,7 @@ impl DirectDriver {
         start.stage = StartStage::TakingLeases;
         let leases = self.leases.clone();
         self.tasks.spawn(async move {
-            let locked = lock(&api, &settings, &leases, &apps, &requests, &is_withdrawn, &mailbox).await;
+            let locked = lock(&api, &settings, &leases, &apps, requests, &is_withdrawn, &mailbox).await;
             mailbox.post(Message::LeasesTaken(number, locked));
         });
     }
@@ -197,7 +195,8 @@ impl DirectDriver {
                 Ok(commands) => commands,
                 Err(error) => return self.give_up(number, &error),
             };
-        let Some(PendingStart { stage: StartStage::Checking(locked), .. }) = self.pending_starts.remove(&number) else {
+        let Some(PendingStart { stage: StartStage::Checking(locked), plans, .. }) = self.pending_starts.remove(&number)
+        else {
             return;
         };
         let apps: Vec<AppName> = locked.keys().cloned().collect();
@@ -210,7 +209,7 @@ impl DirectDriver {
             for manifest in operation.plan.items().filter_map(|item| item.manifest()) {
                 self.store.watch(&manifest.id.scope(), Some(manifest.version().to_owned()));
             }
-            let executor = Executor::new(
+            let mut executor = Executor::new(
                 operation.key(),
                 guard,
                 self.mailbox.clone(),
@@ -218,6 +217,7 @@ impl DirectDriver {
                 operation.plan.clone(),
                 basis,
             );
+            plans.get(&app).into_iter().for_each(|approved| executor.allow_stuck_pods(approved));
             self.executors.insert(operation.key(), executor);
         }
         self.with_engine(|engine, view| {
@@ -278,7 +278,7 @@ impl DirectDriver {
             LeaseEvent::Stop { claim, request } if self.holds_lease(app, &claim) => {
                 self.withdraw(app, ActionError::withdrawn());
                 let outcome = if request.supersede { Outcome::Superseded } else { Outcome::Aborted };
-                self.tell_engine(app, Command::Stop { outcome, by: Some(request.by) });
+                self.tell_engine(app, Command::Stop { outcome, by: Some(request.operator) });
             }
             LeaseEvent::Lost { claim, why } if self.holds_lease(app, &claim) => {
                 self.withdraw(app, ActionError::withdrawn());
@@ -300,12 +300,15 @@ async fn lock(
     settings: &Settings,
     leases: &Leases,
     apps: &[Arc<App>],
-    requests: &[LeaseRequest],
+    mut requests: Vec<LeaseRequest>,
     is_withdrawn: &AtomicBool,
     mailbox: &Mailbox,
 ) -> Result<BTreeMap<AppName, Locked>, ActionError> {
     // A review can stay open for long, and Argo CD takes no lease.
-    let index = list_applications(api, settings).await;
+    let (index, ()) = futures::join!(list_applications(api, settings), api.learn_user());
+    for stop in requests.iter_mut().filter_map(|request| request.stop.as_mut()) {
+        stop.operator = settings.operator_on(api);
+    }
     if let Some(conflict) = apps.iter().find_map(|app| index.direct_sync_conflict(&app.name, &app.namespace)) {
         return Err(ActionErrorKind::Busy.with(conflict));
     }
@@ -314,7 +317,7 @@ async fn lock(
         move |event| mailbox.post(Message::Lease(app.clone(), event))
     };
     let guards = leases
-        .take_all(requests, is_withdrawn, listener)
+        .take_all(&requests, is_withdrawn, listener)
         .await
         .map_err(|error| ActionError::of_lease(error, api.now()))?;
     let ids: Vec<ObjectId> =

@@ -13,7 +13,6 @@ use crate::drivers::badge;
 use crate::drivers::styled_text::{StyledLine, plain, problem_lines, styled};
 use crate::engine::{Blocker, Ending, LONG_WAIT, Operation, Pace, Stage, StepState};
 use crate::health::Status;
-use crate::model::app::short_revision;
 use crate::model::lease::LIFETIME;
 use crate::model::text::{self, capitalized};
 use crate::model::{Diagnostic, ObjectId};
@@ -302,10 +301,10 @@ fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
                 .next_plan()
                 .and_then(|plan| plan.problems.first())
                 .map_or("is being planned".into(), |problem| format!("cannot be synced: {}", problem.diagnostic));
-            styled(format!("A newer revision, {}, {state}.", short_revision(&newer.revision)), Tone::Busy)
+            styled(format!("A newer revision, {}, {state}.", newer.deployed().label()), Tone::Busy)
         }
         Some(newer) => styled(
-            format!("A newer revision, {}, is ready. Press a to abort and sync it.", short_revision(&newer.revision)),
+            format!("A newer revision, {}, is ready. Press a to abort and sync it.", newer.deployed().label()),
             Tone::Accent.bold(),
         ),
         None => stranded_pod_advice(writer).unwrap_or(styled(outlook, Tone::Plain)),
@@ -316,7 +315,7 @@ fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
 fn ended(writer: &Writer<'_>, operation: &Operation, ending: &Ending) -> Vec<StyledLine> {
     let (tone, entry) = (describe::ending_tone(ending), &operation.journal.entry);
     let mut lines =
-        vec![styled(capitalized(&format!("{} {}", entry.action.noun(), describe::ending_words(ending))), tone.bold())];
+        vec![styled(capitalized(&format!("{} {}", entry.noun(), describe::ending_words(ending))), tone.bold())];
     match (&entry.cause, wait::current(operation, &writer.app.driver.store, writer.app.driver.now())) {
         (Some(cause), _) => {
             lines.extend([cause].into_iter().chain(&cause.also).map(|cause| plain(format!("└ {}.", cause.summary))))
@@ -338,6 +337,7 @@ fn ended(writer: &Writer<'_>, operation: &Operation, ending: &Ending) -> Vec<Sty
         _ if tone == Tone::Good => String::new(),
         Some(way_out) => format!(" {way_out}."),
         None if operation.plan.purpose == Purpose::Delete => " Press D to continue.".into(),
+        None if operation.plan.is_a_rollback() => " Press R to finish the rollback.".into(),
         None => " Nothing was undone. Press R to retry, or r to start from the beginning.".into(),
     };
     lines.push(styled(format!("{summary}{advice}"), Tone::Plain));

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
 
 use super::causes::CausesById;
+use super::confirmed_work::AwaitedProposal;
 use super::plan_inputs::PlanInputs;
+use super::rollback::Rollback;
 use crate::drivers::action::ActionError;
 use crate::engine::{OperationKey, Reply};
 use crate::model::{AppName, Diagnostic, Object};
@@ -30,6 +33,9 @@ pub enum Message {
     /// With how long to pause before the next look.
     Diagnosed(CausesById, Duration),
     Edited,
+    RollbackRead(Arc<Rollback>, AwaitedProposal),
+    /// For the activity of this app's operation.
+    Warning(AppName, String),
     Rendering(AppName, RenderState),
     /// With the paths in which an edit can change it.
     Read(Result<(Linked, Vec<PathBuf>), Vec<Problem>>),

@@ -15,10 +15,11 @@ use crate::diagnose::{live_health, workload_pods};
 use crate::drivers::action::Action;
 use crate::drivers::app_view::{ActivityLine, AppView, ItemView, StatusReport, StepCount, StepView};
 use crate::drivers::badge::Badge;
+use crate::drivers::rollback::RollbackOptions;
 use crate::drivers::styled_text::{StyledLine, explanation_lines, plain, styled};
 use crate::engine::{ItemState, LONG_WAIT, Operation, Pace, Slot, Stage, StepState};
 use crate::health::{Health, Status};
-use crate::model::app::{AppName, short_revision};
+use crate::model::app::AppName;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::id::ObjectId;
 use crate::model::operation::{OperationRecord, Outcome};
@@ -119,9 +120,14 @@ impl AppView for DirectApp<'_> {
         let verb = if operation.stage == Stage::Idle {
             String::new()
         } else {
-            format!("{} ", operation.plan.operation.action.noun())
+            format!("{} ", operation.plan.operation.noun())
         };
-        let mut facts = vec![plain(format!("{verb}{}", short_revision(&operation.plan.app.revision)))];
+        let mut facts = vec![plain(format!("{verb}{}", operation.plan.app.deployed().label()))];
+        let last = self.driver.last_operation(self.name).filter(|_| !operation.is_under_way());
+        facts.extend(
+            last.filter(|last| last.rollback.is_some() && last.has_succeeded())
+                .map(|_| styled("rolled back", Tone::Busy.bold())),
+        );
         let step = operation.current_step().filter(|_| operation.is_under_way()).map(|index| &operation.steps[index]);
         facts.extend(step.map(|_| plain(describe::position(operation))));
         let running_since = step.filter(|step| step.state == StepState::Running).and_then(|step| step.started_at);
@@ -263,12 +269,19 @@ impl AppView for DirectApp<'_> {
         let is_at_work = is(&Operation::is_at_work);
         let is_running = is_at_work && is(&|operation| operation.pace == Pace::Run);
         let has_failed = is(&|operation| operation.ending().is_some_and(|ending| ending.outcome != Outcome::Succeeded));
+        let has_synced =
+            self.state.record.as_ref().is_some_and(|record| record.has_synced() && record.operations().count() > 1);
         let actions = [
             (Action::Retry, "retry", may_start && has_failed),
             (Action::Step, "step", may_start && !is_at_work),
             (Action::Run, "run", may_start && !is_running),
             (Action::Pause, "pause", is_running),
             (Action::AbortOrSupersede, "abort", self.driver.abort_target(self.name).is_some()),
+            (
+                Action::Rollback(RollbackOptions::USUAL),
+                "roll back",
+                has_synced && !is(&|own| own.is_under_way() && own.plan.is_a_rollback()),
+            ),
             (Action::SkipWait, "skip wait", is_at_work),
         ];
         actions

@@ -100,6 +100,11 @@ pub(super) struct Context<'a> {
 
 impl Context<'_> {
     fn tell(&mut self, notice: ItemNotice) {
+        if let ItemNotice::Written(change) = notice
+            && let Some(changed) = self.item.to_record(change)
+        {
+            self.journal.wrote(changed);
+        }
         self.outbox.notices.push((self.view.now, Notice::Item(self.slot, notice)));
     }
 }
@@ -127,7 +132,7 @@ impl ItemRun {
         !self.is_done() && !self.has_failed() && !self.is_in_flight() && !self.reason.is_empty()
     }
 
-    pub(super) fn is_written(&self) -> bool {
+    pub fn is_written(&self) -> bool {
         self.is_done() || self.was_unhealthy() || matches!(self.state, ItemState::Settling { .. })
     }
 

@@ -87,7 +87,7 @@ impl Harness {
             catalog,
             now: *now,
             time: Timestamp::UNIX_EPOCH,
-            operator: "ann",
+            operator: &crate::model::operator::Operator { by: "ann".into(), user: None },
             window: 8,
             settle: std::time::Duration::ZERO,
             outside,

@@ -24,10 +24,11 @@ use super::application::{self, Application, Directory, Helm, Kustomize, Part};
 use super::checkout::{Checkout, Place};
 use super::files::{self, Bounds, File, Tool};
 use super::repos::Repos;
-use super::{Source, packages, reader, unreadable_paths};
+use super::{Source, commit, packages, reader, unreadable_paths};
 use crate::model::app::short_revision;
 use crate::model::argocd_settings::ArgoCdSettings;
 use crate::model::hook::HelmAction;
+use crate::model::revision::Commit;
 use crate::model::{AppName, Diagnostic, json, repo_url};
 
 /// What an app's sources gave.
@@ -38,6 +39,8 @@ pub struct Rendered {
     /// Where they are, in a form that is the same on every machine.
     pub places: Vec<String>,
     pub objection: Option<Diagnostic>,
+    /// That of the first source which is in git.
+    pub commit: Option<Commit>,
     /// Those that were read from disk.
     pub paths: Vec<PathBuf>,
     /// The version of the Helm that had a part in it.
@@ -130,6 +133,7 @@ pub fn application(
             return Err(Diagnostic::new(format!("two of its sources have ref: {}", part.reference)).fix("rename one"));
         }
     }
+    let mut in_git = None;
     for (part, written) in parts.into_iter().zip(&app.sources) {
         let inside = part.path.trim_start_matches("./").trim_end_matches('/');
         if let Some(input) = source.embedded.get(inside) {
@@ -149,6 +153,7 @@ pub fn application(
                     .fix("add spec.source.path; the top of the repository is ."));
             }
         };
+        in_git = in_git.or_else(|| checkout.description.is_some().then(|| checkout.clone()));
         let folder = checkout.confine(&checkout.root.join(inside))?;
         if let Some(gap) = unreadable_paths::on_disk(&folder, Some(&checkout)) {
             return Err(gap.diagnostic(Some(&checkout)));
@@ -186,7 +191,16 @@ pub fn application(
     });
     let objection =
         read.find_map(|(checkout, path)| checkout.objection(if path.is_dir() { path } else { path.parent()? }));
-    Ok(Rendered { objection: rendered.objection.or(objection), ..rendered })
+    let in_git =
+        in_git.or_else(|| references.iter().min_by_key(|(name, _)| *name).map(|(_, checkout)| checkout.clone()));
+    let commit = in_git.and_then(|checkout| commit_of(&checkout, &rendered.paths));
+    Ok(Rendered { objection: rendered.objection.or(objection), commit, ..rendered })
+}
+
+fn commit_of(checkout: &Checkout, read: &[PathBuf]) -> Option<Commit> {
+    let inside: Vec<PathBuf> = read.iter().filter(|path| path.starts_with(&checkout.root)).cloned().collect();
+    let description = checkout.description.clone()?;
+    Some(Commit { dirty: !inside.is_empty() && commit::is_dirty(&checkout.root, &inside), ..description })
 }
 
 fn build_environment(app: &Application, namespace: &str, part: &Part, revision: &str) -> Vec<(String, String)> {

@@ -19,6 +19,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, dialog: &Dialog) 
     let summary = summary(ui, dialog);
     let (driver, outdated) = match &dialog.question {
         Question::Proposal { proposal, .. } => (proposal.work.driver(), ui.workspace.why_outdated(&proposal.work)),
+        Question::Pick(proposal, at) => return super::picker::draw(frame, area, ui, proposal, *at),
         Question::Quit => (None, None),
     };
     let badge = if ui.location.simulated { "SIM" } else { driver.and_then(DriverId::badge).unwrap_or("LIVE") };
@@ -119,12 +120,16 @@ fn controls(ui: &UiContext, dialog: &Dialog, verb: &str, width: usize) -> Vec<Li
     };
     let Some(name) = dialog.name() else {
         let confirm = button(format!("y {verb}"), dialog.focus == Button::Confirm);
-        let mut line =
-            Line::from(vec![button("Cancel".into(), dialog.focus == Button::Cancel), Span::raw("  "), confirm]);
-        if let Some(label) = dialog.alternative() {
-            line.spans.extend([Span::raw("  "), button(format!("o {label}"), false)]);
+        let others =
+            dialog.alternatives().iter().map(|choice| button(format!("{} {}", choice.key, choice.label), false));
+        let mut lines = vec![Line::from(button("Cancel".into(), dialog.focus == Button::Cancel))];
+        for next in [confirm].into_iter().chain(others) {
+            match lines.last_mut().filter(|line| line.width() + 2 + next.width() <= width) {
+                Some(line) => line.spans.extend([Span::raw("  "), next]),
+                None => lines.push(next.into()),
+            }
         }
-        return vec![line];
+        return lines;
     };
     let (typed, name) = (dialog.typed.value(), name.as_str());
     let mut lines = flow(&[text_block(format!("Type {name} to confirm:"), Style::new())], width);

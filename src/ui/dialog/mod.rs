@@ -1,6 +1,7 @@
 //! The one way from a key to a change in the cluster.
 
 mod draw;
+mod picker;
 mod state;
 
 pub use self::draw::draw;

@@ -6,7 +6,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use crate::drivers::{Alternative, AppKey, Confirmed, Proposal, TypedName};
+use crate::drivers::{Action, Alternative, AppKey, Choice, Confirmed, Proposal, TypedName};
 use crate::model::app::AppName;
 use crate::safety::Confirmation;
 use crate::ui::context::{Life, UiContext};
@@ -22,6 +22,8 @@ pub(super) enum Question {
         /// Kept back until the last dialog, so that cancelling any of them takes all of it back.
         granted: Vec<Confirmation>,
     },
+    /// With the position of the cursor.
+    Pick(Box<Proposal<Work>>, usize),
     Quit,
 }
 
@@ -55,6 +57,10 @@ impl Dialog {
     }
 
     pub fn for_proposal(proposal: Proposal<Work>) -> Self {
+        if !proposal.choices.is_empty() {
+            let at = super::picker::first_choice(&proposal);
+            return Self::new(Question::Pick(proposal.into(), at));
+        }
         Self::new(Question::Proposal { proposal: proposal.into(), asking: None, granted: Vec::new() })
     }
 
@@ -75,11 +81,10 @@ impl Dialog {
         }
     }
 
-    /// The label of the lesser choice, which `o` picks.
-    pub(super) fn alternative(&self) -> Option<&'static str> {
+    pub(super) fn alternatives(&self) -> &[Choice<Work>] {
         match &self.question {
-            Question::Proposal { proposal, asking: None, .. } => proposal.alternative.as_ref().map(|(label, _)| *label),
-            _ => None,
+            Question::Proposal { proposal, asking: None, .. } => &proposal.alternatives,
+            _ => &[],
         }
     }
 
@@ -91,6 +96,8 @@ impl Dialog {
         match (key, action) {
             (_, Some(KeyAction::Interrupt)) if matches!(self.question, Question::Quit) => return self.confirm(ui),
             (_, Some(KeyAction::Back | KeyAction::Interrupt)) => return None,
+            (KeyCode::Char('n' | 'q'), _) if name.is_none() => return None,
+            _ if matches!(self.question, Question::Pick(..)) => return self.pick(ui, key, action),
             (KeyCode::Enter, _) if name.is_some() => match self.typed.value() {
                 "" if self.was_read.get() => return None,
                 "" => self.scroll.apply(Motion::PageDown),
@@ -99,9 +106,10 @@ impl Dialog {
             },
             _ if name.is_some() && !is_scroll => drop(self.typed.handle_event(&Event::Key(event))),
             (KeyCode::Enter, _) if self.focus == Button::Cancel => return None,
-            (KeyCode::Char('n' | 'q'), _) => return None,
-            (KeyCode::Char('o'), _) if self.was_legible.get() && self.alternative().is_some() => {
-                self.choose_alternative(ui);
+            (KeyCode::Char(c), _)
+                if self.was_legible.get() && self.alternatives().iter().any(|choice| choice.key == c) =>
+            {
+                self.choose_alternative(ui, c);
                 return None;
             }
             (KeyCode::Enter | KeyCode::Char('y'), _) => return self.agree(ui),
@@ -144,15 +152,37 @@ impl Dialog {
         None
     }
 
-    fn choose_alternative(self, ui: &mut UiContext) {
-        let Question::Proposal { proposal, .. } = self.question else { return };
-        match (proposal.alternative, proposal.app, proposal.work.driver()) {
-            (Some((_, Alternative::Execute(work))), ..) => ui.execute(Confirmed { work, granted: Vec::new() }),
-            (Some((_, Alternative::Propose(action))), Some(app), Some(driver)) => {
-                let task = ui.workspace.propose(&AppKey { driver, ..ui.workspace.key(&app) }, action);
-                ui.await_proposal(task);
+    fn choose_alternative(self, ui: &mut UiContext, key: char) {
+        let Question::Proposal { mut proposal, .. } = self.question else { return };
+        match std::mem::take(&mut proposal.alternatives)
+            .into_iter()
+            .find(|choice| choice.key == key)
+            .map(|choice| choice.alternative)
+        {
+            Some(Alternative::Execute(work)) => ui.execute(Confirmed { work, granted: Vec::new() }),
+            Some(Alternative::Propose(action)) => propose_instead(ui, &proposal, action),
+            None => {}
+        }
+    }
+
+    fn pick(mut self, ui: &mut UiContext, key: KeyCode, action: Option<KeyAction>) -> Option<Self> {
+        let Question::Pick(proposal, at) = &mut self.question else { return None };
+        match (key, action) {
+            (KeyCode::Enter, _) => {
+                propose_instead(ui, proposal, proposal.choices.get(*at)?.1.clone());
+                return None;
             }
+            (_, Some(KeyAction::Move(motion))) => *at = motion.along(*at, proposal.choices.len().saturating_sub(1), 10),
             _ => {}
         }
+        Some(self)
+    }
+}
+
+/// It goes to the driver that made the proposal.
+fn propose_instead(ui: &mut UiContext, proposal: &Proposal<Work>, action: Action) {
+    if let Some((app, driver)) = proposal.app.as_ref().zip(proposal.work.driver()) {
+        let task = ui.workspace.propose(&AppKey { driver, ..ui.workspace.key(app) }, action);
+        ui.await_proposal(task);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Hint, object_keys};
 use crate::drivers::Action;
+use crate::drivers::rollback::RollbackOptions;
 use crate::model::id::ObjectId;
 use crate::ui::context::UiContext;
 use crate::ui::cursor::Cursor;
@@ -9,7 +10,8 @@ use crate::ui::keys::{KeyAction, View};
 use crate::ui::pager::Page;
 
 /// The keys that ask for an action and nothing else.
-const ACTIONS: [(KeyAction, Action); 11] = [
+const ACTIONS: [(KeyAction, Action); 12] = [
+    (KeyAction::Rollback, Action::Rollback(RollbackOptions::USUAL)),
     (KeyAction::Step, Action::Step),
     (KeyAction::Run, Action::Run),
     (KeyAction::Retry, Action::Retry),

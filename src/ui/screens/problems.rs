@@ -12,6 +12,8 @@ use ratatui::widgets::{Row, Table};
 use super::{Hint, Screen, hints_if, object_keys, page};
 use crate::diagnose::describe::Tone;
 use crate::diagnose::problems::Problem;
+use crate::drivers::Action;
+use crate::drivers::rollback::RollbackOptions;
 use crate::model::text::printable;
 use crate::model::{AppName, ObjectId, kinds, text};
 use crate::ui::context::{ClickTarget, UiContext};
@@ -115,6 +117,16 @@ impl Screen for ProblemsScreen {
                 (ui.view, ui.pager, ui.filter) = (View::Waves, None, String::new());
                 ui.select_object(app.clone(), &problem.objects);
             }
+            (KeyAction::Rollback, Some(problem)) => match only_app(ui, problem) {
+                Some(app) => {
+                    ui.select_app(app.clone());
+                    ui.request(Action::Rollback(RollbackOptions::USUAL));
+                }
+                None if problem.apps.len() > 1 => {
+                    ui.say("This row has several apps. Go to one with :app NAME, and press B there.")
+                }
+                None => ui.say("This row belongs to no app that is listed, so there is nothing to roll back."),
+            },
             (KeyAction::Details | KeyAction::Tree, Some(problem)) => ui.open_tree(tree_of(ui, problem)),
             (KeyAction::Logs, Some(problem)) if !is_on_an_object => ui.pager = logs_of(ui, problem),
             (KeyAction::Delete, Some(_)) if !is_on_an_object => {
@@ -132,11 +144,17 @@ impl Screen for ProblemsScreen {
     fn hints(&self, ui: &UiContext) -> Vec<Hint> {
         let problem = self.problem(self.at);
         let (id, has_app) = (problem.and_then(subject), problem.is_some_and(|problem| only_app(ui, problem).is_some()));
+        let app = problem
+            .and_then(|problem| ui.workspace.app(only_app(ui, problem)?))
+            .filter(|_| !ui.workspace.settings().read_only);
+        let can_roll_back = app
+            .is_some_and(|app| app.available_actions().iter().any(|(action, _)| matches!(action, Action::Rollback(_))));
         let mut hints =
             Vec::from_iter(problem.map(|_| (KeyAction::Details, Some(if has_app { "board" } else { "tree" }))));
         hints.extend(hints_if([
             (KeyAction::Back, !ui.filter.is_empty()),
             (KeyAction::Logs, id.is_some_and(|id| kinds::has_logs(&id.kind))),
+            (KeyAction::Rollback, can_roll_back),
             (KeyAction::Tree, has_app),
             (KeyAction::Why, problem.is_some()),
         ]));

@@ -20,6 +20,7 @@ use crate::ui::keys::KeyAction;
 use crate::ui::pager::Scroll;
 use crate::ui::text::{fit, flow, span, text_block};
 use crate::ui::widgets::pane;
+use crate::workspace::History;
 
 #[derive(Default)]
 pub struct TimelineScreen {
@@ -34,7 +35,8 @@ impl Screen for TimelineScreen {
     }
 
     fn hints(&self, ui: &UiContext) -> Vec<Hint> {
-        let abort = app_keys::hints(ui).into_iter().filter(|(key, _)| *key == KeyAction::Abort);
+        let abort =
+            app_keys::hints(ui).into_iter().filter(|(key, _)| matches!(key, KeyAction::Abort | KeyAction::Rollback));
         [(KeyAction::Back, None)]
             .into_iter()
             .chain(abort)
@@ -46,9 +48,8 @@ impl Screen for TimelineScreen {
         let title = ui.app.as_ref().map_or("Timeline".into(), |app| format!("Timeline of {app}, in UTC"));
         let mut block = pane(ui, &title, area.width).padding(Padding::horizontal(1));
         let inner = block.inner(area);
-        let operations = ui.selected_app().map(|app| app.operations()).unwrap_or_default();
-        let mut lines: Vec<Line<'_>> =
-            operations.iter().flat_map(|operation| chart(ui, operation, inner.width.into())).collect();
+        let history = ui.app.as_ref().map(|app| ui.workspace.history(app)).unwrap_or_default();
+        let mut lines = history_lines(ui, &history, inner.width.into());
         if lines.pop().is_none() {
             lines.push(Line::styled("No operation is on record for this app yet.", ui.theme().faint));
         }
@@ -60,6 +61,26 @@ impl Screen for TimelineScreen {
         }
         frame.render_widget(Paragraph::new(lines[window].to_vec()).block(block), area);
     }
+}
+
+/// Newest first, with each action above the operations that had ended before it. Ends with a blank line.
+fn history_lines(ui: &UiContext, history: &History, width: usize) -> Vec<Line<'static>> {
+    let mut actions = history.actions.iter().rev().peekable();
+    let mut lines = flow(
+        &Vec::from_iter(history.warning.iter().map(|words| text_block(text::capitalized(words), ui.theme().busy))),
+        width,
+    );
+    for operation in history.operations.iter().map(Some).chain([None]) {
+        let later = std::iter::from_fn(|| {
+            actions.next_if(|action| operation.is_none_or(|it| action.at > it.finished_at.unwrap_or(Timestamp::MAX)))
+        });
+        let blocks: Vec<_> = later
+            .map(|action| text_block(format!("► {} {}", clock(action.at), action.sentence()), ui.theme().accent))
+            .collect();
+        lines.extend(flow(&blocks, width).into_iter().chain((!blocks.is_empty()).then(Line::default)));
+        lines.extend(operation.into_iter().flat_map(|operation| chart(ui, operation, width)));
+    }
+    lines
 }
 
 /// Ends with a blank line.
@@ -77,6 +98,8 @@ fn chart(ui: &UiContext, operation: &OperationRecord, width: usize) -> Vec<Line<
             .flat_map(|cause| cause.lines())
             .map(|line| text_block(format!("  {line}"), Style::new())),
     );
+    heading
+        .extend(describe::operation_details(operation).iter().map(|line| text_block(format!("  {line}"), theme.faint)));
     let mut lines = flow(&heading, width);
 
     let who = |step: &StepRecord| step.released_by.as_ref().map(|by| format!("started by {by}")).unwrap_or_default();
@@ -109,7 +132,7 @@ fn chart(ui: &UiContext, operation: &OperationRecord, width: usize) -> Vec<Line<
         ));
     }
     let decisions = operation.decisions.iter().map(|decision| {
-        text_block(format!("  ► {} {} {}", clock(decision.at), decision.by, decision.what), theme.accent)
+        text_block(format!("  ► {} {} {}", clock(decision.at), decision.operator.by, decision.what), theme.accent)
     });
     let not_run = describe::step_results(operation)
         .into_iter()

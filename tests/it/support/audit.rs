@@ -10,6 +10,7 @@ pub struct Request {
     /// `delete pods/web`, or `patch pods/web/status`.
     pub what: String,
     pub is_dry_run: bool,
+    /// It is for the state namespace, or is the Event that goes with an entry in the history.
     pub is_for_state: bool,
     pub body: Value,
     /// The status of the answer, once there is one.
@@ -35,7 +36,9 @@ pub fn requests(token: &str) -> Vec<Request> {
             what: format!("{} {}", text(event, "/verb"), path.trim_end_matches('/')),
             is_dry_run: text(event, "/requestURI").contains("dryRun=All"),
             is_for_state: text(event, "/objectRef/namespace") == "wavedeck-system"
-                || text(event, "/objectRef/namespace").ends_with("-state"),
+                || text(event, "/objectRef/namespace").ends_with("-state")
+                || (text(event, "/objectRef/resource") == "events"
+                    && matches!(&*text(event, "/user/username"), "wavedeck" | "limited")),
             body: completed["requestObject"].clone(),
             code: completed["responseStatus"]["code"].as_u64(),
         }

@@ -10,6 +10,7 @@ use crate::cluster::{RETRY_TIMEOUT, retrying, unreadable};
 use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::argocd::{Application, PreparedRequest, Request, delete_hooks, patches, stepping};
 use crate::drivers::writes;
+use crate::model::archive::ActionKind;
 use crate::model::text::{self, shell_word};
 use crate::model::{Diagnostic, Object, ObjectId, WatchScope, kinds};
 use crate::safety::controller_cascade;
@@ -28,6 +29,8 @@ impl ArgoClient {
         if let Err(error) = self.send_delete().await {
             return Err(self.take_back_finalizer(&before, error).await);
         }
+        self.record_action(&before.object, ActionKind::Delete, "with its objects");
+        self.record_operations(before.to_record().history.into_iter().filter(|past| past.rollback.is_none()).collect());
         self.has_written_all.set();
         let results = self.follow_deletion(before.clone(), shown).await?;
 
@@ -43,6 +46,7 @@ impl ArgoClient {
             let problem = Diagnostic::new(format!("{} was deleted with its objects{hooks}", self.name));
             return Err(ActionErrorKind::Failed.with(problem.fix("do by hand what the hook should have done")));
         }
+        self.record_namespace_deletions(&shown.impacts);
         let mut namespace = None;
         if before.other_cluster.is_none() && !before.destination().is_empty() {
             // It is only offered, so one that cannot be read is left alone.

@@ -10,6 +10,7 @@ use crate::drivers::argocd::handover::Handover;
 use crate::drivers::argocd::{PreparedRequest, Request};
 use crate::drivers::records::{self, no_such_app};
 use crate::drivers::writes;
+use crate::model::archive::ActionKind;
 use crate::model::operation::OperationKind;
 use crate::model::record::Record;
 use crate::model::{JsonExt, Object, fields, json, tracking};
@@ -98,16 +99,15 @@ impl ArgoClient {
                 .await
                 .map_err(|error| refused(&handover.application, &error))?;
         }
-        let state_namespace = &self.settings.state_namespace;
-        if records::read(self.api(), state_namespace, &self.name)
-            .await
-            .map_err(ActionError::failed)?
-            .is_some_and(|record| record.has_delete_hooks)
-        {
+        let state_namespace = &self.settings.state_namespace.clone();
+        let record = records::read(self.api(), state_namespace, &self.name).await.map_err(ActionError::failed)?;
+        if record.as_ref().is_some_and(|record| record.has_delete_hooks) {
             records::remove(gate, &records::hooks_id(&self.name, state_namespace))
                 .await
                 .map_err(ActionError::failed)?;
         }
+        self.record_operations(record.iter().flat_map(Record::operations).cloned().collect());
+        self.record_action(&handover.application, ActionKind::Handover, "");
         records::remove(gate, &Record::id(&self.name, state_namespace)).await.map_err(ActionError::failed)?;
         Ok(ActionOutcome::saying(format!("handed over to {}", handover.application.id())))
     }

@@ -112,18 +112,19 @@ impl ArgoClient {
                 }
                 continue;
             }
-            let Some(resource) = app.resources().iter().find(|resource| resource.id == manifest.id) else { continue };
             if !draft.written.contains(&manifest.id) {
                 continue;
             }
+            let changes = match &draft.changing {
+                Some(changing) => changing.contains(&manifest.id),
+                None => app.resources().iter().any(|resource| resource.id == manifest.id && resource.is_out_of_sync()),
+            };
             let Manifest { id, options, body, .. } = &manifest;
-            if options.force == Some(true) && (resource.is_out_of_sync() || options.replace == Some(true)) {
+            if options.force == Some(true) && (changes || options.replace == Some(true)) {
                 self.note_replaced(id, &mut declared).await?;
             }
             let live = app.lookup(self.view(), id).object();
-            if resource.is_out_of_sync()
-                && (id.kind == kinds::APPLICATION_SET || updates::may_delete(id, live, &body.json()))
-            {
+            if changes && (id.kind == kinds::APPLICATION_SET || updates::may_delete(id, live, &body.json())) {
                 declared.updates.push(impacts::outcome(&gate, &manifest, live).await?);
             }
         }

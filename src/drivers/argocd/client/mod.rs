@@ -2,8 +2,11 @@
 
 mod delete;
 mod handover;
+mod history;
 mod impacts;
 mod pause;
+mod rehearse;
+mod revision;
 mod sync;
 mod terminate;
 mod waiting;
@@ -16,9 +19,12 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
+pub use self::revision::HEALTH_STEP;
 use super::application::short;
 use super::pause::resumed_policy;
-use super::proposals::{self, Drafter};
+use super::proposals;
+use super::rehearser::Rehearser;
+use super::request::RevisionPlan;
 use super::watcher::ApplicationWatcher;
 use super::{Application, ApplicationIndex, PreparedRequest, Request, patches};
 use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Mode, RETRY_TIMEOUT, retrying, unreadable};
@@ -26,10 +32,13 @@ use crate::diagnose::workload_pods;
 use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::records;
 use crate::drivers::settings::Settings;
+use crate::model::archive::ActionKind;
 use crate::model::text::shell_word;
-use crate::model::{App, AppName, Diagnostic, JsonExt, Object, WatchScope, kinds};
+use crate::model::{App, AppName, Diagnostic, JsonExt, Object, Uid, WatchScope, kinds};
 use crate::safety::{Approved, Consent, DeletionImpact, Edit, Gate, Refusal, updates};
 
+/// How long a proposal waits for Argo CD to read the source, before it does without.
+pub const SOURCE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Tries through conflicts with the controller, which writes the status all the time.
 const ATTEMPTS: usize = 20;
 
@@ -43,6 +52,15 @@ pub struct ArgoClient {
     pub has_written_all: Flag,
     /// Our own reading of its manifests, where those are at hand.
     pub source: Option<Arc<App>>,
+    /// Set by an abort, while a rollback waits for something other than an operation.
+    pub is_aborted: Flag,
+    pub rehearser: Option<Arc<dyn Rehearser>>,
+    /// A proposal has been agreed to, and is only made again to see that it still holds.
+    is_rechecking: bool,
+    shown_plan: Option<Arc<RevisionPlan>>,
+    freed_pods: BTreeSet<Uid>,
+    /// Gives its warnings.
+    history_writes: Option<tokio::task::JoinHandle<Vec<String>>>,
     source_read_at: Option<Instant>,
     told: BTreeSet<String>,
     settings: Arc<Settings>,
@@ -55,7 +73,7 @@ pub struct ArgoClient {
 pub struct Flag(Arc<AtomicBool>);
 
 impl Flag {
-    fn set(&self) {
+    pub(super) fn set(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 
@@ -71,6 +89,12 @@ impl ArgoClient {
             controller_timeout: settings.controller_timeout,
             has_written_all: Flag::default(),
             source: None,
+            is_aborted: Flag::default(),
+            rehearser: None,
+            is_rechecking: false,
+            shown_plan: None,
+            freed_pods: BTreeSet::new(),
+            history_writes: None,
             source_read_at: None,
             told: BTreeSet::new(),
             gate: Gate::new(api.clone(), settings.read_only),
@@ -129,20 +153,26 @@ impl ArgoClient {
                     ActionErrorKind::NothingToDo.saying(format!("the Application {} is already gone", self.name))
                 );
             }
+            Request::Rollback(options) => return self.prepare_rollback(options).await,
+            Request::SyncRevision { revisions, only, prunes, supersedes } => {
+                return self.prepare_revision_sync(request, revisions, only, (*prunes, *supersedes)).await;
+            }
             _ => {}
         }
+        let warning = self.check_for_bad_revision(request).await?;
         if *request == Request::ResumeAutoSync {
             let mut draft = proposals::resume(&self.index, &self.name, now)?;
+            draft.proposal.warning = warning;
             draft.proposal.lead.extend(self.handover_advice().await);
             return self.with_impacts(draft, self.app().ok().as_deref()).await;
         }
         let app = self.app()?;
-        let (operator, controller_timeout) = (&*self.settings.operator, self.controller_timeout);
-        let drafter = Drafter { operator, controller_timeout, ..Drafter::new(&self.index, &self.name, &app, now) };
-        let draft = match request {
+        let drafter = self.drafter(&app);
+        let mut draft = match request {
             Request::PauseAutoSync => drafter.pause(self.switch_for(&app.object).await)?,
             request => drafter.draft(request)?,
         };
+        draft.proposal.warning = warning;
         if matches!(request, Request::Delete(_)) && !app.object.is_terminating() {
             // The finalizer is written first, so a missing permission must show before that.
             match self.gate.probe_delete(&app.object).await {
@@ -151,6 +181,29 @@ impl ArgoClient {
             }
         }
         self.with_impacts(draft, Some(&app)).await
+    }
+
+    /// For a request that would sync the source of an app that was rolled back.
+    async fn check_for_bad_revision(&mut self, request: &Request) -> Result<Option<String>, ActionError> {
+        let what = match request {
+            Request::ResumeAutoSync => "resuming",
+            Request::Sync { .. } | Request::SyncResources { .. } | Request::Step(_) => "this sync",
+            _ => return Ok(None),
+        };
+        if self.is_rechecking || !self.app().is_ok_and(|app| app.rollback_mark().is_some()) {
+            return Ok(None);
+        }
+        // The fix may have been pushed a moment ago. If Argo CD does not answer, its last comparison has to do.
+        self.read_source_briefly().await.ok();
+        Ok(self.bad_revision_warning(&*self.app()?, what).await)
+    }
+
+    async fn read_source_briefly(&mut self) -> Result<(), ActionError> {
+        let usual = self.controller_timeout;
+        self.controller_timeout = usual.min(SOURCE_TIMEOUT);
+        let read = self.read_source().await;
+        self.controller_timeout = usual;
+        read
     }
 
     /// For an app that our own engine has synced while auto-sync was paused.
@@ -184,7 +237,18 @@ impl ArgoClient {
 
     /// `consent` is what the person agreed to when `shown` was put to them.
     pub async fn carry_out(&mut self, shown: PreparedRequest, consent: &Consent) -> Result<ActionOutcome, ActionError> {
-        let shown = &shown;
+        (self.is_rechecking, self.shown_plan) = (true, shown.revision_plan.clone());
+        let mut result = self.write(&shown, consent).await;
+        (self.is_rechecking, self.shown_plan) = (false, None);
+        let warnings = self.finish_history().await;
+        match &mut result {
+            Ok(outcome) => outcome.warnings.extend(warnings),
+            Err(_) => warnings.iter().for_each(|warning| self.say(&format!("warning: {warning}"))),
+        }
+        result
+    }
+
+    async fn write(&mut self, shown: &PreparedRequest, consent: &Consent) -> Result<ActionOutcome, ActionError> {
         if let Request::Handover(definition) = &shown.request {
             let approved = self.approval(consent, shown)?;
             return self
@@ -207,14 +271,40 @@ impl ArgoClient {
             }
         }
         let current = self.propose(&shown.request).await?;
-        if current.basis != shown.basis || current.selection != shown.selection {
+        let sync_part = |proposal: &PreparedRequest| proposal.revision_plan.as_ref().map(|plan| plan.sync.clone());
+        if current.basis != shown.basis
+            || current.selection != shown.selection
+            || sync_part(&current) != sync_part(shown)
+        {
             return Err(self.changed());
         }
         self.gate = self.gate.with_approval(self.approval(consent, &current)?);
+        let app = self.app();
+        // Each of these takes away the evidence of what went wrong.
+        let ends_last = matches!(
+            shown.request,
+            Request::Terminate
+                | Request::Close
+                | Request::Sync { .. }
+                | Request::SyncResources { .. }
+                | Request::Step(_)
+        );
+        let unfinished = app.ok().filter(|app| ends_last && app.operation().is_some_and(|last| !last.has_succeeded()));
+        let cause = if let Some(app) = &unfinished { self.fault(app).await } else { None };
+        if let Some(app) = unfinished.filter(|app| !app.is_busy()) {
+            self.keep_failure(&app, cause.clone());
+        }
         match &shown.request {
-            Request::Terminate => self.terminate().await,
-            Request::Close => self.close(shown).await,
-            Request::Sync { prunes, .. } if self.app()?.is_busy() => self.supersede(shown, *prunes).await,
+            Request::Rollback(_) | Request::SyncRevision { .. } => {
+                let plan = current.revision_plan.clone().ok_or_else(|| self.changed())?;
+                self.go_to_revision(shown, &plan, consent).await
+            }
+            Request::SyncResources { .. } => {
+                self.sync(shown, shown.impacts.iter().any(|impact| self.is_extraneous(impact))).await
+            }
+            Request::Terminate => self.terminate(cause).await,
+            Request::Close => self.close(shown, cause).await,
+            Request::Sync { prunes, .. } if self.app()?.is_busy() => self.supersede(shown, *prunes, cause).await,
             Request::Sync { prunes, .. } => self.sync(shown, *prunes).await,
             Request::Step(_) => {
                 let done = self.sync(shown, shown.impacts.iter().any(|impact| self.is_extraneous(impact))).await?;
@@ -222,7 +312,11 @@ impl ArgoClient {
                 self.refresh_after_step().await.map(|()| done)
             }
             Request::Refresh { is_hard } => self.refresh(*is_hard).await,
-            Request::Approve => self.approve_and_see().await,
+            Request::Approve => {
+                let approved = self.approve_and_see().await?;
+                self.record_namespace_deletions(&current.impacts);
+                Ok(approved)
+            }
             Request::PauseAutoSync => self.pause().await,
             Request::ResumeAutoSync => self.resume().await,
             Request::Delete(_) | Request::Handover(_) => self.delete(shown).await,
@@ -232,7 +326,7 @@ impl ArgoClient {
     /// Whether a commit that Argo CD has not polled yet would change what the order does.
     fn depends_on_source(&self, request: &Request) -> bool {
         match request {
-            Request::Sync { .. } => true,
+            Request::Sync { .. } | Request::SyncResources { .. } => true,
             Request::Step(stepping) => stepping.sent.is_empty(),
             Request::ResumeAutoSync => self.app().is_ok_and(|app| {
                 let mut live =
@@ -302,7 +396,17 @@ impl ArgoClient {
         let rehearsed = self.gate.write(app.object.id(), app.object.kind_version(), &probe, Mode::DryRun).await;
         let entries = rehearsed.iter().flat_map(|object| object.json().list("/metadata/managedFields"));
         let server_time = entries.filter_map(|entry| entry.text("/time").parse().ok()).max();
-        self.patch_application(&Request::Approve, |app| Some(patches::approve(app, server_time))).await
+        self.patch_application(&Request::Approve, |app| Some(patches::approve(app, server_time))).await?;
+        let asked = app
+            .resources()
+            .iter()
+            .filter(|resource| resource.needs_approval && (resource.is_extraneous() || !app.is_busy()));
+        self.record_action(
+            &app.object,
+            ActionKind::Approve,
+            &crate::model::text::some_of(asked.map(|resource| resource.id.short()), 6),
+        );
+        Ok(())
     }
 }
 

@@ -9,6 +9,7 @@ use super::{ATTEMPTS, ArgoClient, refused};
 use crate::cluster::{ApiErrorKind, Mode, RETRY_TIMEOUT, retrying};
 use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::argocd::pause::{self, Link, Pause, Switch};
+use crate::model::archive::ActionKind;
 use crate::model::text::{self, shell_word};
 use crate::model::{Diagnostic, Object, ObjectId, kinds};
 use crate::safety::Edit;
@@ -31,7 +32,16 @@ impl ArgoClient {
             })?;
             self.say(&link.words());
         }
-        self.has_written_all.set();
+        let above =
+            text::some_of(links.iter().filter(|link| link.id != *app.object.id()).map(|link| link.id.short()), 6);
+        self.record_action(
+            &app.object,
+            ActionKind::Pause,
+            &if above.is_empty() { above } else { format!("with {above}") },
+        );
+        if self.shown_plan.is_none() {
+            self.has_written_all.set();
+        }
         let settled = Instant::now() + SETTLING_TIME;
         while self.until_changed(settled).await? {}
         for link in &links {
@@ -82,6 +92,9 @@ impl ArgoClient {
             let is_paused =
                 |child: &str| others.contains(&ObjectId::new(kinds::APPLICATION, &object.id().namespace, child));
             self.amend(object.clone(), |object| pause::resume(object, &name, is_paused)).await?;
+        }
+        if let Some(subject) = self.app().ok().map(|app| app.object.clone()).or(paused.first().cloned()) {
+            self.record_action(&subject, ActionKind::Resume, "");
         }
         let shared = paused
             .iter()

@@ -10,6 +10,7 @@ use crate::diagnose::describe;
 use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::argocd::application::{Activity, short};
 use crate::drivers::argocd::{Application, PreparedRequest, Request, app_health, patches};
+use crate::model::archive::ActionKind;
 use crate::model::diagnostic::Remedy;
 use crate::model::operation::Outcome;
 use crate::model::text::{self, shell_word};
@@ -25,7 +26,15 @@ impl ArgoClient {
         let by = self.settings.operator.clone();
         self.patch_application(&shown.request, |app| Some(patches::sync(app, &by, prunes, shown.selection.as_ref())))
             .await?;
-        self.follow_sync(shown).await
+        let app = self.app()?;
+        let part = shown
+            .selection
+            .as_ref()
+            .map(|only| format!(", only {}", text::some_of(only.ids().iter().map(ObjectId::short), 6)));
+        self.record_action(&app.object, ActionKind::Sync, &format!("{}{}", shown.revision, part.unwrap_or_default()));
+        let synced = self.follow_sync(shown).await?;
+        self.record_namespace_deletions(&shown.impacts);
+        Ok(synced)
     }
 
     pub(super) async fn follow_sync(&mut self, shown: &PreparedRequest) -> Result<ActionOutcome, ActionError> {
@@ -42,6 +51,10 @@ impl ArgoClient {
             }
             app = if self.is_gone(&app) { self.app() } else { self.app().or(Ok(app.into())) }?.as_ref().clone();
         }
+        self.result_of_sync(&app)
+    }
+
+    pub(super) fn result_of_sync(&self, app: &Application) -> Result<ActionOutcome, ActionError> {
         let operation = app.operation().filter(|_| !app.is_busy());
         let Some(ended) = operation.as_ref() else {
             return Err(ActionErrorKind::Stopped.saying(format!(

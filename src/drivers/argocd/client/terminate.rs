@@ -11,12 +11,16 @@ use crate::drivers::argocd::application::{Activity, short};
 use crate::drivers::argocd::proposals::patch_lines;
 use crate::drivers::argocd::{Application, PreparedRequest, Request, patches};
 use crate::model::Diagnostic;
+use crate::model::archive::ActionKind;
+use crate::model::operation::{OperationRecord, Outcome, RecordedCause};
 use crate::model::text::shell_word;
 
 impl ArgoClient {
-    pub(super) async fn terminate(&mut self) -> Result<ActionOutcome, ActionError> {
+    /// `cause` is why the operation hangs, for the history.
+    pub(super) async fn terminate(&mut self, cause: Option<RecordedCause>) -> Result<ActionOutcome, ActionError> {
         let before = self.app()?;
         self.patch_application(&Request::Terminate, patches::terminate).await?;
+        self.record_action(&before.object, ActionKind::Abort, &short(&before.operation_revisions()));
         if before.activity == Activity::Requested {
             return Ok(ActionOutcome::saying("the request was withdrawn before it began"));
         }
@@ -30,6 +34,7 @@ impl ArgoClient {
             Ok(app) => app,
             Err(error) => return Err(self.with_offer_to_close(error)),
         };
+        self.keep_aborted(&before, cause);
         let operation = app.operation().filter(|_| !app.is_busy());
         let message = operation
             .as_ref()
@@ -38,6 +43,18 @@ impl ArgoClient {
             operation,
             ..ActionOutcome::saying(message.unwrap_or("that sync has ended, and Argo CD has begun another".into()))
         })
+    }
+
+    /// Auto-sync may have written over the operation already, so it is taken from `before`.
+    fn keep_aborted(&mut self, before: &Application, cause: Option<RecordedCause>) {
+        if let Some(mut aborted) = before.operation().filter(|last| last.rollback.is_none()) {
+            aborted.end(
+                Outcome::Aborted,
+                &format!("by {}, while {}", self.settings.operator, before.message()),
+                self.api().now(),
+            );
+            self.record_operations(vec![OperationRecord { cause, ..aborted }]);
+        }
     }
 
     fn with_offer_to_close(&self, error: ActionError) -> ActionError {
@@ -56,8 +73,15 @@ impl ArgoClient {
         )
     }
 
-    pub(super) async fn close(&mut self, shown: &PreparedRequest) -> Result<ActionOutcome, ActionError> {
+    pub(super) async fn close(
+        &mut self,
+        shown: &PreparedRequest,
+        cause: Option<RecordedCause>,
+    ) -> Result<ActionOutcome, ActionError> {
+        let before = self.app()?;
         self.patch_application(&Request::Close, |_| shown.patch.clone()).await?;
+        self.record_action(&before.object, ActionKind::Abort, "closed by hand");
+        self.keep_aborted(&before, cause);
         Ok(ActionOutcome { operation: self.app()?.operation(), ..ActionOutcome::saying("the sync was closed by hand") })
     }
 
@@ -65,10 +89,11 @@ impl ArgoClient {
         &mut self,
         shown: &PreparedRequest,
         prunes: bool,
+        cause: Option<RecordedCause>,
     ) -> Result<ActionOutcome, ActionError> {
         let before = self.app()?;
         let wanted = short(&before.revisions());
-        let terminated = self.terminate().await?;
+        let terminated = self.terminate(cause).await?;
         self.say(&terminated.message);
         // Its own sync of that revision is as good as ours, and may come first.
         for _ in 0..3 {

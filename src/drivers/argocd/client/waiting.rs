@@ -62,7 +62,10 @@ impl ArgoClient {
         let (view, mut lines) = (self.view(), Vec::from_iter(app.is_busy().then(|| app.message().to_owned())));
         for live in app.resources().iter().filter_map(|resource| app.lookup(view, &resource.id).object()) {
             let stranded = view.dependants(live).into_iter().filter(|pod| workload_pods::is_stranded(live, pod));
-            lines.extend(stranded.map(workload_pods::stranded_advice));
+            let is_taken_care_of = |pod: &Object| {
+                self.shown_plan.iter().flat_map(|plan| &plan.stuck_pods).any(|shown| shown.target().uid() == pod.uid())
+            };
+            lines.extend(stranded.filter(|pod| !is_taken_care_of(pod)).map(workload_pods::stranded_advice));
             lines.extend(live.is_terminating().then(|| format!("{}: {}", live.id(), crate::health::terminating(live))));
         }
         lines.iter().for_each(|line| self.say(line));

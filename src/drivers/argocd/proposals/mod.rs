@@ -1,6 +1,7 @@
 //! From a request to a proposal: the checks, the words, and the objects that it would delete.
 
 mod pause;
+mod revision;
 mod terminate;
 
 use std::collections::BTreeSet;
@@ -10,11 +11,12 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 pub use self::pause::resume;
+pub use self::revision::{Chosen, distinct};
 pub use self::terminate::patch_lines;
 use super::application::{Activity, Application, Resource, short};
 use super::delete_hooks::{self, DeleteHook};
 use super::index::ApplicationIndex;
-use super::patches;
+use super::patches::{self, Selection};
 use super::pause::mention;
 use super::request::{PreparedRequest, Request, Stepping};
 use super::stepping::{self, Next};
@@ -24,6 +26,7 @@ use crate::diagnose::describe::{self, Tone};
 use crate::drivers::action::{ActionError, ActionErrorKind};
 use crate::model::diagnostic::Remedy;
 use crate::model::hook::HookPhase;
+use crate::model::id::ObjectPattern;
 use crate::model::json::merge;
 use crate::model::text::{self, shell_word};
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds};
@@ -45,6 +48,8 @@ pub struct Draft {
     pub updated_unseen: Vec<ObjectId>,
     /// All that Argo CD applies, changed or not.
     pub written: BTreeSet<ObjectId>,
+    /// Those of them that change, for a sync of another revision than Argo CD has compared.
+    pub changing: Option<BTreeSet<ObjectId>>,
     pub runs_hooks: bool,
 }
 
@@ -59,6 +64,7 @@ impl Draft {
             hidden: Vec::new(),
             updated_unseen: Vec::new(),
             written: BTreeSet::new(),
+            changing: None,
             runs_hooks: false,
         }
     }
@@ -88,7 +94,11 @@ pub fn basis(app: &Application, request: &Request) -> Value {
     let facts = match request {
         Request::Terminate => operation,
         Request::Close => json!([operation, app.activity == Activity::Terminating, app.refresh_requested_at()]),
-        Request::Sync { .. } | Request::Step(_) => {
+        // A rollback changes the sync policy itself, and does not depend on where the source is.
+        Request::Rollback(_) | Request::SyncRevision { .. } => {
+            json!([operation, app.json()["spec"]["destination"], app.object.is_terminating()])
+        }
+        Request::Sync { .. } | Request::SyncResources { .. } | Request::Step(_) => {
             json!([operation, app.revisions(), app.json()["spec"], extraneous, app.object.is_terminating()])
         }
         Request::Approve => json!([operation, extraneous, app.object.deleted_at()]),
@@ -110,6 +120,7 @@ impl<'a> Drafter<'a> {
             Request::Terminate => self.terminate()?,
             Request::Close => self.close()?,
             Request::Sync { prunes, supersedes } => self.sync(request, *prunes, *supersedes)?,
+            Request::SyncResources { only, prunes } => self.sync_resources(request, only, *prunes)?,
             Request::Step(stepping) => self.step(request, stepping)?,
             Request::Refresh { .. } => {
                 let mut draft = self.begin(request, "Refresh", format!("Refresh {}", self.name));
@@ -119,11 +130,21 @@ impl<'a> Drafter<'a> {
             }
             Request::Approve => self.approve()?,
             Request::Delete(hooks) => self.delete(request, hooks.as_ref())?,
-            Request::PauseAutoSync | Request::ResumeAutoSync | Request::Handover(_) => {
-                return Err(ActionErrorKind::Input.saying("that action is not for one Application alone"));
+            Request::PauseAutoSync
+            | Request::ResumeAutoSync
+            | Request::Handover(_)
+            | Request::Rollback(_)
+            | Request::SyncRevision { .. } => {
+                return Err(ActionErrorKind::Input.saying("that action takes more than the Application to prepare"));
             }
         };
-        let needs_controller = !matches!(request, Request::Terminate | Request::Close);
+        self.complete(&mut draft);
+        Ok(draft)
+    }
+
+    /// Adds what every request has.
+    pub fn complete(self, draft: &mut Draft) {
+        let needs_controller = !matches!(draft.proposal.request, Request::Terminate | Request::Close);
         draft.proposal.lead.extend(
             self.index
                 .controller_problem(self.app, self.now)
@@ -132,7 +153,6 @@ impl<'a> Drafter<'a> {
         );
         (draft.proposal.basis, draft.proposal.revision) =
             (basis(self.app, &draft.proposal.request), short(&self.app.revisions()));
-        Ok(draft)
     }
 
     fn view(self) -> ClusterView<'a> {
@@ -218,6 +238,43 @@ impl<'a> Drafter<'a> {
         Ok(draft)
     }
 
+    fn sync_resources(self, request: &Request, only: &[ObjectPattern], prunes: bool) -> Result<Draft, ActionError> {
+        let app = self.app;
+        if app.is_busy() {
+            return Err(self.busy(format!("wait for it, or end it with {}", self.command("abort"))));
+        }
+        self.check_sync()?;
+        self.check_comparison("what a sync would do")?;
+        let ids = self.matching(
+            only,
+            app.resources().iter().filter(|resource| !resource.is_hook).map(|resource| &resource.id).collect(),
+        )?;
+        let (stay, chosen): (Vec<&Resource>, Vec<&Resource>) =
+            app.resources().iter().filter(|resource| ids.contains(&resource.id)).partition(|resource| {
+                resource.is_extraneous() && !(prunes && stepping::is_pruned(app, self.view(), resource))
+            });
+        let stay = text::some_of(stay.iter().map(|resource| resource.id.short()), 6);
+        let Some(selection) = Selection::new(chosen.iter().map(|resource| resource.id.clone()).collect()) else {
+            let fix = if prunes { "it is marked Prune=false, or is gone" } else { "add --prune to delete it" };
+            return Err(ActionErrorKind::Input.with(Diagnostic::new(format!("{stay} is not in the source")).fix(fix)));
+        };
+        let title =
+            format!("Sync {} of {} to {}", text::count(chosen.len(), "object"), self.name, short(&app.revisions()));
+        let mut draft = self.begin(request, "Sync", title);
+        draft
+            .proposal
+            .lead
+            .push("Argo CD runs a partial sync, without hooks, and leaves it out of its history.".into());
+        draft.proposal.lead.extend((!stay.is_empty()).then(|| format!("{stay} is not in the source, and stays.")));
+        self.list(&mut draft, chosen.iter().copied());
+        let (pruned, objects) =
+            (draft.to_delete.len() + draft.hidden.len(), app.resources().iter().filter(|resource| !resource.is_hook));
+        draft.proposal.mass_prune =
+            MassPrune::of(pruned, objects.clone().count(), objects.clone().all(Resource::is_extraneous));
+        draft.proposal.selection = Some(selection);
+        Ok(draft)
+    }
+
     /// All that a full sync does, apart from its prunes.
     fn list_writes(self, draft: &mut Draft) {
         let resources = || self.app.resources().iter();
@@ -243,7 +300,6 @@ impl<'a> Drafter<'a> {
         for resource in resources {
             let lookup = self.app.lookup(self.view(), &resource.id);
             draft.written.extend((!resource.is_extraneous()).then(|| resource.id.clone()));
-            let is_forced = |live: &&Object| live.options().or(self.app.options()).force == Some(true);
             match lookup {
                 _ if resource.is_extraneous() => self.add_deletion(draft, resource),
                 Lookup::Absent => draft.proposal.lines.push((Tone::Good, format!("+ create   {}", resource.id))),
@@ -253,18 +309,24 @@ impl<'a> Drafter<'a> {
                 }
                 _ => {}
             }
-            let is_replaced = self.app.options().force == Some(true)
-                && (resource.is_out_of_sync() || self.app.options().replace == Some(true));
-            if matches!(lookup, Lookup::Unknown(_))
-                && is_replaced
-                && !resource.is_extraneous()
-                && (resource.needs_approval || policy::may_hold_data(&resource.id.kind))
-            {
-                draft.proposal.lines.push((Tone::Bad, format!("! Force=true may delete and recreate {}", resource.id)));
-                draft.hidden.push(resource.clone());
+            if !resource.is_extraneous() {
+                self.note_forced(draft, resource, resource.is_out_of_sync());
             }
-            draft.at_risk.extend(lookup.object().filter(is_forced).filter(|_| !resource.is_extraneous()).cloned());
         }
+    }
+
+    /// For an object that is applied, and that `Force=true` may delete to make it again.
+    fn note_forced(self, draft: &mut Draft, resource: &Resource, may_change: bool) {
+        let (lookup, options) = (self.app.lookup(self.view(), &resource.id), self.app.options());
+        let is_replaced = options.force == Some(true) && (may_change || options.replace == Some(true));
+        if matches!(lookup, Lookup::Unknown(_))
+            && is_replaced
+            && (resource.needs_approval || policy::may_hold_data(&resource.id.kind))
+        {
+            draft.proposal.lines.push((Tone::Bad, format!("! Force=true may delete and recreate {}", resource.id)));
+            draft.hidden.push(resource.clone());
+        }
+        draft.at_risk.extend(lookup.object().filter(|live| live.options().or(options).force == Some(true)).cloned());
     }
 
     fn add_deletion(self, draft: &mut Draft, resource: &Resource) {

@@ -450,8 +450,9 @@ pub fn alive<'a>(objects: &'a [Object], object: &Object) -> Option<&'a Object> {
     objects.iter().find(|other| other.uid() == object.uid() && !other.is_terminating())
 }
 
+/// An Event belongs to the history.
 pub fn is_state(id: &ObjectId) -> bool {
-    id.namespace == STATE_NAMESPACE || id.name == STATE_NAMESPACE
+    id.namespace == STATE_NAMESPACE || id.name == STATE_NAMESPACE || id.kind.kind == "Event"
 }
 
 /// Our own records, and what a controller makes again by itself.

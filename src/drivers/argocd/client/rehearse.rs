@@ -1,0 +1,243 @@
+//! Prepares a sync to another revision, and tells whether the source still holds what was rolled back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::ArgoClient;
+use crate::drivers::action::{ActionError, ActionErrorKind};
+use crate::drivers::argocd::application::short;
+use crate::drivers::argocd::patches::Selection;
+use crate::drivers::argocd::proposals::{self, Chosen, Drafter};
+use crate::drivers::argocd::request::{RevisionPlan, SyncPart};
+use crate::drivers::argocd::revisions::{Mark, Pinned, Stage};
+use crate::drivers::argocd::{Application, PreparedRequest, Request};
+use crate::drivers::rollback::{RollbackOptions, Target, review, stuck_pods};
+use crate::health::{self, Status};
+use crate::model::diagnostic::Remedy;
+use crate::model::id::ObjectPattern;
+use crate::model::revision::Commit;
+use crate::model::{Diagnostic, kinds, text};
+use crate::plan::AppPlan;
+
+/// A repository that does not answer must not keep anyone from rolling back.
+const RENDER_TIMEOUT: Duration = Duration::from_secs(15);
+
+type Rehearsal = Result<Arc<AppPlan>, Diagnostic>;
+
+impl ArgoClient {
+    async fn rehearse(&self, app: &Application, pinned: &Pinned) -> Rehearsal {
+        let rehearser =
+            self.rehearser.as_ref().ok_or_else(|| Diagnostic::new("its repository cannot be read from here"))?;
+        if let Some(cluster) = &app.other_cluster {
+            return Err(Diagnostic::new(format!("its objects are in another cluster, {cluster}")));
+        }
+        let metadata = json!({"name": app.name, "namespace": app.overview.controller_namespace});
+        let spec = pinned.spec_from(&app.json()["spec"]);
+        let definition =
+            json!({"apiVersion": app.json()["apiVersion"], "kind": "Application", "metadata": metadata, "spec": spec});
+        let late = || Diagnostic::new(format!("it was not fetched and rendered in {}", text::span(RENDER_TIMEOUT)));
+        timeout(RENDER_TIMEOUT, rehearser.plan(&app.name, &definition.to_string()))
+            .await
+            .unwrap_or_else(|_| Err(late()))
+    }
+
+    async fn commit_of(&self, pinned: Option<&Pinned>) -> Option<Commit> {
+        let (url, sha) = pinned?.first_commit()?;
+        timeout(RENDER_TIMEOUT / 3, self.rehearser.as_ref()?.commit(url, sha, true)).await.ok()?
+    }
+
+    /// Newest first.
+    pub async fn rollback_targets(&mut self) -> Result<Vec<Target>, ActionError> {
+        self.look().await?;
+        let app = self.app()?;
+        let entries = self.drafter(&app).rollback_targets(&self.known_operations(&app).await)?;
+        let described = async |(mut target, pinned): (Target, Pinned)| {
+            if target.revision.commit.is_none() {
+                target.revision.commit = self.commit_of(Some(&pinned)).await;
+            }
+            target
+        };
+        Ok(futures::future::join_all(proposals::distinct(&entries).into_iter().map(described).collect::<Vec<_>>())
+            .await)
+    }
+
+    /// What the proposal that was shown has found out already is not looked up again.
+    async fn begin_plan(&self, app: &Application, chosen: &Chosen) -> RevisionPlan {
+        if let Some(shown) = self.shown_plan.as_deref() {
+            return shown.clone();
+        }
+        let is_new = chosen.mark.is_none();
+        let fault = async { if is_new { self.fault(app).await } else { None } };
+        let (rehearsal, commit, cause) =
+            futures::join!(self.rehearse(app, &chosen.pinned), self.commit_of(Some(&chosen.pinned)), fault);
+        let commit = commit.or_else(|| rehearsal.as_ref().ok()?.app.commit.clone());
+        let mut pinned = chosen.pinned.clone();
+        // A branch may move between the review and the sync.
+        if let ([revision], Some(commit)) = (&mut pinned.revisions[..], &commit) {
+            revision.clone_from(&commit.sha);
+        }
+        RevisionPlan {
+            revision: pinned.to_revision(commit.as_ref()),
+            pinned,
+            rehearsal,
+            cause,
+            mark: None,
+            pauses: Vec::new(),
+            sync: SyncPart::Whole,
+            runs_hooks: true,
+            prunes: Vec::new(),
+            stuck_pods: Vec::new(),
+        }
+    }
+
+    pub(super) async fn prepare_rollback(&mut self, options: &RollbackOptions) -> Result<PreparedRequest, ActionError> {
+        let app = self.app()?;
+        let drafter = self.drafter(&app);
+        let (known, switch, ()) =
+            futures::join!(self.known_operations(&app), self.switch_for(&app.object), self.api().learn_user());
+        let chosen = drafter.choose_for_rollback(options.to.as_deref(), &known)?;
+        drafter.check_revision_sync(&chosen, options.supersedes)?;
+        let (pauses, live) =
+            (drafter.pause_for_rollback(switch)?, app.pinned_live().filter(|_| self.shown_plan.is_none()));
+        let (mut plan, from_commit) = futures::join!(self.begin_plan(&app, &chosen), self.commit_of(live.as_ref()));
+        let mut mark = chosen.mark.clone().or(plan.mark.clone()).unwrap_or_else(|| {
+            let mut mark = drafter.new_mark(self.settings.operator_on(self.api()), &plan);
+            let is_from_there = |commit: &Commit| mark.from.revision.contains(&commit.sha);
+            mark.from.commit = mark.from.commit.clone().or(from_commit.filter(is_from_there));
+            mark
+        });
+        if chosen.mark.is_none() {
+            mark.stage = Stage::Sync;
+        }
+        plan.sync = drafter.sync_for_rollback(options, &plan.rehearsal, &mut mark, chosen.mark.is_some())?;
+        let is_a_step = matches!(mark.stage, Stage::Steps(_));
+        (plan.mark, plan.pauses, plan.runs_hooks) = (Some(mark.clone()), pauses, options.runs_hooks);
+        let prunes = drafter.extraneous_at(&plan).into_iter().filter(|_| self.settings.prune && !is_a_step);
+        plan.prunes = prunes.map(|resource| resource.id.clone()).collect();
+        let mut warnings =
+            Vec::from_iter(review::hook_warning(drafter.hooks_since(&chosen, plan.rehearsal.as_deref().ok())));
+        if self.shown_plan.is_none() && self.settings.prune {
+            match stuck_pods::find(self.api(), &self.settings, &self.stateful_sets(&app, &plan)).await {
+                Ok(pods) => plan.stuck_pods = pods,
+                Err(error) => warnings.push(format!("cannot see whether a pod is stuck: {}", error.summary())),
+            }
+        }
+        if self.is_finished(&app, &plan) {
+            let message =
+                format!("{} is already rolled back to {}, by {}", self.name, plan.revision.label(), mark.operator);
+            let problem = Diagnostic::new(message).fix("to go to another revision, add --to");
+            return Err(ActionErrorKind::NothingToDo.with(problem.remedy(Remedy::ChooseRevision)));
+        }
+        let to = chosen.target.map(|target| target.id);
+        self.finish_proposal(&app, &Request::Rollback(RollbackOptions { to, ..options.clone() }), plan, warnings).await
+    }
+
+    fn is_finished(&self, app: &Application, plan: &RevisionPlan) -> bool {
+        let is_healthy =
+            |id| app.lookup(self.view(), id).object().is_none_or(|live| health::of(live).status == Status::Healthy);
+        plan.sync == SyncPart::Done
+            && plan.pauses.is_empty()
+            && plan.prunes.is_empty()
+            && plan.stuck_pods.is_empty()
+            && app.applied_by_last_sync().all(is_healthy)
+    }
+
+    /// Each with whether the sync may give it another template.
+    fn stateful_sets(&self, app: &Application, plan: &RevisionPlan) -> Vec<(crate::model::Object, bool)> {
+        match &plan.rehearsal {
+            Ok(rehearsal) => rehearsal.items().filter_map(stuck_pods::set_of).collect(),
+            Err(_) => {
+                let sets = app.resources().iter().filter(|resource| resource.id.kind == kinds::STATEFUL_SET);
+                sets.filter_map(|set| Some((app.lookup(self.view(), &set.id).object()?.clone(), true))).collect()
+            }
+        }
+    }
+
+    pub(super) async fn prepare_revision_sync(
+        &mut self,
+        request: &Request,
+        revisions: &[String],
+        only: &[ObjectPattern],
+        (prunes, supersedes): (bool, bool),
+    ) -> Result<PreparedRequest, ActionError> {
+        let app = self.app()?;
+        let drafter = self.drafter(&app);
+        let chosen = drafter.choose_for_sync(revisions)?;
+        drafter.check_revision_sync(&chosen, supersedes)?;
+        let mut plan = self.begin_plan(&app, &chosen).await;
+        let listed = app.resources().iter().filter(|resource| !resource.is_hook).map(|resource| &resource.id);
+        let declared = plan.rehearsal.iter().flat_map(|rehearsal| rehearsal.items()).map(|item| &item.id);
+        let selection = Selection::new(drafter.matching(only, listed.chain(declared).collect())?);
+        let is_selected = |id: &_| selection.as_ref().is_none_or(|selection| selection.ids().contains(id));
+        let extraneous = drafter.extraneous_at(&plan).into_iter().map(|resource| resource.id.clone());
+        plan.prunes = extraneous.filter(|id| prunes && is_selected(id)).collect();
+        (plan.runs_hooks, plan.sync) = (selection.is_none(), selection.map_or(SyncPart::Whole, SyncPart::Only));
+        let is_the_bad_one = |mark: &Mark| mark.from.revision == plan.revision.revision;
+        let warning = app.rollback_mark().filter(is_the_bad_one).map(|mark| brings_back(&mark, "this sync"));
+        self.finish_proposal(&app, request, plan, Vec::from_iter(warning)).await
+    }
+
+    async fn finish_proposal(
+        &mut self,
+        app: &Application,
+        request: &Request,
+        plan: RevisionPlan,
+        warnings: Vec<String>,
+    ) -> Result<PreparedRequest, ActionError> {
+        self.source = plan.rehearsal.as_ref().ok().map(|rehearsal| rehearsal.app.clone());
+        let drafter = self.drafter(app);
+        let mut draft = drafter.revision_sync(request, &plan, warnings);
+        drafter.complete(&mut draft);
+        let mut proposal = self.with_impacts(draft, Some(app)).await?;
+        proposal.impacts.extend(plan.stuck_pods.iter().cloned());
+        proposal.revision_plan = Some(plan.into());
+        Ok(proposal)
+    }
+
+    /// For a rolled-back app: a warning if a sync of its source would bring the bad revision back, or may.
+    /// `what` is the request that leads to that sync.
+    pub(super) async fn bad_revision_warning(&self, app: &Application, what: &str) -> Option<String> {
+        let (mark, head) = (app.rollback_mark()?, app.pinned_head());
+        if app.is_source_still_bad(&mark) {
+            return Some(brings_back(&mark, what));
+        } else if app.sync_status() == "Synced" {
+            return None;
+        }
+        let bad = Pinned { revisions: mark.from.revision.split(',').map(str::to_owned).collect(), ..head.clone() };
+        let (now, then) = futures::join!(self.rehearse(app, &head), self.rehearse(app, &bad));
+        let (label, from) = (short(&app.revisions()), mark.from.label());
+        let now = match now {
+            Ok(now) => now,
+            Err(_) => {
+                return Some(format!(
+                    "{from} was rolled back, and whether {label} fixes that cannot be seen from here"
+                ));
+            }
+        };
+        let changed = now.items().filter_map(|item| item.to_record(item.change())).flat_map(|changed| changed.images);
+        let images: Vec<String> =
+            changed.filter_map(|image| image.to).filter(|image| mark.images.contains(image)).collect();
+        if head.sources_hash() == mark.from_sources && then.is_ok_and(|then| then.app.revision == now.app.revision) {
+            Some(format!(
+                "{label} has the same manifests as {}",
+                brings_back(&mark, what).replacen(" was", ", which was", 1)
+            ))
+        } else {
+            let images = text::some_of(images, 3);
+            (!images.is_empty())
+                .then(|| format!("{label} still has the image {images}, which {} rolled back", mark.operator))
+        }
+    }
+
+    pub(super) fn drafter<'a>(&'a self, app: &'a Application) -> Drafter<'a> {
+        let (operator, controller_timeout) = (&*self.settings.operator, self.controller_timeout);
+        Drafter { operator, controller_timeout, ..Drafter::new(&self.index, &self.name, app, self.api().now()) }
+    }
+}
+
+fn brings_back(mark: &Mark, what: &str) -> String {
+    format!("{} was rolled back by {}, and {what} brings it back", mark.from.label(), mark.operator)
+}
