@@ -300,6 +300,9 @@ pub struct RollbackArgs {
     /// Do not wait for this app, which it depends on
     #[arg(long, value_name = "APP", value_delimiter = ',')]
     pub no_wait: Vec<AppName>,
+    /// Take over objects that another tool manages now
+    #[arg(long)]
+    pub adopt: bool,
     /// Go back to one of wavedeck's own syncs although Argo CD has the app
     #[arg(long)]
     pub direct: bool,

@@ -77,6 +77,9 @@ fn print(operation: &OperationRecord, now: Timestamp) {
         (decision.at, vec![format!("  {:.0}", decision.at), format!("{} {}", decision.operator.by, decision.what)])
     });
     let mut rows: Vec<(Timestamp, Vec<String>)> = steps.chain(decisions).collect();
-    rows.sort_by_key(|(at, _)| *at);
+    // Argo CD's times are whole seconds.
+    rows.sort_by_key(
+        |(at, _)| if operation.deployed().is_a_checksum() { at.as_nanosecond() } else { at.as_second().into() },
+    );
     output::table(&rows.into_iter().map(|(_, row)| row).collect::<Vec<_>>());
 }

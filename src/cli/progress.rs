@@ -139,6 +139,9 @@ impl Progress {
     }
 
     fn advice(&mut self, workspace: &Workspace, operation: &Operation, pod: &Object) -> Option<Event> {
+        if operation.plan.stuck_pods.iter().any(|shown| shown.target().uid() == pod.uid()) {
+            return None;
+        }
         let words = format!("{}{}", workload_pods::stranded_advice(pod), self.kubectl);
         self.told.insert(pod.uid().0.clone()).then(|| Event {
             at: workspace.now(),

@@ -106,6 +106,7 @@ pub async fn run(global: &Global, args: RollbackArgs) -> Result<Exit, Failure> {
 async fn open(global: &Global, args: &RollbackArgs) -> Result<(Connected, AppKey), Failure> {
     let mut settings = Settings {
         prune: !args.no_prune,
+        adopt: args.adopt,
         timeout: args.run.timeout,
         settle: args.settle.unwrap_or(DEFAULT_SETTLE),
         controller_timeout: args.controller_timeout,
@@ -147,8 +148,7 @@ fn print(global: &Global, app: &AppKey, outcome: &ActionOutcome) {
         Format::Json => output::json_line(
             &json!({"app": app.name, "action": "rollback", "changed": !had_nothing_to_do, "message": message, "operation": operation}),
         ),
-        Format::Text if *had_nothing_to_do => output::line(message),
-        Format::Text => output::line(&format!("{}: {message}", app.name)),
+        Format::Text => output::line(message),
     }
     outcome.details.iter().for_each(|line| output::note(line));
 }

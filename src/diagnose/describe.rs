@@ -52,7 +52,8 @@ impl Event {
             Notice::Started { resumed } => (
                 Tone::Plain,
                 format!(
-                    "{noun} of {} {}",
+                    "{noun} {} {} {}",
+                    if self.plan.is_a_rollback() { "to" } else { "of" },
                     self.plan.app.deployed().label(),
                     if *resumed { "resumed" } else { "started" }
                 ),
@@ -134,7 +135,7 @@ impl Tone {
 pub fn operation(operation: &OperationRecord, now: Timestamp) -> String {
     let age = text::age(now, operation.finished_at.unwrap_or(operation.started_at));
     let outcome = operation.outcome.map_or("unfinished, started", Outcome::words);
-    format!("{} {} by {}: {outcome} {age} ago", operation.noun(), operation.deployed().label(), operation.by)
+    format!("{} by {}: {outcome} {age} ago", operation.title(), operation.by)
 }
 
 /// `ann@laptop began that at 2026-01-02T03:04:05Z`.

@@ -160,7 +160,8 @@ impl Archive {
             let is_part = |other: &mut OperationRecord| {
                 let mut starts = archived.steps.iter().map(|step| step.started_at).chain([archived.started_at]);
                 other.revision == archived.revision
-                    && (other.id == archived.id || starts.any(|at| at == other.started_at))
+                    && ((archived.rollback.is_some() && other.id == archived.id)
+                        || starts.any(|at| at == other.started_at))
             };
             let last_part = own.extract_if(.., is_part).collect::<Vec<_>>().pop();
             match last_part {

@@ -208,6 +208,11 @@ impl OperationRecord {
         if self.rollback.is_some() { "rollback" } else { self.action.noun() }
     }
 
+    /// `sync 4f2a9c1`, or `rollback to 4f2a9c1`.
+    pub fn title(&self) -> String {
+        format!("{} {}{}", self.noun(), if self.rollback.is_some() { "to " } else { "" }, self.deployed().label())
+    }
+
     pub fn deployed(&self) -> Revision {
         Revision::new(&self.revision, self.commit.as_ref())
     }

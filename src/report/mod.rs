@@ -17,6 +17,8 @@ use crate::model::operator::Operator;
 pub struct AppHistory {
     /// None for the objects of no app.
     pub app: Option<AppName>,
+    /// False for one that was not asked for, and only tells whether it waited for another.
+    pub is_reported: bool,
     /// Newest first.
     pub operations: Vec<OperationRecord>,
     pub actions: Vec<ActionRecord>,

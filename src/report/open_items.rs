@@ -16,7 +16,11 @@ pub fn of(histories: &[AppHistory], problems: &[&Problem], now: Timestamp) -> Ve
             .with("Blocks", [text::some_of(&problem.blocks, 12)])
             .with("Next", problem.cause.fixes.first().cloned())
     };
-    problems.iter().map(problem).chain(histories.iter().flat_map(of_app)).collect()
+    problems
+        .iter()
+        .map(problem)
+        .chain(histories.iter().filter(|history| history.is_reported).flat_map(of_app))
+        .collect()
 }
 
 fn of_app(history: &AppHistory) -> Vec<Entry> {

@@ -10,8 +10,11 @@ use crate::model::operation::{OperationRecord, Outcome, RecordedCause};
 use crate::model::{AppName, text};
 
 pub fn of(histories: &[AppHistory], problems: &[&Problem], since: Timestamp, now: Timestamp) -> Vec<Entry> {
-    let mut entries: Vec<Entry> =
-        histories.iter().flat_map(|history| of_app(history, histories, problems, since, now)).collect();
+    let mut entries: Vec<Entry> = histories
+        .iter()
+        .filter(|history| history.is_reported)
+        .flat_map(|history| of_app(history, histories, problems, since, now))
+        .collect();
     // Stable, so that the entries of one app keep their order.
     entries.sort_by_key(|entry| entry.time.as_second());
     entries

@@ -76,8 +76,9 @@ impl Workspace {
             named.insert(name.clone());
         }
         let is_wanted = |app: Option<&AppName>| named.is_empty() || app.is_some_and(|app| named.contains(app));
-        histories.retain(|app, _| is_wanted(app.as_ref()));
-        for (app, history) in histories.iter_mut().filter_map(|(app, history)| Some((app.as_ref()?, history))) {
+        for (app, history) in histories.iter_mut().filter(|(app, _)| is_wanted(app.as_ref())) {
+            history.is_reported = true;
+            let Some(app) = app else { continue };
             if let Some(application) = index.apps.get(app) {
                 let recent = history.operations.iter_mut().filter(|operation| operation.last_heard() >= since);
                 self.argocd.describe_commits(&application.with_object(application.object.unpacked()), recent).await;
@@ -147,6 +148,7 @@ impl Workspace {
                 .merged_with(joined.as_ref().or(record).into_iter().flat_map(Record::operations).cloned().collect());
             let mut history = AppHistory {
                 app: app.clone(),
+                is_reported: false,
                 healthy_at: operations
                     .iter()
                     .filter(|it| it.last_heard() >= since && has_passed_our_gates(it))

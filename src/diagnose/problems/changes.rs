@@ -31,13 +31,7 @@ pub fn all(facts: Facts<'_>, records: &[Record]) -> Vec<Change> {
     for record in records {
         changes.extend(record.operations().map(|operation| Change {
             at: operation.started_at,
-            words: format!(
-                "{} {} of {} by {}",
-                operation.noun(),
-                operation.deployed().label(),
-                record.app,
-                operation.by
-            ),
+            words: format!("{} of {} by {}", operation.title(), record.app, operation.by),
             app: Some(record.app.clone()),
             namespace: record.namespace.clone(),
             object: None,

@@ -113,7 +113,10 @@ impl Driver for ArgoCdDriver {
             let (outcome, app) = (outcome?, &prepared.app);
             let message = match prepared.request {
                 Request::Step(_) => format!("{app}: synced. Press s for the next step."),
-                Request::Rollback(_) if prepared.revision_plan.as_ref().is_some_and(|plan| plan.is_a_step()) => {
+                Request::Rollback(ref options)
+                    if options.extent == RollbackExtent::NextStep
+                        && prepared.revision_plan.as_ref().is_some_and(|plan| plan.is_a_step()) =>
+                {
                     format!("{app}: that step is rolled back. Press s for the next.")
                 }
                 Request::PauseAutoSync => format!("Auto-sync of {app} is paused. Press h to resume it."),

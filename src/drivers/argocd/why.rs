@@ -17,11 +17,10 @@ use crate::model::{JsonExt, Object};
 use crate::plan::{AppPlan, Progress, Step, Work};
 
 const AUTO_SYNC_SKIPPED: &str = "auto-sync-skipped";
-const ROLLED_BACK: &str = "rolled-back";
 
 /// Nothing is broken.
 pub fn is_only_out_of_sync(cause: &Cause) -> bool {
-    [AUTO_SYNC_SKIPPED, ROLLED_BACK].contains(&cause.code)
+    cause.code == AUTO_SYNC_SKIPPED
 }
 
 struct Case<'a> {
@@ -260,8 +259,8 @@ impl Case<'_> {
                     }
                 };
                 Cause::new(
-                    ROLLED_BACK,
-                    Recovery::Never,
+                    "rolled-back",
+                    Recovery::Unknown,
                     format!("it is not in sync, since {} rolled {} back", mark.operator, mark.from.label()),
                 )
                 .fix(fix)

@@ -119,7 +119,8 @@ impl Screen for ProblemsScreen {
             }
             (KeyAction::Rollback, Some(problem)) => match only_app(ui, problem) {
                 Some(app) => {
-                    ui.select_app(app.clone());
+                    (ui.view, ui.pager, ui.filter) = (View::Waves, None, String::new());
+                    ui.select_object(app.clone(), &problem.objects);
                     ui.request(Action::Rollback(RollbackOptions::USUAL));
                 }
                 None if problem.apps.len() > 1 => {

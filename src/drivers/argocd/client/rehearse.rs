@@ -110,7 +110,8 @@ impl ArgoClient {
             mark
         });
         if chosen.mark.is_none() {
-            mark.stage = Stage::Sync;
+            // The review may have been open for long.
+            (mark.stage, mark.began) = (Stage::Sync, self.api().now());
         }
         plan.sync = drafter.sync_for_rollback(options, &plan.rehearsal, &mut mark, chosen.mark.is_some())?;
         let is_a_step = matches!(mark.stage, Stage::Steps(_));
