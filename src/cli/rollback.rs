@@ -9,11 +9,12 @@ use super::confirm::{Actor, Prompt};
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::interrupt::Interrupts;
+use super::progress::Progress;
 use super::setup::{self, Connected};
 use super::{output, run_plans};
 use crate::drivers::rollback::{self, RollbackExtent, RollbackOptions};
 use crate::drivers::{
-    Action, ActionError, ActionErrorKind, ActionOutcome, AppKey, Confirmed, DEFAULT_SETTLE, Proposal, Settings,
+    Action, ActionError, ActionErrorKind, ActionOutcome, AppKey, Confirmed, DEFAULT_SETTLE, Proposal, Settings, Task,
 };
 use crate::model::{Catalog, Diagnostic, Wave};
 use crate::workspace::{Work, Workspace};
@@ -36,7 +37,7 @@ impl Actor for Rollback<'_> {
 
     async fn execute(&mut self, confirmed: Confirmed<Work>) -> Result<ActionOutcome, ActionError> {
         let task = self.workspace.execute(confirmed);
-        if matches!(task, crate::drivers::Task::Running { .. }) {
+        if matches!(task, Task::Running { .. }) {
             // The request keeps its own time, and says where it was.
             self.interrupts.stop_clock();
         }
@@ -95,7 +96,7 @@ pub async fn run(global: &Global, args: RollbackArgs) -> Result<Exit, Failure> {
             print(global, &app, &outcome);
             return Ok(Exit::Done);
         }
-        let progress = super::progress::Progress::new(global, &context, args.run.supersede);
+        let progress = Progress::new(global, &context, args.run.supersede);
         let lapses = run_plans::follow(&mut workspace, &apps, progress, &mut interrupts).await?;
         if !run_plans::must_plan_again(&workspace, &apps, prompt, round)? {
             return run_plans::conclude(&workspace, &apps, Vec::new(), lapses);

@@ -6,6 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::annotations::BadAnnotation;
 use super::app::RunPolicy;
 use super::argocd_settings::Exclusions;
 use super::hook::{self, HelmAction};
@@ -109,7 +110,7 @@ impl StoredRevision {
             }
             Ok(manifest)
         };
-        let unusable = |bad: super::annotations::BadAnnotation| {
+        let unusable = |bad: BadAnnotation| {
             Diagnostic::new(format!("the stored revision {} cannot be used: {}", revision.label(), bad.message))
                 .fix("choose another with --to")
         };

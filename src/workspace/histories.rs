@@ -7,12 +7,13 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::state::Workspace;
 use crate::cluster::{Detail, scan, unreadable};
+use crate::diagnose::problems::Problem;
 use crate::drivers::{faults, history};
 use crate::model::archive::{ActionRecord, Archive};
 use crate::model::operation::{OperationKind, OperationRecord, Verdict};
 use crate::model::record::Record;
 use crate::model::{AppName, Diagnostic, Object, WatchScope, kinds, text};
-use crate::report::{AppHistory, Report};
+use crate::report::{AppHistory, Event, Report};
 
 #[derive(Default)]
 pub struct History {
@@ -90,9 +91,7 @@ impl Workspace {
             );
         }
         let found = self.find_problems([home.to_owned()].into(), true).await?;
-        let is_of_wanted = |problem: &&crate::diagnose::problems::Problem| {
-            named.is_empty() || problem.apps.iter().any(|app| named.contains(app))
-        };
+        let is_of_wanted = |problem: &&Problem| named.is_empty() || problem.apps.iter().any(|app| named.contains(app));
         let problems: Vec<_> = found.findings.problems.iter().filter(is_of_wanted).collect();
         let kinds = text::some_of(found.unseen_in(None), 12);
         unseen.extend(
@@ -106,7 +105,7 @@ impl Workspace {
             .timeline
             .iter()
             .chain(&report.open)
-            .filter(|entry| entry.event != crate::report::Event::Began)
+            .filter(|entry| entry.event != Event::Began)
             .filter_map(|entry| entry.app.clone())
             .collect();
         let secrets = found

@@ -1,6 +1,6 @@
 //! Runs a command beside a real Kubernetes control plane and Argo CD on loopback, then takes it all down.
 //!
-//! With `$WAVEDECK_TEST_NODE`, the address of a bridge for pods, it has a real node and no Argo CD.
+//! With `$WAVEDECK_TEST_NODE`, the address of a bridge for pods, it has a real node too.
 //!
 //! The command finds the kubeconfigs and the audit log in the folder `$WAVEDECK_TEST_CLUSTER`.
 
@@ -118,10 +118,10 @@ async fn start(folder: &Path, servers: &mut Vec<Child>) -> Result<Client> {
     let flags = "--kubeconfig=controllers.kubeconfig --secure-port=0 --leader-elect=false \
                  --service-account-private-key-file=accounts.key --kube-api-qps=500 --kube-api-burst=1000";
     servers.push(spawn(folder, "kube-controller-manager", flags)?);
-    match node::address() {
-        Some(address) => node::start(folder, &address, servers).await?,
-        None => argocd::start(folder, api, servers).await?,
+    if let Some(address) = node::address() {
+        node::start(folder, &address, servers).await?;
     }
+    argocd::start(folder, api, servers).await?;
     until_served(folder, "/api/v1/namespaces/default/serviceaccounts/default", servers).await
 }
 

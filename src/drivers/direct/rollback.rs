@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::revisions::RevisionStore;
-use crate::cluster::{ClusterHandle, RETRY_TIMEOUT, retrying};
+use crate::cluster::{ClusterHandle, RETRY_TIMEOUT, retrying, unreadable};
 use crate::drivers::action::{ActionError, ActionErrorKind};
 use crate::drivers::records::{self, no_such_app};
 use crate::drivers::rollback::{self, RollbackExtent, RollbackOptions, Target, review};
@@ -17,7 +17,7 @@ use crate::model::operation::{OperationKind, OperationRecord, RollbackRecord};
 use crate::model::record::Record;
 use crate::model::revision::is_abbreviated;
 use crate::model::stored_revision::{IndexEntry, WithheldSecret};
-use crate::model::{App, AppName, Diagnostic, Object, ObjectId, text};
+use crate::model::{App, AppName, Diagnostic, Manifest, Object, ObjectId, Wave, text};
 use crate::plan::config_rollout;
 use crate::plan::targets::Targets;
 use crate::safety::state_objects::fetch;
@@ -119,7 +119,7 @@ impl Candidates {
 }
 
 impl Rollback {
-    pub fn until_wave(&self) -> Option<crate::model::Wave> {
+    pub fn until_wave(&self) -> Option<Wave> {
         if let RollbackExtent::UntilWave(wave) = self.options.extent { Some(wave) } else { None }
     }
 
@@ -146,14 +146,19 @@ impl Rollback {
         targets.unpruned_then = Some(self.unpruned.iter().cloned().collect());
         // The stored delete hooks are about to be replaced, and those that are Secrets exist nowhere else.
         if record.is_some_and(|record| record.has_delete_hooks) && self.secrets.iter().any(|secret| secret.is_hook) {
-            let kept = records::delete_hooks(api, &settings.state_namespace, &self.app.name).await.unwrap_or_default();
-            let is_withheld = |hook: &&crate::model::Manifest| self.secrets.iter().any(|secret| secret.id == hook.id);
-            targets.delete_hooks.extend(kept.iter().filter(is_withheld).map(|hook| hook.body.json()));
+            let is_withheld = |hook: &&Manifest| self.secrets.iter().any(|secret| secret.id == hook.id);
+            match records::delete_hooks(api, &settings.state_namespace, &self.app.name).await {
+                Ok(kept) => targets.delete_hooks.extend(kept.iter().filter(is_withheld).map(|hook| hook.body.json())),
+                Err(problem) => targets.warnings.push(Diagnostic::new(format!(
+                    "the delete hooks that are Secrets are lost until the next sync: {}",
+                    problem.message
+                ))),
+            }
         }
 
         for manifest in targets.manifests.iter_mut().filter(|manifest| config_rollout::asks_to_roll(manifest)) {
             let live = retrying(RETRY_TIMEOUT, || api.get(&manifest.id, None)).await;
-            if let Some(live) = live.map_err(|error| crate::cluster::unreadable(&error))? {
+            if let Some(live) = live.map_err(|error| unreadable(&error))? {
                 config_rollout::keep_secret_stamps(Arc::make_mut(manifest), &live);
             }
         }

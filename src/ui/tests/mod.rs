@@ -163,7 +163,7 @@ proptest! {
     #![proptest_config(seeded(16))]
 
     #[test]
-    fn without_a_yes_no_keys_at_any_size_start_anything(keys in "[srpabwdhocHt:uL<0123456v*ASTXDzZRxfl/nNjkgG?q\\[\\]\n\x1b é]{150}", width in 0..170u16, height in 0..50u16) {
+    fn without_a_yes_no_keys_at_any_size_start_anything(keys in "[srpabBwdhocHt:uL<0123456v*ASTXDzZRxfl/nNjkgG?q\\[\\]\n\x1b é]{150}", width in 0..170u16, height in 0..50u16) {
         on_virtual_time(async {
             let mut test_ui = TestUi::new(width, height).await;
             test_ui.press(&keys).await;
@@ -173,7 +173,7 @@ proptest! {
 
     #[test]
     fn no_keys_at_any_sizes_make_it_panic(
-        rounds in proptest::collection::vec(("[srpayyyxfRhoSwdl0123456v*TXDzZ/:jkgG→←c?bHtLAnNq\\[\\]\t\n\x1b\x04 ]{25}", 0..220u16, 0..60u16, 0..100u16), 6),
+        rounds in proptest::collection::vec(("[srpayyyxfBBRhoSwdl0123456v*TXDzZ/:jkgG→←c?bHtLAnNq\\[\\]\t\n\x1b\x04 ]{25}", 0..220u16, 0..60u16, 0..100u16), 6),
     ) {
         on_virtual_time(async {
             let mut test_ui = TestUi::new(80, 24).await;

@@ -5,6 +5,7 @@ mod guarantees;
 mod malformed_input;
 mod network;
 mod operations;
+mod rollback;
 mod scenarios;
 
 use std::sync::Arc;

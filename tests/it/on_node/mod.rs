@@ -3,6 +3,7 @@
 mod chains;
 mod incidents;
 mod keyboard;
+mod rollback;
 mod waves;
 
 use serde_json::{Value, json};

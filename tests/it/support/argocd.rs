@@ -292,7 +292,8 @@ pub fn synced_against(against: Against, objects: &[Value]) -> (Bench, ArgoCd) {
 #[track_caller]
 pub fn assert_commands_parse(output: &str) -> usize {
     let offline = Bench::without_cluster();
-    let verbs = ["abort", "argocd", "why", "status", "history", "sync", "namespaces", "terminating"];
+    let verbs =
+        ["abort", "argocd", "why", "status", "history", "sync", "namespaces", "terminating", "rollback", "report"];
     let mut count = 0;
     for rest in output.lines().flat_map(|line| line.split("wavedeck ").skip(1)) {
         let command = rest.split([',', ';']).next().unwrap().split(". ").next().unwrap().trim_end_matches(['.', ' ']);

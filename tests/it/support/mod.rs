@@ -3,6 +3,7 @@ pub mod audit;
 pub mod bench;
 pub mod cluster;
 pub mod file_server;
+pub mod kill_switch;
 pub mod login;
 pub mod objects;
 pub mod process;

@@ -53,12 +53,16 @@ impl Running {
     #[track_caller]
     pub fn says(&self, text: &str) {
         let found = || {
-            let has_exited = self.readers.iter().all(JoinHandle::is_finished);
+            let has_exited = self.has_exited();
             let found = self.output().contains(text);
             assert!(found || !has_exited, "it exited without saying {text:?}:\n{}", self.output());
             found.then_some(())
         };
         until(found, || format!("{text:?} in:\n{}", self.output()));
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.readers.iter().all(JoinHandle::is_finished)
     }
 
     pub fn signal(&self, name: &str) {
@@ -67,10 +71,7 @@ impl Running {
 
     #[track_caller]
     pub fn finish(mut self) -> Finished {
-        until(
-            || self.readers.iter().all(JoinHandle::is_finished).then_some(()),
-            || format!("an exit after:\n{}", self.output()),
-        );
+        until(|| self.has_exited().then_some(()), || format!("an exit after:\n{}", self.output()));
         let code = self.child.wait().unwrap().code();
         let [out, err] = self.streams.clone().map(|stream| stream.lock().unwrap().clone());
         Finished { code, out, err }

@@ -2,6 +2,7 @@
 
 mod delete;
 mod handover;
+mod health_wait;
 mod history;
 mod impacts;
 mod pause;
@@ -19,7 +20,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-pub use self::revision::HEALTH_STEP;
+pub use self::health_wait::HEALTH_STEP;
 use super::application::short;
 use super::pause::resumed_policy;
 use super::proposals;

@@ -19,7 +19,7 @@ use crate::health::{self, Status};
 use crate::model::diagnostic::Remedy;
 use crate::model::id::ObjectPattern;
 use crate::model::revision::Commit;
-use crate::model::{Diagnostic, kinds, text};
+use crate::model::{Diagnostic, Object, kinds, text};
 use crate::plan::AppPlan;
 
 /// A repository that does not answer must not keep anyone from rolling back.
@@ -147,7 +147,7 @@ impl ArgoClient {
     }
 
     /// Each with whether the sync may give it another template.
-    fn stateful_sets(&self, app: &Application, plan: &RevisionPlan) -> Vec<(crate::model::Object, bool)> {
+    fn stateful_sets(&self, app: &Application, plan: &RevisionPlan) -> Vec<(Object, bool)> {
         match &plan.rehearsal {
             Ok(rehearsal) => rehearsal.items().filter_map(stuck_pods::set_of).collect(),
             Err(_) => {

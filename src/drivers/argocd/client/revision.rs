@@ -1,52 +1,45 @@
 //! Takes an Application to another revision: pause, terminate, sync, wait for health, prune.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::sync::Arc;
 
-use futures::future::join_all;
+use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::ArgoClient;
-use crate::cluster::{ApiErrorKind, RETRY_TIMEOUT, retrying};
 use crate::diagnose::workload_pods;
 use crate::drivers::action::{Action, ActionError, ActionErrorKind, ActionOutcome};
+use crate::drivers::argocd::application::Activity;
 use crate::drivers::argocd::patches::{self, Selection};
 use crate::drivers::argocd::request::{RevisionPlan, SyncPart};
 use crate::drivers::argocd::revisions::{Mark, Stage};
 use crate::drivers::argocd::{Application, PreparedRequest};
 use crate::drivers::history::Deed;
 use crate::drivers::rollback::{RollbackOptions, stuck_pods};
-use crate::health::gate::{self, StaleStatus, Verdict as Gate};
-use crate::health::{self, Status};
+use crate::health;
 use crate::model::archive::ActionKind;
 use crate::model::changed::{ChangeKind, ChangedObject};
 use crate::model::operation::{OperationKind, OperationRecord, Outcome, RollbackRecord, StepRecord, Verdict};
 use crate::model::step_name::StepName;
 use crate::model::text::{self, shell_word};
-use crate::model::{Diagnostic, JsonExt, Moment, Object, ObjectId, kinds};
+use crate::model::{Diagnostic, Object, ObjectId};
 use crate::safety::Consent;
 
-/// The name of the step in which a rollback waits for health.
-pub const HEALTH_STEP: &str = "Health";
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
-/// A controller may report the bad revision's failure for a moment after it has seen the new spec.
-const FAILURE_GRACE: Duration = Duration::from_secs(10);
-
 /// One such sync while it is carried out.
-struct Run<'a> {
+pub(super) struct Run<'a> {
     shown: &'a PreparedRequest,
-    plan: &'a RevisionPlan,
+    pub plan: &'a RevisionPlan,
     consent: &'a Consent,
-    entry: OperationRecord,
+    pub entry: OperationRecord,
 }
 
 impl Run<'_> {
-    fn begin_step(&mut self, name: &str, started_at: k8s_openapi::jiff::Timestamp) {
+    pub(super) fn begin_step(&mut self, name: &str, started_at: Timestamp) {
         let name = StepName::from_stored(name);
         self.entry.add_step(StepRecord { name, started_at, finished_at: None, result: None, released_by: None });
     }
 
-    fn end_step(&mut self, at: k8s_openapi::jiff::Timestamp) {
+    pub(super) fn end_step(&mut self, at: Timestamp) {
         if let Some(step) = self.entry.steps.last_mut() {
             (step.result, step.finished_at) = (Some(Verdict::Succeeded), Some(at));
         }
@@ -166,13 +159,11 @@ impl ArgoClient {
     }
 
     async fn follow_revision(&mut self, run: &mut Run<'_>, step: &str) -> Result<(), ActionError> {
-        let begun = self
-            .until("the sync has not begun", |app| app.activity != super::super::application::Activity::Requested)
-            .await?;
+        let begun = self.until("the sync has not begun", |app| app.activity != Activity::Requested).await?;
         run.begin_step(step, begun.started_at().unwrap_or(self.api().now()));
         self.record_rollback(run);
         let (began, deadline) = (Instant::now(), self.deadline());
-        let mut app = std::sync::Arc::new(begun.clone());
+        let mut app = Arc::new(begun.clone());
         while app.is_busy() && app.started_at() == begun.started_at() {
             self.report();
             self.free_stuck_pods(run, &app).await;
@@ -194,12 +185,12 @@ impl ArgoClient {
         Ok(())
     }
 
-    fn overtaken(&self) -> ActionError {
+    pub(super) fn overtaken(&self) -> ActionError {
         ActionErrorKind::Stopped.saying(format!("another sync of {} has begun, so this one went no further", self.name))
     }
 
     /// A pod goes only once Argo CD has applied its StatefulSet, and that has still left it behind.
-    async fn free_stuck_pods(&mut self, run: &Run<'_>, app: &Application) {
+    pub(super) async fn free_stuck_pods(&mut self, run: &Run<'_>, app: &Application) {
         for shown in run.plan.stuck_pods.iter().map(|impact| impact.target()) {
             let pod = self.view().lookup(shown.id()).object().filter(|pod| pod.uid() == shown.uid());
             let mut sets = app.applied_by_last_sync().filter_map(|id| self.view().lookup(id).object());
@@ -219,105 +210,6 @@ impl ArgoClient {
                     Err(reason) => self.say(&reason),
                 }
             }
-        }
-    }
-
-    /// The server has the last word, since a watch may still show the bad revision. None if some cannot be seen.
-    async fn read_all(&self, app: &Application, ids: &[ObjectId]) -> Result<Option<Vec<Option<Object>>>, ActionError> {
-        let reads: Vec<_> = ids
-            .iter()
-            .filter(|_| app.other_cluster.is_none())
-            .map(|id| retrying(RETRY_TIMEOUT, || self.api().get(id, None)))
-            .collect();
-        match join_all(reads).await.into_iter().collect::<Result<Vec<_>, _>>() {
-            Err(error) if error.cause != ApiErrorKind::Forbidden => {
-                Err(ActionError::failed(crate::cluster::unreadable(&error)))
-            }
-            read => Ok(read.ok().filter(|_| app.other_cluster.is_none())),
-        }
-    }
-
-    /// Argo CD does not wait for its last wave. False if the objects cannot be seen from here.
-    async fn until_healthy(
-        &mut self,
-        run: &mut Run<'_>,
-        synced: &Application,
-        mut pending: Vec<ObjectId>,
-    ) -> Result<bool, ActionError> {
-        let (began, deadline, mut failing_since) = (Instant::now(), self.deadline(), None);
-        pending.retain(|id| id.kind != kinds::SECRET && id.kind != kinds::CONFIG_MAP);
-        let started_at = self.api().now();
-        loop {
-            let Some(objects) = self.read_all(synced, &pending).await? else { return Ok(false) };
-            if run.entry.steps.last().is_none_or(|step| step.name.to_string() != HEALTH_STEP) {
-                run.begin_step(HEALTH_STEP, started_at);
-            }
-            let mut unwell = Vec::new();
-            for (id, live) in pending.iter().zip(objects) {
-                match live.as_ref().map(|live| (live, self.judge(live))) {
-                    Some((_, Gate::Pass(_) | Gate::Excused(_))) => {}
-                    Some((live, Gate::Wait { reason, .. })) if health::of(live).status != Status::Degraded => {
-                        unwell.push((id.clone(), reason, false))
-                    }
-                    Some((_, Gate::Wait { reason, .. } | Gate::Fail(reason))) => {
-                        unwell.push((id.clone(), reason, true))
-                    }
-                    None if kinds::runs_to_completion(&id.kind) => {}
-                    None => unwell.push((id.clone(), "it is not in the cluster".into(), true)),
-                }
-            }
-            let Some((id, reason, has_failed)) = unwell.iter().max_by_key(|(.., has_failed)| *has_failed) else {
-                run.end_step(self.api().now());
-                return Ok(true);
-            };
-            let wait = format!("waiting for {}: {reason}", id.short());
-            failing_since = has_failed.then(|| failing_since.unwrap_or_else(Instant::now));
-            if failing_since.is_some_and(|since| since.elapsed() > FAILURE_GRACE) {
-                let message = format!(
-                    "{} is at {}, but {} has failed: {reason}",
-                    self.name,
-                    run.plan.revision.label(),
-                    id.short()
-                );
-                return Err(ActionError::failed(
-                    Diagnostic::new(message).fix(format!("see wavedeck why {}", shell_word(self.name.as_str()))),
-                ));
-            }
-            self.pause_in_wait(synced, &wait, began, deadline).await?;
-            self.free_stuck_pods(run, synced).await;
-            pending = unwell.into_iter().map(|(id, ..)| id).collect();
-        }
-    }
-
-    fn judge(&self, live: &Object) -> Gate {
-        let class = ObjectId::new(kinds::STORAGE_CLASS, "", live.json().text("/spec/storageClassName"));
-        gate::judge(live, &StaleStatus::None, self.view().lookup(&class).object(), Moment::ZERO)
-    }
-
-    /// Fails once the wait has been aborted, has passed its deadline, or another sync has begun.
-    async fn pause_in_wait(
-        &mut self,
-        synced: &Application,
-        wait: &str,
-        began: Instant,
-        deadline: Instant,
-    ) -> Result<(), ActionError> {
-        self.say(wait);
-        self.report();
-        let next = Instant::now() + LOOK_INTERVAL;
-        while self.until_changed(next).await? {}
-        let sequel = "Run it again to finish";
-        if self.app().is_ok_and(|app| app.is_busy() || app.started_at() != synced.started_at()) {
-            Err(self.overtaken())
-        } else if self.is_aborted.is_set() {
-            Err(ActionErrorKind::Stopped
-                .with(Diagnostic::new(format!("it was aborted while {wait}")).fix(sequel.to_lowercase())))
-        } else if Instant::now() >= deadline {
-            let problem =
-                Diagnostic::new(format!("{} is still {wait}, after {}", self.name, text::span(began.elapsed())));
-            Err(ActionErrorKind::Stopped.with(problem.fix(sequel.to_lowercase())))
-        } else {
-            Ok(())
         }
     }
 

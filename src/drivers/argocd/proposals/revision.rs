@@ -16,7 +16,9 @@ use crate::drivers::argocd::pause::Switch;
 use crate::drivers::argocd::request::{Request, RevisionPlan, SyncPart};
 use crate::drivers::argocd::revisions::{Mark, Pinned, Stage};
 use crate::drivers::rollback::{self, RollbackExtent, RollbackOptions, Target, review};
+use crate::drivers::styled_text::styled;
 use crate::model::diagnostic::Remedy;
+use crate::model::hook::HookPhase;
 use crate::model::id::ObjectPattern;
 use crate::model::operation::{OperationRecord, Verdict};
 use crate::model::operator::Operator;
@@ -244,9 +246,7 @@ impl<'a> Drafter<'a> {
         let has_later_sync =
             self.app.json().list("/status/history").last().and_then(|entry| entry.int("/id")) > target.id.parse().ok();
         let declared = rehearsal.iter().flat_map(|plan| &plan.app.manifests).filter(|manifest| {
-            manifest
-                .hook()
-                .is_some_and(|hook| hook.phases.iter().any(|phase| *phase < crate::model::hook::HookPhase::SyncFail))
+            manifest.hook().is_some_and(|hook| hook.phases.iter().any(|phase| *phase < HookPhase::SyncFail))
         });
         let is_hidden = known.is_empty() && has_later_sync && self.app.operation().is_none_or(|last| last.is_partial);
         if is_hidden { declared.map(|hook| format!("probably {}", hook.id.short())).collect() } else { known }
@@ -283,8 +283,7 @@ impl<'a> Drafter<'a> {
             plan.rehearsal.as_ref().is_ok_and(|it| it.app.manifests.iter().all(|manifest| manifest.hook().is_some()));
         draft.proposal.mass_prune = MassPrune::of(plan.prunes.len(), objects, is_empty);
         let warnings = warnings.into_iter().chain(rehearsal_warnings(plan, &written));
-        draft.proposal.preface =
-            warnings.map(|warning| crate::drivers::styled(format!("Warning: {warning}."), Tone::Busy)).collect();
+        draft.proposal.preface = warnings.map(|warning| styled(format!("Warning: {warning}."), Tone::Busy)).collect();
         draft
             .proposal
             .preface
