@@ -15,7 +15,6 @@ use super::{markdown, output};
 use crate::diagnose::describe::{self, Tone};
 use crate::drivers::Settings;
 use crate::drivers::direct::Goal;
-
 use crate::model::operation::OperationKind;
 use crate::model::{AppName, JsonExt, text};
 use crate::plan::{AppPlan, Change, Item, Node, Phase, Plan, Purpose};

@@ -240,8 +240,9 @@ impl Pass<'_> {
     /// In the order they run. Prune waves are mirrored among themselves.
     fn tasks(&self, request: &Value, revision: &str) -> Vec<Task> {
         let (targets, selection) = (self.targets(revision), items(&request["resources"]));
-        let is_selected = |object: &Value| {
-            selection.is_empty() || (!is_hook(object) && selection.iter().any(|entry| names(entry, object)))
+        let is_selected = |object: &Value| match is_hook(object) {
+            true => selection.is_empty() && request["syncStrategy"]["apply"].is_null(),
+            false => selection.is_empty() || selection.iter().any(|entry| names(entry, object)),
         };
         let doomed: Vec<&Value> = self.extraneous(&targets).into_iter().filter(|live| is_selected(live)).collect();
         let waves: std::collections::BTreeSet<i64> = doomed.iter().map(|live| wave(live)).collect();
@@ -272,13 +273,14 @@ impl Pass<'_> {
             "Running" => self.advance(&mut state, writes),
             _ => {
                 let revision = app["operation"]["sync"]["revision"].as_str().unwrap_or(self.head());
-                state = json!({"operation": app["operation"], "startedAt": self.now, "syncResult": {"revision": revision, "resources": []}});
+                let result = json!({"revision": revision, "source": app["spec"]["source"], "resources": []});
+                state = json!({"operation": app["operation"], "startedAt": self.now, "syncResult": result});
                 ("Running".to_owned(), String::new())
             }
         };
         if phase == "Succeeded" && state["operation"]["sync"]["resources"].is_null() {
             let earlier = items(&app["status"]["history"]);
-            let entry = json!({"id": earlier.len(), "revision": state["syncResult"]["revision"], "deployStartedAt": state["startedAt"], "deployedAt": self.now, "initiatedBy": state["operation"]["initiatedBy"]});
+            let entry = json!({"id": earlier.len(), "revision": state["syncResult"]["revision"], "source": state["syncResult"]["source"], "deployStartedAt": state["startedAt"], "deployedAt": self.now, "initiatedBy": state["operation"]["initiatedBy"]});
             app["status"]["history"] = earlier.iter().cloned().chain([entry]).collect();
         }
         if phase == "Succeeded" || phase == "Failed" {

@@ -13,7 +13,6 @@ use super::{AppName, Diagnostic, JsonExt, Object, ObjectId, text};
 
 const FORMAT: i64 = 1;
 const DATA_KEY: &str = "history.json";
-
 const WRITTEN_AT: &str = "wavedeck.dev/written-at";
 pub const RETENTION: Duration = Duration::from_secs(30 * 86400);
 const MOST_BYTES: usize = 256 << 10;

@@ -146,7 +146,7 @@ fn with_no_diff_it_prunes_nothing_and_a_second_run_asks_for_the_names() {
 fn after_a_kill_at_each_write_the_same_command_finishes_the_same_rollback() {
     let (mut bench, argo) = synced(&[settings("older")]);
     deploy(&bench, &argo, &[settings("good")]);
-    let switch = KillSwitch::before(&mut bench, |_| true);
+    let switch = KillSwitch::before(&mut bench);
     for writes in 1.. {
         deploy(&bench, &argo, &[settings(&format!("bad {writes}")), config_map("added")]);
         let unpaused = json!({"spec": {"syncPolicy": {"automated": {"enabled": null, "selfHeal": true}}}});

@@ -60,6 +60,22 @@ fn roll_on_config_restarts_the_workload_in_the_same_sync() {
 }
 
 #[test]
+fn a_rollback_restarts_for_its_config_maps_and_not_for_the_secrets_that_it_leaves() {
+    let bench = Bench::new();
+    let web = reading("web").annotated("wavedeck.dev/roll-on-config", "true");
+    let sources = json!([{"configMapRef": {"name": "settings"}}, {"secretRef": {"name": "db"}}]);
+    let web = web.with(&format!("{CONTAINER}/envFrom"), sources);
+    let stamps = || bench.live("deployments/web")["spec"]["template"]["metadata"]["annotations"].clone();
+    let [old, new] = ["old", "new"].map(|value| {
+        bench.given(&[web.clone(), config_map("settings").with("/data/key", value), secret("db", value)]);
+        stamps()
+    });
+    bench.run("rollback @ --yes --settle=0s").exits(0);
+    let (of_map, of_secret) = ("checksum.wavedeck.dev/configmap.settings", "checksum.wavedeck.dev/secret.db");
+    assert_eq!(stamps(), json!({of_map: old[of_map], of_secret: new[of_secret]}));
+}
+
+#[test]
 fn a_wave_that_waits_for_a_later_one_is_warned_of_and_can_be_skipped() {
     let bench = Bench::new();
     let web = mounting("web", json!({"secret": {"secretName": "db"}}), json!({}))

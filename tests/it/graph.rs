@@ -99,6 +99,22 @@ fn a_dependency_outside_the_run_is_checked_in_the_cluster() {
 }
 
 #[test]
+fn a_rollback_waits_for_a_dependency_unless_told_not_to() {
+    let (bench, repo) = set_up();
+    for value in ["old", "new"] {
+        let web = repo.app("web", &[config_map("web").with("/data/key", value)]);
+        bench.given(&[repo.app("db", &[pod("db", "app")]), repo.after(web, &["db"])]);
+    }
+    bench.patch("pods/db/status", json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}}));
+    let rollback = bench.start("rollback @-web --yes");
+    rollback.says("which is not healthy: pod/db");
+    assert_eq!(bench.writes(), [""; 0]);
+    bench.run("rollback @-web --yes --supersede --no-wait @-db").exits(0);
+    rollback.finish().exits(5);
+    assert_eq!(bench.live("configmaps/web")["data"]["key"], "old");
+}
+
+#[test]
 fn no_wait_lets_a_bootstrap_go_on_past_an_app_that_converges_later() {
     let (bench, repo) = set_up();
     let network = repo.app("network", &[config_map("first").wave(-1), deployment("agent", "app:unpullable")]);

@@ -202,6 +202,17 @@ fn its_prunes_need_the_same_consent_as_those_of_a_sync() {
 }
 
 #[test]
+fn a_mass_prune_is_refused_without_its_flag() {
+    let bench = Bench::new();
+    bench.given(&[settings("old")]);
+    bench.given(&Vec::from_iter((0..20).map(|number| config_map(&format!("added-{number}"))).chain([settings("new")])));
+    bench.run(ROLLBACK).exits(3).says(&["20 of the app's 21", "--allow-mass-prune"]);
+    assert_eq!(bench.writes(), [""; 0]);
+    bench.run(&format!("{ROLLBACK} --allow-mass-prune")).exits(0);
+    assert_eq!(bench.names("configmaps"), ["kube-root-ca.crt", "settings"]);
+}
+
+#[test]
 fn a_hung_sync_is_ended_only_with_supersede_and_the_rollback_can_stop_after_a_wave() {
     let bench = Bench::new();
     bench.given(&[settings("old"), deployment("api", "app").wave(1)]);
@@ -243,7 +254,7 @@ fn after_a_kill_at_each_write_the_same_command_finishes_the_same_rollback() {
     bench.given(&[settings("older")]);
     bench.given(&[settings("good"), account("runner").wave(1)]);
     bench.source(&[settings("bad"), account("runner").wave(1).annotated("bad", "yes"), config_map("added")]);
-    let switch = KillSwitch::before(&mut bench, |_| true);
+    let switch = KillSwitch::before(&mut bench);
     for writes in 1.. {
         bench.run("sync @ --yes").exits(0);
         let was_killed = switch.kill_after(writes, || bench.start(ROLLBACK));

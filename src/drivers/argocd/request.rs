@@ -1,7 +1,6 @@
 //! What an operator can ask of Argo CD, and what they are shown before it is done.
 
 use std::collections::BTreeSet;
-
 use std::sync::Arc;
 
 use serde_json::Value;

@@ -14,13 +14,12 @@ pub struct KillSwitch {
 }
 
 impl KillSwitch {
-    /// `counts` is given `METHOD /path?query` of each real write.
-    pub fn before(bench: &mut Bench, counts: fn(&str) -> bool) -> Self {
+    pub fn before(bench: &mut Bench) -> Self {
         let writes_left = Arc::new(AtomicI64::new(i64::MAX));
         let left = writes_left.clone();
         let proxy = Proxy::before(bench, move |request| {
             let is_a_write = !request.starts_with("GET") && !request.contains("dryRun") && !request.contains("review");
-            match left.fetch_sub((is_a_write && counts(request)).into(), Ordering::SeqCst) {
+            match left.fetch_sub(is_a_write.into(), Ordering::SeqCst) {
                 // Nothing gets out between the last write and the kill.
                 ..=0 => Treatment::Mute,
                 _ => Treatment::Forward,
