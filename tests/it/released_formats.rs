@@ -45,7 +45,11 @@ fn a_record_a_lease_and_delete_hooks_of_the_released_binary_are_read_whole() {
         .run("rollback released-shop --state-namespace released-state --yes")
         .exits(1)
         .says(&["has no stored revision"]);
-    assert_eq!(run("report --since 87600h").json()["timeline"][0]["by"], finished["by"]);
+    let open = &run("report").json()["open"];
+    assert!(
+        open.as_array().unwrap().iter().any(|it| it["event"] == "unfinished" && it["by"] == killed["by"]),
+        "{open}"
+    );
 
     // The holder never renews, so the abort takes the lease over once it has expired.
     let abort = run("abort --yes").says(&["ann@vm (pid 11566)", "2026-12-29T04:15:01Z"]).json();

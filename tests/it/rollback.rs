@@ -237,7 +237,7 @@ fn the_ui_ends_its_own_hung_sync_and_lets_the_operator_pick_a_target_and_step() 
         bench.given(&[settings(value), deployment("api", "app").wave(1)]);
     }
     bench.source(&[settings("third"), deployment("api", "app:unpullable").wave(1)]);
-    let mut ui = bench.terminal("ui @");
+    let mut ui = bench.terminal("@");
     ui.shows("Wave 0 is next").press("r").shows("Cancel").press("y").shows("cannot pull");
     ui.press("B").shows("This first ends").press("t").shows("back to which revision").press("j\r");
     ui.shows("This first ends").press("s").shows("Apply wave 0").press("y");
@@ -253,7 +253,7 @@ fn after_a_kill_at_each_write_the_same_command_finishes_the_same_rollback() {
     let mut bench = Bench::new();
     bench.given(&[settings("older")]);
     bench.given(&[settings("good"), account("runner").wave(1)]);
-    bench.source(&[settings("bad"), account("runner").wave(1).annotated("bad", "yes"), config_map("added")]);
+    bench.source(&[settings("bad"), account("runner").wave(1).annotated("bad", "very"), config_map("added")]);
     let switch = KillSwitch::before(&mut bench);
     for writes in 1.. {
         bench.run("sync @ --yes").exits(0);
