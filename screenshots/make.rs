@@ -18,9 +18,10 @@ use self::screen::Terminal;
 /// Keys to press, and the text that shows once they have taken effect.
 type Script<'a> = &'a [(&'a str, &'a str)];
 
-const STILLS: [(&str, &str, Script<'_>); 6] = [
+const STILLS: [(&str, &str, Script<'_>); 7] = [
     ("problems", "demo", &[("", "invoices"), ("", "password authentication")]),
     ("board", "demo", &[("", "ROOT CAUSE"), ("1", "A newer revision")]),
+    ("rollback", "demo", &[("", "ROOT CAUSE"), ("1", "Wave 0 waits"), ("B", "Roll back")]),
     ("graph", "demo", &[("", "ROOT CAUSE"), ("1", "Wave 0 waits"), ("2", "Critical")]),
     ("why", "demo", &[("", "ROOT CAUSE"), ("1", "Wave 0 waits"), ("w", "Evidence")]),
     (

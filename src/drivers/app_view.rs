@@ -142,7 +142,7 @@ pub trait AppView {
         None
     }
 
-    /// Short facts for the top of the screen, the most important first.
+    /// Short facts for the top of the screen, the most important first. The first one ends in the revision.
     fn header_facts(&self) -> Vec<StyledLine>;
     /// The same for the board's lower border.
     fn board_facts(&self) -> Vec<StyledLine>;

@@ -56,8 +56,17 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
         add_fitting(&mut line, area.width, cluster_facts(ui));
     } else if let Some(app) = ui.selected_app() {
         let mut facts = app.header_facts();
+        let name = fit_name(app.name().as_str(), 24);
+        let needed =
+            Span::raw(&name).width() + 2 + facts.iter().map(|fact| Span::raw(&fact.text).width() + 2).sum::<usize>();
+        let all_fit = line.width() + needed <= area.width.into();
         if let Some(first) = facts.first_mut() {
-            first.text = format!("{}: {}", fit_name(app.name().as_str(), 24), first.text);
+            first.text = match first.text.rsplit_once(' ') {
+                _ if all_fit => format!("{name}: {}", first.text),
+                // The revision matters less than the state that follows it.
+                Some((operation, _revision)) => format!("{name}: {operation}"),
+                None => format!("{name}:"),
+            };
         }
         add_fitting(&mut line, area.width, facts.iter().map(|fact| span(&fact.text, theme.style(fact))));
     }
