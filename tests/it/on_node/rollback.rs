@@ -7,7 +7,10 @@ use crate::support::argocd::*;
 use crate::support::bench::Bench;
 use crate::support::objects::*;
 
-const BAD_IMAGE: &str = "images.test/busybox:absent";
+/// Each test has its own registry, because all that cannot reach one registry share a row in Problems.
+fn bad_image(bench: &Bench) -> String {
+    format!("{}.test/busybox:absent", bench.name)
+}
 
 /// A StatefulSet never replaces a pod that is not ready, so its rollback needs that pod deleted.
 fn app(image: &str) -> [Value; 3] {
@@ -17,7 +20,7 @@ fn app(image: &str) -> [Value; 3] {
 
 fn until_db_is_stuck(bench: &Bench) {
     bench.until("pods/db-0", |pod| {
-        pod["spec"]["containers"][0]["image"] == BAD_IMAGE
+        pod["spec"]["containers"][0]["image"] == bad_image(bench)
             && pod["status"]["containerStatuses"][0]["state"]["waiting"]["reason"]
                 .as_str()
                 .is_some_and(|it| it.contains("Image"))
@@ -40,7 +43,7 @@ fn assert_rolled_back_and_reported(bench: &Bench, app: &str) -> String {
     let report = bench.run(&format!("report {app} --since 2h")).exits(0).out;
     let line =
         |words: &str| report.lines().find(|line| line.contains(words)).unwrap_or_else(|| panic!("{words}: {report}"));
-    assert!(line("broke:").contains(BAD_IMAGE), "{report}");
+    assert!(line("broke:").contains(&bad_image(bench)), "{report}");
     assert!(
         line("began a rollback to").contains("`tester@") && line("began a rollback to").contains("(as `wavedeck`)")
     );
@@ -53,7 +56,7 @@ fn assert_rolled_back_and_reported(bench: &Bench, app: &str) -> String {
 fn a_bad_image_of_our_own_app() {
     let bench = bench();
     bench.given(&app(IMAGE));
-    bench.source(&app(BAD_IMAGE));
+    bench.source(&app(&bad_image(&bench)));
     let hung = bench.start("sync @ --yes");
     until_db_is_stuck(&bench);
     roll_back_in_two_keys(&bench);
@@ -70,7 +73,7 @@ fn a_bad_image_that_argo_cd_syncs_and_heals_by_itself() {
     argo.push("web", &app(IMAGE));
     bench.create(&[argo.application("web").with("/spec/syncPolicy/automated", json!({"selfHeal": true}))]);
     until_synced(&bench, WEB);
-    argo.update(&bench, &app(BAD_IMAGE));
+    argo.update(&bench, &app(&bad_image(&bench)));
     until_db_is_stuck(&bench);
     roll_back_in_two_keys(&bench);
     assert_eq!(argo.refresh(&bench, WEB)["operation"], Value::Null);
