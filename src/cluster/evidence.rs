@@ -24,6 +24,8 @@ pub struct Evidence {
     pub fetched: BTreeMap<ObjectId, Option<Object>>,
     /// They are hidden in whatever is quoted.
     pub secrets: Arc<SecretValues>,
+    /// Set where a quote may be stored or passed on. The Secrets of a pod are then read with its log, to hide them too.
+    pub reads_secrets: bool,
     /// A check does no I/O. It notes here what it would read, and is run again once that has arrived.
     asked: Mutex<BTreeSet<Need>>,
 }

@@ -11,7 +11,8 @@ use super::evidence::Need;
 use super::inventory::{self, Inventory};
 use super::{ApiErrorKind, ApiResult, ClusterHandle, Detail, log_tail, retrying};
 use crate::model::catalog::KindInfo;
-use crate::model::{Destinations, GroupKind, Object, WatchScope, kinds};
+use crate::model::masking::SecretValues;
+use crate::model::{Destinations, GroupKind, Object, ObjectId, WatchScope, kinds, pod_spec};
 
 /// One kind's server may be down for good, and must not hold up the rest.
 pub const LIST_RETRY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -130,7 +131,23 @@ pub async fn with_evidence<T>(api: &ClusterHandle, inventory: &mut Inventory, di
     diagnose(inventory)
 }
 
+/// Adds the values of those Secrets among these objects that may be read, so that no quoted log gives one away.
+pub async fn add_secret_values(api: &ClusterHandle, ids: &BTreeSet<ObjectId>, values: &mut SecretValues) {
+    let reads: Vec<_> = ids.iter().filter(|id| id.kind == kinds::SECRET).map(|id| api.get(id, None)).collect();
+    for secret in join_all(reads).await.into_iter().flatten().flatten() {
+        values.add(secret.json());
+    }
+}
+
 async fn answer(api: &ClusterHandle, inventory: &mut Inventory, needs: BTreeSet<Need>) {
+    let quoted = needs.iter().filter(|_| inventory.evidence.reads_secrets).filter_map(|need| match need {
+        Need::Log(key) => inventory.lookup(&key.pod).object(),
+        _ => None,
+    });
+    let secrets: BTreeSet<ObjectId> = quoted.flat_map(pod_spec::secrets_of).collect();
+    if !secrets.is_empty() {
+        add_secret_values(api, &secrets, Arc::make_mut(&mut inventory.evidence.secrets)).await;
+    }
     let (mut lists, mut objects, mut logs) = (Vec::new(), Vec::new(), Vec::new());
     for need in needs {
         match need {

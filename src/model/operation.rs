@@ -64,9 +64,13 @@ pub struct OperationRecord {
     pub more_changed: usize,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RollbackRecord {
     pub from: Revision,
+    /// For an Application, a hash of the sources that it came from.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub from_sources: String,
     /// What was wrong with the app when the rollback began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<RecordedCause>,

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{GroupKind, JsonExt, Manifest, ObjectId, kinds};
+use super::{GroupKind, JsonExt, Manifest, Object, ObjectId, kinds};
 
 #[derive(Debug, PartialEq)]
 pub struct ConfigUse {
@@ -75,6 +75,12 @@ pub fn config_uses_of(spec: &Value, namespace: &str) -> Vec<ConfigUse> {
         }
     }
     uses
+}
+
+/// The Secrets whose values a pod can print.
+pub fn secrets_of(pod: &Object) -> impl Iterator<Item = ObjectId> + use<> {
+    let uses = config_uses_of(&pod.json()["spec"], &pod.id().namespace);
+    uses.into_iter().map(|used| used.id).filter(|id| id.kind == kinds::SECRET)
 }
 
 /// A ConfigMap's or Secret's keys and values, as one mapping.

@@ -70,6 +70,7 @@ pub enum Event {
     Recovered,
     Paused,
     RolledBack,
+    BroughtBack,
     Unfinished,
     Problem,
 }

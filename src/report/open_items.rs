@@ -43,6 +43,9 @@ fn of_app(history: &AppHistory) -> Vec<Entry> {
                 entries
                     .push(entry(Event::RolledBack, "rolled it back, and it is still at".into()).with("Next", [next]));
             }
+            (None, Some(Outcome::Succeeded)) if has_brought_back(history) => {
+                entries.push(entry(Event::BroughtBack, "synced the revision that had been rolled back:".into()));
+            }
             (_, Some(Outcome::Succeeded)) => {}
             (_, Some(outcome)) => {
                 let words = format!("began its last {}, which did not finish ({}):", last.noun(), outcome.words());
@@ -57,4 +60,11 @@ fn of_app(history: &AppHistory) -> Vec<Entry> {
         entries.push(entry.by(operator).with("Next", [format!("wavedeck argocd resume {word}")]));
     }
     entries
+}
+
+/// Whether its latest syncs are of what the rollback just before them came from.
+fn has_brought_back(history: &AppHistory) -> bool {
+    let Some(last) = history.operations.first() else { return false };
+    let before = history.operations.iter().find(|earlier| earlier.revision != last.revision);
+    before.and_then(|before| before.rollback.as_ref()).is_some_and(|rollback| rollback.from.revision == last.revision)
 }

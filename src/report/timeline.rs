@@ -46,7 +46,8 @@ fn of_app(
                 now,
             ));
             let has_failed = matches!(operation.outcome, Some(Outcome::Failed | Outcome::TimedOut));
-            troubles.extend(has_failed.then_some(end).or(operation.rollback.as_ref().map(|_| operation.started_at)));
+            troubles.extend(has_failed.then_some((end, Trouble::Fault)));
+            troubles.extend(operation.rollback.as_ref().map(|_| (operation.started_at, Trouble::Rollback)));
         }
         earlier_start = Some(operation.started_at);
     }
@@ -69,7 +70,8 @@ fn of_app(
             entries.push(entry.with("Queued behind it", [text::some_of(&problem.blocks, 12)]));
         }
     }
-    troubles.extend(entries.iter().filter(|entry| entry.event == Event::Broke).map(|entry| entry.time));
+    troubles
+        .extend(entries.iter().filter(|entry| entry.event == Event::Broke).map(|entry| (entry.time, Trouble::Fault)));
     entries.extend(recoveries(history, troubles));
     entries.sort_by_key(|entry| entry.time);
     without_repeated_causes(entries)
@@ -142,15 +144,25 @@ fn waiting_apps(history: &AppHistory, all: &[AppHistory], operation: &OperationR
     held.filter_map(|other| Some(format!("the app {}", other.app.as_ref()?))).collect()
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Trouble {
+    Fault,
+    /// Where no fault came before it, nothing says how long the app was wrong.
+    Rollback,
+}
+
 /// The first time that it was healthy after each stretch of trouble.
-fn recoveries(history: &AppHistory, mut troubles: Vec<Timestamp>) -> Vec<Entry> {
+fn recoveries(history: &AppHistory, mut troubles: Vec<(Timestamp, Trouble)>) -> Vec<Entry> {
     troubles.sort();
     let (mut entries, mut well_since) = (Vec::new(), Timestamp::MIN);
-    for began in troubles {
+    for (began, trouble) in troubles {
         let Some(&at) = history.healthy_at.iter().filter(|at| began > well_since && **at > began).min() else {
             continue;
         };
-        let words = format!("was healthy again, after {}", text::span(text::elapsed(at, began)));
+        let words = match trouble {
+            Trouble::Fault => format!("was healthy again, after {}", text::span(text::elapsed(at, began))),
+            Trouble::Rollback => "was healthy after the rollback".into(),
+        };
         entries.push(Entry::new(at, history.app.as_ref(), Event::Recovered, words, ""));
         well_since = at;
     }

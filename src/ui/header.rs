@@ -65,7 +65,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
                 _ if all_fit => format!("{name}: {}", first.text),
                 // The revision matters less than the state that follows it.
                 Some((operation, _revision)) => format!("{name}: {operation}"),
-                None => format!("{name}:"),
+                None => name,
             };
         }
         add_fitting(&mut line, area.width, facts.iter().map(|fact| span(&fact.text, theme.style(fact))));

@@ -8,11 +8,12 @@ use k8s_openapi::jiff::Timestamp;
 use super::state::Workspace;
 use crate::cluster::{Detail, scan, unreadable};
 use crate::diagnose::problems::Problem;
-use crate::drivers::{faults, history};
+use crate::drivers::history;
 use crate::model::archive::{ActionRecord, Archive};
+use crate::model::masking::SecretValues;
 use crate::model::operation::{OperationKind, OperationRecord, Verdict};
 use crate::model::record::Record;
-use crate::model::{AppName, Diagnostic, Object, WatchScope, kinds, text};
+use crate::model::{AppName, Diagnostic, WatchScope, kinds, pod_spec, text};
 use crate::report::{AppHistory, Event, Report};
 
 #[derive(Default)]
@@ -112,7 +113,12 @@ impl Workspace {
             .inventory
             .of_kind(&kinds::SECRET, "")
             .filter(|secret| secret.app().is_some_and(|app| quoted.contains(app)));
-        report.hide(&faults::secret_values(&self.api, secrets.map(Object::id)).await);
+        let pods =
+            problems.iter().filter_map(|problem| found.inventory.lookup(problem.cause.root.object.as_ref()?).object());
+        let ids = secrets.map(|secret| secret.id().clone()).chain(pods.flat_map(pod_spec::secrets_of)).collect();
+        let mut values = SecretValues::default();
+        scan::add_secret_values(&self.api, &ids, &mut values).await;
+        report.hide(&values);
         Ok(report)
     }
 

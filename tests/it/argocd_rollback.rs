@@ -42,7 +42,11 @@ fn it_pauses_the_chain_stays_rolled_back_and_offers_to_resume_when_git_moves_on(
     until_synced(&bench, WEB);
     let broken = [settings("new"), deployment("api", "app:unpullable"), config_map("added"), migrate];
     let bad = argo.update(&bench, &broken);
-    bench.until(WEB, |app| app["status"]["history"][1].is_object() && app["operation"].is_null());
+    bench.until(WEB, |app| {
+        app["status"]["history"][1].is_object()
+            && app["operation"].is_null()
+            && app["status"]["sync"]["status"] == "Synced"
+    });
     bench.forget_requests();
 
     bench.run("rollback @-web").exits(3).says(&[
@@ -65,6 +69,10 @@ fn it_pauses_the_chain_stays_rolled_back_and_offers_to_resume_when_git_moves_on(
     assert_eq!((live_value(&bench), bench.get("configmaps/added")), (json!("old"), None));
 
     bench.run(ROLLBACK).exits(0).says(&["already rolled back"]);
+    // Argo CD no longer heals it, so the same command must.
+    bench.patch("configmaps/settings", json!({"data": {"key": "by hand"}}));
+    bench.run(ROLLBACK).exits(0).says(&["-  key: by hand", &format!("From  {}", short(&bad))]);
+    assert_eq!(live_value(&bench), "old");
     let mut ui = bench.terminal("");
     ui.shows("rolled back, auto-sync paused");
     bench.run("argocd resume @-web").exits(3).says(&[short(&bad), "was rolled back by tester@"]);
@@ -80,7 +88,10 @@ fn it_pauses_the_chain_stays_rolled_back_and_offers_to_resume_when_git_moves_on(
 
     let history = bench.run("history @-web -o json --state-namespace @").exits(0).json();
     let actions = history["actions"].as_array().unwrap();
-    assert_eq!(Vec::from_iter(actions.iter().map(|action| &action["action"])), ["pause", "rollback", "resume"]);
+    assert_eq!(
+        Vec::from_iter(actions.iter().map(|action| &action["action"])),
+        ["pause", "rollback", "rollback", "resume"]
+    );
     assert!(actions.iter().all(|action| action["user"] == "wavedeck"));
     let events =
         cluster::kubectl(&["events", "-n", &bench.name, "--for", &format!("application/{}-web", bench.name)], "");
@@ -98,6 +109,7 @@ fn a_hung_sync_is_ended_only_with_supersede_and_a_broken_head_is_no_obstacle() {
     bench.run(&format!("{ROLLBACK} --supersede --until-wave 0")).exits(0).says(&["to go on"]);
     let image = || bench.live("deployments/api")["spec"]["template"]["spec"]["containers"][0]["image"].clone();
     assert_eq!((live_value(&bench), image()), (json!("old"), json!("app:unpullable")));
+    bench.run("why @-web").says(&[": paused"]);
     argo.push_typo(&bench);
     bench.run(ROLLBACK).exits(0).says(&["rolled back to"]);
     assert_eq!(image(), "app");
@@ -118,7 +130,7 @@ fn it_goes_back_to_the_parameters_and_all_the_sources_of_the_history_entry() {
     let app = argo.application("web").with("/spec/source", Value::Null).with("/spec/sources", sources("old"));
     bench.create(&[app.with("/spec/syncPolicy/automated", json!({}))]);
     until_synced(&bench, WEB);
-    argo.push("extra", &[config_map("extra").with("/data/key", "new")]);
+    let bad = argo.push("extra", &[config_map("extra").with("/data/key", "new")]);
     bench.patch(WEB, json!({"spec": {"sources": sources("new")}}).annotated("argocd.argoproj.io/refresh", "normal"));
     bench.until("configmaps/extra", |extra| extra["data"]["key"] == "new");
     until_synced(&bench, WEB);
@@ -126,6 +138,64 @@ fn it_goes_back_to_the_parameters_and_all_the_sources_of_the_history_entry() {
     bench.run(&format!("{ROLLBACK} --to 0")).exits(0).says(&["-  key: new"]);
     assert_eq!((live_value(&bench), &bench.live("configmaps/extra")["data"]["key"]), (json!("old"), &json!("old")));
     assert_eq!(bench.live(WEB)["spec"]["sources"], sources("new"));
+    let last = &bench.run("history @-web -o json --state-namespace @").json()["operations"][0];
+    assert_eq!(last["rollback"]["from"]["commit"]["sha"], bad, "it names the source whose commit differs");
+
+    let change_parameter = |value: &str| {
+        bench.patch(WEB, json!({"spec": {"sources": sources(value)}}));
+        request_sync(&bench, WEB, json!({}));
+        bench.until("configmaps/settings", |settings| settings["data"]["key"] == value);
+        until_synced(&bench, WEB);
+    };
+    change_parameter("good");
+    change_parameter("bad");
+    bench.run(ROLLBACK).exits(0).says(&["Only the source's parameters go back"]);
+    change_parameter("worse");
+    let listed = bench.run("rollback @-web --list -o json --state-namespace @").exits(0).json();
+    let flags = listed["revisions"].as_array().unwrap().iter().map(|it| it["rolledBack"] == true);
+    assert_eq!(Vec::from_iter(flags), [false, false, true, false, true], "worse, good, bad, old and new: {listed}");
+}
+
+#[test]
+fn what_its_target_left_unpruned_stays_and_a_delete_keeps_each_operation_once() {
+    let (bench, argo) = synced(&[settings("older"), config_map("left")]);
+    let created = bench.live("configmaps/left")["metadata"]["creationTimestamp"].clone();
+    // Both times are cut to seconds.
+    crate::support::until(
+        || (json!(format!("{:.0}", k8s_openapi::jiff::Timestamp::now())) != created).then_some(()),
+        || "the next second".into(),
+    );
+    let bad = [settings("bad"), config_map("added")];
+    for (objects, value) in [(&[settings("good")][..], "good"), (&bad, "bad")] {
+        request_sync(&bench, WEB, json!({"revision": argo.update(&bench, objects)}));
+        bench.until("configmaps/settings", |settings| settings["data"]["key"] == value);
+        until_message(&bench, "successfully synced");
+    }
+    bench.run(ROLLBACK).exits(0).says(&["/left is not pruned: that revision's sync left it too"]);
+    assert!(bench.is_untouched("configmaps/left") && bench.get("configmaps/added").is_none());
+
+    bench.run("argocd delete @-web --yes --state-namespace @").exits(0);
+    let history = bench.run("history @-web -o json --state-namespace @").exits(0).json();
+    let rollbacks = history["operations"].as_array().unwrap().iter().map(|it| it["rollback"].is_object());
+    assert_eq!(Vec::from_iter(rollbacks), [true, false, false, false], "{history}");
+}
+
+#[test]
+fn the_rollback_of_a_parent_warns_that_it_undoes_the_pause_of_a_child() {
+    let bench = Bench::new();
+    let argo = ArgoCd::start(&bench);
+    argo.push("web", &[settings("old")]);
+    let child = argo.application("web").with("/spec/syncPolicy/automated/enabled", true);
+    argo.push("root", std::slice::from_ref(&child));
+    bench.create(&[argo.application("root").with("/spec/syncPolicy/automated", json!({}))]);
+    until_synced(&bench, WEB);
+    argo.compare(&bench, ROOT, &argo.push("root", &[child, config_map("added")]));
+    until_synced(&bench, ROOT);
+    bench.run("argocd pause @-web --yes").exits(0);
+    bench.run("status @-web").says(&["auto-sync paused"]);
+    bench.run("rollback @-root --yes").exits(0).says(&["this may turn on the auto-sync of", "which tester@"]);
+    assert_eq!(bench.live(WEB)["spec"]["syncPolicy"]["automated"]["enabled"], true);
+    assert!(!bench.run("status @-web").out.contains("auto-sync paused"));
 }
 
 #[test]

@@ -142,7 +142,11 @@ fn an_operator_deletes_an_app_step_by_step_without_its_source() {
         .shows("Delete wave 0 is next");
     assert_eq!((bench.get("configmaps/high"), bench.is_untouched("configmaps/low")), (None, true));
     ui.start_step("Delete wave 0").shows("Delete succeeded").press("q").exits(0);
-    assert_eq!(bench.names("configmaps"), ["kube-root-ca.crt"]);
+    let left = bench.names("configmaps");
+    assert!(
+        matches!(&left[..], [history, other] if history.starts_with("history.") && other == "kube-root-ca.crt"),
+        "{left:?}"
+    );
 }
 
 #[test]

@@ -77,6 +77,9 @@ fn it_shows_the_commit_images_diff_and_prunes_and_goes_back_in_waves_without_the
     bench.forget_requests();
     bench.run(ROLLBACK).exits(0).says(&["is already rolled back to"]);
     assert_eq!(bench.writes(), [""; 0]);
+    bench.patch("configmaps/settings", json!({"data": {"key": "by hand"}}));
+    bench.run(ROLLBACK).exits(0).says(&["-  key: by hand", &format!("From  {}", &bad[..7])]);
+    assert_eq!(live_value(&bench), "old");
     fs::rename(bench.root.path().join("elsewhere"), &repo.folder).unwrap();
     bench.run("sync @").exits(3).says(&["was rolled back by tester@", "a sync brings it back"]);
     bench.source(&[settings("edited")]);
@@ -107,6 +110,10 @@ fn five_distinct_revisions_are_kept_and_the_default_is_never_one_that_was_rolled
     bench.configure("config.yaml", "revisionHistoryLimit: 2");
     bench.given(&[settings("8")]);
     assert_eq!((revisions(&bench).len(), stored(&bench).len()), (2, 3));
+    bench.configure("config.yaml", "revisionHistoryLimit: 0");
+    bench.given(&[settings("9")]);
+    bench.given(&[settings("10")]);
+    bench.run("rollback @").exits(3).says(&["which synced later but is not stored"]);
 }
 
 #[test]
@@ -225,9 +232,26 @@ fn a_hung_sync_is_ended_only_with_supersede_and_the_rollback_can_stop_after_a_wa
     bench.run(&format!("{ROLLBACK} --supersede --until-wave 0")).exits(0);
     hung.finish().exits(5);
     assert_eq!(bench.writes(), ["patch configmaps/settings"]);
+    assert_eq!(revisions(&bench)[0]["live"], false, "only half of it is");
     bench.run(ROLLBACK).exits(0);
     assert_eq!(bench.live("deployments/api")["spec"]["template"]["spec"]["containers"][0]["image"], "app");
     assert_eq!(bench.outcomes().last().unwrap(), "succeeded");
+}
+
+#[test]
+fn backing_out_of_half_a_rollback_comes_from_its_target_and_a_report_tells_of_a_revision_that_is_back() {
+    let bench = Bench::new();
+    let app = |value| [settings(value), config_map("later").wave(1).with("/data/key", value)];
+    bench.given(&app("old"));
+    bench.given(&app("new"));
+    let listed = revisions(&bench);
+    bench.run(&format!("{ROLLBACK} --until-wave 0")).exits(0);
+    bench.run(&format!("{ROLLBACK} --to {}", listed[0]["id"].as_str().unwrap())).exits(0);
+    let last = &bench.run("history @ -o json").json()["operations"][0];
+    assert_eq!(last["rollback"]["from"]["revision"], listed[1]["revision"]);
+    bench.given(&app("old"));
+    let report = bench.run("report @").exits(0).says(&["synced the revision that had been rolled back"]);
+    assert!(report.out.contains("was healthy after the rollback") && !report.out.contains("healthy again"));
 }
 
 #[test]
@@ -245,7 +269,7 @@ fn the_ui_ends_its_own_hung_sync_and_lets_the_operator_pick_a_target_and_step() 
     ui.start_step("Wave 1");
     bench.until_record(|record| record["history"][3]["outcome"] == "succeeded");
     assert_eq!(bench.live("deployments/api")["spec"]["template"]["spec"]["containers"][0]["image"], "app");
-    ui.shows("rolled back").press("q").exits(0);
+    ui.shows("Rollback succeeded").press("q").exits(0);
 }
 
 #[test]

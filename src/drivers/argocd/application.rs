@@ -12,7 +12,7 @@ use crate::drivers::badge::Badge;
 use crate::health;
 use crate::model::hook::HookPhase;
 use crate::model::id::GroupKind;
-use crate::model::operation::{OperationKind, OperationRecord, Outcome, RollbackRecord, Verdict};
+use crate::model::operation::{OperationKind, OperationRecord, Outcome, Verdict};
 use crate::model::record::Record;
 use crate::model::relations::AppRelations;
 use crate::model::{
@@ -414,13 +414,22 @@ impl Application {
                 && mark.as_ref().is_none_or(|mark| mark.stage != Stage::Prune),
             user: mark.as_ref().and_then(|mark| mark.operator.user.clone()),
             commit: mark.as_ref().and_then(|mark| mark.commit.clone()),
-            rollback: mark.map(|mark| RollbackRecord { from: mark.from, cause: None }),
+            rollback: mark.map(|mark| mark.to_record()),
             finished_at: outcome.and(self.object.timestamp("/status/operationState/finishedAt")),
             message: if is_requested { "requested, and not begun" } else { self.message() }.into(),
             started_at,
             outcome,
             ..OperationRecord::new(&id, OperationKind::Sync, &self.operation_revisions().join(","))
         })
+    }
+
+    /// The same for people, to whom a step of a rollback is no success yet.
+    pub fn reported_operation(&self) -> Option<OperationRecord> {
+        let mut operation = self.operation()?;
+        if operation.has_succeeded() && self.rollback_mark().is_some_and(|mark| !self.has_applied(&mark)) {
+            operation.outcome = Some(Outcome::Paused);
+        }
+        Some(operation)
     }
 
     /// Its history together with what our own engine did to the app, oldest first.
@@ -463,7 +472,7 @@ impl Application {
             (sources.map(place).collect::<Vec<_>>().join(", "), self.destination().into());
         (record.relations, record.deleting) = (self.relations.clone(), self.object.is_terminating());
         record.history = self.json().list("/status/history").iter().filter_map(past).collect();
-        if let Some(mut last) = self.operation() {
+        if let Some(mut last) = self.reported_operation() {
             let is_it = |earlier: &mut OperationRecord| {
                 (earlier.started_at, &earlier.revision, earlier.outcome)
                     == (last.started_at, &last.revision, last.outcome)

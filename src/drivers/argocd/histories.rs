@@ -2,11 +2,13 @@
 
 use super::client::HEALTH_STEP;
 use super::driver::ArgoCdDriver;
+use super::rehearser::Rehearser;
+use super::revisions::Pinned;
 use super::{Application, pause};
 use crate::health::Status;
-use crate::model::JsonExt;
+
 use crate::model::operation::{OperationRecord, Verdict};
-use crate::model::revision::is_a_sha;
+
 use crate::report::AppHistory;
 
 impl Application {
@@ -21,32 +23,33 @@ impl Application {
             history.healthy_at.extend(self.object.timestamp("/status/health/lastTransitionTime"));
         }
         history.needs = self.relations.needs.iter().map(|need| need.app.clone()).collect();
-        history.paused = pause::of(&self.object).map(|pause| (pause.by, pause.since));
+        history.paused = pause::in_force(self).map(|pause| (pause.by, pause.since));
         history.is_rolled_back = self.overview.is_rolled_back && self.sync_status() != "Synced";
         (history.exists, history.is_deleting) = (true, self.object.is_terminating());
+    }
+
+    /// Argo CD keeps only the SHA. The rest is added where a checkout on disk or the cache has that commit.
+    pub(super) async fn describe_commits(&self, rehearser: &dyn Rehearser, operations: Vec<&mut OperationRecord>) {
+        let history = self.pinned_history();
+        for operation in operations.into_iter().filter(|operation| operation.commit.is_none()) {
+            let revisions: Vec<String> = operation.revision.split(',').map(str::to_owned).collect();
+            let at = history.iter().position(|pinned| pinned.revisions == revisions && pinned.is_complete());
+            let pinned = at.map_or_else(|| Pinned { revisions, ..self.pinned_head() }, |at| history[at].clone());
+            if let Some((url, sha)) = pinned.commit_against(history[..at.unwrap_or(history.len())].last()) {
+                operation.commit = rehearser.commit(url, sha, false).await;
+            }
+        }
     }
 }
 
 impl ArgoCdDriver {
-    /// Argo CD keeps only the SHA. The rest is added where a checkout on disk or the cache has that commit.
     pub async fn describe_commits<'a>(
         &self,
         app: &Application,
         operations: impl Iterator<Item = &'a mut OperationRecord>,
     ) {
-        let Some(rehearser) = &self.rehearser else { return };
-        let entries = app.json().list("/status/history").iter().rev().chain([&app.json()["spec"]]);
-        let sources: Vec<_> =
-            entries.flat_map(|entry| entry.list("/sources").iter().chain([&entry["source"]])).collect();
-        let Some(url) =
-            sources.iter().filter(|source| source["chart"].is_null()).find_map(|source| source["repoURL"].as_str())
-        else {
-            return;
-        };
-        for operation in operations.filter(|operation| operation.commit.is_none()) {
-            if let Some(sha) = operation.revision.split(',').find(|revision| is_a_sha(revision)) {
-                operation.commit = rehearser.commit(url, sha, false).await;
-            }
+        if let Some(rehearser) = &self.rehearser {
+            app.describe_commits(&**rehearser, operations.collect()).await;
         }
     }
 }

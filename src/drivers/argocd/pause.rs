@@ -44,6 +44,11 @@ pub fn of(object: &Object) -> Option<Pause> {
     serde_json::from_str(object.annotation(ANNOTATION)?).ok().filter(|pause: &Pause| pause.format <= FORMAT)
 }
 
+/// None too where something has turned auto-sync on again.
+pub fn in_force(app: &Application) -> Option<Pause> {
+    of(&app.object).filter(|_| !app.has_auto_sync())
+}
+
 /// A damaged or newer record is never written over, since it holds the policy to go back to.
 pub fn check(object: &Object) -> Result<(), Diagnostic> {
     let problem = Diagnostic::new(format!("the pause annotation of {} cannot be read", object.id()))

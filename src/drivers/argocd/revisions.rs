@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::application::{Activity, Application, initiator, revisions};
+use super::application::{Activity, Application, initiator, revisions, short};
 use crate::drivers::rollback::Target;
 use crate::model::JsonExt;
-use crate::model::operation::OperationRecord;
+use crate::model::operation::{OperationRecord, RollbackRecord};
 use crate::model::operator::Operator;
 use crate::model::revision::{Commit, Revision, is_a_sha};
 
@@ -40,6 +40,9 @@ pub struct Mark {
     pub images: Vec<String>,
     #[serde(default)]
     pub commit: Option<Commit>,
+    /// When the target was synced before. What existed by then was left unpruned, and stays now too.
+    #[serde(default)]
+    pub target_synced_at: Option<Timestamp>,
     pub stage: Stage,
 }
 
@@ -83,9 +86,11 @@ impl Pinned {
         self.revisions == other.revisions && self.sources_hash() == other.sources_hash()
     }
 
-    /// The repository and commit of its first source in git.
-    pub fn first_commit(&self) -> Option<(&str, &str)> {
-        let (source, sha) = self.sources.iter().zip(&self.revisions).find(|(_, revision)| is_a_sha(revision))?;
+    /// The repository and commit of its first source in git that `other` has at another commit, else of its first.
+    pub fn commit_against(&self, other: Option<&Self>) -> Option<(&str, &str)> {
+        let commits = self.sources.iter().zip(&self.revisions).enumerate().filter(|(_, (_, sha))| is_a_sha(sha));
+        let is_shared = |at: usize, sha: &String| other.is_some_and(|other| other.revisions.get(at) == Some(sha));
+        let (_, (source, sha)) = commits.min_by_key(|(at, (_, sha))| is_shared(*at, sha))?;
         Some((source.text("/repoURL"), sha))
     }
 
@@ -124,6 +129,14 @@ impl Mark {
     pub fn of(request: &Value) -> Option<Self> {
         let info = request.list("/info").iter().find(|info| info["name"] == MARK)?;
         serde_json::from_str(info.text("/value")).ok()
+    }
+
+    pub fn to_record(&self) -> RollbackRecord {
+        RollbackRecord { from: self.from.clone(), from_sources: self.from_sources.clone(), cause: None }
+    }
+
+    pub fn came_from(&self, pinned: &Pinned) -> bool {
+        pinned.revisions.join(",") == self.from.revision && pinned.sources_hash() == self.from_sources
     }
 
     pub fn operation_id(&self) -> String {
@@ -178,23 +191,24 @@ impl Application {
 
     /// Each entry of its history, newest first. `known` are operations that say more of them.
     pub fn history_targets(&self, known: &[OperationRecord]) -> Vec<(Target, Pinned)> {
-        let live = self.pinned_live();
+        let live = self.pinned_live().filter(|_| self.rollback_mark().is_none_or(|mark| self.has_applied(&mark)));
         let bad: Vec<Revision> = known.iter().filter_map(|operation| Some(operation.rollback.clone()?.from)).collect();
         let target = |entry: &Value| {
             let pinned = Some(Pinned::of(entry)).filter(Pinned::is_complete)?;
             let revision = pinned.revisions.join(",");
             let mentions = known.iter().map(OperationRecord::deployed).chain(bad.iter().cloned());
             let commit = mentions.filter(|known| known.revision == revision).find_map(|known| known.commit);
-            // A rollback of a parameter stays at its revision.
-            let was_rolled_back = known.iter().any(|operation| {
-                operation.revision != revision
-                    && operation.rollback.as_ref().is_some_and(|it| it.from.revision == revision)
-            });
+            let synced_at: Timestamp = entry.text("/deployedAt").parse().ok()?;
+            // A later sync of it has cleared it.
+            let later = known.iter().filter(|operation| operation.started_at >= synced_at);
+            let was_rolled_back = later
+                .filter_map(|operation| operation.rollback.as_ref())
+                .any(|rollback| rollback.from.revision == revision && rollback.from_sources == pinned.sources_hash());
             let target = Target {
                 id: entry.int("/id").unwrap_or(0).to_string(),
                 revision: Revision { revision, commit },
                 operator: Operator { by: initiator(entry), user: None },
-                synced_at: entry.text("/deployedAt").parse().ok()?,
+                synced_at,
                 is_live: live.as_ref().is_some_and(|live| live.is_same_as(&pinned)),
                 was_rolled_back,
             };
@@ -205,7 +219,19 @@ impl Application {
 
     /// Whether the source is still what the rollback came from.
     pub fn is_source_still_bad(&self, mark: &Mark) -> bool {
-        let head = self.pinned_head();
-        head.revisions.join(",") == mark.from.revision && head.sources_hash() == mark.from_sources
+        mark.came_from(&self.pinned_head())
+    }
+
+    /// How it differs otherwise, to follow "The source".
+    pub fn source_change(&self, mark: &Mark) -> String {
+        match self.revisions() {
+            revisions if revisions.join(",") == mark.from.revision => "has other parameters now".into(),
+            revisions => format!("has moved on to {}", short(&revisions)),
+        }
+    }
+
+    /// What it has been synced to, oldest first.
+    pub(super) fn pinned_history(&self) -> Vec<Pinned> {
+        self.json().list("/status/history").iter().map(Pinned::of).chain(self.pinned_live()).collect()
     }
 }

@@ -90,7 +90,7 @@ fn advice(view: &ArgoCdApp<'_>) -> Option<String> {
 
 fn after_rollback(app: &Application) -> Option<String> {
     let mark = app.rollback_mark()?;
-    let (is_paused, head) = (pause::of(&app.object).is_some(), short(&app.revisions()));
+    let (is_paused, change) = (pause::in_force(app).is_some(), app.source_change(&mark));
     Some(match () {
         () if app.is_busy() => "A rollback is under way. Press a to terminate it.".into(),
         () if !app.has_applied(&mark) => {
@@ -102,7 +102,7 @@ fn after_rollback(app: &Application) -> Option<String> {
         () if app.is_source_still_bad(&mark) => {
             "The source is still at the bad revision. Fix it, then press r to sync.".into()
         }
-        () if is_paused => format!("The source has moved on to {head}. Press h to review resuming auto-sync."),
+        () if is_paused => format!("The source {change}. Press h to review resuming auto-sync."),
         () => return None,
     })
 }

@@ -153,7 +153,7 @@ impl AppView for ArgoCdApp<'_> {
 
     fn status_report(&self) -> StatusReport {
         let app = self.whole();
-        let paused = if pause::of(&app.object).is_some() { ", auto-sync paused" } else { "" };
+        let paused = if pause::in_force(app).is_some() { ", auto-sync paused" } else { "" };
         let rolled_back = if app.overview.is_rolled_back && (!paused.is_empty() || app.sync_status() != "Synced") {
             ", rolled back"
         } else {

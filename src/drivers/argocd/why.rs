@@ -52,7 +52,7 @@ pub fn explain(
     let evidence = explanation.cause.iter().flat_map(|cause| &cause.evidence);
     let is_quoted = |error: &String| evidence.clone().any(|line| error.starts_with(line));
     notes.extend(app.errors().into_iter().filter(|error| !is_quoted(error)));
-    let state = match app.operation() {
+    let state = match app.reported_operation() {
         _ if app.object.is_terminating() => "being deleted".into(),
         Some(operation) if operation.message.is_empty() => describe::operation(&operation, now),
         Some(operation) => format!("{}: {}", describe::operation(&operation, now), operation.message),
@@ -255,7 +255,7 @@ impl Case<'_> {
                     _ if !app.has_applied(&mark) => format!("Finish the rollback: {}", self.command("rollback")),
                     true => format!("Fix the source, which is still at that revision, and then run {next}"),
                     false => {
-                        format!("The source has moved on to {}. If that fixes it, run {next}", short(&app.revisions()))
+                        format!("The source {}. If that fixes it, run {next}", app.source_change(&mark))
                     }
                 };
                 Cause::new(

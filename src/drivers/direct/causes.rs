@@ -155,7 +155,7 @@ impl DirectDriver {
     /// It starts from what the watches show, and lists only what the checks ask for beyond that.
     fn diagnose(&self, ids: &[ObjectId]) -> BoxFuture<'static, CausesById> {
         let (api, mut inventory) = (self.api.clone(), Inventory::new(self.api.catalog()));
-        inventory.evidence.secrets = self.secrets.clone();
+        (inventory.evidence.secrets, inventory.evidence.reads_secrets) = (self.secrets.clone(), true);
         let objects: Vec<Object> = ids.iter().filter_map(|id| self.store.lookup(id).object().cloned()).collect();
         let scopes = objects
             .iter()

@@ -267,7 +267,7 @@ fn resolve(
     // A partial sync runs no hooks, so it does not come between a sync and its resumption.
     let whole = record
         .and_then(|record| record.operations().find(|earlier| !earlier.is_partial || earlier.revision != app.revision));
-    let rollback = request.goal.rollback().map(|_| Rollback::to_record(record));
+    let rollback = request.goal.rollback().map(|rollback| rollback.to_record(record));
     let same = whole.filter(|last| {
         (last.action, &last.revision, last.rollback.is_some()) == (action, &app.revision, rollback.is_some())
             && only.is_empty()

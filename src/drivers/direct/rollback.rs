@@ -7,19 +7,19 @@ use futures::future::join_all;
 
 use super::revisions::RevisionStore;
 use crate::cluster::{ClusterHandle, RETRY_TIMEOUT, retrying, unreadable};
-use crate::drivers::action::{ActionError, ActionErrorKind};
+use crate::drivers::action::ActionError;
 use crate::drivers::records::{self, no_such_app};
 use crate::drivers::rollback::{self, RollbackExtent, RollbackOptions, Target, review};
 use crate::drivers::settings::Settings;
 use crate::model::changed::ChangeKind;
-use crate::model::diagnostic::Remedy;
 use crate::model::operation::{OperationKind, OperationRecord, RollbackRecord};
+use crate::model::operator::Operator;
 use crate::model::record::Record;
 use crate::model::revision::is_abbreviated;
 use crate::model::stored_revision::{IndexEntry, WithheldSecret};
-use crate::model::{App, AppName, Diagnostic, Manifest, Object, ObjectId, Wave, text};
-use crate::plan::config_rollout;
+use crate::model::{App, AppName, Diagnostic, Manifest, Object, ObjectId, Wave, kinds, text};
 use crate::plan::targets::Targets;
+use crate::plan::{AppPlan, Item, config_rollout};
 use crate::safety::state_objects::fetch;
 
 /// A rollback whose target has been chosen and read.
@@ -29,6 +29,10 @@ pub struct Rollback {
     pub target: Target,
     /// They name the target.
     pub options: RollbackOptions,
+    /// Who has finished this very rollback, where it is only asked for again.
+    finished_by: Option<Operator>,
+    /// The revisions of the history that are not stored.
+    unstored: BTreeSet<String>,
     secrets: Vec<WithheldSecret>,
     unpruned: Vec<ObjectId>,
 }
@@ -68,48 +72,45 @@ impl Candidates {
             revision: entry.revision.clone(),
             operator: entry.operator.clone(),
             synced_at: entry.synced_at,
-            is_live: last_sync(&record).is_some_and(|last| last.revision == entry.revision.revision),
+            is_live: last_sync(&record).is_some_and(|last| {
+                last.revision == entry.revision.revision && (last.has_succeeded() || last.rollback.is_none())
+            }),
             was_rolled_back: record.rolled_back.iter().any(|bad| bad.revision.revision == entry.revision.revision),
         };
         Ok(Self { targets: entries.iter().map(target).collect(), entries, stored_record, record })
     }
 
     /// The id of the target that the operator means, where that takes the history to tell.
-    fn meant(&self, to: Option<&str>) -> Result<Option<String>, ActionError> {
+    fn meant(&self, to: Option<&str>) -> Option<String> {
         let stored = |operation: &OperationRecord| {
             let target = self.targets.iter().find(|target| target.revision.revision == operation.revision);
             target.map(|target| target.id.clone())
         };
         let Some(to) = to else {
             // To run it again must finish the rollback, and never go on to another revision.
-            let Some(last) = last_sync(&self.record).filter(|last| last.rollback.is_some()) else { return Ok(None) };
-            if !last.has_succeeded() {
-                return Ok(Some(stored(last).unwrap_or_else(|| last.deployed().label())));
-            }
-            let message = format!(
-                "{} is already rolled back to {}, by {}",
-                self.record.app,
-                last.deployed().label(),
-                last.operator()
-            );
-            let problem = Diagnostic::new(message).fix("to go to another revision, add --to");
-            return Err(ActionErrorKind::NothingToDo.with(problem.remedy(Remedy::ChooseRevision)));
+            let last = last_sync(&self.record).filter(|last| last.rollback.is_some());
+            return last.map(|last| stored(last).unwrap_or_else(|| last.deployed().label()));
         };
         // Several syncs, and several commits, can have the same manifests.
         let is_stored = self.targets.iter().any(|target| target.revision.is_called(to));
         let is_meant =
             |operation: &&OperationRecord| is_abbreviated(&operation.id, to) || operation.deployed().is_called(to);
         let of_history = self.record.operations().filter(is_meant).find_map(stored).filter(|_| !is_stored);
-        Ok(Some(of_history.unwrap_or_else(|| to.to_owned())))
+        Some(of_history.unwrap_or_else(|| to.to_owned()))
     }
 
     pub async fn choose(self, api: &ClusterHandle, options: RollbackOptions) -> Result<Rollback, ActionError> {
-        let at = rollback::choose(&self.record.app, &self.targets, self.meant(options.to.as_deref())?.as_deref())?;
+        let at = rollback::choose(&self.record.app, &self.targets, self.meant(options.to.as_deref()).as_deref())?;
+        let finished = last_sync(&self.record).filter(|last| last.rollback.is_some() && last.has_succeeded());
+        let is_stored = |revision: &String| self.entries.iter().any(|entry| entry.revision.revision == *revision);
+        let revisions = self.record.operations().map(|operation| operation.revision.clone());
         let (entry, target) = (&self.entries[at], self.targets[at].clone());
         let stored =
             RevisionStore { api, record: &self.stored_record }.load(entry).await.map_err(ActionError::failed)?;
         Ok(Rollback {
             app: stored.to_app(&self.record, &entry.revision).map_err(ActionError::failed)?.into(),
+            finished_by: finished.filter(|_| options.to.is_none()).map(OperationRecord::operator),
+            unstored: revisions.filter(|revision| !is_stored(revision)).collect(),
             options: RollbackOptions { to: Some(target.id.clone()), ..options },
             secrets: stored.secrets,
             unpruned: stored.unpruned,
@@ -123,11 +124,31 @@ impl Rollback {
         if let RollbackExtent::UntilWave(wave) = self.options.extent { Some(wave) } else { None }
     }
 
-    /// A rollback that follows an unfinished one comes from where that one came from.
-    pub(super) fn to_record(record: Option<&Record>) -> RollbackRecord {
-        match record.and_then(last_sync) {
-            Some(last @ OperationRecord { rollback: Some(earlier), .. }) if !last.has_succeeded() => earlier.clone(),
-            last => RollbackRecord { from: last.map(OperationRecord::deployed).unwrap_or_default(), cause: None },
+    /// After a finished rollback, there is something to do only if the cluster has changed since.
+    pub(super) fn check_is_needed(&self, plan: &AppPlan) -> Result<(), ActionError> {
+        // A Job may have been cleaned up, and must not run again for that.
+        let has_drifted = |item: &Item| item.is_a_difference() && !kinds::runs_to_completion(&item.id.kind);
+        match &self.finished_by {
+            Some(by) if !plan.items().any(has_drifted) => {
+                Err(rollback::already_done(&self.app.name, &self.target.revision, by))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// After an unfinished rollback, or one to the same target, the bad revision is still the same one.
+    pub(super) fn to_record(&self, record: Option<&Record>) -> RollbackRecord {
+        let last = record.and_then(last_sync);
+        let earlier = last.and_then(|last| Some((last, last.rollback.as_ref()?)));
+        match earlier.filter(|(_, earlier)| earlier.from.revision != self.app.revision) {
+            Some((last, earlier)) if !last.has_succeeded() => earlier.clone(),
+            Some((last, earlier)) if last.revision == self.app.revision => {
+                RollbackRecord { cause: None, ..earlier.clone() }
+            }
+            _ => RollbackRecord {
+                from: last.map(OperationRecord::deployed).unwrap_or_default(),
+                ..RollbackRecord::default()
+            },
         }
     }
 
@@ -167,6 +188,7 @@ impl Rollback {
             review::hook_warning(since.iter().flat_map(|operation| hooks_of(operation)).collect::<BTreeSet<_>>())
                 .into_iter()
                 .chain(self.history_gap(record))
+                .chain(self.passed_over(record, &since))
                 .chain(self.secret_warnings(api, &since).await);
         targets.warnings.splice(0..0, warnings.map(Diagnostic::new));
         Ok(())
@@ -175,6 +197,14 @@ impl Rollback {
     fn operations_since<'a>(&self, record: &'a Record) -> impl Iterator<Item = &'a OperationRecord> {
         let since = record.operations().take_while(|operation| operation.id != self.target.id);
         since.filter(|operation| operation.revision != self.app.revision)
+    }
+
+    fn passed_over(&self, record: Option<&Record>, since: &[&OperationRecord]) -> Option<String> {
+        let live = &last_sync(record?)?.revision;
+        let good = since.iter().filter(|sync| sync.has_succeeded() && !sync.is_partial && sync.revision != *live);
+        let labels = good.filter(|sync| self.unstored.contains(&sync.revision)).map(|sync| sync.deployed().label());
+        let labels = text::some_of(labels.collect::<BTreeSet<_>>(), 4);
+        (!labels.is_empty()).then(|| format!("this goes back past {labels}, which synced later but is not stored"))
     }
 
     fn history_gap(&self, record: Option<&Record>) -> Option<String> {

@@ -100,6 +100,7 @@ impl DirectDriver {
         if let Some(why) = self.refusal(plan) {
             return Err(ActionErrorKind::Failed.saying(format!("{app} cannot be rolled back now: {why}")));
         }
+        rollback.check_is_needed(plan)?;
         let options = &rollback.options;
         let is_in_the_way = self.is_busy(app) || self.other_holder(app).is_some();
         if self.is_busy(app) && !options.supersedes {

@@ -4,7 +4,7 @@ pub mod review;
 pub mod stuck_pods;
 mod target;
 
-pub use self::target::{Target, choices, choose, table};
+pub use self::target::{Target, already_done, choices, choose, table};
 use crate::model::Wave;
 
 #[derive(Clone, Debug, Default, PartialEq)]

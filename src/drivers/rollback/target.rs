@@ -53,6 +53,11 @@ pub fn choose(app: &AppName, targets: &[Target], to: Option<&str>) -> Result<usi
     Err(ActionErrorKind::Input.with(Diagnostic::new(message).fix(list)))
 }
 
+pub fn already_done(app: &AppName, to: &Revision, by: &Operator) -> ActionError {
+    let problem = Diagnostic::new(format!("{app} is already rolled back to {}, by {by}", to.label()));
+    ActionErrorKind::NothingToDo.with(problem.fix("to go to another revision, add --to").remedy(Remedy::ChooseRevision))
+}
+
 /// The id, the revision, the age, the state and the commit of each.
 pub fn table(targets: &[Target], now: Timestamp) -> Vec<Vec<String>> {
     let row = |target: &Target| {
@@ -61,7 +66,14 @@ pub fn table(targets: &[Target], now: Timestamp) -> Vec<Vec<String>> {
             Target { was_rolled_back: true, .. } => "rolled back",
             _ => "",
         };
-        let commit = target.revision.commit.as_ref().map(|commit| format!("{} ({})", commit.subject, commit.author));
+        let commit = target.revision.commit.as_ref().map(|commit| {
+            format!(
+                "{} ({}){}",
+                commit.subject,
+                commit.author,
+                if commit.dirty { ", with uncommitted changes" } else { "" }
+            )
+        });
         let (age, by) =
             (format!("{} ago", text::age(now, target.synced_at)), format!("synced by {}", target.operator.by));
         vec![target.id.clone(), target.revision.label(), age, state.into(), commit.unwrap_or(by)]

@@ -79,3 +79,28 @@ fn a_bad_image_that_argo_cd_syncs_and_heals_by_itself() {
     assert_eq!(argo.refresh(&bench, WEB)["operation"], Value::Null);
     assert!(assert_rolled_back_and_reported(&bench, "@-web").contains("which is still paused"));
 }
+
+#[test]
+#[ignore = "needs a real node: tests/run --node"]
+fn no_history_or_report_holds_the_value_of_a_secret_that_only_the_pod_names() {
+    const VALUE: &str = "Zq81xPlain77";
+    let bench = bench();
+    bench.create(&[secret("outside", VALUE)]);
+    let api = |script| {
+        running(deployment("api", IMAGE), script)
+            .with("/spec/template/spec/volumes", json!([{"name": "outside", "secret": {"secretName": "outside"}}]))
+            .with("/spec/template/spec/containers/0/volumeMounts", json!([{"name": "outside", "mountPath": "/in"}]))
+    };
+    bench.given(&[api("sleep 999")]);
+    let never_ready = json!({"exec": {"command": ["false"]}});
+    bench.source(&[api("echo fatal: cannot connect with $(cat /in/*); exit 1")
+        .with("/spec/template/spec/containers/0/readinessProbe", never_ready)]);
+    let hung = bench.start("sync @ --yes");
+    hung.says("cannot connect with");
+    let mut printed = bench.run("report @").exits(0).says(&["cannot connect with"]).all();
+    printed += &bench.run("rollback @ --yes --supersede --settle=0s").exits(0).all();
+    printed += &hung.finish().all();
+    let record = bench.record().unwrap().to_string();
+    assert!(record.contains("cannot connect with") && !record.contains(VALUE), "{record}");
+    assert!(!printed.contains(VALUE), "{printed}");
+}

@@ -223,8 +223,11 @@ pub fn request_sync(bench: &Bench, application: &str, sync: Value) {
 /// Waits until the message of the operation on `@-web` holds these words.
 #[track_caller]
 pub fn until_message(bench: &Bench, words: &str) -> Value {
-    let is_pending = |app: &Value| app["operation"].is_object() && app["status"]["operationState"].is_null();
-    until_reminding(bench, WEB, is_pending, |app| has_message(app, words))
+    until_reminding(bench, WEB, is_requested, |app| has_message(app, words))
+}
+
+fn is_requested(app: &Value) -> bool {
+    app["operation"].is_object() && app["status"]["operationState"].is_null()
 }
 
 /// The controller can miss a request that comes just after its own write, until the Application changes again.
@@ -252,7 +255,7 @@ fn has_message(app: &Value, words: &str) -> bool {
 /// Waits until the Application is idle, Synced and Healthy.
 #[track_caller]
 pub fn until_synced(bench: &Bench, application: &str) -> Value {
-    bench.until(application, |app| {
+    until_reminding(bench, application, is_requested, |app| {
         let status = &app["status"];
         app["operation"].is_null()
             && status["operationState"]["phase"] == "Succeeded"

@@ -30,7 +30,7 @@ impl ArgoClient {
             return Err(self.take_back_finalizer(&before, error).await);
         }
         self.record_action(&before.object, ActionKind::Delete, "with its objects");
-        self.record_operations(before.to_record().history.into_iter().filter(|past| past.rollback.is_none()).collect());
+        self.keep_operations(&before).await;
         self.has_written_all.set();
         let results = self.follow_deletion(before.clone(), shown).await?;
 

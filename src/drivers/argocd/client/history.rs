@@ -96,6 +96,15 @@ impl ArgoClient {
         faults::find(self.api(), &ids, inventory, explain).await
     }
 
+    /// For an Application that is being deleted. The syncs of an archived rollback are in there already.
+    pub(super) async fn keep_operations(&mut self, app: &Application) {
+        let mut operations = self.known_operations(app).await;
+        if let Some(rehearser) = &self.rehearser {
+            app.describe_commits(&**rehearser, operations.iter_mut().collect()).await;
+        }
+        self.record_operations(operations);
+    }
+
     /// Argo CD keeps a sync that failed only until the next one.
     pub(super) fn keep_failure(&mut self, app: &Application, cause: Option<RecordedCause>) {
         if let Some(last) = app.operation().filter(|last| !last.has_succeeded() && last.rollback.is_none()) {

@@ -402,11 +402,11 @@ impl ArgoClient {
             .resources()
             .iter()
             .filter(|resource| resource.needs_approval && (resource.is_extraneous() || !app.is_busy()));
-        self.record_action(
-            &app.object,
-            ActionKind::Approve,
-            &crate::model::text::some_of(asked.map(|resource| resource.id.short()), 6),
-        );
+        // Argo CD also asks in a sync that prunes nothing.
+        if !app.is_busy() || app.json().flag("/operation/sync/prune") {
+            let asked = crate::model::text::some_of(asked.map(|resource| resource.id.short()), 6);
+            self.record_action(&app.object, ActionKind::Approve, &asked);
+        }
         Ok(())
     }
 }

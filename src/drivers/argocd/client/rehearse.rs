@@ -7,16 +7,16 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::ArgoClient;
-use crate::drivers::action::{ActionError, ActionErrorKind};
+use crate::drivers::action::ActionError;
 use crate::drivers::argocd::application::short;
 use crate::drivers::argocd::patches::Selection;
 use crate::drivers::argocd::proposals::{self, Chosen, Drafter};
 use crate::drivers::argocd::request::{RevisionPlan, SyncPart};
 use crate::drivers::argocd::revisions::{Mark, Pinned, Stage};
 use crate::drivers::argocd::{Application, PreparedRequest, Request};
-use crate::drivers::rollback::{RollbackOptions, Target, review, stuck_pods};
+use crate::drivers::rollback::{self, RollbackOptions, Target, review, stuck_pods};
 use crate::health::{self, Status};
-use crate::model::diagnostic::Remedy;
+
 use crate::model::id::ObjectPattern;
 use crate::model::revision::Commit;
 use crate::model::{Diagnostic, Object, kinds, text};
@@ -44,8 +44,8 @@ impl ArgoClient {
             .unwrap_or_else(|_| Err(late()))
     }
 
-    async fn commit_of(&self, pinned: Option<&Pinned>) -> Option<Commit> {
-        let (url, sha) = pinned?.first_commit()?;
+    async fn commit_of(&self, pinned: Option<&Pinned>, other: Option<&Pinned>) -> Option<Commit> {
+        let (url, sha) = pinned?.commit_against(other)?;
         timeout(RENDER_TIMEOUT / 3, self.rehearser.as_ref()?.commit(url, sha, true)).await.ok()?
     }
 
@@ -54,14 +54,14 @@ impl ArgoClient {
         self.look().await?;
         let app = self.app()?;
         let entries = self.drafter(&app).rollback_targets(&self.known_operations(&app).await)?;
-        let described = async |(mut target, pinned): (Target, Pinned)| {
-            if target.revision.commit.is_none() {
-                target.revision.commit = self.commit_of(Some(&pinned)).await;
-            }
+        let entries = proposals::distinct(&entries);
+        let described = async |at: usize| {
+            let (mut target, pinned) = entries[at].clone();
+            let commit = self.commit_of(Some(&pinned), entries.get(at + 1).map(|(_, earlier)| earlier)).await;
+            target.revision.commit = commit.or(target.revision.commit);
             target
         };
-        Ok(futures::future::join_all(proposals::distinct(&entries).into_iter().map(described).collect::<Vec<_>>())
-            .await)
+        Ok(futures::future::join_all((0..entries.len()).map(described).collect::<Vec<_>>()).await)
     }
 
     /// What the proposal that was shown has found out already is not looked up again.
@@ -69,10 +69,14 @@ impl ArgoClient {
         if let Some(shown) = self.shown_plan.as_deref() {
             return shown.clone();
         }
-        let is_new = chosen.mark.is_none();
+        let (is_new, live) = (chosen.mark.is_none(), app.pinned_live());
         let fault = async { if is_new { self.fault(app).await } else { None } };
-        let (rehearsal, commit, cause) =
-            futures::join!(self.rehearse(app, &chosen.pinned), self.commit_of(Some(&chosen.pinned)), fault);
+        let (rehearsal, commit, cause) = futures::join!(
+            self.rehearse(app, &chosen.pinned),
+            self.commit_of(Some(&chosen.pinned), live.as_ref()),
+            fault
+        );
+        let commit = chosen.mark.as_ref().and_then(|mark| mark.commit.clone()).or(commit);
         let commit = commit.or_else(|| rehearsal.as_ref().ok()?.app.commit.clone());
         let mut pinned = chosen.pinned.clone();
         // A branch may move between the review and the sync.
@@ -98,13 +102,17 @@ impl ArgoClient {
         let drafter = self.drafter(&app);
         let (known, switch, ()) =
             futures::join!(self.known_operations(&app), self.switch_for(&app.object), self.api().learn_user());
-        let chosen = drafter.choose_for_rollback(options.to.as_deref(), &known)?;
+        let mut chosen = drafter.choose_for_rollback(options.to.as_deref(), &known)?;
         drafter.check_revision_sync(&chosen, options.supersedes)?;
         let (pauses, live) =
             (drafter.pause_for_rollback(switch)?, app.pinned_live().filter(|_| self.shown_plan.is_none()));
-        let (mut plan, from_commit) = futures::join!(self.begin_plan(&app, &chosen), self.commit_of(live.as_ref()));
+        let (mut plan, from_commit) =
+            futures::join!(self.begin_plan(&app, &chosen), self.commit_of(live.as_ref(), Some(&chosen.pinned)));
+        if drafter.has_drifted(&chosen, &plan) {
+            chosen.mark = None;
+        }
         let mut mark = chosen.mark.clone().or(plan.mark.clone()).unwrap_or_else(|| {
-            let mut mark = drafter.new_mark(self.settings.operator_on(self.api()), &plan);
+            let mut mark = drafter.new_mark(self.settings.operator_on(self.api()), &chosen, &plan);
             let is_from_there = |commit: &Commit| mark.from.revision.contains(&commit.sha);
             mark.from.commit = mark.from.commit.clone().or(from_commit.filter(is_from_there));
             mark
@@ -127,10 +135,7 @@ impl ArgoClient {
             }
         }
         if self.is_finished(&app, &plan) {
-            let message =
-                format!("{} is already rolled back to {}, by {}", self.name, plan.revision.label(), mark.operator);
-            let problem = Diagnostic::new(message).fix("to go to another revision, add --to");
-            return Err(ActionErrorKind::NothingToDo.with(problem.remedy(Remedy::ChooseRevision)));
+            return Err(rollback::already_done(&self.name, &plan.revision, &mark.operator));
         }
         let to = chosen.target.map(|target| target.id);
         self.finish_proposal(&app, &Request::Rollback(RollbackOptions { to, ..options.clone() }), plan, warnings).await
@@ -140,7 +145,8 @@ impl ArgoClient {
         let is_healthy =
             |id| app.lookup(self.view(), id).object().is_none_or(|live| health::of(live).status == Status::Healthy);
         plan.sync == SyncPart::Done
-            && plan.pauses.is_empty()
+            // Where the source has come back to it, auto-sync undoes nothing.
+ && (plan.pauses.is_empty() || app.sync_status() == "Synced")
             && plan.prunes.is_empty()
             && plan.stuck_pods.is_empty()
             && app.applied_by_last_sync().all(is_healthy)

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::ArgoClient;
 use crate::diagnose::workload_pods;
 use crate::drivers::action::{Action, ActionError, ActionErrorKind, ActionOutcome};
-use crate::drivers::argocd::application::Activity;
+
 use crate::drivers::argocd::patches::{self, Selection};
 use crate::drivers::argocd::request::{RevisionPlan, SyncPart};
 use crate::drivers::argocd::revisions::{Mark, Stage};
@@ -55,12 +55,14 @@ impl ArgoClient {
     ) -> Result<ActionOutcome, ActionError> {
         let mut run = Run { shown, plan, consent, entry: self.first_entry(plan) };
         self.record_rollback(&run);
+        let deadline = self.deadline();
         let result = self.take_steps(&mut run).await;
         let (outcome, message) = match &result {
             Ok(_) if plan.is_a_step() => (Outcome::Paused, ""),
             Ok(_) => (Outcome::Succeeded, ""),
             Err(error) => {
                 let outcome = match error.kind {
+                    ActionErrorKind::Stopped if Instant::now() >= deadline => Outcome::TimedOut,
                     ActionErrorKind::Stopped | ActionErrorKind::Unanswered => Outcome::Aborted,
                     ActionErrorKind::Consent | ActionErrorKind::Changed => Outcome::NeedsConsent,
                     _ => Outcome::Failed,
@@ -82,7 +84,7 @@ impl ArgoClient {
         if let Some(mark) = &plan.mark {
             (entry.id, entry.started_at) = (mark.operation_id(), mark.began);
             (entry.by, entry.user) = (mark.operator.by.clone(), mark.operator.user.clone());
-            entry.rollback = Some(RollbackRecord { from: mark.from.clone(), cause: plan.cause.clone() });
+            entry.rollback = Some(RollbackRecord { cause: plan.cause.clone(), ..mark.to_record() });
         }
         entry
     }
@@ -159,7 +161,7 @@ impl ArgoClient {
     }
 
     async fn follow_revision(&mut self, run: &mut Run<'_>, step: &str) -> Result<(), ActionError> {
-        let begun = self.until("the sync has not begun", |app| app.activity != Activity::Requested).await?;
+        let begun = self.until_begun().await?;
         run.begin_step(step, begun.started_at().unwrap_or(self.api().now()));
         self.record_rollback(run);
         let (began, deadline) = (Instant::now(), self.deadline());

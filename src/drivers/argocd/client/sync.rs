@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::ArgoClient;
@@ -40,7 +41,7 @@ impl ArgoClient {
     pub(super) async fn follow_sync(&mut self, shown: &PreparedRequest) -> Result<ActionOutcome, ActionError> {
         self.has_written_all.set();
         let (began, deadline) = (Instant::now(), self.deadline());
-        let first = self.until("the sync has not begun", |app| app.activity != Activity::Requested).await?;
+        let first = self.until_begun().await?;
         let mut app = first.clone();
         while app.is_busy() && app.activity != Activity::Requested && app.started_at() == first.started_at() {
             self.report();
@@ -132,18 +133,34 @@ impl ArgoClient {
         Ok(ActionOutcome::saying(format!("refreshed: {} at {}", app.sync_status(), short(&app.revisions()))))
     }
 
-    /// The controller can miss a request that comes just after its own write, until the Application changes again.
     async fn until_refreshed(&mut self) -> Result<Application, ActionError> {
         let is_answered = |app: &Application| app.object.annotation(patches::REFRESH).is_none();
+        self.until_answered("it has not been refreshed", is_answered, patches::refresh_reminder).await
+    }
+
+    pub(super) async fn until_begun(&mut self) -> Result<Application, ActionError> {
+        let now = self.api().now();
+        let has_begun = |app: &Application| app.activity != Activity::Requested;
+        let reminder = |app: &Application| patches::refresh_reminder(app).or(Some(patches::refresh(false, now)));
+        self.until_answered("the sync has not begun", has_begun, reminder).await
+    }
+
+    /// The controller can miss a request that comes just after its own write, until the Application changes again.
+    async fn until_answered(
+        &mut self,
+        what: &str,
+        is_answered: impl Fn(&Application) -> bool,
+        reminder: impl Fn(&Application) -> Option<Value>,
+    ) -> Result<Application, ActionError> {
         let (started, due) = (Instant::now(), Instant::now() + REMINDER_TIME.min(self.controller_timeout / 2));
         while self.app().is_ok_and(|app| !is_answered(&app)) {
             if !self.until_changed(due).await? {
                 // If this fails, the request itself still stands.
-                self.patch_application(&Request::Refresh { is_hard: false }, patches::refresh_reminder).await.ok();
+                self.patch_application(&Request::Refresh { is_hard: false }, reminder).await.ok();
                 break;
             }
         }
-        self.until_since(started, "it has not been refreshed", is_answered).await
+        self.until_since(started, what, is_answered).await
     }
 
     /// Argo CD does not track CRDs, so it does not notice one becoming established, and goes on calling it Progressing.

@@ -10,20 +10,20 @@ use super::{Draft, Drafter};
 use crate::cluster::Lookup;
 use crate::diagnose::describe::Tone;
 use crate::drivers::action::{ActionError, ActionErrorKind};
-use crate::drivers::argocd::application::{Resource, short};
+use crate::drivers::argocd::application::{Resource, is_automated, short};
 use crate::drivers::argocd::patches::Selection;
-use crate::drivers::argocd::pause::Switch;
+use crate::drivers::argocd::pause::{self, Switch};
 use crate::drivers::argocd::request::{Request, RevisionPlan, SyncPart};
 use crate::drivers::argocd::revisions::{Mark, Pinned, Stage};
 use crate::drivers::rollback::{self, RollbackExtent, RollbackOptions, Target, review};
-use crate::drivers::styled_text::styled;
+use crate::drivers::styled_text::{StyledLine, styled};
 use crate::model::diagnostic::Remedy;
 use crate::model::hook::HookPhase;
 use crate::model::id::ObjectPattern;
 use crate::model::operation::{OperationRecord, Verdict};
 use crate::model::operator::Operator;
 use crate::model::options::Protection;
-use crate::model::{App, Diagnostic, JsonExt, ObjectId, text};
+use crate::model::{App, Diagnostic, JsonExt, ObjectId, kinds, text};
 use crate::plan::{AppPlan, Change, Item, Phase, ProblemKind, Step, StepAction};
 use crate::safety::MassPrune;
 
@@ -127,17 +127,36 @@ impl<'a> Drafter<'a> {
         }
     }
 
-    pub fn new_mark(self, operator: Operator, plan: &RevisionPlan) -> Mark {
-        let unfinished = self.app.rollback_mark().filter(|mark| !self.app.has_applied(mark));
+    /// Whether an object has been changed since a rollback was applied, so that it takes another.
+    pub fn has_drifted(self, chosen: &Chosen, plan: &RevisionPlan) -> bool {
+        let mut written = plan.rehearsal.iter().flat_map(|rehearsal| &rehearsal.steps).flat_map(writes);
+        // A chart may make new Secrets and run-once objects each time.
+        let is_lasting = |item: &Item| item.id.kind != kinds::SECRET && !kinds::runs_to_completion(&item.id.kind);
+        !self.app.is_busy()
+            && chosen.mark.as_ref().is_some_and(|mark| self.app.has_applied(mark))
+            && written.any(is_lasting)
+    }
+
+    pub fn new_mark(self, operator: Operator, chosen: &Chosen, plan: &RevisionPlan) -> Mark {
         let live = self.app.pinned_live().unwrap_or_default();
-        let (from, from_sources) = unfinished
-            .map_or_else(|| (live.to_revision(None), live.sources_hash()), |mark| (mark.from, mark.from_sources));
+        let is_repeated = live.is_same_as(&chosen.pinned);
+        // The bad revision is still the same one, unless this goes back to it.
+        let earlier = self.app.rollback_mark().filter(|mark| is_repeated || !self.app.has_applied(mark));
+        let earlier = earlier.filter(|mark| !mark.came_from(&chosen.pinned));
+        let target_synced_at = match &earlier {
+            Some(earlier) if is_repeated => earlier.target_synced_at,
+            _ => chosen.target.as_ref().map(|target| target.synced_at),
+        };
+        let (from, from_sources, earlier_images) = earlier.map_or_else(
+            || (live.to_revision(None), live.sources_hash(), Vec::new()),
+            |mark| (mark.from, mark.from_sources, mark.images),
+        );
         let changed =
             plan.rehearsal.iter().flat_map(|plan| plan.items()).filter_map(|item| item.to_record(item.change()));
         let images: BTreeSet<String> =
-            changed.flat_map(|changed| changed.images).filter_map(|image| image.from).collect();
+            changed.flat_map(|changed| changed.images).filter_map(|image| image.from).chain(earlier_images).collect();
         let (images, commit) = (images.into_iter().take(10).collect(), plan.revision.commit.clone());
-        Mark { began: self.now, operator, from, from_sources, images, commit, stage: Stage::Sync }
+        Mark { began: self.now, operator, from, from_sources, images, commit, target_synced_at, stage: Stage::Sync }
     }
 
     /// Which sync a rollback needs next, and notes that in its mark.
@@ -203,7 +222,7 @@ impl<'a> Drafter<'a> {
     }
 
     /// What the revision does not have. After its sync Argo CD has said so itself, and before that our rendering does.
-    pub fn extraneous_at(self, plan: &RevisionPlan) -> Vec<&'a Resource> {
+    fn undeclared_at(self, plan: &RevisionPlan) -> Vec<&'a Resource> {
         let is_skipped = |id: &ObjectId| {
             let is_marked_to_go = plan.mark.as_ref().is_some_and(|mark| mark.stage == Stage::Prune);
             let mut attempts = self.app.attempts().iter();
@@ -214,16 +233,41 @@ impl<'a> Drafter<'a> {
             (_, Ok(rehearsal)) => !declares(&rehearsal.app, id),
             (_, Err(_)) => false,
         };
-        let goes = |resource: &&Resource| match self.app.lookup(self.view(), &resource.id) {
-            Lookup::Present(live) => {
-                !live.is_terminating() && live.options().or(self.app.options()).prune != Some(Protection::Keep)
-            }
+        let remains = |resource: &&Resource| match self.app.lookup(self.view(), &resource.id) {
+            Lookup::Present(live) => !live.is_terminating(),
             Lookup::Unknown(_) => true,
             Lookup::Absent => false,
         };
         let listed =
             self.app.resources().iter().filter(|resource| !resource.is_hook && resource.id != *self.app.object.id());
-        listed.filter(|resource| is_extraneous(&resource.id)).filter(goes).collect()
+        listed.filter(|resource| is_extraneous(&resource.id)).filter(remains).collect()
+    }
+
+    /// Why such an object is not pruned.
+    fn reason_to_stay(self, resource: &Resource, plan: &RevisionPlan) -> Option<&'static str> {
+        let live = self.app.lookup(self.view(), &resource.id).object()?;
+        let synced_at = plan.mark.as_ref().and_then(|mark| mark.target_synced_at);
+        match live.created_at().zip(synced_at) {
+            _ if live.options().or(self.app.options()).prune == Some(Protection::Keep) => Some("it has Prune=false"),
+            Some((created_at, synced_at)) if created_at < synced_at => Some("that revision's sync left it too"),
+            _ => None,
+        }
+    }
+
+    /// What is to be pruned at that revision.
+    pub fn extraneous_at(self, plan: &RevisionPlan) -> Vec<&'a Resource> {
+        self.undeclared_at(plan).into_iter().filter(|resource| self.reason_to_stay(resource, plan).is_none()).collect()
+    }
+
+    /// A child Application that is written from its manifest may lose its pause.
+    fn undone_pauses(self, written: &[&Item]) -> Vec<String> {
+        let warning = |item: &&Item| {
+            let (child, manifest) = (self.index.app_at(&item.id)?, item.manifest()?);
+            let pause = pause::in_force(child).filter(|_| is_automated(&manifest.body.json()["spec"]))?;
+            let sequel = if child.overview.is_rolled_back { ", and so undo its rollback" } else { "" };
+            Some(format!("this may turn on the auto-sync of {}, which {} paused{sequel}", child.name, pause.by))
+        };
+        written.iter().filter_map(warning).collect()
     }
 
     /// Those of the last sync, and those whose objects were made since the target was synced.
@@ -272,9 +316,16 @@ impl<'a> Drafter<'a> {
         let pauses = if plan.pauses.is_empty() { "" } else { "Auto-sync is paused until someone resumes it. " };
         lead.push(match plan.sync {
             SyncPart::Done => format!("{pauses}It has been synced. This waits until it is healthy."),
-            _ if plan.runs_hooks => format!("{pauses}Argo CD syncs it, with its hooks."),
+            _ if plan.runs_hooks => {
+                let manifests = plan.rehearsal.iter().flat_map(|rehearsal| &rehearsal.app.manifests);
+                let hooks = text::some_of(manifests.filter(|it| it.hook().is_some()).map(|hook| hook.id.short()), 6);
+                format!("{pauses}Argo CD syncs it, with its hooks{}{hooks}.", if hooks.is_empty() { "" } else { ": " })
+            }
             _ => format!("{pauses}Argo CD syncs it. No hook runs."),
         });
+        if plan.mark.as_ref().is_some_and(|mark| mark.from.revision == plan.revision.revision) {
+            lead.push("Only the source's parameters go back.".into());
+        }
         let written = self.list_revision_writes(&mut draft, plan);
         let prunes = app.resources().iter().filter(|resource| plan.prunes.contains(&resource.id));
         prunes.for_each(|resource| self.add_deletion(&mut draft, resource));
@@ -282,7 +333,8 @@ impl<'a> Drafter<'a> {
         let is_empty =
             plan.rehearsal.as_ref().is_ok_and(|it| it.app.manifests.iter().all(|manifest| manifest.hook().is_some()));
         draft.proposal.mass_prune = MassPrune::of(plan.prunes.len(), objects, is_empty);
-        let warnings = warnings.into_iter().chain(rehearsal_warnings(plan, &written));
+        let warnings =
+            self.undone_pauses(&written).into_iter().chain(warnings).chain(rehearsal_warnings(plan, &written));
         draft.proposal.preface = warnings.map(|warning| styled(format!("Warning: {warning}."), Tone::Busy)).collect();
         draft
             .proposal
@@ -290,8 +342,13 @@ impl<'a> Drafter<'a> {
             .extend(review::image_lines(&written).into_iter().chain(review::cause_line(plan.cause.as_ref())));
         let pauses =
             plan.pauses.iter().filter(|_| plan.pauses.len() > 1).map(|line| (Tone::Plain, format!("Pause {line}")));
-        let changes = review::change_lines(&written).into_iter().chain(review::diff_lines(&written));
-        draft.proposal.lines = pauses.chain(changes.map(|line| (line.emphasis.tone, line.text))).collect();
+
+        let toned = |line: StyledLine| (line.emphasis.tone, line.text);
+        let kept = self.undeclared_at(plan).into_iter().filter_map(|resource| {
+            Some((Tone::Faint, format!("{} is not pruned: {}", resource.id, self.reason_to_stay(resource, plan)?)))
+        });
+        let changes = review::change_lines(&written).into_iter().map(toned).chain(kept).chain(pauses);
+        draft.proposal.lines = changes.chain(review::diff_lines(&written).into_iter().map(toned)).collect();
         draft
     }
 
