@@ -12,6 +12,7 @@ use super::keys::{self, Binding, KeyAction, View};
 use super::text::{fit_name, span};
 use super::widgets::{WIDE, add_fitting};
 use crate::diagnose::describe::Tone;
+use crate::drivers::StyledLine;
 use crate::model::{AppName, text};
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
@@ -55,22 +56,23 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
     if ui.view == View::Problems {
         add_fitting(&mut line, area.width, cluster_facts(ui));
     } else if let Some(app) = ui.selected_app() {
-        let mut facts = app.header_facts();
-        let name = fit_name(app.name().as_str(), 24);
-        let needed =
-            Span::raw(&name).width() + 2 + facts.iter().map(|fact| Span::raw(&fact.text).width() + 2).sum::<usize>();
-        let all_fit = line.width() + needed <= area.width.into();
-        if let Some(first) = facts.first_mut() {
-            first.text = match first.text.rsplit_once(' ') {
-                _ if all_fit => format!("{name}: {}", first.text),
-                // The revision matters less than the state that follows it.
-                Some((operation, _revision)) => format!("{name}: {operation}"),
-                None => name,
-            };
-        }
+        let facts = app_facts(app.name(), app.header_facts(), usize::from(area.width).saturating_sub(line.width()));
         add_fitting(&mut line, area.width, facts.iter().map(|fact| span(&fact.text, theme.style(fact))));
     }
     frame.render_widget(line, area);
+}
+
+/// The revision gives way first, since it matters less than the state. Without the app's name, nothing is said of it.
+fn app_facts(app: &AppName, mut facts: Vec<StyledLine>, room: usize) -> Vec<StyledLine> {
+    let (name, width) = (fit_name(app.as_str(), 24), |text: &str| Span::raw(text).width() + 2);
+    let all_fit = width(&name) + facts.iter().map(|fact| width(&fact.text)).sum::<usize>() <= room;
+    let Some(first) = facts.first_mut() else { return facts };
+    first.text = match first.text.rsplit_once(' ') {
+        _ if all_fit => format!("{name}: {}", first.text),
+        Some((operation, _revision)) => format!("{name}: {operation}"),
+        None => name,
+    };
+    if width(&first.text) <= room { facts } else { Vec::new() }
 }
 
 fn cluster_facts(ui: &UiContext) -> Vec<Span<'static>> {

@@ -174,7 +174,7 @@ fn what_its_target_left_unpruned_stays_and_a_delete_keeps_each_operation_once() 
     bench.run(ROLLBACK).exits(0).says(&["/left is not pruned: that revision's sync left it too"]);
     assert!(bench.is_untouched("configmaps/left") && bench.get("configmaps/added").is_none());
 
-    bench.run("argocd delete @-web --yes --state-namespace @").exits(0);
+    bench.run("argocd delete @-web --yes --confirm application/@-web --state-namespace @").exits(0);
     let history = bench.run("history @-web -o json --state-namespace @").exits(0).json();
     let rollbacks = history["operations"].as_array().unwrap().iter().map(|it| it["rollback"].is_object());
     assert_eq!(Vec::from_iter(rollbacks), [true, false, false, false], "{history}");

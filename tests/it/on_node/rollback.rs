@@ -27,14 +27,14 @@ fn until_db_is_stuck(bench: &Bench) {
     });
 }
 
-fn roll_back_in_two_keys(bench: &Bench) {
+fn roll_back_in_two_keys(bench: &Bench, result: &str) {
     let mut ui = bench.terminal("--view problems");
     ui.shows("busybox:absent").shows("B roll back").press("B").shows("This first").shows("stuck on the bad revision");
     ui.press("y");
     bench.until("pods/db-0", |pod| {
         pod["spec"]["containers"][0]["image"] == IMAGE && pod["status"]["containerStatuses"][0]["ready"] == true
     });
-    ui.shows("rolled back to").press("q").exits(0);
+    ui.shows(result).press("q").shows("Problems in").press("q").exits(0);
 }
 
 fn assert_rolled_back_and_reported(bench: &Bench, app: &str) -> String {
@@ -59,7 +59,7 @@ fn a_bad_image_of_our_own_app() {
     bench.source(&app(&bad_image(&bench)));
     let hung = bench.start("sync @ --yes");
     until_db_is_stuck(&bench);
-    roll_back_in_two_keys(&bench);
+    roll_back_in_two_keys(&bench, "Rollback succeeded");
     hung.finish().exits(5);
     assert_rolled_back_and_reported(&bench, "@");
     bench.run("sync @").exits(3).says(&["was rolled back by tester@"]);
@@ -75,7 +75,7 @@ fn a_bad_image_that_argo_cd_syncs_and_heals_by_itself() {
     until_synced(&bench, WEB);
     argo.update(&bench, &app(&bad_image(&bench)));
     until_db_is_stuck(&bench);
-    roll_back_in_two_keys(&bench);
+    roll_back_in_two_keys(&bench, "rolled back to");
     assert_eq!(argo.refresh(&bench, WEB)["operation"], Value::Null);
     assert!(assert_rolled_back_and_reported(&bench, "@-web").contains("which is still paused"));
 }
