@@ -2,13 +2,14 @@
 
 use std::fs;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::support::argocd::*;
 use crate::support::bench::Bench;
-use crate::support::cluster;
 use crate::support::kill_switch::KillSwitch;
 use crate::support::objects::*;
+use crate::support::{cluster, until};
 
 const ROOT: &str = "applications/@-root";
 const ROLLBACK: &str = "rollback @-web --yes --state-namespace @";
@@ -19,6 +20,12 @@ fn settings(value: &str) -> Value {
 
 fn live_value(bench: &Bench) -> Value {
     bench.live("configmaps/settings")["data"]["key"].clone()
+}
+
+/// Kubernetes and Argo CD cut their times to seconds.
+fn until_the_next_second() {
+    let began = Timestamp::now().as_second();
+    until(|| (Timestamp::now().as_second() > began).then_some(()), || "the next second".into());
 }
 
 /// Has Argo CD sync these with pruning, and gives the commit.
@@ -159,18 +166,14 @@ fn it_goes_back_to_the_parameters_and_all_the_sources_of_the_history_entry() {
 #[test]
 fn what_its_target_left_unpruned_stays_and_a_delete_keeps_each_operation_once() {
     let (bench, argo) = synced(&[settings("older"), config_map("left")]);
-    let created = bench.live("configmaps/left")["metadata"]["creationTimestamp"].clone();
-    // Both times are cut to seconds.
-    crate::support::until(
-        || (json!(format!("{:.0}", k8s_openapi::jiff::Timestamp::now())) != created).then_some(()),
-        || "the next second".into(),
-    );
+    until_the_next_second();
     let bad = [settings("bad"), config_map("added")];
     for (objects, value) in [(&[settings("good")][..], "good"), (&bad, "bad")] {
         request_sync(&bench, WEB, json!({"revision": argo.update(&bench, objects)}));
         bench.until("configmaps/settings", |settings| settings["data"]["key"] == value);
         until_message(&bench, "successfully synced");
     }
+    until_the_next_second();
     bench.run(ROLLBACK).exits(0).says(&["/left is not pruned: that revision's sync left it too"]);
     assert!(bench.is_untouched("configmaps/left") && bench.get("configmaps/added").is_none());
 

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{IMAGE, bench, running};
 use crate::support::argocd::*;
+use crate::support::assert_has;
 use crate::support::bench::Bench;
 use crate::support::objects::*;
 
@@ -44,9 +45,7 @@ fn assert_rolled_back_and_reported(bench: &Bench, app: &str) -> String {
     let line =
         |words: &str| report.lines().find(|line| line.contains(words)).unwrap_or_else(|| panic!("{words}: {report}"));
     assert!(line("broke:").contains(&bad_image(bench)), "{report}");
-    assert!(
-        line("began a rollback to").contains("`tester@") && line("began a rollback to").contains("(as `wavedeck`)")
-    );
+    assert_has(line("began a rollback to"), &["`tester@", "(as `wavedeck`)"]);
     line("was healthy again");
     report
 }

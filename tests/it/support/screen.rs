@@ -36,6 +36,7 @@ impl Terminal {
         command.args(arguments);
         command.cwd(home);
         command.env_clear();
+        command.env("USER", "tester");
         command.env("HOME", home);
         command.env("TERM", "xterm-256color");
         command.env("COLORTERM", "truecolor");
