@@ -36,7 +36,7 @@ fn a_second_operator_is_told_who_holds_the_app_and_can_watch_and_abort() {
         .shows("job/slow is Progressing");
     ui.press("r").shows("Run 1 step").press("y").shows("Nothing was started. Locked by");
     ui.press("a").shows("Someone else runs this operation").press("y").shows("has ended");
-    sync.finish().exits(5).says(&["aborted: by unknown@"]);
+    sync.finish().exits(5).says(&["aborted: by tester@"]);
     assert_eq!(bench.acts(), ["delete jobs/slow"]);
 }
 

@@ -1,5 +1,7 @@
 //! The Applications' histories, for a report.
 
+use std::time::Duration;
+
 use super::client::HEALTH_STEP;
 use super::driver::ArgoCdDriver;
 use super::rehearser::Rehearser;
@@ -20,7 +22,9 @@ impl Application {
             steps.filter(|step| step.name.to_string() == HEALTH_STEP && step.result == Some(Verdict::Succeeded));
         history.healthy_at.extend(checks.filter_map(|step| step.finished_at));
         if self.health() == Status::Healthy {
-            history.healthy_at.extend(self.object.timestamp("/status/health/lastTransitionTime"));
+            // It is cut to seconds, and must not come before what was done in that second to heal it.
+            let since = self.object.timestamp("/status/health/lastTransitionTime");
+            history.healthy_at.extend(since.and_then(|at| at.checked_add(Duration::from_millis(999)).ok()));
         }
         history.needs = self.relations.needs.iter().map(|need| need.app.clone()).collect();
         history.paused = pause::in_force(self).map(|pause| (pause.by, pause.since));
