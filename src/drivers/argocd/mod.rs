@@ -15,6 +15,7 @@ pub mod handover;
 mod histories;
 mod index;
 mod installation;
+mod operations;
 mod patches;
 mod pause;
 pub mod problems;
