@@ -193,6 +193,21 @@ fn a_revision_too_large_for_one_secret_is_split_and_a_lost_or_damaged_part_is_na
 }
 
 #[test]
+fn a_sync_that_changes_nothing_writes_its_revision_again_only_if_that_was_lost() {
+    let bench = Bench::new();
+    bench.given(&[settings("old")]);
+    let before = stored(&bench);
+    bench.given(&[settings("old")]);
+    assert_eq!(stored(&bench), before);
+    cluster::delete(&before.iter().find(|(url, _)| url.ends_with("-1")).unwrap().0);
+    for value in ["old", "new"] {
+        bench.given(&[settings(value)]);
+    }
+    bench.run(ROLLBACK).exits(0);
+    assert_eq!(live_value(&bench), "old");
+}
+
+#[test]
 fn its_prunes_need_the_same_consent_as_those_of_a_sync() {
     let bench = Bench::new();
     bench.given(&[settings("old")]);

@@ -68,6 +68,10 @@ impl RevisionStore<'_> {
         retrying(RETRY_TIMEOUT, || self.api.get(id, Some("v1"))).await.map_err(|error| failure("read", id, &error))
     }
 
+    async fn fetch_all(&self, ids: &[ObjectId]) -> Result<Vec<Option<Object>>, Diagnostic> {
+        try_join_all(ids.iter().map(|id| self.fetch(id)).collect::<Vec<_>>()).await
+    }
+
     pub async fn index(&self) -> Result<RevisionIndex, Diagnostic> {
         let id = self.index_id();
         let is_ours = |secret: &Object| !secret.has_owner() || secret.owners().any(|owner| owner == *self.record.uid());
@@ -79,7 +83,7 @@ impl RevisionStore<'_> {
     pub async fn load(&self, entry: &IndexEntry) -> Result<StoredRevision, Diagnostic> {
         let (what, fix) = (format!("the stored revision {}", entry.revision.label()), "choose another with --to");
         let (ids, mut packed) = (self.part_ids(entry), Vec::new());
-        for (id, part) in ids.iter().zip(try_join_all(ids.iter().map(|id| self.fetch(id)).collect::<Vec<_>>()).await?) {
+        for (id, part) in ids.iter().zip(self.fetch_all(&ids).await?) {
             let part = part.ok_or_else(|| Diagnostic::new(format!("{what} is incomplete: {id} is gone")).fix(fix))?;
             packed.extend(bytes_in(&part, PART_KEY));
         }
@@ -109,7 +113,6 @@ impl RevisionStore<'_> {
         revision: StoredRevision,
         limit: usize,
     ) -> Result<(), Diagnostic> {
-        let mut index = self.index().await?;
         let pack = move || {
             let json = serde_json::to_vec(&revision)?;
             Ok::<_, io::Error>((key_of(&json), read_all(GzEncoder::new(&json[..], Compression::default()))?))
@@ -123,8 +126,18 @@ impl RevisionStore<'_> {
                 (MOST_PARTS * PART_BYTES) >> 20
             )));
         }
-        // Writing the parts again mends any that were lost.
-        for (id, part) in self.part_ids(&entry).iter().zip(packed.chunks(PART_BYTES)) {
+        let ids = self.part_ids(&entry);
+        let (mut index, stored) = futures::try_join!(self.index(), self.fetch_all(&ids))?;
+        let is_listed =
+            index.entries.last().is_some_and(|last| (&last.revision, &last.key) == (&entry.revision, &entry.key));
+        // Most syncs change nothing, and then write nothing here. A part that was lost is written again.
+        if is_listed
+            && index.entries.len() <= limit
+            && stored.iter().flatten().flat_map(|part| bytes_in(part, PART_KEY)).eq(packed.iter().copied())
+        {
+            return Ok(());
+        }
+        for (id, part) in ids.iter().zip(packed.chunks(PART_BYTES)) {
             self.write(gate, id, PART_KEY, part).await?;
         }
         let mut dropped: Vec<IndexEntry> =

@@ -194,8 +194,14 @@ impl Rollback {
         Ok(())
     }
 
+    /// The index names only the first of several syncs of one revision in a row.
+    fn is_a_sync_of_the_target(&self, operation: &OperationRecord) -> bool {
+        let is_whole = operation.has_succeeded() && !operation.is_partial && operation.rollback.is_none();
+        is_whole && operation.action == OperationKind::Sync && operation.revision == self.app.revision
+    }
+
     fn operations_since<'a>(&self, record: &'a Record) -> impl Iterator<Item = &'a OperationRecord> {
-        let since = record.operations().take_while(|operation| operation.id != self.target.id);
+        let since = record.operations().take_while(|operation| !self.is_a_sync_of_the_target(operation));
         since.filter(|operation| operation.revision != self.app.revision)
     }
 
@@ -208,7 +214,7 @@ impl Rollback {
     }
 
     fn history_gap(&self, record: Option<&Record>) -> Option<String> {
-        let reaches_it = record?.operations().any(|operation| operation.id == self.target.id);
+        let reaches_it = record?.operations().any(|operation| self.is_a_sync_of_the_target(operation));
         (!reaches_it)
             .then(|| "the history does not reach back to that revision, so other hooks may have run since".into())
     }
