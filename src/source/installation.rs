@@ -63,9 +63,16 @@ impl<'a> Installations<'a> {
             namespace: namespace.to_owned(),
             ..Installation::default()
         };
+        // One after the other, each would cost a round trip before anything is rendered.
+        let answers: Vec<_> = std::thread::scope(|scope| {
+            let read =
+                |namespace| scope.spawn(move || cluster.get(&ObjectId::new(kinds::CONFIG_MAP, namespace, SETTINGS)));
+            let reads: Vec<_> = candidates.iter().copied().map(read).collect();
+            reads.into_iter().map(|read| read.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        });
         let mut refusal = None;
-        for namespace in &candidates {
-            match cluster.get(&ObjectId::new(kinds::CONFIG_MAP, namespace, SETTINGS)) {
+        for (namespace, answer) in candidates.iter().zip(answers) {
+            match answer {
                 Ok(Some(found)) => {
                     let settings = ArgoCdSettings::read(found.json()).map_err(|why| {
                         Diagnostic::new(format!("in {}, {why}", found.id())).fix("correct that setting")
