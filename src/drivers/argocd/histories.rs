@@ -8,9 +8,7 @@ use super::rehearser::Rehearser;
 use super::revisions::Pinned;
 use super::{Application, pause};
 use crate::health::Status;
-
 use crate::model::operation::{OperationRecord, Verdict};
-
 use crate::report::AppHistory;
 
 impl Application {

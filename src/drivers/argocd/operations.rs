@@ -51,7 +51,7 @@ impl Application {
     /// The same for people, to whom a step of a rollback is no success yet.
     pub fn reported_operation(&self) -> Option<OperationRecord> {
         let mut operation = self.operation()?;
-        if operation.has_succeeded() && self.rollback_mark().is_some_and(|mark| !self.has_applied(&mark)) {
+        if operation.has_succeeded() && self.has_unfinished_rollback() {
             operation.outcome = Some(Outcome::Paused);
         }
         Some(operation)

@@ -166,6 +166,10 @@ impl Application {
         mark.stage == Stage::Prune || (mark.stage == Stage::Sync && has_succeeded)
     }
 
+    pub fn has_unfinished_rollback(&self) -> bool {
+        self.rollback_mark().is_some_and(|mark| !self.has_applied(&mark))
+    }
+
     /// The sources of the spec, at the revisions that Argo CD last compared.
     pub fn pinned_head(&self) -> Pinned {
         let compared = Pinned::of(&self.json()["status"]["sync"]["comparedTo"]);
@@ -191,7 +195,7 @@ impl Application {
 
     /// Each entry of its history, newest first. `known` are operations that say more of them.
     pub fn history_targets(&self, known: &[OperationRecord]) -> Vec<(Target, Pinned)> {
-        let live = self.pinned_live().filter(|_| self.rollback_mark().is_none_or(|mark| self.has_applied(&mark)));
+        let live = self.pinned_live().filter(|_| !self.has_unfinished_rollback());
         let bad: Vec<Revision> = known.iter().filter_map(|operation| Some(operation.rollback.clone()?.from)).collect();
         let target = |entry: &Value| {
             let pinned = Some(Pinned::of(entry)).filter(Pinned::is_complete)?;

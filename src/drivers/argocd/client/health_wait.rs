@@ -108,16 +108,15 @@ impl ArgoClient {
         self.report();
         let next = Instant::now() + LOOK_INTERVAL;
         while self.until_changed(next).await? {}
-        let sequel = "Run it again to finish";
+        let sequel = "run it again to finish";
         if self.app().is_ok_and(|app| app.is_busy() || app.started_at() != synced.started_at()) {
             Err(self.overtaken())
         } else if self.is_aborted.is_set() {
-            Err(ActionErrorKind::Stopped
-                .with(Diagnostic::new(format!("it was aborted while {wait}")).fix(sequel.to_lowercase())))
+            Err(ActionErrorKind::Stopped.with(Diagnostic::new(format!("it was aborted while {wait}")).fix(sequel)))
         } else if Instant::now() >= deadline {
             let problem =
                 Diagnostic::new(format!("{} is still {wait}, after {}", self.name, text::span(began.elapsed())));
-            Err(ActionErrorKind::Stopped.with(problem.fix(sequel.to_lowercase())))
+            Err(ActionErrorKind::Stopped.with(problem.fix(sequel)))
         } else {
             Ok(())
         }

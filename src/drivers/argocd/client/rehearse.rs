@@ -16,7 +16,6 @@ use crate::drivers::argocd::revisions::{Mark, Pinned, Stage};
 use crate::drivers::argocd::{Application, PreparedRequest, Request};
 use crate::drivers::rollback::{self, RollbackOptions, Target, review, stuck_pods};
 use crate::health::{self, Status};
-
 use crate::model::id::ObjectPattern;
 use crate::model::revision::Commit;
 use crate::model::{Diagnostic, Object, kinds, text};
@@ -144,9 +143,10 @@ impl ArgoClient {
     fn is_finished(&self, app: &Application, plan: &RevisionPlan) -> bool {
         let is_healthy =
             |id| app.lookup(self.view(), id).object().is_none_or(|live| health::of(live).status == Status::Healthy);
+        // Where the source has come back to it, auto-sync undoes nothing.
+        let stays = plan.pauses.is_empty() || app.sync_status() == "Synced";
         plan.sync == SyncPart::Done
-            // Where the source has come back to it, auto-sync undoes nothing.
- && (plan.pauses.is_empty() || app.sync_status() == "Synced")
+            && stays
             && plan.prunes.is_empty()
             && plan.stuck_pods.is_empty()
             && app.applied_by_last_sync().all(is_healthy)

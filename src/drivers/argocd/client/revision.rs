@@ -9,7 +9,6 @@ use tokio::time::Instant;
 use super::ArgoClient;
 use crate::diagnose::workload_pods;
 use crate::drivers::action::{Action, ActionError, ActionErrorKind, ActionOutcome};
-
 use crate::drivers::argocd::patches::{self, Selection};
 use crate::drivers::argocd::request::{RevisionPlan, SyncPart};
 use crate::drivers::argocd::revisions::{Mark, Stage};
