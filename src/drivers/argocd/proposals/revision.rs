@@ -323,7 +323,9 @@ impl<'a> Drafter<'a> {
             }
             _ => format!("{pauses}Argo CD syncs it. No hook runs."),
         });
-        if plan.mark.as_ref().is_some_and(|mark| mark.from.revision == plan.revision.revision) {
+        let is_of_parameters =
+            |mark: &Mark| mark.from.revision == plan.revision.revision && !mark.came_from(&plan.pinned);
+        if plan.mark.as_ref().is_some_and(is_of_parameters) {
             lead.push("Only the source's parameters go back.".into());
         }
         let written = self.list_revision_writes(&mut draft, plan);
