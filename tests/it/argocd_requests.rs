@@ -109,6 +109,9 @@ fn a_waiting_prune_is_waiting_for_you_and_its_approval_lists_all_that_it_release
         .press("precious\r");
     bench.until_gone("configmaps/precious");
     bench.run("argocd approve @-web").exits(0).says(&["not waiting for an approval"]);
+    bench.until("events", |events| events.to_string().contains("DeletionApproved"));
+    let history = || bench.run("history @-web").out;
+    crate::support::until(|| history().contains("(as wavedeck) approved the deletions of").then_some(()), history);
 }
 
 #[test]

@@ -120,6 +120,21 @@ fn a_hung_sync_is_ended_only_with_supersede_and_a_broken_head_is_no_obstacle() {
     argo.push_typo(&bench);
     bench.run(ROLLBACK).exits(0).says(&["rolled back to"]);
     assert_eq!(image(), "app");
+    let history = bench.run("history @-web -o json --state-namespace @").exits(0).json();
+    assert_eq!([&history["actions"][0]["action"], &history["actions"][0]["user"]], ["abort", "wavedeck"]);
+    crate::support::assert_has(&bench.live("events").to_string(), &["SyncAborted"]);
+}
+
+#[test]
+fn its_hooks_run_when_asked() {
+    let migrate = job("migrate", "app").hook("PreSync");
+    let (bench, argo) = synced(&[settings("old"), migrate.clone()]);
+    let to_the_live_one = bench.run("rollback @-web --to 0").exits(3).all();
+    assert!(!to_the_live_one.contains("parameters"), "{to_the_live_one}");
+    deploy(&bench, &argo, &[settings("new"), migrate]);
+    let earlier_run = bench.live("jobs/migrate")["metadata"]["uid"].clone();
+    bench.run(&format!("{ROLLBACK} --with-hooks")).exits(0).says(&["with its hooks: job/migrate"]);
+    assert!(live_value(&bench) == "old" && bench.live("jobs/migrate")["metadata"]["uid"] != earlier_run);
 }
 
 #[test]

@@ -254,6 +254,19 @@ fn a_hung_sync_is_ended_only_with_supersede_and_the_rollback_can_stop_after_a_wa
 }
 
 #[test]
+fn it_starts_from_the_timeline_waits_for_health_and_can_be_aborted() {
+    let bench = Bench::new();
+    let app = |value| [deployment("api", value), settings(value).wave(1)];
+    bench.given(&app("app:1"));
+    bench.given(&app("app:2"));
+    let mut ui = bench.terminal("--app @ --settle=1h");
+    ui.shows("deploy/api").press("6").shows("Timeline of").press("B").shows("app:2 → app:1").press("y");
+    bench.until("deployments/api", |api| api["spec"]["template"]["spec"]["containers"][0]["image"] == "app:1");
+    bench.run("abort @ --yes").exits(0).says(&["rollback", "aborted"]);
+    assert_eq!(live_value(&bench), "app:2");
+}
+
+#[test]
 fn backing_out_of_half_a_rollback_comes_from_its_target_and_a_report_tells_of_a_revision_that_is_back() {
     let bench = Bench::new();
     let app = |value| [settings(value), config_map("later").wave(1).with("/data/key", value)];
