@@ -1,12 +1,11 @@
 //! Follows Applications to their sources, and to the Applications in those, to any depth.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Mutex, PoisonError};
-use std::thread;
+use std::collections::{HashMap, HashSet};
 
 use super::application;
 use super::installation::Installations;
 use super::manifest::Found;
+use super::parallel::in_parallel;
 use super::render::{self, Rendered};
 use super::rendered_app::{self, Outcome};
 use super::repos::Repos;
@@ -116,23 +115,6 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
     };
     platform.members.insert(name, Member::plain(app));
     Ok(platform)
-}
-
-/// The tools mostly wait, for the network or for their own start.
-fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let (queue, results) = (Mutex::new(items.iter().enumerate()), Mutex::new(BTreeMap::new()));
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    thread::scope(|scope| {
-        for _ in 0..items.len().min(thread::available_parallelism().map_or(4, |cores| cores.get() * 2)) {
-            scope.spawn(|| {
-                while let Some((index, item)) = next() {
-                    let result = work(item);
-                    results.lock().unwrap_or_else(PoisonError::into_inner).insert(index, result);
-                }
-            });
-        }
-    });
-    results.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect()
 }
 
 impl Expansion<'_> {

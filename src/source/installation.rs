@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Source;
 use super::live_cluster::{Capabilities, LiveCluster, ReadError};
+use super::parallel::in_parallel;
 use crate::model::argocd_settings::{self, ArgoCdSettings};
 use crate::model::tracking::{PARAMETERS, SETTINGS};
 use crate::model::{Diagnostic, JsonExt, Object, ObjectId, WatchScope, kinds};
@@ -64,12 +65,8 @@ impl<'a> Installations<'a> {
             ..Installation::default()
         };
         // One after the other, each would cost a round trip before anything is rendered.
-        let answers: Vec<_> = std::thread::scope(|scope| {
-            let read =
-                |namespace| scope.spawn(move || cluster.get(&ObjectId::new(kinds::CONFIG_MAP, namespace, SETTINGS)));
-            let reads: Vec<_> = candidates.iter().copied().map(read).collect();
-            reads.into_iter().map(|read| read.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-        });
+        let answers =
+            in_parallel(&candidates, |namespace| cluster.get(&ObjectId::new(kinds::CONFIG_MAP, namespace, SETTINGS)));
         let mut refusal = None;
         for (namespace, answer) in candidates.iter().zip(answers) {
             match answer {

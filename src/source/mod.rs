@@ -19,6 +19,7 @@ pub mod location;
 mod manifest;
 mod node;
 mod packages;
+mod parallel;
 mod program;
 mod reader;
 mod redact;
