@@ -118,14 +118,14 @@ impl AppView for DirectApp<'_> {
     fn header_facts(&self) -> Vec<StyledLine> {
         let Some(operation) = self.operation else { return Vec::new() };
         let last = self.driver.last_operation(self.name).filter(|_| !operation.is_under_way());
-        let is_rolled_back = last.is_some_and(|last| last.rollback.is_some() && last.has_succeeded());
-        let verb = if operation.stage == Stage::Idle || is_rolled_back {
-            String::new()
-        } else {
-            format!("{} ", operation.plan.operation.noun())
+        let mut facts = match last.filter(|last| last.rollback.is_some() && last.has_succeeded()) {
+            // As for an Application, this is what is live. The board may show a plan of the source again.
+            Some(rollback) => vec![plain(rollback.deployed().label()), styled("rolled back", Tone::Busy.bold())],
+            None if operation.stage == Stage::Idle => vec![plain(operation.plan.app.deployed().label())],
+            None => {
+                vec![plain(format!("{} {}", operation.plan.operation.noun(), operation.plan.app.deployed().label()))]
+            }
         };
-        let mut facts = vec![plain(format!("{verb}{}", operation.plan.app.deployed().label()))];
-        facts.extend(is_rolled_back.then(|| styled("rolled back", Tone::Busy.bold())));
         let step = operation.current_step().filter(|_| operation.is_under_way()).map(|index| &operation.steps[index]);
         facts.extend(step.map(|_| plain(describe::position(operation))));
         let running_since = step.filter(|step| step.state == StepState::Running).and_then(|step| step.started_at);
