@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::support::argocd::{WEB, requested_operations, short, synced};
 use crate::support::bench::Bench;
 use crate::support::objects::*;
+use crate::support::until;
 
 /// The names in each partial sync so far, with `-` before those of one that prunes.
 fn selections(bench: &Bench) -> Vec<String> {
@@ -39,6 +40,25 @@ fn each_wave_is_healthy_and_each_prune_is_gone_before_the_next_is_asked_for() {
     assert_eq!(selections(&bench), ["first", "second", "-high", "-low"]);
     bench.run("argocd sync @-web --step --prune --yes").exits(0).says(&["no wave of"]);
     assert_eq!(selections(&bench).len(), 4);
+}
+
+#[test]
+fn a_wave_that_turns_unready_while_the_next_step_is_reviewed_is_waited_for_again() {
+    let (bench, argo) = synced(&[config_map("one")]);
+    argo.update(&bench, &[config_map("one"), pod("first", "app:manual"), config_map("second").wave(1)]);
+    let mut step = bench.terminal("argocd sync @-web --step");
+    step.shows("[y/N]").press("y\r").shows("Wave 0 waits for pod/first");
+    let ready = json!([{"type": "Ready", "status": "True"}]);
+    bench.patch("pods/first/status", json!({"status": {"phase": "Running", "conditions": ready}}));
+    step.shows("Apply wave 1 of").prompts("[y/N]");
+    let unready = json!([{"type": "Ready", "status": "False"}]);
+    bench.patch("pods/first/status", json!({"status": {"conditions": unready}}));
+    until(|| (argo.refresh(&bench, WEB)["status"]["health"]["status"] == "Progressing").then_some(()), String::new);
+    step.press("y\r").shows("Wave 0 waits for pod/first: running, not ready");
+    assert_eq!(selections(&bench), ["first"]);
+    bench.patch("pods/first/status", json!({"status": {"phase": "Succeeded"}}));
+    step.prompts("[y/N]").press("y\r").shows("Every wave is done");
+    assert_eq!(selections(&bench), ["first", "second"]);
 }
 
 #[test]

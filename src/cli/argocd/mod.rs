@@ -258,7 +258,11 @@ impl Requester<'_> {
             self.client.say(&step.title);
             let selected = step.selection.clone();
             match self.client.carry_out(step, &given).await {
-                Err(error) if error.kind == ActionErrorKind::Changed => {
+                // The step is checked again before it is sent, and by then an earlier wave may be unready once more.
+                Err(ActionError {
+                    kind: ActionErrorKind::Changed | ActionErrorKind::Waiting | ActionErrorKind::NothingToDo,
+                    ..
+                }) => {
                     self.client.until_changed(tokio::time::Instant::now() + Duration::from_secs(1)).await.map(drop)?
                 }
                 outcome => {
