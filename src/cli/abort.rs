@@ -57,7 +57,7 @@ pub async fn run(global: &Global, app: &AppName, yes: bool, controller_timeout: 
         let last = found.history.as_ref().and_then(Record::latest).filter(|_| outcome.had_nothing_to_do);
         let (was_under_way, operation) = (!outcome.had_nothing_to_do, outcome.operation.as_ref().or(last));
         output::json(
-            &json!({"app": found.key.name, "wasUnderWay": was_under_way, "operation": operation, "removed": outcome.removed_hooks}),
+            &json!({"app": found.key.name, "cluster": found.cluster, "wasUnderWay": was_under_way, "operation": operation, "removed": outcome.removed_hooks}),
         );
     } else {
         output::line(&format!("{}{}", outcome.message, if outcome.had_nothing_to_do { "." } else { "" }));

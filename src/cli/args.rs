@@ -51,7 +51,10 @@ pub enum Command {
     /// Show the apps in the cluster, or the objects of one
     Status {
         /// Show the objects of this app
+        #[arg(conflicts_with_all = ["selector", "projects"])]
         app: Option<AppName>,
+        #[command(flatten)]
+        chosen: ChosenApps,
         /// For an Application: read this repository from a local checkout, to show the hooks that have not run
         #[arg(long, value_name = "URL=DIR", value_parser = repo_mapping)]
         repo_map: Vec<(String, PathBuf)>,
@@ -156,7 +159,7 @@ fn sync_option(item: &str) -> Result<SyncOptions, String> {
     Ok(options)
 }
 
-#[derive(Debug, Default, PartialEq, Args)]
+#[derive(Clone, Debug, Default, PartialEq, Args)]
 pub struct UiArgs {
     /// Files, folders, kustomizations, charts or Application manifests; - for standard input
     #[arg(value_name = "PATH")]
@@ -418,4 +421,26 @@ pub struct RemovalArgs {
     /// How long to wait for a deletion before saying what blocks it
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "5m")]
     pub timeout: Duration,
+}
+
+/// Picks apps by their Applications.
+#[derive(Clone, Debug, Default, Args)]
+pub struct ChosenApps {
+    /// The Applications with these labels, written as for kubectl
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    pub selector: Option<crate::model::selector::Selector>,
+    /// The Applications of this AppProject; repeatable
+    #[arg(long = "project", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub projects: Vec<String>,
+}
+
+impl ChosenApps {
+    pub fn is_empty(&self) -> bool {
+        self.selector.is_none() && self.projects.is_empty()
+    }
+
+    pub fn includes<'a>(&self, project: &str, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        (self.projects.is_empty() || self.projects.iter().any(|chosen| chosen == project))
+            && self.selector.as_ref().is_none_or(|selector| selector.matches(label))
+    }
 }

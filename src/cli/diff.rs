@@ -11,6 +11,7 @@ use super::plan_set::PlanSet;
 use super::{markdown, output, setup};
 use crate::diagnose::describe::Tone;
 use crate::drivers::Settings;
+use crate::drivers::diff::ObjectDiff;
 use crate::model::{AppName, JsonExt};
 use crate::plan::{AppPlan, Item, ProblemKind};
 
@@ -26,7 +27,7 @@ async fn compare(global: &Global, args: &DiffArgs) -> Result<bool, Failure> {
     let mut workspace =
         opened.inspect_err(|failure| failure.print(global, "diff", json!({"items": [], "warnings": []})))?.workspace;
     workspace.until_planned().await;
-    let planned = PlanSet::of(workspace.direct(), &workspace.direct().defined_apps());
+    let planned = PlanSet::of(&workspace, &workspace.defined_apps());
     output::warn_if_throttled(&workspace);
     let mut warnings = planned.notes(false);
     if planned.problems().any(|problem| problem.kind == ProblemKind::Permission) {
@@ -50,11 +51,16 @@ async fn compare(global: &Global, args: &DiffArgs) -> Result<bool, Failure> {
         .collect();
     match global.output {
         Output::Markdown => markdown::diff(&planned, &changed, &warnings),
-        Output::Text | Output::Dot | Output::Mermaid => changed.iter().for_each(|(_, item)| print(item)),
+        Output::Text | Output::Dot | Output::Mermaid => changed.iter().for_each(|(app, item)| {
+            let object =
+                ObjectDiff { id: item.id.clone(), change: item.change(), diff: item.diff(), note: item.note.clone() };
+            print(&object, planned.cluster_of(app).filter(|_| planned.spans_clusters()));
+        }),
         Output::Json => {
             let entry = |(app, item): &(&AppName, &Item)| {
                 let mut entry = json!(item.id);
                 entry.put(&["app"], app.as_str());
+                entry.put(&["cluster"], planned.cluster_of(app));
                 entry.put(&["change"], json!(item.change()));
                 entry.put(&["diff"], item.diff());
                 item.note.iter().for_each(|note| entry.put(&["note"], note.as_str()));
@@ -68,11 +74,12 @@ async fn compare(global: &Global, args: &DiffArgs) -> Result<bool, Failure> {
     Failure::check(planned.unreadable()).map(|()| !changed.is_empty())
 }
 
-fn print(item: &Item) {
-    output::line(&format!("--- live {}", item.id));
-    output::line(&format!("+++ source {} ({})", item.id, item.change().verb()));
-    item.note.iter().for_each(|note| output::line(&format!("# {note}")));
-    for line in item.diff().lines() {
+/// `cluster` is named where the objects are in several.
+pub fn print(ObjectDiff { id, change, diff, note }: &ObjectDiff, cluster: Option<&str>) {
+    output::line(&format!("--- live {id}{}", cluster.map(|cluster| format!(" in {cluster}")).unwrap_or_default()));
+    output::line(&format!("+++ source {id} ({})", change.verb()));
+    note.iter().for_each(|note| output::line(&format!("# {note}")));
+    for line in diff.lines() {
         output::toned(Tone::of_diff_line(line), line);
     }
 }

@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use crate::config::Config;
 use crate::model::id::namespace_name;
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Cluster and output")]
 pub struct Global {
     /// The kubeconfig to read [default: $KUBECONFIG, else ~/.kube/config]
@@ -18,6 +18,9 @@ pub struct Global {
     /// The kubeconfig context to use
     #[arg(long, global = true, value_name = "NAME")]
     pub context: Option<String>,
+    /// Also connect to the cluster of every app that is for another, and include those apps in a run
+    #[arg(long, global = true)]
+    pub all_clusters: bool,
     /// The kubeconfig cluster to use, instead of the context's
     #[arg(long, global = true, value_name = "NAME")]
     pub cluster: Option<String>,
@@ -78,6 +81,9 @@ pub struct Global {
     /// Where Argo CD is installed [default: argocd, argo-cd or openshift-gitops]
     #[arg(long, global = true, value_name = "NAME", value_parser = namespace_name)]
     pub argocd_namespace: Option<String>,
+    /// Do not use the session of argocd login
+    #[arg(long, global = true)]
+    pub no_argocd_api: bool,
     /// The config file [default: ~/.config/wavedeck/config.yaml]
     #[arg(long, global = true, value_name = "FILE", env = "WAVEDECK_CONFIG")]
     pub config: Option<PathBuf>,
@@ -113,6 +119,27 @@ impl Global {
     /// The one namespace that the incident views are limited to, if any.
     pub fn focus(&self) -> Option<&str> {
         self.namespace.as_deref().filter(|_| !self.all_namespaces)
+    }
+
+    /// By the flag, or by the config for the home cluster.
+    pub fn is_read_only(&self) -> bool {
+        self.read_only || self.guarded_context.is_some()
+    }
+
+    /// The same flags for another home cluster. Those that name a cluster or hold credentials do not carry over.
+    #[must_use]
+    pub fn for_context(&self, context: &str) -> Self {
+        let (cluster, user, server, token, insecure_skip_tls_verify, guarded_context) = Default::default();
+        Self {
+            context: Some(context.to_owned()),
+            cluster,
+            user,
+            server,
+            token,
+            insecure_skip_tls_verify,
+            guarded_context,
+            ..self.clone()
+        }
     }
 
     pub fn state_namespace(&self) -> &str {

@@ -58,6 +58,7 @@ const EXAMPLES: &[(&str, Examples)] = &[
             ("sync ./manifests --yes --until-wave 2", "stop after wave 2"),
             ("sync ./chart -f production.yaml", "a chart, as Helm would install or upgrade it"),
             ("sync ./manifests --supersede", "end a hung sync first"),
+            ("sync ./apps --all-clusters", "in every cluster that the config maps"),
         ],
     ),
     (
@@ -109,13 +110,33 @@ const EXAMPLES: &[(&str, Examples)] = &[
             ("argocd sync shop --step --prune", "wave by wave"),
             ("argocd sync shop --revision v1.4.2", "another revision; needs auto-sync paused"),
             ("argocd sync shop --resource deploy/api", "one object"),
+            ("argocd sync -l team=shop", "all that match, in dependency order"),
+        ],
+    ),
+    (
+        "argocd diff",
+        &[
+            ("argocd diff shop", "what a sync would change"),
+            ("argocd diff shop --revision v1.4.2", "or a sync of that"),
         ],
     ),
     ("argocd refresh", &[("argocd refresh shop --hard", "render its source again, without the cache")]),
     ("argocd approve", &[("argocd approve shop --yes --confirm pvc/data", "in a script")]),
-    ("argocd pause", &[("argocd pause shop", "with its parents and ApplicationSets")]),
+    (
+        "argocd pause",
+        &[
+            ("argocd pause shop", "with its parents and ApplicationSets"),
+            ("argocd pause --project shop", "every app of the project"),
+        ],
+    ),
     ("argocd resume", &[("argocd resume shop", "resume auto-sync")]),
-    ("argocd delete", &[("argocd delete pr-17", "you must type its name")]),
+    (
+        "argocd delete",
+        &[
+            ("argocd delete pr-17", "you must type its name"),
+            ("argocd delete shop --keep-objects", "only the Application"),
+        ],
+    ),
     ("argocd handover", &[("argocd handover certs ./apps", "its Application is in ./apps")]),
 ];
 

@@ -19,7 +19,9 @@ pub async fn run(global: &Global, app: &AppName) -> Result<Exit, Failure> {
     let History { operations, actions, warning } = read(&mut workspace, app).await?;
     warning.inspect(|warning| output::warning(warning));
     if global.format() == Format::Json {
-        output::json(&json!({"app": app, "operations": operations, "actions": actions}));
+        let cluster =
+            workspace.app(app).map_or(workspace.direct().cluster().to_owned(), |app| app.cluster().to_owned());
+        output::json(&json!({"app": app, "cluster": cluster, "operations": operations, "actions": actions}));
         return Ok(Exit::Done);
     }
     for (index, operation) in operations.iter().enumerate() {

@@ -1,8 +1,8 @@
 //! Answers the questions that rendering asks of the cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use secrecy::ExposeSecret;
 use serde_json::json;
@@ -10,28 +10,34 @@ use tokio::runtime::Handle;
 
 use crate::cluster::kube::Login;
 use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Detail, retrying, scan};
-use crate::drivers::records;
-use crate::model::{AppName, Object, ObjectId, WatchScope};
+use crate::drivers::{Settings, records};
+use crate::model::{AppName, Diagnostic, Object, ObjectId, WatchScope};
 use crate::source::live_cluster::{Capabilities, HelmLogin, LiveCluster, ReadError};
 
 pub struct ForRendering {
     api: ClusterHandle,
     login: Login,
-    state_namespace: String,
+    /// Those of the home cluster.
+    settings: Settings,
     runtime: Handle,
     /// Asked once, so that a chart renders the same before and after this run installs a CRD.
     capabilities: OnceLock<Capabilities>,
+    others: Mutex<BTreeMap<String, Arc<ForRendering>>>,
 }
 
 impl ForRendering {
-    pub fn new(api: ClusterHandle, login: Login, state_namespace: &str) -> Self {
+    pub fn new(api: ClusterHandle, login: Login, settings: Settings) -> Self {
         let (runtime, capabilities) = (Handle::current(), OnceLock::new());
-        Self { api, login, state_namespace: state_namespace.to_owned(), runtime, capabilities }
+        Self { api, login, settings, runtime, capabilities, others: Mutex::default() }
     }
 
-    fn ask<T, Answer: Future<Output = ApiResult<T>>>(&self, request: impl Fn() -> Answer) -> Result<T, ReadError> {
+    fn ask<T, Answer: Future<Output = ApiResult<T>>>(
+        &self,
+        api: &ClusterHandle,
+        request: impl Fn() -> Answer,
+    ) -> Result<T, ReadError> {
         let answer = async {
-            self.api.known_catalog().await?;
+            api.known_catalog().await?;
             retrying(scan::LIST_RETRY_TIMEOUT, request).await
         };
         self.runtime.block_on(answer).map_err(|ApiError { cause, message, .. }| match cause {
@@ -46,7 +52,7 @@ impl LiveCluster for ForRendering {
         if let Some(known) = self.capabilities.get() {
             return Ok(known.clone());
         }
-        let (version, catalog) = (self.ask(|| self.api.cluster().version())?, self.api.catalog());
+        let (version, catalog) = (self.ask(&self.api, || self.api.cluster().version())?, self.api.catalog());
         let names = |only_stored: bool| {
             let kinds = catalog.kinds.values().filter(|info| info.stored || !only_stored);
             let served = kinds
@@ -60,12 +66,12 @@ impl LiveCluster for ForRendering {
     }
 
     fn get(&self, id: &ObjectId) -> Result<Option<Object>, ReadError> {
-        self.ask(|| self.api.get(id, None))
+        self.ask(self.api.home(), || self.api.home().get(id, None))
     }
 
     fn list(&self, scope: &WatchScope) -> Result<Vec<Object>, ReadError> {
-        self.ask(|| async {
-            match self.api.list(scope, Detail::Whole).await {
+        self.ask(self.api.home(), || async {
+            match self.api.home().list(scope, Detail::Whole).await {
                 Err(error) if error.cause == ApiErrorKind::KindMissing => Ok(Vec::new()),
                 listed => Ok(listed?.objects),
             }
@@ -73,8 +79,23 @@ impl LiveCluster for ForRendering {
     }
 
     fn has_synced(&self, app: &AppName) -> Result<bool, ReadError> {
-        let record = self.runtime.block_on(records::read(&self.api, &self.state_namespace, app));
+        let record = self.runtime.block_on(records::read(&self.api, &self.settings.state_namespace, app));
         Ok(record.map_err(|problem| ReadError::Failed(problem.message))?.is_some_and(|record| record.has_synced()))
+    }
+
+    fn other(&self, context: &str) -> Result<Arc<dyn LiveCluster>, Diagnostic> {
+        let mut others = self.others.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = others.get(context) {
+            return Ok(known.clone());
+        }
+        let _runtime = self.runtime.enter();
+        let other = Arc::new(Self::new(
+            self.settings.open_context(&self.api, context)?,
+            self.login.for_context(context),
+            self.settings.clone(),
+        ));
+        others.insert(context.to_owned(), other.clone());
+        Ok(other)
     }
 
     /// Variables, since a token on a command line can be read by every user of the machine.

@@ -80,7 +80,11 @@ pub fn diff(planned: &PlanSet, changed: &[(&AppName, &Item)], warnings: &[String
     }
     for (app, item) in changed {
         let note = code(item.note.as_deref().unwrap_or_default());
-        row(&[code(app.as_str()), change(item), code(&item.id.to_string()), note]);
+        let place = planned
+            .cluster_of(app)
+            .filter(|_| planned.spans_clusters())
+            .map(|cluster| format!(" in {}", code(cluster)));
+        row(&[code(app.as_str()) + &place.unwrap_or_default(), change(item), code(&item.id.to_string()), note]);
     }
     list("Warnings", warnings);
     let (mut room, mut left_out) = (DIFF_BUDGET, 0);
@@ -121,7 +125,7 @@ pub fn plan(planned: &PlanSet, plans: &[&AppPlan], context: &str, warnings: &[St
     };
     heading("plan", &summary, &planned.errors());
     for plan in plans {
-        let app = &plan.app;
+        let (app, context) = (&plan.app, planned.cluster_of(&plan.app.name).unwrap_or(context));
         paragraph(&format!("### {} into {} ({})", code(app.name.as_str()), code(&app.namespace), code(context)));
         if !app.relations.needs.is_empty() {
             let needs = app.relations.needs.iter().map(|need| code(need.app.as_str()));

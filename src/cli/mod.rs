@@ -135,7 +135,9 @@ async fn dispatch(cli: Cli) -> Result<Exit, Failure> {
         Some(Command::Rollback(args)) => rollback::run(global, args).await,
         Some(Command::Report(args)) => report::run(global, args).await,
         Some(Command::History { app }) => history::run(global, &app).await,
-        Some(Command::Status { app, repo_map, check }) => status::run(global, app, repo_map, check).await,
+        Some(Command::Status { app, chosen, repo_map, check }) => {
+            status::run(global, app, &chosen, repo_map, check).await
+        }
     }
 }
 

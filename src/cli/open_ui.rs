@@ -4,7 +4,7 @@ use std::io::{IsTerminal, stdout};
 
 use serde_json::json;
 
-use super::args::UiArgs;
+use super::args::{AppArgs, UiArgs};
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::output;
@@ -16,7 +16,24 @@ use crate::{demo, learn, ui};
 
 pub async fn run(global: &Global, args: UiArgs) -> Result<Exit, Failure> {
     setup::refuse_foreign_rules(global, &args.app)?;
-    let display = display(global)?;
+    let mut ui = open(global, &args, display(global)?).await?;
+    loop {
+        let context = match interact(&mut ui).await? {
+            Ending::Left(exit) => return Ok(exit),
+            Ending::Switches(context) => context,
+        };
+        let mut global = global.for_context(&context);
+        setup::guard_context(&mut global);
+        // An app that was named is one of the first cluster.
+        let app = AppArgs { app: args.app.app.clone().filter(|_| !args.paths.is_empty()), ..args.app.clone() };
+        match open(&global, &UiArgs { app, ..args.clone() }, ui.display().clone()).await {
+            Ok(next) => ui = next,
+            Err(failure) => ui.stay(&failure.problems),
+        }
+    }
+}
+
+async fn open(global: &Global, args: &UiArgs, display: DisplaySettings) -> Result<Ui, Failure> {
     let view = args.view.or((args.paths.is_empty() && args.app.app.is_some()).then_some(View::Waves));
     let settings = Settings {
         follow: true,
@@ -26,15 +43,16 @@ pub async fn run(global: &Global, args: UiArgs) -> Result<Exit, Failure> {
         timeout: args.timeout,
         settle: args.settle.unwrap_or(DEFAULT_SETTLE),
         on_progress: |_| {},
+        is_headless: false,
         ..setup::settings(global)
     };
-    let Connected { workspace, context, home } = if args.paths.is_empty() {
+    let Connected { mut workspace, context, home, contexts, .. } = if args.paths.is_empty() {
         if global.sim {
             let problem = Diagnostic::new("the simulated cluster starts empty");
             return Err(Exit::BadInput.because(problem.fix("give a PATH to rehearse, or run wavedeck demo")));
         }
         let mut connected = setup::open_attached(global, &args.app, settings).await?;
-        match args.app.app {
+        match args.app.app.clone() {
             Some(app) => connected.workspace.add_app(app),
             None => connected.workspace.add_all_apps(),
         }
@@ -42,10 +60,16 @@ pub async fn run(global: &Global, args: UiArgs) -> Result<Exit, Failure> {
     } else {
         setup::begin_reading(global, &args.paths, &args.app, settings).await?
     };
-    let location = Location { simulated: global.sim, home, is_focused: global.focus().is_some(), context };
+    if args.app.app.is_some() {
+        workspace.connect_on_focus();
+    }
+    // A pipe gives its text only once, so it cannot be read for another cluster.
+    let can_switch = args.paths.iter().all(|path| path.is_file() || path.is_dir());
+    let contexts = if can_switch { contexts } else { Vec::new() };
+    let location = Location { simulated: global.sim, home, is_focused: global.focus().is_some(), context, contexts };
     let mut ui = Ui::new(workspace, location, display);
     ui.open_on(view);
-    show(ui).await
+    Ok(ui)
 }
 
 pub async fn demo(global: &Global) -> Result<Exit, Failure> {
@@ -91,17 +115,29 @@ fn display(global: &Global) -> Result<DisplaySettings, Failure> {
     Ok(display)
 }
 
+enum Ending {
+    Left(Exit),
+    /// The operator has asked for this context as the home cluster.
+    Switches(String),
+}
+
+/// For a UI that has no other context to go to.
 async fn show(mut ui: Ui) -> Result<Exit, Failure> {
+    Ok(if let Ending::Left(exit) = interact(&mut ui).await? { exit } else { Exit::Done })
+}
+
+async fn interact(ui: &mut Ui) -> Result<Ending, Failure> {
     if !stdout().is_terminal() {
         // A mistake in the manifests is worth more to know.
         Failure::check(ui.until_source_is_read().await.iter())?;
         let problem = Diagnostic::new("the UI needs a terminal").fix("in a script, use plan, diff, sync or status");
         return Err(Exit::BadInput.because(problem));
     }
-    let stopped = ui::run(&mut ui).await;
+    let stopped = ui::run(ui).await;
     Failure::check(ui.source_problems().iter())?;
     let stopped =
         stopped.map_err(|error| Exit::Failed.because(Diagnostic::new(format!("the terminal failed: {error}"))))?;
     stopped.iter().for_each(|line| output::note(line));
-    Ok(if stopped.is_empty() { Exit::Done } else { Exit::Stopped })
+    let exit = if stopped.is_empty() { Exit::Done } else { Exit::Stopped };
+    Ok(ui.next_context().map_or(Ending::Left(exit), Ending::Switches))
 }

@@ -113,6 +113,13 @@ pub fn unseen(unseen: &BTreeSet<String>) {
     }
 }
 
+/// Each is a cluster, and why it cannot be seen.
+pub fn unseen_clusters(clusters: &[(String, String)]) {
+    for (cluster, why) in clusters {
+        warning(&format!("this is partial: cannot see the cluster {cluster}: {why}"));
+    }
+}
+
 /// The object's id, with these fields beside it.
 pub fn object(id: &ObjectId, mut fields: serde_json::Value) -> serde_json::Value {
     let id = serde_json::json!(id);

@@ -44,15 +44,17 @@ async fn plans(global: &Global, args: &PlanArgs) -> Result<(PlanSet, String), Fa
         };
         let Connected { mut workspace, context, .. } =
             setup::open(global, &source.paths, &source.app, settings).await?;
-        let apps = workspace.direct().defined_apps();
-        apps.iter().filter(|_| args.delete).for_each(|app| workspace.direct_mut().set_goal(app, Goal::Delete));
+        let apps = workspace.defined_apps();
+        apps.iter().filter(|_| args.delete).for_each(|app| workspace.direct_for_mut(app).set_goal(app, Goal::Delete));
         workspace.until_planned().await;
-        let planned = PlanSet::of(workspace.direct(), &apps);
+        let planned = PlanSet::of(&workspace, &apps);
         output::warn_if_throttled(&workspace);
         planned
             .plans
             .iter()
-            .filter_map(|plan| Some((&plan.app.name, workspace.direct().previous_operation_note(plan)?)))
+            .filter_map(|plan| {
+                Some((&plan.app.name, workspace.direct_for(&plan.app.name).previous_operation_note(plan)?))
+            })
             .for_each(|(app, note)| output::note(&format!("note: {app}: {note}")));
         (planned, context)
     };
@@ -137,9 +139,11 @@ fn document(planned: &PlanSet, graph: &Plan, warnings: &[String]) -> Value {
     });
     let apps = graph.apps().map(|plan| {
         let relations = &plan.app.relations;
-        json!({"name": plan.app.name, "project": relations.project, "parent": relations.parent, "needs": relations.needs, "blockedBy": planned.blocker(plan), "helm": plan.app.helm_version})
+        json!({"name": plan.app.name, "cluster": planned.cluster_of(&plan.app.name), "project": relations.project, "parent": relations.parent, "needs": relations.needs, "blockedBy": planned.blocker(plan), "helm": plan.app.helm_version})
     });
-    let broken = unplanned(planned, graph).into_iter().map(|(app, error)| json!({"name": app, "error": error}));
+    let broken = unplanned(planned, graph)
+        .into_iter()
+        .map(|(app, error)| json!({"name": app, "cluster": planned.cluster_of(app), "error": error}));
     json!({"steps": steps.collect::<Value>(), "apps": apps.chain(broken).collect::<Value>(), "warnings": warnings, "errors": planned.errors()})
 }
 
@@ -179,7 +183,7 @@ pub fn lines(planned: &PlanSet, graph: &Plan, context: &str) -> Vec<(Tone, Strin
 }
 
 fn app_lines(planned: &PlanSet, plan: &AppPlan, context: &str) -> Vec<(Tone, String)> {
-    let app = &plan.app;
+    let (app, context) = (&plan.app, planned.cluster_of(&plan.app.name).unwrap_or(context));
     let is_delete = plan.purpose == Purpose::Delete;
     let heading = if is_delete {
         format!("delete {} ({context})", app.name)

@@ -1,15 +1,15 @@
 //! The plans of a run, and what stands in the way of each app.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::output;
-use crate::drivers::direct::DirectDriver;
 use crate::model::id::ObjectPattern;
 use crate::model::operation::OperationKind;
 use crate::model::{AppName, Diagnostic};
 use crate::plan::app_selection::Linked;
 use crate::plan::{AppPlan, Plan, Problem, ProblemKind};
+use crate::workspace::Workspace;
 
 #[derive(Default)]
 pub struct PlanSet {
@@ -17,17 +17,32 @@ pub struct PlanSet {
     /// Those of the plans, and those of the apps that have none.
     pub problems: Vec<(AppName, Problem)>,
     notes: Vec<Diagnostic>,
+    /// The context of each app. Empty offline.
+    clusters: BTreeMap<AppName, String>,
 }
 
 impl PlanSet {
-    pub fn of(direct: &DirectDriver, apps: &[AppName]) -> Self {
+    pub fn of(workspace: &Workspace, apps: &[AppName]) -> Self {
+        let direct = workspace.direct();
         let mut planned = Self { notes: direct.source_notes(), ..Self::default() };
-        for (app, app_state) in apps.iter().filter_map(|app| Some((app, direct.apps().get(app)?))) {
+        for app in apps {
+            let direct = workspace.direct_for(app);
+            let Some(app_state) = direct.apps().get(app) else { continue };
+            planned.clusters.insert(app.clone(), direct.cluster().to_owned());
             match direct.operation(app) {
                 Some(operation) if app_state.failure.is_none() => {
                     planned.add(operation.plan.clone(), direct.notes(&operation.plan))
                 }
-                _ if app_state.failure.is_some() => planned.refuse(app, ProblemKind::Unseen, app_state.failure.iter()),
+                _ if app_state.failure.is_some() => {
+                    // "The cluster" would be read as the home cluster.
+                    let place = (direct.cluster() != workspace.direct().cluster())
+                        .then(|| format!("{app} in {}: ", direct.cluster()));
+                    let placed = |failure: &Diagnostic| Diagnostic {
+                        message: format!("{}{}", place.clone().unwrap_or_default(), failure.message),
+                        ..failure.clone()
+                    };
+                    planned.refuse(app, ProblemKind::Unseen, app_state.failure.as_ref().map(placed).iter())
+                }
                 _ => planned.refuse(app, ProblemKind::Input, app_state.source_errors.iter()),
             }
         }
@@ -72,6 +87,14 @@ impl PlanSet {
 
     fn refuse<'a>(&mut self, app: &AppName, kind: ProblemKind, reasons: impl Iterator<Item = &'a Diagnostic>) {
         self.problems.extend(reasons.map(|reason| (app.clone(), kind.with(reason.clone()))));
+    }
+
+    pub fn cluster_of(&self, app: &AppName) -> Option<&str> {
+        self.clusters.get(app).map(String::as_str)
+    }
+
+    pub fn spans_clusters(&self) -> bool {
+        self.clusters.values().collect::<HashSet<_>>().len() > 1
     }
 
     pub fn problems(&self) -> impl Iterator<Item = &Problem> + Clone {

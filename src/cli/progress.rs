@@ -13,9 +13,11 @@ use serde_json::{Value, json};
 use super::exit::Exit;
 use super::global::{Format, Global};
 use super::output;
+use crate::cluster::kube::Login;
 use crate::diagnose::describe::{self, Tone};
 use crate::diagnose::why::{Cause, Recovery};
 use crate::diagnose::{wait, workload_pods};
+use crate::drivers::direct::DirectDriver;
 use crate::engine::{Event, ItemNotice, Notice, Operation};
 use crate::model::lease::LIFETIME;
 use crate::model::operation::OperationRecord;
@@ -29,8 +31,9 @@ use super::test_harness::stdout;
 
 pub struct Progress {
     mode: OutputMode,
-    /// How kubectl reaches the same cluster.
-    kubectl: String,
+    login: Login,
+    /// That of the home cluster.
+    context: String,
     supersedes: bool,
     /// What has been said that is no event of the engine's.
     told: HashSet<String>,
@@ -52,7 +55,7 @@ impl Progress {
             }
             Format::Text => OutputMode::Lines,
         };
-        Self { mode, supersedes, kubectl: super::setup::login(global).shell_flags(context), told: HashSet::new() }
+        Self { mode, supersedes, login: super::setup::login(global), context: context.to_owned(), told: HashSet::new() }
     }
 
     /// When the clocks in a live status need drawing again.
@@ -67,13 +70,16 @@ impl Progress {
         if let OutputMode::Live(height @ 1..) = self.mode {
             execute!(stdout(), MoveToPreviousLine(height), Clear(ClearType::FromCursorDown)).ok();
         }
-        let mut events = workspace.direct_mut().take_events();
+        let mut events: Vec<Event> = workspace.directs_mut().flat_map(DirectDriver::take_events).collect();
+        let direct = |operation: &Operation| workspace.direct_for(&operation.plan.app.name);
         let under_way = || {
-            apps.iter().filter_map(|app| workspace.direct().operation(app)).filter(|operation| operation.is_under_way())
+            apps.iter()
+                .filter_map(|app| workspace.direct_for(app).operation(app))
+                .filter(|operation| operation.is_under_way())
         };
         let waits: Vec<_> = under_way()
             .filter_map(|operation| {
-                Some((operation, wait::current(operation, workspace.direct().objects(), workspace.now())?))
+                Some((operation, wait::current(operation, direct(operation).objects(), direct(operation).now())?))
             })
             .collect();
         events.extend(
@@ -88,7 +94,7 @@ impl Progress {
                 _ => print(event),
             }
         }
-        for (app, holder) in apps.iter().filter_map(|app| Some((app, workspace.direct().contested_by(app)?))) {
+        for (app, holder) in apps.iter().filter_map(|app| Some((app, workspace.direct_for(app).contested_by(app)?))) {
             if self.told.insert(format!("{app} {}", holder.claim)) {
                 let intent = if self.supersedes { "asking it to stop, and waiting" } else { "waiting" };
                 output::note(&format!(
@@ -102,7 +108,7 @@ impl Progress {
         match &mut self.mode {
             OutputMode::Json | OutputMode::Lines => {
                 for (operation, (id, cause)) in
-                    waits.iter().flat_map(|(it, _)| workspace.direct().causes(it).map(move |cause| (it, cause)))
+                    waits.iter().flat_map(|(it, _)| direct(it).causes(it).map(move |cause| (it, cause)))
                 {
                     // The evidence grows with each restart, so a cause is told once, unless its words change.
                     if cause.recovery != Recovery::Unknown
@@ -125,7 +131,7 @@ impl Progress {
                 let (columns, rows) = terminal::size().unwrap_or((80, 24));
                 let status: Vec<String> = under_way()
                     .filter(|operation| {
-                        workspace.direct().awaited(&operation.plan.app.name).is_none() || operation.awaits.is_some()
+                        direct(operation).awaited(&operation.plan.app.name).is_none() || operation.awaits.is_some()
                     })
                     .flat_map(|operation| status(workspace, operation))
                     .take(usize::from(rows / 2).max(3))
@@ -142,9 +148,15 @@ impl Progress {
         if operation.plan.stuck_pods.iter().any(|shown| shown.target().uid() == pod.uid()) {
             return None;
         }
-        let words = format!("{}{}", workload_pods::stranded_advice(pod), self.kubectl);
+        let direct = workspace.direct_for(&operation.plan.app.name);
+        let login = if direct.cluster() == self.context {
+            self.login.clone()
+        } else {
+            self.login.for_context(direct.cluster())
+        };
+        let words = format!("{}{}", workload_pods::stranded_advice(pod), login.shell_flags(direct.cluster()));
         self.told.insert(pod.uid().0.clone()).then(|| Event {
-            at: workspace.now(),
+            at: direct.now(),
             plan: operation.plan.clone(),
             notice: Notice::Warning(words),
         })
@@ -154,7 +166,9 @@ impl Progress {
 fn tell_cause(workspace: &Workspace, app: &AppName, id: &ObjectId, cause: &Cause, as_json: bool) {
     if as_json {
         let time = format!("{:.3}", workspace.time());
-        return output::json_line(&json!({"event": "cause", "time": time, "app": app, "object": id, "cause": cause}));
+        return output::json_line(
+            &json!({"event": "cause", "time": time, "app": app, "cluster": workspace.direct_for(app).cluster(), "object": id, "cause": cause}),
+        );
     }
     output::line(&format!("    {}", cause.verdict()));
     for line in cause.evidence.iter().filter(|_| cause.is_a_fault()) {
@@ -171,12 +185,13 @@ fn print(event: &Event) {
 }
 
 fn status(workspace: &Workspace, operation: &Operation) -> Vec<String> {
-    let (now, app) = (workspace.now(), &operation.plan.app.name);
+    let (app, direct) = (&operation.plan.app.name, workspace.direct_for(&operation.plan.app.name));
+    let now = direct.now();
     let (spent, left) = (text::span(operation.time_spent(now)), text::span(operation.time_left(now)));
     let mut lines = vec![format!("{app}: {}, {spent} so far, times out in {left}", describe::position(operation))];
-    if let Some(wait) = wait::current(operation, workspace.direct().objects(), now) {
+    if let Some(wait) = wait::current(operation, direct.objects(), now) {
         lines.push(wait.headline);
-        for cause in wait.objects.iter().flat_map(|id| workspace.direct().faults_of(id)) {
+        for cause in wait.objects.iter().flat_map(|id| direct.faults_of(id)) {
             lines.push(format!("  {}", cause.verdict()));
             lines.extend(cause.evidence.iter().take(3).map(|line| format!("    {line}")));
         }
@@ -185,6 +200,7 @@ fn status(workspace: &Workspace, operation: &Operation) -> Vec<String> {
 }
 
 fn document(workspace: &Workspace, event: &Event) -> Value {
+    let direct = workspace.direct_for(&event.plan.app.name);
     let (name, mut line) = match &event.notice {
         Notice::Started { resumed } => {
             let OperationRecord { id, action, revision, commit, rollback, .. } = &event.plan.operation;
@@ -199,7 +215,7 @@ fn document(workspace: &Workspace, event: &Event) -> Value {
         Notice::StepDone(_, took) => ("step-done", json!({"seconds": took.as_secs_f64()})),
         Notice::Warning(message) => ("warning", json!({"message": message})),
         Notice::Ended(ending) => {
-            let entry = workspace.direct().operation(&event.plan.app.name).map(|operation| &operation.journal.entry);
+            let entry = direct.operation(&event.plan.app.name).map(|operation| &operation.journal.entry);
             let step_results = entry.map(describe::step_results);
             let steps: Value =
                 step_results.into_iter().flatten().map(|(result, names)| (result.json_key(), json!(names))).collect();
@@ -224,8 +240,9 @@ fn document(workspace: &Workspace, event: &Event) -> Value {
     };
     let app = &event.plan.app.name;
     line.put(&["event"], name);
-    line.put(&["time"], format!("{:.3}", workspace.direct().timestamp(event.at)));
+    line.put(&["time"], format!("{:.3}", direct.timestamp(event.at)));
     line.put(&["app"], app.as_str());
+    line.put(&["cluster"], direct.cluster());
     if let Some(index) = event.step_index() {
         line.put(&["step"], event.plan.step_id(index));
     }

@@ -93,7 +93,7 @@ pub async fn run(global: &Global, args: RollbackArgs) -> Result<Exit, Failure> {
             Rollback { workspace: &mut workspace, app: &app, options: options.clone(), interrupts: &mut interrupts };
         let outcome = prompt.run(&mut actor).await?;
         if !outcome.has_started {
-            print(global, &app, &outcome);
+            print(global, &app, &cluster_of(&workspace, &app), &outcome);
             return Ok(Exit::Done);
         }
         let progress = Progress::new(global, &context, args.run.supersede);
@@ -134,7 +134,9 @@ async fn list(
     let proposal = workspace.propose(app, Action::ChooseRevision(options)).result().await?;
     let targets: Vec<_> = proposal.choices.into_iter().map(|(target, _)| target).collect();
     match global.format() {
-        Format::Json => output::json(&json!({"app": app.name, "revisions": targets})),
+        Format::Json => {
+            output::json(&json!({"app": app.name, "cluster": cluster_of(workspace, app), "revisions": targets}))
+        }
         Format::Text => {
             let rows = rollback::table(&targets, workspace.time());
             output::listing(&["ID", "REVISION", "SYNCED", "STATE", "COMMIT"], rows.into_iter(), "");
@@ -143,11 +145,15 @@ async fn list(
     Ok(Exit::Done)
 }
 
-fn print(global: &Global, app: &AppKey, outcome: &ActionOutcome) {
+fn cluster_of(workspace: &Workspace, app: &AppKey) -> String {
+    workspace.app(&app.name).map_or_else(|| app.cluster.0.clone(), |app| app.cluster().to_owned())
+}
+
+fn print(global: &Global, app: &AppKey, cluster: &str, outcome: &ActionOutcome) {
     let ActionOutcome { message, operation, had_nothing_to_do, .. } = outcome;
     match global.format() {
         Format::Json => output::json_line(
-            &json!({"app": app.name, "action": "rollback", "changed": !had_nothing_to_do, "message": message, "operation": operation}),
+            &json!({"app": app.name, "cluster": cluster, "action": "rollback", "changed": !had_nothing_to_do, "message": message, "operation": operation}),
         ),
         Format::Text => output::line(message),
     }

@@ -1,5 +1,6 @@
 //! Runs planned operations without the UI: show, ask, start, wait, and say how each ended.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::args::RunArgs;
@@ -14,7 +15,7 @@ use super::{output, plan};
 use crate::diagnose::describe;
 use crate::engine::Command;
 use crate::model::operation::{Outcome, RecordedCause};
-use crate::model::{AppName, Diagnostic};
+use crate::model::{AppName, Diagnostic, text};
 use crate::plan::{AppPlan, Problem, ProblemKind, Purpose};
 use crate::workspace::Workspace;
 
@@ -27,12 +28,14 @@ pub async fn run(
 ) -> Result<Exit, Failure> {
     let Connected { mut workspace, context, .. } = connected;
     workspace.start_heartbeat();
-    let prompt = Prompt { allows_mass_prune: args.allow_mass_prune, ..Prompt::new(&args.consent, &context) };
+    let clusters: BTreeSet<&str> = apps.iter().map(|app| workspace.direct_for(app).cluster()).collect();
+    let clusters = if clusters.is_empty() { context.clone() } else { text::some_of(clusters, usize::MAX) };
+    let prompt = Prompt { allows_mass_prune: args.allow_mass_prune, ..Prompt::new(&args.consent, &clusters) };
     let (mut lapses, mut left_out) = (Vec::new(), Vec::new());
     for round in 1.. {
         let plans;
         (plans, left_out) = show(global, &workspace, &context, apps)?;
-        let (proposal, catalog) = (workspace.propose_run(plans, args.supersede), workspace.catalog());
+        let (proposal, catalog) = (workspace.propose_run(plans, args.supersede), workspace.catalog_of_all());
         let confirmed = interrupts.guard_prompt(prompt.confirm(proposal, &catalog)).await?;
         workspace.execute(confirmed).result().await?;
         lapses = follow(&mut workspace, apps, Progress::new(global, &context, args.supersede), &mut interrupts).await?;
@@ -50,7 +53,7 @@ pub fn must_plan_again(
     prompt: Prompt<'_>,
     round: usize,
 ) -> Result<bool, Failure> {
-    match apps.iter().find_map(|app| workspace.direct().apps().get(app)?.start_error.clone()) {
+    match apps.iter().find_map(|app| workspace.direct_for(app).apps().get(app)?.start_error.clone()) {
         Some(error) if prompt.tries_again(&error, round) => {
             output::note("another operation ended just before this one, so the plan was made again");
             Ok(true)
@@ -96,7 +99,7 @@ fn show(
     context: &str,
     apps: &[AppName],
 ) -> Result<(Vec<Arc<AppPlan>>, Vec<Diagnostic>), Failure> {
-    let mut planned = PlanSet::of(workspace.direct(), apps);
+    let mut planned = PlanSet::of(workspace, apps);
     output::warn_if_throttled(workspace);
     planned.warn();
     planned.plans.retain(|plan| plan.problems.is_empty());
@@ -121,7 +124,7 @@ fn show(
     let precedents = planned
         .plans
         .iter()
-        .filter_map(|plan| Some((&plan.app.name, workspace.direct().previous_operation_note(plan)?)));
+        .filter_map(|plan| Some((&plan.app.name, workspace.direct_for(&plan.app.name).previous_operation_note(plan)?)));
     precedents.for_each(|(app, note)| output::note(&format!("note: {app}: {note}")));
     let left_out = planned.problems().map(|problem| problem.diagnostic.clone()).collect();
     Ok((planned.plans, left_out))
@@ -138,22 +141,24 @@ pub async fn follow(
     loop {
         for app in apps {
             if let Some((_, confirmations)) =
-                workspace.direct().operation(app).and_then(|operation| operation.blocked_on_consent())
+                workspace.direct_for(app).operation(app).and_then(|operation| operation.blocked_on_consent())
             {
                 let new = confirmations.iter().flat_map(confirm::explain).collect::<Vec<_>>().join("\n");
                 lapses.push(
                     Diagnostic::new(format!("more would be deleted than was shown\n{new}"))
                         .fix("run it again to review that"),
                 );
-                workspace.direct_mut().command(app, Command::Stop { outcome: Outcome::NeedsConsent, by: None });
+                workspace.direct_for_mut(app).command(app, Command::Stop { outcome: Outcome::NeedsConsent, by: None });
             }
         }
         progress.show(workspace, apps);
-        if !apps.iter().any(|app| workspace.direct().is_busy(app)) {
+        if !apps.iter().any(|app| workspace.direct_for(app).is_busy(app)) {
             return early_end.map_or(Ok(lapses), Err);
         }
-        let has_begun =
-            apps.iter().filter_map(|app| workspace.direct().operation(app)).any(|operation| operation.is_under_way());
+        let has_begun = apps
+            .iter()
+            .filter_map(|app| workspace.direct_for(app).operation(app))
+            .any(|operation| operation.is_under_way());
         if has_begun {
             // From here on the engine keeps the time, and says where each operation was.
             interrupts.stop_clock();
@@ -169,14 +174,14 @@ pub async fn follow(
                 if std::mem::replace(&mut is_stopping, true) && outcome == Outcome::Aborted {
                     return Err(Exit::Stopped.because(Diagnostic::new("left without waiting for the result to be recorded")));
                 }
-                workspace.direct_mut().stop(apps, outcome);
+                workspace.stop(apps, outcome);
             }
         }
     }
 }
 
 fn failure(workspace: &Workspace, app: &AppName) -> Option<(Outcome, Failure)> {
-    let operation = workspace.direct().operation(app)?;
+    let operation = workspace.direct_for(app).operation(app)?;
     let (ending, entry) = (operation.ending()?, &operation.journal.entry);
     let headline = format!("{app}: {} {}", entry.noun(), describe::ending_words(ending));
     let lines: Vec<String> = [headline]

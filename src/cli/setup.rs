@@ -1,5 +1,6 @@
 //! What the commands share: a cluster, a source, and a workspace that has read it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -8,15 +9,16 @@ use super::exit::{Exit, Failure};
 use super::global::Global;
 use super::live_cluster::ForRendering;
 use super::output;
+use crate::cluster::argocd_api::ArgoCdApi;
 use crate::cluster::health_scripts::Scripted;
-use crate::cluster::kube::{ConnectError, Login};
+use crate::cluster::kube::{ConnectError, Contexts, Login};
 use crate::cluster::sim::{Sim, SimMode};
-use crate::cluster::{Cluster, ClusterHandle};
+use crate::cluster::{Cluster, ClusterHandle, Fleet};
 use crate::config::Config;
 use crate::drivers::{ClusterId, DEFAULT_STORED_REVISIONS, Settings};
 use crate::health::script::Scripts;
 use crate::model::app::Rules;
-use crate::model::{Destinations, Diagnostic, text};
+use crate::model::{AppName, Destinations, Diagnostic, text};
 use crate::plan::app_selection::{self, Linked, Selection};
 use crate::source;
 use crate::source::live_cluster::LiveCluster;
@@ -31,6 +33,7 @@ pub struct Connection {
     /// None for the simulator.
     server: Option<String>,
     pub default_namespace: String,
+    contexts: Contexts,
 }
 
 fn bad_input(problem: Diagnostic) -> Failure {
@@ -74,7 +77,6 @@ pub fn guard_context(global: &mut Global) {
     };
     global.guarded_context =
         global.context.clone().into_iter().chain(login(global).contexts_reached_by_flags()).find(is_guarded);
-    global.read_only |= global.guarded_context.is_some();
 }
 
 fn argocd_namespaces(global: &Global) -> Vec<String> {
@@ -89,22 +91,48 @@ impl Connection {
         Destinations {
             here: self.server.clone().map(|server| (self.context.clone(), server)),
             contexts: global.configured.clusters.clone(),
+            servers: self.contexts.by_server().into(),
+            read_only_contexts: global.configured.read_only_contexts.clone(),
+            ..Destinations::default()
         }
     }
 
-    /// The context is the one that we connected to, whatever the kubeconfig says later.
-    fn for_rendering(&self, global: &Global) -> Option<Arc<dyn LiveCluster>> {
-        let login = Login { context: login(global).context_name(), ..login(global) };
-        let cluster = ForRendering::new(self.api.clone(), login, global.state_namespace());
-        self.server.is_some().then(|| Arc::new(cluster) as _)
+    fn fleet(&self, global: &Global, is_headless: bool) -> Fleet {
+        if self.server.is_none() {
+            return Fleet::default();
+        }
+        let (home, contexts, login) = (self.cluster.clone(), self.contexts.clone(), login(global));
+        let open = move |context: &str| match login.for_context(context).prepare(contexts.clone()) {
+            Ok(target) if contexts.names().iter().any(|name| name == context) => {
+                Ok((Arc::new(home.for_other(Arc::new(target.cluster))) as Arc<dyn Cluster>, target.server))
+            }
+            Err(ConnectError::Unusable(problem)) => {
+                Err(Diagnostic { fix: Some("correct the kubeconfig, or clusters in the config".into()), ..problem })
+            }
+            _ => Err(Diagnostic::new(format!("the kubeconfig has no context {context:?}"))),
+        };
+        let on_note: fn(&str) = if is_headless { output::warning } else { |_| {} };
+        let argocd_api = if global.no_argocd_api { ArgoCdApi::default() } else { ArgoCdApi::new(on_note) };
+        Fleet::new(Arc::new(open), global.concurrency, argocd_api)
     }
 
     fn open(self, global: &Global, mut settings: Settings) -> Connected {
         let home = global.namespace.clone().unwrap_or(self.default_namespace.clone());
         (settings.destinations, settings.argocd_namespaces) =
             (self.destinations(global), [argocd_namespaces(global), vec![home.clone()]].concat());
-        settings.cluster = ClusterId(self.context.clone());
-        Connected { workspace: Workspace::on(self.api, settings), context: self.context, home }
+        (settings.cluster, settings.fleet) =
+            (ClusterId(self.context.clone()), self.fleet(global, settings.is_headless));
+        // The context is the one that we connected to, whatever the kubeconfig says later.
+        let login = Login { context: login(global).context_name(), ..login(global) };
+        let for_rendering =
+            self.server.is_some().then(|| Arc::new(ForRendering::new(self.api.clone(), login, settings.clone())) as _);
+        Connected {
+            workspace: Workspace::on(self.api, settings),
+            context: self.context,
+            home,
+            contexts: self.contexts.names(),
+            for_rendering,
+        }
     }
 }
 
@@ -121,15 +149,18 @@ pub async fn connect(global: &Global) -> Result<Connection, Failure> {
 
     let scripted = |cluster: Arc<dyn Cluster>| Arc::new(Scripted::new(cluster, scripts, argocd_namespaces(global)));
     let connection =
-        |cluster: Arc<Scripted>, context: String, server: Option<String>, default_namespace: String| Connection {
-            api: ClusterHandle::with_concurrency(cluster.clone(), global.concurrency),
-            cluster,
-            context,
-            server,
-            default_namespace,
+        |cluster: Arc<Scripted>, context: String, server: Option<String>, default_namespace: String, contexts| {
+            Connection {
+                contexts,
+                api: ClusterHandle::with_concurrency(cluster.clone(), global.concurrency),
+                cluster,
+                context,
+                server,
+                default_namespace,
+            }
         };
     if global.sim {
-        return Ok(connection(scripted(simulator()), "simulator".into(), None, "default".into()));
+        return Ok(connection(scripted(simulator()), "simulator".into(), None, "default".into(), Contexts::default()));
     }
     match login(global).connect().await {
         Ok(target) => Ok(connection(
@@ -137,6 +168,7 @@ pub async fn connect(global: &Global) -> Result<Connection, Failure> {
             target.context,
             Some(target.server),
             target.default_namespace,
+            target.contexts,
         )),
         Err(ConnectError::Unusable(problem)) => Err(bad_input(problem)),
         Err(ConnectError::NoKubeconfig) => {
@@ -151,7 +183,10 @@ pub fn settings(global: &Global) -> Settings {
         state_namespace: global.state_namespace().to_owned(),
         protected_namespaces: global.configured.protected_namespaces.clone(),
         stored_revisions: global.configured.revision_history_limit.unwrap_or(DEFAULT_STORED_REVISIONS),
-        read_only: global.read_only,
+        read_only: global.is_read_only(),
+        is_read_only_everywhere: global.read_only,
+        all_clusters: global.all_clusters,
+        is_headless: true,
         concurrency: global.concurrency,
         is_direct: true,
         on_progress: |words| output::note(&format!("  {words}")),
@@ -184,7 +219,7 @@ fn source(global: &Global, (inputs, tools): (Vec<Input>, Tools), args: &AppArgs)
         repo_map: args.repo_map.clone(),
         tools,
         applies_applications: args.apply_applications,
-        destinations: Destinations { here: None, contexts: global.configured.clusters.clone() },
+        destinations: Destinations { contexts: global.configured.clusters.clone(), ..Destinations::default() },
         ..Source::default()
     }
 }
@@ -192,7 +227,7 @@ fn source(global: &Global, (inputs, tools): (Vec<Input>, Tools), args: &AppArgs)
 pub fn offline(global: &Global, paths: &[PathBuf], args: &AppArgs) -> Result<Linked, Failure> {
     let linked = source(global, open_inputs(paths.to_vec(), args, &global.configured)?, args)
         .load()
-        .and_then(|platform| app_selection::link(platform, None, &selection(args)));
+        .and_then(|platform| app_selection::link(platform, None, &BTreeMap::new(), &selection(args)));
     linked.map_err(|problems| Failure { exit: Exit::BadInput, problems })
 }
 
@@ -201,6 +236,10 @@ pub struct Connected {
     pub context: String,
     /// `-n`, else the context's namespace.
     pub home: String,
+    /// All that the kubeconfig has.
+    pub contexts: Vec<String>,
+    /// None on the simulator.
+    for_rendering: Option<Arc<dyn LiveCluster>>,
 }
 
 /// Returns once the source has been read.
@@ -232,9 +271,11 @@ pub async fn begin_reading(
             return Err(problems.map_or(failure, |problems| Failure { exit: Exit::BadInput, problems }));
         }
     };
-    source.cluster = connection.for_rendering(global);
-    source.destinations = connection.destinations(global);
+
     let mut connected = connection.open(global, Settings { adopt: args.adopt, selection: selection(args), ..settings });
+    (source.cluster, source.destinations) =
+        (connected.for_rendering.clone(), connected.workspace.settings().destinations.clone());
+    (source.all_clusters, source.named_apps) = (global.all_clusters, args.only.clone());
     source.argocd_namespaces.clone_from(&connected.workspace.settings().argocd_namespaces);
     source.namespace.clone_from(&connected.home);
     connected.workspace.render_like(&source);
@@ -247,12 +288,10 @@ pub async fn open_without_source(global: &Global, settings: Settings) -> Result<
 }
 
 async fn open_with_tools(global: &Global, args: &AppArgs, settings: Settings) -> Result<(Connected, Source), Failure> {
-    let connection = connect(global).await?;
-    let (cluster, destinations) = (connection.for_rendering(global), connection.destinations(global));
-    let mut connected = connection.open(global, settings);
+    let mut connected = open_without_source(global, settings).await?;
     let source = Source {
-        cluster,
-        destinations,
+        cluster: connected.for_rendering.clone(),
+        destinations: connected.workspace.settings().destinations.clone(),
         name: None,
         argocd_namespaces: connected.workspace.settings().argocd_namespaces.clone(),
         ..source(global, open_inputs(Vec::new(), args, &global.configured)?, args)
@@ -274,6 +313,13 @@ pub async fn open_attached(global: &Global, args: &AppArgs, settings: Settings) 
 }
 
 impl Connected {
+    /// The same for another cluster.
+    pub fn beside(&self, api: &ClusterHandle) -> Self {
+        let workspace = self.workspace.beside(api);
+        let (context, home, contexts) =
+            (workspace.settings().cluster.0.clone(), self.home.clone(), self.contexts.clone());
+        Self { workspace, context, home, contexts, for_rendering: None }
+    }
     /// One look at the namespace of `-n`, or at all of them.
     pub async fn scan(&self, global: &Global) -> Result<ScanReport, Failure> {
         self.workspace
@@ -288,7 +334,19 @@ pub fn refuse_read_only(global: &Global, command: &str, instead: &str) -> Result
         format!("on {context}, which is in the config's readOnlyContexts")
     });
     let problem = Diagnostic::new(format!("{command} cannot run {reason}")).fix(format!("use {instead}"));
-    if global.read_only { Err(bad_input(problem)) } else { Ok(()) }
+    if global.is_read_only() { Err(bad_input(problem)) } else { Ok(()) }
+}
+
+/// For a run of our own engine, whose apps may be in other clusters.
+pub fn refuse_unwritable_clusters(workspace: &Workspace, apps: &[AppName]) -> Result<(), Failure> {
+    let refusal = |app: &AppName| {
+        let why = workspace.settings().why_not_written(workspace.direct_for(app).cluster())?;
+        Some(
+            Diagnostic::new(format!("{app} cannot be changed, since {}", why.message))
+                .fix("leave it out of the run, or use plan or diff"),
+        )
+    };
+    apps.iter().find_map(refusal).map_or(Ok(()), |problem| Err(bad_input(problem)))
 }
 
 /// Argo CD's order keeps none of our guarantees, so it never touches a real cluster.

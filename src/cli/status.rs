@@ -8,19 +8,19 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::args::AppArgs;
+use super::args::{AppArgs, ChosenApps};
 use super::exit::{Exit, Failure};
 use super::global::{Format, Global};
 use super::{output, setup};
 use crate::diagnose::describe;
 use crate::drivers::{AppView, DriverId, Settings, StatusReport, SyncState};
 use crate::health::Status;
-use crate::model::JsonExt;
 use crate::model::app::AppName;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::id::ObjectId;
 use crate::model::operation::{OperationRecord, Outcome};
 use crate::model::record::Record;
+use crate::model::{Access, JsonExt};
 use crate::plan::{AppPlan, Phase};
 
 /// One line of the list, and how much it is in need of a look.
@@ -34,6 +34,7 @@ struct Row {
 pub async fn run(
     global: &Global,
     app: Option<AppName>,
+    chosen: &ChosenApps,
     repo_map: Vec<(String, PathBuf)>,
     check: bool,
 ) -> Result<Exit, Failure> {
@@ -51,10 +52,13 @@ pub async fn run(
     };
     workspace.until_planned().await;
     // --repo-map brings in every Application of that repository.
-    let names: Vec<AppName> =
-        only.clone().map_or_else(|| workspace.app_names().into_iter().cloned().collect(), |app| vec![app]);
+    let listed = || {
+        let is_chosen = |app: &dyn AppView| chosen.includes(&app.relations().project, |key| app.label(key));
+        workspace.apps().iter().filter(|app| is_chosen(&***app)).map(|app| app.name().clone()).collect()
+    };
+    let names: Vec<AppName> = only.clone().map_or_else(listed, |app| vec![app]);
     if only.is_some() || global.format() == Format::Json {
-        workspace.focus_on(names.iter().cloned().collect(), BTreeSet::new());
+        workspace.focus_on(names.iter().cloned().collect(), &Access::Home, BTreeSet::new());
         workspace.until_planned().await;
     }
     let gaps: Vec<String> = match workspace.app_list().and_then(Result::err) {
@@ -65,6 +69,7 @@ pub async fn run(
         }
     };
     gaps.iter().for_each(|gap| output::warning(gap));
+    output::unseen_clusters(&if only.is_none() { workspace.unseen_clusters() } else { Vec::new() });
 
     let mut rows: Vec<Row> =
         names.iter().filter_map(|name| Some(row(&*workspace.app(name)?, workspace.time()))).collect();
@@ -79,12 +84,19 @@ pub async fn run(
             rows.iter().filter_map(|row| Some(document(&*workspace.app(&row.name)?, workspace.key(&row.name).driver))),
         );
     } else {
-        let none = format!("No apps are recorded in {}.", global.state_namespace());
-        output::listing(
-            &["APP", "NAMESPACE", "HEALTH", "OBJECTS", "RUN BY", "LAST OPERATION"],
-            rows.iter().map(|row| row.cells.clone()),
-            &none,
-        );
+        let none = if chosen.is_empty() {
+            format!("No apps are recorded in {}.", global.state_namespace())
+        } else {
+            "No app matches.".into()
+        };
+        // Where all are in the home cluster, that goes without saying.
+        let has_clusters = names.iter().any(|name| workspace.app(name).is_some_and(|app| app.is_in_other_cluster()));
+        let mut headings = vec!["APP", "CLUSTER", "NAMESPACE", "HEALTH", "OBJECTS", "RUN BY", "LAST OPERATION"];
+        if !has_clusters {
+            headings.remove(1);
+            rows.iter_mut().for_each(|row| drop(row.cells.remove(1)));
+        }
+        output::listing(&headings, rows.iter().map(|row| row.cells.clone()), &none);
         only.inspect(|app| print_details(&**app));
     }
     let source_problems =
@@ -96,7 +108,9 @@ pub async fn run(
         return Ok(Exit::Done);
     }
     let faults = rows.iter().filter_map(|row| Some(format!("{} {}", row.name, fault(&*workspace.app(&row.name)?)?)));
-    let partial = (!gaps.is_empty()).then(|| "not every app could be listed".to_owned());
+    let partial = (!gaps.is_empty())
+        .then(|| "not every app could be listed".to_owned())
+        .or((names.is_empty() && !chosen.is_empty()).then(|| "no app matches".to_owned()));
     let problems: Vec<Diagnostic> = faults.chain(partial).map(Diagnostic::new).collect();
     if problems.is_empty() { Ok(Exit::Done) } else { Err(Failure { exit: Exit::Failed, problems }) }
 }
@@ -135,6 +149,7 @@ fn row(app: &dyn AppView, now: Timestamp) -> Row {
     let count = |plan: Arc<AppPlan>| plan.items().filter(|item| item.is_part_of_the_app()).count() + plan.kept.len();
     let cells = vec![
         app.name().to_string(),
+        app.cluster().to_owned(),
         history.as_ref().map(|record| record.namespace.clone()).unwrap_or_default(),
         match last.and_then(|last| last.outcome) {
             _ if is_deleting => format!("{health:?}, half deleted"),
@@ -177,6 +192,7 @@ fn document(app: &dyn AppView, driver: DriverId) -> Value {
     let record = history.as_ref();
     json!({
         "name": app.name(),
+        "cluster": app.cluster(),
         "mode": driver,
         "argocd": details,
         "source": record.map(|record| &record.source),

@@ -32,12 +32,13 @@ async fn plan(global: &Global, args: &SyncArgs) -> Result<(Connected, Vec<AppNam
 
     let mut connected = setup::open(global, &args.scope.source.paths, &args.scope.source.app, settings).await?;
     let workspace = &mut connected.workspace;
-    let apps = workspace.direct().defined_apps();
+    let apps = workspace.defined_apps();
+    setup::refuse_unwritable_clusters(workspace, &apps)?;
     if apps.len() > 1 && !workspace.settings().only.is_empty() {
         return Err(Exit::BadInput
             .because(Diagnostic::new("--resource is for one app, and this source has several").fix("add --only APP")));
     }
-    apps.iter().filter(|_| args.retry).for_each(|app| workspace.direct_mut().set_goal(app, Goal::Retry));
+    apps.iter().filter(|_| args.retry).for_each(|app| workspace.direct_for_mut(app).set_goal(app, Goal::Retry));
     workspace.until_planned().await;
     Ok((connected, apps))
 }

@@ -19,11 +19,14 @@ pub async fn run(global: &Global, target: &str) -> Result<Exit, Failure> {
     };
     let pattern: Option<ObjectPattern> = target.contains('/').then(|| target.parse()).transpose().map_err(bad)?;
     let mut connected = setup::open_without_source(global, setup::settings(global)).await?;
+    let mut cluster = connected.context.clone();
     let explanation = match pattern {
         Some(pattern) => of_object(global, &mut connected, &pattern).await?,
         None => {
             let found = connected.workspace.open_app(&target.parse().map_err(bad)?).await;
-            of_app(&mut connected.workspace, &found.map_err(|problem| Exit::Failed.because(problem))?).await?
+            let found = found.map_err(|problem| Exit::Failed.because(problem))?;
+            cluster.clone_from(&found.cluster);
+            of_app(&mut connected.workspace, &found).await?
         }
     };
     let now = connected.workspace.time();
@@ -34,6 +37,7 @@ pub async fn run(global: &Global, target: &str) -> Result<Exit, Failure> {
             let mut document =
                 json!(Explanation { notes: others.chain(explanation.notes.clone()).collect(), ..explanation.clone() });
             document.put(&["waitedSeconds"], explanation.since.map(|since| now.duration_since(since).as_secs().max(0)));
+            document.put(&["cluster"], cluster);
             output::json(&document);
         }
         Format::Text => explanation.lines(now).iter().for_each(|(tone, line)| output::toned(*tone, line)),

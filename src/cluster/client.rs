@@ -17,7 +17,7 @@ use super::retry::retrying;
 use super::{ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, WatchEvent};
 use crate::model::app::AppName;
 use crate::model::catalog::KindInfo;
-use crate::model::{Catalog, GroupKind, Object, ObjectId, WatchScope, kinds};
+use crate::model::{Access, Catalog, GroupKind, Object, ObjectId, WatchScope, kinds};
 
 /// Requests in flight, over all apps.
 pub const DEFAULT_CONCURRENCY: u16 = 32;
@@ -28,7 +28,8 @@ const SECRET_RETRY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Client {
-    cluster: Arc<dyn Cluster>,
+    pub(super) cluster: Arc<dyn Cluster>,
+    access: Access,
     catalog: Arc<Mutex<Arc<Catalog>>>,
     /// The number of the last discovery that finished. Held during one, so that callers share it.
     finished: Arc<tokio::sync::Mutex<u64>>,
@@ -49,10 +50,11 @@ struct NeededSecrets {
 }
 
 impl Client {
-    pub(super) fn new(cluster: Arc<dyn Cluster>, concurrency: u16) -> Self {
+    pub(super) fn new(cluster: Arc<dyn Cluster>, concurrency: u16, access: Access) -> Self {
         Self {
             cluster,
-            catalog: Arc::default(),
+            catalog: Arc::new(Mutex::new(Catalog { access: access.clone(), ..Catalog::default() }.into())),
+            access,
             finished: Arc::default(),
             begun: Arc::default(),
             heartbeat: Arc::default(),
@@ -78,6 +80,10 @@ impl Client {
 
     pub fn cluster(&self) -> &dyn Cluster {
         &*self.cluster
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.access
     }
 
     /// Never returns. See [`Heartbeat::take`].
@@ -118,7 +124,7 @@ impl Client {
         let mut finished = self.finished.lock().await;
         if *finished <= begun_before {
             let number = self.begun.fetch_add(1, SeqCst) + 1;
-            let catalog = Arc::new(self.cluster.discover().await?);
+            let catalog = Arc::new(Catalog { access: self.access.clone(), ..self.cluster.discover().await? });
             *self.catalog.lock().unwrap_or_else(PoisonError::into_inner) = catalog;
             *finished = number;
         }

@@ -18,16 +18,27 @@ use crate::model::{Catalog, GroupKind, Object, kinds};
 
 pub struct Scripted {
     inner: Arc<dyn Cluster>,
+    scripts: Arc<ScriptSources>,
+}
+
+struct ScriptSources {
     /// They come before Argo CD's.
     own: Scripts,
     /// Where `argocd-cm` may be.
+    home: Arc<dyn Cluster>,
     namespaces: Vec<String>,
     argo_cd: OnceCell<Scripts>,
 }
 
 impl Scripted {
     pub fn new(inner: Arc<dyn Cluster>, own: Scripts, namespaces: Vec<String>) -> Self {
-        Self { inner, own, namespaces, argo_cd: OnceCell::new() }
+        let scripts = ScriptSources { own, home: inner.clone(), namespaces, argo_cd: OnceCell::new() };
+        Self { inner, scripts: scripts.into() }
+    }
+
+    /// Another cluster with the same scripts, since Argo CD judges all its destinations by one set.
+    pub fn for_other(&self, inner: Arc<dyn Cluster>) -> Self {
+        Self { inner, scripts: self.scripts.clone() }
     }
 
     /// An outage is an error, so that no wave passes for want of its check.
@@ -39,17 +50,17 @@ impl Scripted {
                 plural: "configmaps".into(),
                 namespace: namespace.clone(),
             };
-            match self.inner.get(&collection, "argocd-cm").await {
+            match self.scripts.home.get(&collection, "argocd-cm").await {
                 Err(error) if error.cause.is_outage() => Err(error),
                 answer => Ok(answer.ok()),
             }
         };
         let load = async || {
-            let found = try_join_all(self.namespaces.iter().map(read)).await?.into_iter().flatten().next();
+            let found = try_join_all(self.scripts.namespaces.iter().map(read)).await?.into_iter().flatten().next();
             ApiResult::Ok(found.map(|config_map| Scripts::from_argocd_cm(config_map.json())).unwrap_or_default())
         };
-        let argo_cd = self.argo_cd.get_or_try_init(load).await?;
-        Ok(self.own.find(kind).or_else(|| argo_cd.find(kind)).cloned())
+        let argo_cd = self.scripts.argo_cd.get_or_try_init(load).await?;
+        Ok(self.scripts.own.find(kind).or_else(|| argo_cd.find(kind)).cloned())
     }
 }
 

@@ -9,7 +9,9 @@ use super::{ApiError, ApiResult, Detail, Lookup, Store};
 use crate::health;
 use crate::model::record::Record;
 use crate::model::webhook::Webhook;
-use crate::model::{Catalog, Destinations, GroupKind, JsonExt, Object, ObjectId, Uid, WatchScope, kinds, tracking};
+use crate::model::{
+    Access, Catalog, Destinations, GroupKind, JsonExt, Object, ObjectId, Uid, WatchScope, kinds, tracking,
+};
 
 /// Most objects hold only their metadata. See [`detail`].
 #[derive(Debug, Default)]
@@ -29,6 +31,8 @@ pub struct Inventory {
     /// Why, where a list was refused or failed.
     pub errors: BTreeMap<WatchScope, ApiError>,
     pub evidence: Evidence,
+    /// For another cluster: the Applications and settings of the home cluster's Argo CD.
+    pub hub: Option<Box<Inventory>>,
 }
 
 /// The kinds whose spec or status says what holds or uses what, or what is lost with a namespace.
@@ -152,6 +156,10 @@ impl Inventory {
     }
 
     pub fn lookup(&self, id: &ObjectId) -> Lookup<'_> {
+        self.lookup_listed(id).through(&self.catalog.access)
+    }
+
+    fn lookup_listed(&self, id: &ObjectId) -> Lookup<'_> {
         match self.objects.get(id) {
             Some(object) => Lookup::Present(object),
             None if self.has_listed(&id.kind, &id.namespace) => Lookup::Absent,
@@ -204,6 +212,18 @@ impl<'a> ClusterView<'a> {
             .map(|store| store.lookup(id))
             .filter(|lookup| !matches!(lookup, Lookup::Unknown(_)))
             .unwrap_or_else(|| self.inventory.lookup(id))
+    }
+
+    /// For one of an app's own objects, of which even Argo CD's API can say that it is absent.
+    pub fn lookup_own(self, id: &ObjectId) -> Lookup<'a> {
+        self.store
+            .map(|store| store.lookup_listed(id))
+            .filter(|lookup| !matches!(lookup, Lookup::Unknown(_)))
+            .unwrap_or_else(|| self.inventory.lookup_listed(id))
+    }
+
+    pub fn access(self) -> &'a Access {
+        self.store.map_or(&self.inventory.catalog.access, |store| &store.access)
     }
 
     pub fn is_absent(self, id: &ObjectId) -> bool {

@@ -45,7 +45,7 @@ pub struct Delivery {
 impl LiveStore {
     pub fn new(api: ClusterHandle) -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
-        Self { api, store: Store::default(), watched: HashMap::new(), sender, receiver }
+        Self { store: Store::through(api.access().clone()), api, watched: HashMap::new(), sender, receiver }
     }
 
     fn subscribe(&mut self, scope: &WatchScope, version: Option<String>, freshness: Freshness, is_temporary: bool) {

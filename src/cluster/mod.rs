@@ -1,12 +1,15 @@
 //! The cluster behind one narrow trait, with a real and a simulated back end.
 
+pub mod argocd_api;
 mod cache;
 mod client;
 mod error;
 pub mod evidence;
+mod fleet;
 mod handle;
 pub mod health_scripts;
 mod heartbeat;
+pub mod hub;
 pub mod inventory;
 mod inventory_cache;
 pub mod kube;
@@ -34,7 +37,8 @@ use serde_json::Value;
 
 pub use self::client::DEFAULT_CONCURRENCY;
 pub use self::error::{ApiError, ApiErrorKind, unreadable};
-pub use self::handle::ClusterHandle;
+pub use self::fleet::Fleet;
+pub use self::handle::{ClusterHandle, Hub};
 pub use self::inventory_cache::InventoryCache;
 pub use self::live_store::{Delivery, LiveStore};
 pub use self::retry::{Backoff, RETRY_TIMEOUT, at_least_retry_after, retrying};

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
 use super::{ApiError, Listing, WatchEvent};
-use crate::model::{AppName, GroupKind, Object, ObjectId, Uid, WatchScope};
+use crate::model::{Access, AppName, GroupKind, Object, ObjectId, Uid, WatchScope};
 
 /// "Cannot see" is its own answer, so that it is never taken for "gone".
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +19,13 @@ impl<'a> Lookup<'a> {
         match self {
             Self::Present(object) => Some(object),
             _ => None,
+        }
+    }
+
+    pub(super) fn through(self, access: &Access) -> Self {
+        match self {
+            Self::Absent if access.is_partial() => Self::Unknown("Argo CD's API shows only the app's own objects"),
+            lookup => lookup,
         }
     }
 }
@@ -61,6 +68,7 @@ pub struct Store {
     by_owner: HashMap<Uid, BTreeSet<ObjectId>>,
     /// Why nothing will ever be listed, if so.
     never_listed: Option<&'static str>,
+    pub access: Access,
 }
 
 /// Resource versions of one kind are ordered numbers. Some aggregated servers use other text, which gives None.
@@ -75,6 +83,10 @@ fn is_newer(object: &Object, than: &str) -> bool {
 impl Store {
     pub fn unknown_because(why: &'static str) -> Self {
         Self { never_listed: Some(why), ..Self::default() }
+    }
+
+    pub fn through(access: Access) -> Self {
+        Self { access, ..Self::default() }
     }
 
     /// For a scope that is no longer watched.
@@ -100,6 +112,11 @@ impl Store {
     }
 
     pub fn lookup(&self, id: &ObjectId) -> Lookup<'_> {
+        self.lookup_listed(id).through(&self.access)
+    }
+
+    /// For an object that the lists would hold if it existed.
+    pub fn lookup_listed(&self, id: &ObjectId) -> Lookup<'_> {
         let Some(slice) = self.slice(&id.kind, &id.namespace) else {
             return Lookup::Unknown(self.never_listed.unwrap_or("not listed yet"));
         };

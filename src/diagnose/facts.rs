@@ -40,6 +40,11 @@ impl<'a> Facts<'a> {
         self.view.store_for(&scope).is_some() || self.view.inventory.has_whole(&scope)
     }
 
+    /// Whether a list of them that is empty means that there are none.
+    pub fn sees_all(self, kind: &GroupKind, namespace: &str) -> bool {
+        self.sees(kind, namespace) && !self.view.access().is_partial()
+    }
+
     /// Why these objects cannot be listed, if that is so.
     pub fn list_error(self, kind: &GroupKind, namespace: &str) -> Option<&'a str> {
         let error = |namespace| self.view.inventory.errors.get(&WatchScope::new(kind.clone(), namespace));

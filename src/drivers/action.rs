@@ -7,6 +7,7 @@ use futures::future::BoxFuture;
 use k8s_openapi::jiff::Timestamp;
 
 use super::rollback::RollbackOptions;
+use crate::cluster::ClusterHandle;
 use crate::model::app::AppName;
 use crate::model::diagnostic::{Diagnostic, Remedy};
 use crate::model::id::ObjectId;
@@ -32,6 +33,8 @@ pub enum Action {
     /// The operations that this process runs on every app.
     AbortAll,
     Delete,
+    /// Deletes its Application, and leaves its objects.
+    DeleteApplicationOnly,
     /// Deletes a pod that its StatefulSet has left on an old revision.
     DeleteStrandedPod,
     Refresh,
@@ -80,10 +83,21 @@ pub struct ActionOutcome {
     pub removals: Vec<(Object, Removal)>,
     /// Objects whose deletion is worth a review now, such as the namespace that a deleted app leaves.
     pub to_review: Vec<Object>,
+    /// The cluster that those are in, unless that is the home cluster.
+    pub reviewed_in: Option<ClusterHandle>,
     /// What the operator was told that they would review next.
     pub next: Option<(AppName, Action)>,
     /// Why only a full sync will bring the app in sync now, if that is so.
     pub needs_full_sync: Option<String>,
+    /// For an action on several Applications, in their order.
+    pub members: Vec<AppOutcome>,
+}
+
+#[derive(Debug)]
+pub struct AppOutcome {
+    pub app: AppName,
+    pub cluster: String,
+    pub result: Result<ActionOutcome, ActionError>,
 }
 
 impl ActionOutcome {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::action::Action;
 use super::badge::Badge;
+use super::diff::FetchedDiff;
 use super::styled_text::StyledLine;
 use crate::cluster::inventory::Inventory;
 use crate::diagnose::why::Explanation;
@@ -105,11 +106,26 @@ pub trait AppView {
     /// An operation is under way on it, whoever runs that.
     fn is_busy(&self) -> bool;
     fn is_planning(&self) -> bool;
-    /// Whether its manifests are at hand, so that there is a diff to show.
+    /// Whether its manifests are at hand.
     fn has_source(&self) -> bool;
-    /// Nothing that this cluster holds says anything of its objects.
-    fn is_in_other_cluster(&self) -> bool {
-        false
+    /// Where its objects are: a context, else what its Application calls the destination.
+    fn cluster(&self) -> &str;
+    /// Nothing that the home cluster holds says anything of its objects.
+    fn is_in_other_cluster(&self) -> bool;
+    /// Nothing may be done to it.
+    fn is_read_only(&self) -> bool;
+    /// Its health and its sync status, where those are known at no cost. The badge shows only the worse.
+    fn states(&self) -> &[String] {
+        &[]
+    }
+    /// Of its Application.
+    fn label(&self, key: &str) -> Option<&str>;
+    fn has_diff(&self) -> bool {
+        self.has_source() || !matches!(self.fetched_diff(), FetchedDiff::Never)
+    }
+    /// For an app whose board has no diff of its own.
+    fn fetched_diff(&self) -> FetchedDiff<'_> {
+        FetchedDiff::Never
     }
 
     /// The board. None until there is one.

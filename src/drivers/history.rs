@@ -59,13 +59,21 @@ pub async fn record_actions(api: &ClusterHandle, settings: &Settings, deeds: Vec
         events.push(within("the Event was not posted", post_event(&gate, settings, object, record.clone())));
         by_app.entry(app).or_default().push(record);
     }
-    let writes = by_app.iter().map(|(app, actions)| {
-        update(&gate, settings, app.as_ref(), move |archive| {
-            actions.iter().for_each(|action| archive.add_action(action))
-        })
+    let writes = by_app.iter().map(async |(app, actions)| {
+        let add_all = |archive: &mut Archive| actions.iter().for_each(|action| archive.add_action(action));
+        update(&keeper_of(&gate, settings, app.as_ref()).await, settings, app.as_ref(), add_all).await
     });
     let (written, posted) = futures::join!(join_all(writes.collect::<Vec<_>>()), join_all(events));
     [written.into_iter().flatten().next(), posted.into_iter().flatten().next()].into_iter().flatten().collect()
+}
+
+/// In another cluster, an app without a record is one that the home cluster's Argo CD runs, and its history is there.
+async fn keeper_of(gate: &Gate, settings: &Settings, app: Option<&AppName>) -> Gate {
+    let Some((hub, app)) = gate.api.hub().filter(|hub| !hub.read_only).zip(app) else { return gate.clone() };
+    match timeout(WRITE_TIMEOUT, records::read(&gate.api, &settings.state_namespace, app)).await {
+        Ok(Ok(Some(_))) => gate.clone(),
+        _ => Gate::new(hub.api.clone(), false),
+    }
 }
 
 /// Gives a warning if they were not recorded.

@@ -5,6 +5,7 @@ mod app_view;
 pub mod argocd;
 pub mod badge;
 pub mod deletion_text;
+pub mod diff;
 pub mod direct;
 pub mod faults;
 pub mod history;
@@ -18,7 +19,9 @@ pub mod writes;
 
 use std::collections::BTreeSet;
 
-pub use self::action::{Action, ActionError, ActionErrorKind, ActionOutcome, Batch, BatchExtent, Removal, Task};
+pub use self::action::{
+    Action, ActionError, ActionErrorKind, ActionOutcome, AppOutcome, Batch, BatchExtent, Removal, Task,
+};
 pub use self::app_view::{
     ActivityLine, AppKey, AppView, ClusterId, DriverId, ItemView, StatusReport, StepCount, StepView, SyncState,
 };

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use super::app_view::ClusterId;
-use crate::cluster::{ClusterHandle, DEFAULT_CONCURRENCY};
+use crate::cluster::{ClusterHandle, DEFAULT_CONCURRENCY, Fleet, Hub};
 use crate::model::annotations::Wave;
 use crate::model::app::AppName;
 use crate::model::destination::Destinations;
 use crate::model::id::ObjectPattern;
 use crate::model::operator::Operator;
 use crate::model::options::SyncOptions;
+use crate::model::{Access, Diagnostic};
 use crate::plan::app_selection::Selection;
 use crate::safety::lease::Leases;
 use crate::safety::namespaces::Protected;
@@ -31,11 +32,18 @@ pub struct Settings {
     /// Where Argo CD may be, and where else to look for Applications if not everywhere.
     pub argocd_namespaces: Vec<String>,
     pub destinations: Destinations,
+    pub fleet: Fleet,
+    /// Connect to the cluster of every app, and not only to those of the apps that are selected or named.
+    pub all_clusters: bool,
+    /// Nobody reviews a dialog, so only a cluster that the config maps is written to.
+    pub is_headless: bool,
     /// Our own engine runs an app although Argo CD has one of that name.
     pub is_direct: bool,
     /// An Application may be stepped although its early hooks will not run.
     pub steps_without_hooks: bool,
+    /// For this cluster.
     pub read_only: bool,
+    pub is_read_only_everywhere: bool,
     /// Requests in flight, not counting open watches and the leases.
     pub concurrency: u16,
     pub prune: bool,
@@ -70,7 +78,58 @@ impl Settings {
     }
 
     pub fn assessor<'a>(&'a self, api: &'a ClusterHandle, going: &'a [AppName]) -> Assessor<'a> {
-        Assessor { api, protected: self.protected(), destinations: &self.destinations, going }
+        Assessor { api, protected: self.protected(), destinations: &self.destinations, fleet: &self.fleet, going }
+    }
+
+    /// `api` is the home cluster.
+    pub fn hub(&self, api: &ClusterHandle) -> Hub {
+        let (destinations, argocd_namespaces) = (self.destinations.clone(), self.argocd_namespaces.clone());
+        Hub { api: api.clone(), destinations, read_only: self.read_only, argocd_namespaces }
+    }
+
+    /// Another cluster, which nothing has been sent to yet if this is the first call. `api` is the home cluster.
+    pub fn open_context(&self, api: &ClusterHandle, context: &str) -> Result<ClusterHandle, Diagnostic> {
+        let other = self.fleet.open(self.hub(api), context)?;
+        if let Some(credentials) = other.cluster().credentials().filter(|_| !self.is_headless) {
+            credentials.keep_off_the_terminal();
+        }
+        Ok(other)
+    }
+
+    /// The home cluster's settings, as they hold for the cluster of `api`.
+    #[must_use]
+    pub fn for_cluster(&self, api: &ClusterHandle) -> Self {
+        let Access::Context(context) = api.access() else {
+            return Self { read_only: self.read_only || api.access().is_partial(), ..self.clone() };
+        };
+        let here = self.fleet.server_of(context).map(|server| (context.clone(), server));
+        Self {
+            cluster: ClusterId(context.clone()),
+            read_only: self.why_not_written(context).is_some(),
+            destinations: Destinations { here, ..self.destinations.clone() },
+            ..self.clone()
+        }
+    }
+
+    /// Why wavedeck itself writes nothing to this context, if so. For the home cluster's settings.
+    pub fn why_not_written(&self, context: &str) -> Option<Diagnostic> {
+        let is_home = self.cluster.0 == context;
+        if self.is_read_only_everywhere || (is_home && self.read_only) {
+            Some(Diagnostic::new("wavedeck is read-only"))
+        } else if self.destinations.is_read_only(context) {
+            Some(Diagnostic::new(format!("{context} is in the config's readOnlyContexts")))
+        } else if self.is_headless && !is_home && self.destinations.contexts.values().all(|mapped| mapped != context) {
+            let problem = format!(
+                "only its server's URL says that {context} is the destination, and a command writes to another cluster only if the config maps it"
+            );
+            let server = self.fleet.server_of(context).unwrap_or_default();
+            Some(
+                Diagnostic::new(problem)
+                    .fix(format!("add clusters: {{{:?}: {context:?}}} to the config", server.trim_end_matches('/'))),
+            )
+        } else {
+            None
+        }
     }
 
     pub fn leases(&self, api: &ClusterHandle) -> Leases {
@@ -102,6 +161,10 @@ impl Default for Settings {
             protected_namespaces: Vec::new(),
             argocd_namespaces: Vec::new(),
             destinations: Destinations::default(),
+            fleet: Fleet::default(),
+            all_clusters: false,
+            is_headless: false,
+            is_read_only_everywhere: false,
             is_direct: false,
             steps_without_hooks: false,
             read_only: false,

@@ -28,7 +28,7 @@ pub(super) struct HeldBack {
 }
 
 /// An object that a finished step applied, and that must last.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Applied {
     pub slot: Slot,
     pub id: ObjectId,

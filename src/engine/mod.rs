@@ -6,6 +6,7 @@ mod item;
 mod journal;
 mod messages;
 mod operation;
+mod peer;
 mod run;
 mod step;
 mod verify;
@@ -23,6 +24,7 @@ pub use self::graph_state::Applied;
 pub use self::item::{ItemRun, ItemState};
 pub use self::messages::*;
 pub use self::operation::{Operation, Stage};
+pub use self::peer::Peer;
 pub use self::run::{Blocker, Readiness, Run};
 pub use self::step::Pace;
 pub use self::step::{LONG_WAIT, StepState};
@@ -46,6 +48,8 @@ pub struct View<'a> {
     pub settle: Duration,
     /// The apps that a run waits for and does not include.
     pub outside: &'a BTreeMap<AppName, Readiness>,
+    /// The apps that a run includes, and that another cluster's engine runs.
+    pub peers: &'a BTreeMap<AppName, Peer>,
 }
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
@@ -93,11 +97,18 @@ impl Engine {
         self.operations.remove(app);
     }
 
-    /// Begins the operations of these apps as one run. Their leases are ours.
-    pub fn start(&mut self, apps: &[AppName], view: &View<'_>) {
+    /// The apps of its runs that have no operation here.
+    pub fn peers(&self) -> impl Iterator<Item = &AppName> {
+        self.runs.iter().flat_map(|run| &run.peers)
+    }
+
+    /// Begins the operations of these apps as one run. Their leases are ours. `peers` begin with them, in other clusters.
+    pub fn start(&mut self, apps: &[AppName], peers: &[Arc<AppPlan>], view: &View<'_>) {
         self.serials += 1;
-        let graph = Plan::new(apps.iter().filter_map(|app| Some(self.operation(app)?.plan.clone())));
-        self.runs.push(Run::new(graph, self.serials));
+        let graph = Plan::new(
+            apps.iter().filter_map(|app| Some(self.operation(app)?.plan.clone())).chain(peers.iter().cloned()),
+        );
+        self.runs.push(Run::new(graph, self.serials, peers.iter().map(|plan| plan.app.name.clone()).collect()));
         for (_, operation) in self.operations.iter_mut().filter(|(app, _)| apps.contains(app)) {
             operation.open(self.serials, view);
         }

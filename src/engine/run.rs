@@ -1,9 +1,10 @@
 //! One run: the graph of its apps, and how far each node of it has come.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::graph_state::{GraphState, HeldBack};
+use super::peer::Member;
 use super::{Operation, Stage, StepState, View};
 use crate::model::AppName;
 use crate::plan::{Node, Plan, StepRef};
@@ -46,17 +47,32 @@ impl Blocker {
 pub struct Run {
     pub graph: Plan,
     pub(super) serial: u64,
+    pub(super) peers: BTreeSet<AppName>,
     progress: Vec<Progress>,
 }
 
 impl Run {
-    pub(super) fn new(graph: Plan, serial: u64) -> Self {
+    pub(super) fn new(graph: Plan, serial: u64, peers: BTreeSet<AppName>) -> Self {
         // A node that is never visited is on a cycle.
         Self {
             progress: vec![Progress::Dead("its dependencies form a cycle".into()); graph.node_count()],
             graph,
             serial,
+            peers,
         }
+    }
+
+    fn member<'a>(
+        &self,
+        app: &AppName,
+        operations: &'a BTreeMap<AppName, Operation>,
+        view: &View<'a>,
+    ) -> Option<Member<'a>> {
+        if self.peers.contains(app) {
+            let plan = self.graph.app(app)?;
+            return view.peers.get(app).filter(|peer| Arc::ptr_eq(&peer.plan, plan)).map(Member::Peer);
+        }
+        operations.get(app).filter(|operation| operation.run == Some(self.serial)).map(Member::Own)
     }
 
     pub(super) fn update(&mut self, operations: &BTreeMap<AppName, Operation>, view: &View<'_>) {
@@ -64,7 +80,7 @@ impl Run {
             if self.progress[number] == Progress::Passed {
                 continue;
             }
-            let operation = operations.get(node.app()).filter(|operation| operation.run == Some(self.serial));
+            let operation = self.member(node.app(), operations, view);
             let mut open = earlier
                 .map(|earlier| (earlier, &self.progress[earlier]))
                 .filter(|(_, progress)| **progress != Progress::Passed);
@@ -111,7 +127,7 @@ impl Run {
             (0..operation.steps.len()).filter(|&index| step(index) == Some(&Progress::Open)).collect();
         let held_back = |step: usize| {
             self.graph.ahead_of(&StepRef { app: app.clone(), index: step }).into_iter().find_map(|earlier| {
-                let other = operations.get(&earlier.app).filter(|other| other.run == Some(self.serial))?;
+                let other = self.member(&earlier.app, operations, view)?;
                 let (object, regression) = other.regression_in(earlier.index, view)?;
                 Some(HeldBack { step, app: earlier.app.clone(), object, regression })
             })
@@ -145,7 +161,7 @@ impl Run {
 /// `inherited` is None when everything before the node has passed.
 fn own_progress(
     node: &Node,
-    operation: Option<&Operation>,
+    operation: Option<Member<'_>>,
     graph: &Plan,
     inherited: Option<Progress>,
     view: &View<'_>,
@@ -153,7 +169,7 @@ fn own_progress(
     let dead = |why: &str| Progress::Dead(format!("{} {why}", node.app()).into());
     let plan = graph.app(node.app());
     match node {
-        Node::Step(step) => match operation.map(|operation| (operation.steps[step.index].state, &operation.stage)) {
+        Node::Step(step) => match operation.map(|operation| operation.step(step.index)) {
             Some((StepState::Done(_), _)) => Progress::Passed,
             Some((StepState::Failed, _)) => dead("failed"),
             _ if matches!(inherited, Some(Progress::Dead(_))) => inherited.unwrap_or(Progress::Open),
@@ -165,7 +181,7 @@ fn own_progress(
         },
         Node::Gate(_)
             if plan.is_some_and(|plan| plan.app.run_policy.is_unawaited)
-                && operation.is_some_and(Operation::has_written_all_it_can) =>
+                && operation.is_some_and(Member::has_written_all_it_can) =>
         {
             Progress::Passed
         }

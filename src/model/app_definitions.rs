@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::annotations::{self, DEPENDS_ON_APP, DEPENDS_ON_PROJECT};
+use super::destination::OtherCluster;
 use super::options::Protection;
 use super::relations::OrphanRule;
 use super::{App, AppName, Diagnostic, Manifest, ObjectId, Origin, Wave};
@@ -33,8 +34,10 @@ pub struct Member {
     pub parent: Option<AppName>,
     pub declared: Declared,
     pub content: Result<App, Vec<Diagnostic>>,
-    /// The kubeconfig context that it is bound for, if that is not the one in use.
-    pub other_cluster: Option<String>,
+    /// Set for one that is left out, since it is for a cluster that this run does not reach.
+    pub other_cluster: Option<OtherCluster>,
+    /// Set for one that this run takes to another context.
+    pub context: Option<String>,
 }
 
 /// The ordering annotations of an Application or AppProject.
@@ -77,6 +80,7 @@ impl Member {
             declared: Declared::default(),
             content: Ok(app),
             other_cluster: None,
+            context: None,
         }
     }
 }

@@ -102,6 +102,11 @@ fn rewrite(message: Option<&mut Value>, safe: impl Fn(&str) -> String) {
     }
 }
 
+/// For a message that Argo CD's API gives.
+pub fn redacted(message: &str) -> String {
+    cut(&without_parameters(message))
+}
+
 fn cut(message: &str) -> String {
     let is_about_a_secret = message.to_lowercase().contains("secret") || message.contains("stringData");
     // Any value of a chart or an overlay may feed a Secret.

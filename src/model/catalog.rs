@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::object::defined_kind;
-use super::{GroupKind, JsonExt, kinds};
+use super::{AppName, GroupKind, JsonExt, kinds};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct KindInfo {
@@ -60,8 +60,26 @@ impl KindInfo {
     }
 }
 
+/// Which cluster something was read from, and by what way.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Access {
+    #[default]
+    Home,
+    /// Another cluster, through this context of the kubeconfig.
+    Context(String),
+    /// The cluster of this app. Argo CD's API shows only the app's own objects, so it proves no other to be absent.
+    ArgoCdApi(AppName),
+}
+
+impl Access {
+    pub fn is_partial(&self) -> bool {
+        matches!(self, Self::ArgoCdApi(_))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
+    pub access: Access,
     pub kinds: BTreeMap<GroupKind, KindInfo>,
     /// API groups whose server did not answer, so their kinds are unknown.
     pub unavailable: BTreeSet<String>,

@@ -9,6 +9,7 @@ use super::siblings::SiblingApps;
 use super::{AppPlan, Plan};
 use crate::model::app::{Rules, RunPolicy};
 use crate::model::app_definitions::Platform;
+use crate::model::destination::OtherCluster;
 use crate::model::operation::OperationKind;
 use crate::model::relations::{AppRelations, Reason};
 use crate::model::{App, AppName, Diagnostic, text};
@@ -35,10 +36,20 @@ pub struct Linked {
     pub warnings: Vec<Diagnostic>,
     /// Why the apps that `--only` leaves out cannot be rendered. They still hold back every prune.
     pub unread: Vec<(AppName, Diagnostic)>,
+    /// This cluster's apps outside the run that an app in another cluster waits for.
+    pub awaited_elsewhere: BTreeSet<AppName>,
+    /// The part of the run in each other context.
+    pub elsewhere: BTreeMap<String, Linked>,
 }
 
-/// An error is one that leaves no app safe to run, such as a cycle.
-pub fn link(mut platform: Platform, recorded: Recorded<'_>, selection: &Selection) -> Result<Linked, Vec<Diagnostic>> {
+/// An error is one that leaves no app safe to run, such as a cycle. `contexts` has each app that is recorded only in
+/// another cluster.
+pub fn link(
+    mut platform: Platform,
+    recorded: Recorded<'_>,
+    contexts: &BTreeMap<AppName, String>,
+    selection: &Selection,
+) -> Result<Linked, Vec<Diagnostic>> {
     let mut resolved = relations::resolve(&platform, recorded);
     check_names(&platform, &resolved.relations, selection)?;
     let mut warnings = std::mem::take(&mut platform.warnings);
@@ -48,7 +59,10 @@ pub fn link(mut platform: Platform, recorded: Recorded<'_>, selection: &Selectio
     let mut chosen = BTreeSet::new();
     for (name, member) in platform.members.iter().filter(|(name, _)| is_chosen(name)) {
         match &member.other_cluster {
-            Some(context) => warnings.push(Diagnostic::new(format!("{name} is left out, since it is for {context}"))),
+            Some(other) => warnings.push(Diagnostic {
+                fix: matches!(other, OtherCluster::Context(_)).then(|| "add --all-clusters to include it".into()),
+                ..Diagnostic::new(format!("{name} is left out, since it is for {other}"))
+            }),
             None => drop(chosen.insert(name.clone())),
         }
     }
@@ -77,16 +91,29 @@ pub fn link(mut platform: Platform, recorded: Recorded<'_>, selection: &Selectio
         .flat_map(|(_, relations)| relations.upstream().chain(relations.children.iter().map(|child| &child.app)))
         .cloned()
         .collect();
-    let (mut siblings, mut apps) = (SiblingApps::default(), BTreeMap::new());
-    siblings.dropped = dropped;
+    let mut parts: BTreeMap<Option<String>, Part> = BTreeMap::from([(None, Part::default())]);
+    let context_of =
+        |app: &AppName| platform.members.get(app).map_or(contexts.get(app), |member| member.context.as_ref());
+    for (name, relations) in in_run() {
+        let outside = relations.needs.iter().map(|need| &need.app).filter(|needed| !chosen.contains(needed));
+        for needed in
+            outside.filter(|needed| context_of(needed) != context_of(name) && !selection.no_wait.contains(needed))
+        {
+            parts.entry(context_of(needed).cloned()).or_default().linked.awaited_elsewhere.insert(needed.clone());
+        }
+        parts.entry(context_of(name).cloned()).or_default();
+    }
     let broken = || platform.members.iter().filter_map(|(name, member)| Some((name, member.content.as_ref().err()?)));
-    siblings.unrendered = broken().next().map(|(name, _)| name.clone());
+    let unrendered = broken().next().map(|(name, _)| name.clone());
     let left_out = broken().filter(|(name, _)| !chosen.contains(name));
     let unread = left_out.flat_map(|(name, errors)| errors.iter().map(|error| (name.clone(), error.clone()))).collect();
-    for definition in platform.definitions {
-        siblings.add_definition(definition);
+    // One object may be in several clusters, so each has its own account of who declares what.
+    for Part { siblings, .. } in parts.values_mut() {
+        (siblings.dropped, siblings.unrendered) = (dropped.clone(), unrendered.clone());
+        platform.definitions.iter().for_each(|definition| siblings.add_definition(definition.clone()));
     }
     for (name, member) in platform.members.into_iter().filter(|(_, member)| member.other_cluster.is_none()) {
+        let Some(Part { linked, siblings }) = parts.get_mut(&member.context) else { continue };
         member.content.iter().for_each(|app| siblings.add(app, chosen.contains(&name)));
         let Some(relations) = resolved.relations.remove(&name).filter(|_| chosen.contains(&name)) else { continue };
         let run_policy = RunPolicy {
@@ -95,19 +122,39 @@ pub fn link(mut platform: Platform, recorded: Recorded<'_>, selection: &Selectio
             is_unawaited: selection.no_wait.contains(&name),
         };
         let content = member.content.map(|app| Arc::new(App { relations: relations.clone(), run_policy, ..app }));
-        apps.insert(name, Entry { relations, content });
+        linked.apps.insert(name, Entry { relations, content });
     }
-    let mut linked = Linked { apps, siblings: Arc::new(siblings), findings: Vec::new(), warnings, unread };
-    let graph = linked.outline();
-    graph.cycle().map_or(Ok(()), |cycle| Err(vec![cycle]))?;
     let unknown = resolved.warnings.into_iter().filter(|(app, _)| chosen.contains(app));
-    linked.findings = [
-        lint::check(&graph),
-        unknown.map(|(app, warning)| Finding::note(app, "outside-dependency", warning)).collect(),
-        notes,
-    ]
-    .concat();
-    Ok(linked)
+    notes.splice(0..0, unknown.map(|(app, warning)| Finding::note(app, "outside-dependency", warning)));
+    let mut whole = join(parts, notes)?;
+    (whole.warnings, whole.unread) = (warnings, unread);
+    Ok(whole)
+}
+
+/// What a run has in one cluster.
+#[derive(Default)]
+struct Part {
+    linked: Linked,
+    siblings: SiblingApps,
+}
+
+/// Gives the part at home with the others inside it, once all of them together have no cycle.
+fn join(parts: BTreeMap<Option<String>, Part>, notes: Vec<Finding>) -> Result<Linked, Vec<Diagnostic>> {
+    let (mut whole, mut elsewhere, mut plans) = (Linked::default(), BTreeMap::new(), Vec::new());
+    for (context, Part { linked, siblings }) in parts {
+        let mut linked = Linked { siblings: Arc::new(siblings), ..linked };
+        let graph = linked.outline();
+        graph.cycle().map_or(Ok(()), |cycle| Err(vec![cycle]))?;
+        let is_its_own = |note: &&Finding| context.is_none() || linked.apps.contains_key(&note.app);
+        linked.findings = lint::check(&graph).into_iter().chain(notes.iter().filter(is_its_own).cloned()).collect();
+        plans.extend(graph.apps().cloned());
+        match context {
+            Some(context) => drop(elsewhere.insert(context, linked)),
+            None => whole = linked,
+        }
+    }
+    let cycle = if elsewhere.is_empty() { None } else { Plan::new(plans).cycle() };
+    cycle.map_or(Ok(Linked { elsewhere, ..whole }), |cycle| Err(vec![cycle]))
 }
 
 impl Linked {
@@ -172,8 +219,9 @@ fn out_of_reach(
         .filter_map(|(name, need)| {
             let word = text::shell_word(need.app.as_str());
             let (place, fix) = match &platform.members.get(&need.app)?.other_cluster {
-                Some(context) => {
-                    (format!("is for {context}"), format!("sync it there first, then add --no-wait {word}"))
+                Some(other) => {
+                    let both = if matches!(other, OtherCluster::Context(_)) { "add --all-clusters; or " } else { "" };
+                    (format!("is for {other}"), format!("{both}sync it there first, then add --no-wait {word}"))
                 }
                 None if !recorded?.contains_key(&need.app) => {
                     ("is not in the cluster".into(), format!("add --only {word}, or --no-wait {word}"))

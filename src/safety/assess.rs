@@ -13,7 +13,7 @@ use super::policy::{DeleteContext, DeletePolicy};
 use super::usage::{self, Usage};
 use crate::cluster::inventory::Inventory;
 use crate::cluster::scan::{self, ScanTargets};
-use crate::cluster::{ApiError, ApiResult, ClusterHandle};
+use crate::cluster::{ApiError, ApiResult, ClusterHandle, Fleet, hub};
 use crate::model::{AppName, Destinations, GroupKind, JsonExt, Object, ObjectId, Uid, kinds, tracking};
 
 #[derive(Clone, Copy)]
@@ -21,6 +21,7 @@ pub struct Assessor<'a> {
     pub api: &'a ClusterHandle,
     pub protected: Protected<'a>,
     pub destinations: &'a Destinations,
+    pub fleet: &'a Fleet,
     /// The apps on whose behalf the writes are made. Their objects do not keep a namespace.
     pub going: &'a [AppName],
 }
@@ -56,7 +57,28 @@ impl<'a> Assessor<'a> {
             }
             impact
         };
-        Ok(deletions.iter().map(assess).collect())
+        let mut impacts: Vec<DeletionImpact> = deletions.iter().map(assess).collect();
+        for impact in impacts.iter_mut().filter(|impact| impact.forbidden_reason().is_none()) {
+            if let Some(reason) = self.read_only_destination(impact, &inventory).await {
+                impact.policy = DeletePolicy::Forbidden(reason);
+            }
+        }
+        Ok(impacts)
+    }
+
+    /// An Application's deletion reaches into the cluster that it deploys to.
+    async fn read_only_destination(self, impact: &DeletionImpact, inventory: &Inventory) -> Option<String> {
+        let cascade = impact.cascade.iter().filter_map(|object| inventory.lookup(&object.id).object());
+        let applications: Vec<&Object> = cascade
+            .chain([&impact.target])
+            .filter(|object| controller_cascade::is_finalized_application(object))
+            .collect();
+        for application in applications {
+            if let Some(reason) = hub::read_only_reason(self.api, self.fleet, self.destinations, application).await {
+                return Some(reason);
+            }
+        }
+        None
     }
 
     /// For an object that cannot be looked at, and is known only by its name.
@@ -121,7 +143,10 @@ impl<'a> Assessor<'a> {
 
     pub(super) async fn scan(self, targets: &ScanTargets) -> ApiResult<Inventory> {
         let inventory = if targets.is_thorough {
-            scan::thorough(self.api, self.protected.state_namespace, self.destinations, targets.clone()).await?
+            let listed = scan::thorough(self.api, self.protected.state_namespace, self.destinations, targets.clone());
+            let (mut inventory, hub) = futures::try_join!(listed, hub::applications(self.api, self.fleet))?;
+            inventory.hub = hub.map(Box::new);
+            inventory
         } else {
             scan::scan(self.api, targets).await?
         };

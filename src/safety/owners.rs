@@ -51,13 +51,14 @@ pub struct Owners<'a> {
 
 impl<'a> Owners<'a> {
     pub fn new(inventory: &'a Inventory, source: SourceLookup<'a>, state_namespace: &str) -> Self {
-        let sees_all_apps =
-            inventory.has_listed(&kinds::CONFIG_MAP, state_namespace) && inventory.has_listed(&kinds::APPLICATION, "");
+        let with_hub = || [inventory].into_iter().chain(inventory.hub.as_deref());
+        let sees_all_apps = inventory.has_listed(&kinds::CONFIG_MAP, state_namespace)
+            && with_hub().all(|listed| listed.has_listed(&kinds::APPLICATION, ""));
         let stored = inventory.of_kind(&kinds::CONFIG_MAP, "").filter(|stored| Record::is_stored_in(stored));
         let recorded: BTreeSet<AppName> = stored.map(Record::app_of).collect();
         let apps = recorded.iter().map(|app| (app.clone(), String::new())).collect();
         let mut installations: Vec<Tracking> =
-            inventory.argo_cd_settings().map(|settings| Tracking::of(Some(settings))).collect();
+            with_hub().flat_map(Inventory::argo_cd_settings).map(|settings| Tracking::of(Some(settings))).collect();
         installations.extend(installations.is_empty().then(|| Tracking::of(None)));
         let (argo_cd_apps, unpruned, created, ignored, places) = Default::default();
         let once_ours = inventory
@@ -90,7 +91,9 @@ impl<'a> Owners<'a> {
             owners.places.extend(record.scopes.into_iter().map(|scope| (record.app.clone(), scope)));
             owners.apps.insert(record.app, record.namespace);
         }
-        inventory.of_kind(&kinds::APPLICATION, "").for_each(|application| owners.add_application(application));
+        for listed in with_hub() {
+            listed.of_kind(&kinds::APPLICATION, "").for_each(|application| owners.add_application(application, listed));
+        }
         let elsewhere: Vec<&AppName> = inventory
             .all()
             .filter(|object| owners.is_managed_from_another_cluster(object))
@@ -122,15 +125,17 @@ impl<'a> Owners<'a> {
     }
 
     /// One for another cluster has no objects here, but a name of its may still be in use.
-    fn add_application(&mut self, application: &Object) {
+    fn add_application(&mut self, application: &Object, listed_in: &Inventory) {
         let (json, home) = (application.json(), tracking::home(application));
-        let is_here = self.inventory.destinations.foreign(&json["spec"]["destination"]).is_none();
-        let settings = self.inventory.lookup(&ObjectId::new(kinds::CONFIG_MAP, home, tracking::SETTINGS)).object();
+        let is_here = listed_in.destinations.foreign(&json["spec"]["destination"]).is_none();
+        let settings = listed_in.lookup(&ObjectId::new(kinds::CONFIG_MAP, home, tracking::SETTINGS)).object();
         // Until the controller has said where it runs, either name may be the one in use.
         let unsure = json.text("/status/controllerNamespace").is_empty().then_some("");
         for name in [home].into_iter().chain(unsure).map(|home| tracking::app_name(application.id(), home)) {
-            self.apps
-                .insert(name.clone(), if is_here { json.text("/spec/destination/namespace") } else { "" }.to_owned());
+            let namespace = self.apps.entry(name.clone()).or_default();
+            if is_here {
+                json.text("/spec/destination/namespace").clone_into(namespace);
+            }
             self.argo_cd_apps.extend(is_here.then(|| (name, Tracking::of(settings))));
         }
         let name = tracking::app_name(application.id(), home);

@@ -62,7 +62,7 @@ pub fn platform(source: &Source) -> Result<Platform, Vec<Diagnostic>> {
             source.report(name, RenderState::Rendering);
             let outcome =
                 rendered_app::of_application(source, &expansion.repos, &expansion.installations, name, manifest);
-            source.report(name, if outcome.is_ok() { RenderState::Rendered } else { RenderState::Failed });
+            source.report(name, if outcome.content.is_ok() { RenderState::Rendered } else { RenderState::Failed });
             outcome
         });
         level
@@ -248,26 +248,27 @@ impl Expansion<'_> {
     }
 
     fn take_in(&mut self, name: &AppName, definition: &Manifest, outcome: Outcome) {
-        let (content, other_cluster) = match outcome {
-            Ok((mut app, other_cluster, paths)) => {
+        let Outcome { other_cluster, context, content } = outcome;
+        let content = match content {
+            Ok((mut app, paths)) => {
                 self.platform.paths.extend(paths);
                 self.define(&mut app.manifests, Some(name));
-                (Ok(app), other_cluster)
+                Ok(app)
             }
-            Err(errors) => (Err(errors.into_iter().map(|error| attributed(definition, error)).collect()), None),
+            Err(errors) => Err(errors.into_iter().map(|error| attributed(definition, error)).collect()),
         };
         // One that has been found twice in the meantime keeps that error.
         if let Some(member) =
             self.platform.members.get_mut(name).filter(|member| member.content.as_ref().is_err_and(Vec::is_empty))
         {
-            (member.content, member.other_cluster) = (content, other_cluster);
+            (member.content, member.other_cluster, member.context) = (content, other_cluster, context);
         }
     }
 }
 
 fn member(definition: &Manifest, parent: Option<AppName>, content: Result<App, Vec<Diagnostic>>) -> Member {
     let project = application::project_of(definition).to_owned();
-    Member { project, parent, declared: Declared::of(definition), content, other_cluster: None }
+    Member { project, parent, declared: Declared::of(definition), content, other_cluster: None, context: None }
 }
 
 /// An error with no place of its own is reported at the definition.

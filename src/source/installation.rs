@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
 use super::Source;
@@ -12,9 +10,7 @@ use super::live_cluster::{Capabilities, LiveCluster, ReadError};
 use super::parallel::in_parallel;
 use crate::model::argocd_settings::{self, ArgoCdSettings};
 use crate::model::tracking::{PARAMETERS, SETTINGS};
-use crate::model::{Diagnostic, JsonExt, Object, ObjectId, WatchScope, kinds};
-
-const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
+use crate::model::{Diagnostic, JsonExt, Object, ObjectId, WatchScope, destination, kinds};
 
 /// With no Argo CD, or no cluster, it has Argo CD's defaults.
 #[derive(Default)]
@@ -115,7 +111,7 @@ impl Installation {
             let (cluster, mut found) = (self.cluster(what)?, Vec::new());
             let listed = cluster.list(&WatchScope::new(kinds::SECRET, &self.namespace));
             for listed in listed.map_err(|error| unreadable(what, &error))? {
-                if listed.label(SECRET_TYPE) == Some("cluster") {
+                if destination::is_a_cluster_secret(&listed) {
                     let secret = cluster.get(listed.id()).map_err(|error| unreadable(what, &error))?;
                     found.extend(secret.as_ref().map(registered));
                 }
@@ -166,10 +162,7 @@ impl Installation {
 }
 
 fn registered(secret: &Object) -> RegisteredCluster {
-    let field = |key: &str| {
-        let bytes = BASE64_STANDARD.decode(secret.json()["data"][key].text("")).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).into_owned()
-    };
+    let field = |key: &str| destination::secret_field(secret, key);
     let mut metadata = serde_json::json!({});
     for key in ["labels", "annotations"].into_iter().filter(|key| secret.metadata()[key].is_object()) {
         metadata.put(&[key], secret.metadata()[key].clone());

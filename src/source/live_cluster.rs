@@ -1,8 +1,9 @@
 //! What rendering may ask of the cluster. Plain manifests ask nothing.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 
-use crate::model::{AppName, Object, ObjectId, WatchScope};
+use crate::model::{AppName, Diagnostic, Object, ObjectId, WatchScope};
 
 /// What Helm charts see as `.Capabilities`.
 #[derive(Clone, Debug, Default)]
@@ -42,4 +43,7 @@ pub trait LiveCluster: Send + Sync {
     fn has_synced(&self, app: &AppName) -> Result<bool, ReadError>;
 
     fn helm_login(&self) -> Result<HelmLogin, ReadError>;
+
+    /// Another context. `get` and `list` still read this cluster, since that is where Argo CD is.
+    fn other(&self, context: &str) -> Result<Arc<dyn LiveCluster>, Diagnostic>;
 }

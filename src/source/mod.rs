@@ -102,6 +102,9 @@ pub struct Source {
     /// Each repository is read at the revision that is asked for. A checkout on disk is only a place to fetch from.
     pub is_exact: bool,
     pub destinations: Destinations,
+    /// An app for another mapped cluster is part of the run if all are, or if it is named.
+    pub all_clusters: bool,
+    pub named_apps: Vec<AppName>,
     /// None offline and on the simulator.
     pub cluster: Option<Arc<dyn LiveCluster>>,
     /// Where Argo CD's settings may be.
@@ -115,6 +118,11 @@ impl Source {
     /// An error in the PATHs themselves fails everything. One in an Application's source fails that app.
     pub fn load(&self) -> Result<Platform, Vec<Diagnostic>> {
         expand::platform(self)
+    }
+
+    /// The same, for rendering what goes to another cluster.
+    pub fn in_context(&self, context: &str) -> Result<Self, Diagnostic> {
+        Ok(Self { cluster: self.cluster.as_ref().map(|cluster| cluster.other(context)).transpose()?, ..self.clone() })
     }
 
     /// The inputs that are on disk.

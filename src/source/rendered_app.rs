@@ -8,12 +8,17 @@ use super::manifest::Found;
 use super::render::{self, Rendered};
 use super::repos::Repos;
 use super::{Source, reader};
-use crate::model::destination::{Destination, IN_CLUSTER_SERVER};
+use crate::model::destination::{Destination, IN_CLUSTER_SERVER, OtherCluster};
 use crate::model::hook::{self, HelmAction};
 use crate::model::{App, AppName, Diagnostic, Manifest, text};
 
-/// With the context that it is for, if that is another, and the paths that it was read from.
-pub type Outcome = Result<(App, Option<String>, Vec<PathBuf>), Vec<Diagnostic>>;
+pub struct Outcome {
+    /// These two are as in [`crate::model::app_definitions::Member`].
+    pub other_cluster: Option<OtherCluster>,
+    pub context: Option<String>,
+    /// With the paths that it was read from.
+    pub content: Result<(App, Vec<PathBuf>), Vec<Diagnostic>>,
+}
 
 /// A chart among the PATHs has the hooks that Helm would run now.
 pub fn manifests_of_paths(rendered: &mut Rendered) -> Result<Found, Vec<Diagnostic>> {
@@ -36,17 +41,45 @@ pub fn of_application(
     name: &AppName,
     definition: &Manifest,
 ) -> Outcome {
-    let one = |error| vec![error];
-    let application = Application::read(name.clone(), definition).map_err(one)?;
-    let installation = installations.of(&definition.id.namespace).map_err(one)?;
-    let (server, other_cluster) = destination(source, &installation, &application.destination).map_err(one)?;
+    let read = || {
+        let application = Application::read(name.clone(), definition)?;
+        let installation = installations.of(&definition.id.namespace)?;
+        Ok((destination(source, &installation, &application.destination)?, application, installation))
+    };
+    let ((server, other_cluster), application, installation) = match read() {
+        Ok(read) => read,
+        Err(error) => return Outcome { other_cluster: None, context: None, content: Err(vec![error]) },
+    };
+    let render = |source: &Source| render_application(source, repos, &installation, application, definition, &server);
+    match other_cluster {
+        Some(OtherCluster::Context(context)) if source.all_clusters || source.named_apps.contains(name) => {
+            // A chart must see the version and the kinds of the cluster that it goes to.
+            let there = source.in_context(&context).map_err(|error| vec![error]);
+            Outcome { other_cluster: None, content: there.and_then(|there| render(&there)), context: Some(context) }
+        }
+        other_cluster => {
+            let content = render(source);
+            Outcome { other_cluster: other_cluster.filter(|_| content.is_ok()), context: None, content }
+        }
+    }
+}
+
+fn render_application(
+    source: &Source,
+    repos: &Repos<'_>,
+    installation: &Installation,
+    application: Application,
+    definition: &Manifest,
+    server: &str,
+) -> Result<(App, Vec<PathBuf>), Vec<Diagnostic>> {
+    let (name, one) = (&application.name.clone(), |error| vec![error]);
     let namespace =
         Some(&application.destination.namespace).filter(|namespace| !namespace.is_empty()).unwrap_or(&source.namespace);
     let settings = &installation.settings;
     let rendered = render::application(source, repos, settings, &application, namespace).map_err(one)?;
     let warnings = [application.warnings, rendered.warnings, Vec::from_iter(installation.warning.clone())].concat();
     let mut found = reader::manifests(&rendered.files, Found { warnings, ..Found::default() })?;
-    let excluded = settings.exclusions_at(&server);
+    let excluded = settings.exclusions_at(server);
     excluded.skip_in(&mut found.manifests);
     found.warnings.extend(hooks_that_always_run(name, &found.manifests));
     let app = App {
@@ -62,7 +95,7 @@ pub fn of_application(
         excluded: Some(excluded),
         ..App::new(name.clone(), rendered.places.join(", "), namespace, found.manifests)
     };
-    Ok((app, other_cluster, rendered.paths))
+    Ok((app, rendered.paths))
 }
 
 /// The server as Argo CD knows it, and the context that the app is for if that is another.
@@ -70,7 +103,7 @@ fn destination(
     source: &Source,
     installation: &Installation,
     written: &Destination,
-) -> Result<(String, Option<String>), Diagnostic> {
+) -> Result<(String, Option<OtherCluster>), Diagnostic> {
     let mut unread = None;
     let server = match written.server.as_str() {
         "" if written.name.is_empty() || written.name == "in-cluster" => IN_CLUSTER_SERVER,

@@ -1,14 +1,18 @@
 //! The `:` line. Like a key, no command changes the cluster.
 
+use std::collections::BTreeSet;
+
 use clap::ValueEnum;
 use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
-use super::context::UiContext;
+use super::app_filter::{self, AppFilter};
+use super::context::{Life, UiContext, urgency};
 use super::keys::{COMMANDS, KeyAction, View};
 use super::state::Ui;
 use super::theme;
+use crate::drivers::AppView;
 use crate::model::id::namespace_name;
 use crate::model::text::{self, capitalized};
 use crate::model::{AppName, Diagnostic};
@@ -25,6 +29,11 @@ impl Ui {
             None => view_names().chain(COMMANDS.map(|(name, _)| name.to_owned())).collect(),
             Some(("app", _)) => {
                 self.context.workspace.app_names().into_iter().map(|app| format!("app {app}")).collect()
+            }
+            Some(("ctx", _)) => self.context.location.contexts.iter().map(|name| format!("ctx {name}")).collect(),
+            Some(("filter", _)) => {
+                let (before, word) = typed.rsplit_once(' ').unwrap_or_default();
+                filter_terms(&self.context, word).into_iter().map(|term| format!("{before} {term}")).collect()
             }
             Some(("theme", _)) => theme::names().into_iter().map(|name| format!("theme {name}")).collect(),
             Some(_) => Vec::new(),
@@ -44,7 +53,9 @@ impl Ui {
             }
             KeyCode::Enter if input.value().trim().is_empty() => {}
             KeyCode::Enter => {
-                let line = if let [only] = &completions[..] { only } else { input.value().trim() };
+                // A filter means just what was typed.
+                let only = completions.first().filter(|only| completions.len() == 1 && !only.starts_with("filter "));
+                let line = only.map_or(input.value().trim(), String::as_str);
                 self.run_command(line)
                     .unwrap_or_else(|problem| self.context.say(format!("{}.", capitalized(&problem.to_string()))));
             }
@@ -75,6 +86,22 @@ impl Ui {
                     self.context.workspace.app_names().into_iter().map(AppName::to_string).collect(),
                 ));
             }
+            ("ctx", _) if self.context.location.contexts.is_empty() => {
+                return Err(Diagnostic::new(
+                    "there is no other context here: a simulated cluster or a piped source has none",
+                ));
+            }
+            ("ctx", "") => self.command = Some(Input::new("ctx ".into())),
+            ("ctx", name) if !self.context.location.contexts.iter().any(|known| known == name) => {
+                return Err(unknown("context", name, self.context.location.contexts.clone()));
+            }
+            ("ctx", _) if self.context.is_acting() => {
+                return Err(
+                    Diagnostic::new("an operation of yours is under way").fix("wait for it, or press a to end it")
+                );
+            }
+            ("ctx", name) => self.context.life = Life::Switching(name.to_owned()),
+            ("filter", text) => self.filter_apps(text.parse().map_err(Diagnostic::new)?)?,
             ("ns", "") => self.act(KeyAction::Show(View::Namespaces)),
             ("ns", "all") => self.context.location.is_focused = false,
             ("ns", name) => {
@@ -101,6 +128,42 @@ impl Ui {
         }
         Ok(())
     }
+
+    fn filter_apps(&mut self, filter: AppFilter) -> Result<(), Diagnostic> {
+        let ui = &mut self.context;
+        let apps = ui.workspace.apps().into_iter().filter(|app| filter.passes(&**app));
+        let first =
+            apps.min_by_key(|app| (Some(app.name()) != ui.app.as_ref(), urgency(&**app))).map(|app| app.name().clone());
+        match first {
+            Some(app) if Some(&app) != ui.app.as_ref() => ui.select_app(app),
+            None if !filter.is_empty() => {
+                return Err(Diagnostic::new(format!("no app matches {}", filter.text)).fix("Tab completes a term"));
+            }
+            _ => {}
+        }
+        ui.app_filter = filter;
+        let view = if ui.view == View::Graph { View::Graph } else { View::Waves };
+        self.act(KeyAction::Show(view));
+        Ok(())
+    }
+}
+
+/// What this word of a filter could become.
+fn filter_terms(ui: &UiContext, word: &str) -> BTreeSet<String> {
+    let Some((key, _)) = word.split_once(':') else { return app_filter::KEYS.map(str::to_owned).into() };
+    let value = |app: Box<dyn AppView + '_>| match key {
+        "project" => Some(app.relations().project.clone()),
+        "cluster" => Some(app.cluster().to_owned()),
+        "state" => Some(app_filter::state_of(&*app)),
+        _ => None,
+    };
+    ui.workspace
+        .apps()
+        .into_iter()
+        .filter_map(value)
+        .filter(|value| !value.is_empty())
+        .map(|value| format!("{key}:{value}"))
+        .collect()
 }
 
 /// A theme that cannot be read is passed over, and named.

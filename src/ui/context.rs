@@ -9,6 +9,7 @@ use ratatui::layout::Rect;
 use tokio::task::JoinSet;
 use tui_input::Input;
 
+use super::app_filter::AppFilter;
 use super::cursor::{self, Column, Cursor};
 use super::keys::View;
 use super::pager::{Page, Pager};
@@ -16,6 +17,7 @@ use super::terminal_fallbacks::DisplaySettings;
 use super::theme::Theme;
 use super::tree::Tree;
 use crate::cluster::inventory::{ClusterView, Inventory};
+use crate::cluster::kube::Credentials;
 use crate::cluster::{Lookup, Store};
 use crate::diagnose::describe::Tone;
 use crate::diagnose::facts::Facts;
@@ -25,16 +27,18 @@ use crate::engine::Slot;
 use crate::model::app::AppName;
 use crate::model::diagnostic::Remedy;
 use crate::model::text::capitalized;
-use crate::model::{Moment, ObjectId};
+use crate::model::{Access, Moment, ObjectId};
 use crate::plan::{AppPlan, Item, Step};
-use crate::workspace::{ProblemReport, ScanReport, Work, Workspace};
+use crate::workspace::{ClusterProblems, ProblemReport, ScanReport, Work, Workspace};
 
 const FLASH_TIME: Duration = Duration::from_secs(6);
 
-/// Which cluster this is. It is fixed at the start, whatever happens to the kubeconfig.
+/// Which cluster is the home cluster. It is fixed at the start, whatever happens to the kubeconfig.
 #[derive(Default)]
 pub struct Location {
     pub context: String,
+    /// Those that `:ctx` can go to.
+    pub contexts: Vec<String>,
     /// `-n`, else the context's namespace.
     pub home: String,
     /// The incident views list only `home`.
@@ -48,10 +52,12 @@ impl Location {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Life {
     Running,
     Leaving,
+    /// To begin again with this context.
+    Switching(String),
 }
 
 #[derive(Clone)]
@@ -76,6 +82,12 @@ pub struct UiContext {
     /// Worst first, as of the last frame.
     pub listed_apps: Vec<AppName>,
     pub app: Option<AppName>,
+    pub app_filter: AppFilter,
+    pub marks: BTreeSet<AppName>,
+    /// Some app is in another cluster, so each is shown with its own.
+    pub names_clusters: bool,
+    /// That of the selected row of the Problems view.
+    pub problem_cluster: Access,
     pub cursor: Cursor,
     pub filter: String,
     /// The filter or search being typed.
@@ -101,6 +113,7 @@ pub struct UiContext {
     followed: JoinSet<Result<ActionOutcome, ActionError>>,
     /// Stands in until the whole cluster has been listed.
     nothing: Inventory,
+    no_objects: Store,
 }
 
 /// The object under the cursor.
@@ -117,6 +130,11 @@ impl Selected {
     pub fn item(&self) -> &Item {
         &self.step().items[self.slot.item]
     }
+}
+
+/// Without the scheme of a URL.
+pub fn short_cluster(cluster: &str) -> &str {
+    cluster.split_once("://").map_or(cluster, |(_, rest)| rest)
 }
 
 /// Lower is more in need of a look.
@@ -142,6 +160,10 @@ impl UiContext {
             returns_to_problems: false,
             listed_apps: Vec::new(),
             app: None,
+            app_filter: AppFilter::default(),
+            marks: BTreeSet::new(),
+            names_clusters: false,
+            problem_cluster: Access::Home,
             cursor: Cursor::Following,
             filter: String::new(),
             typing: None,
@@ -157,6 +179,7 @@ impl UiContext {
             writing: JoinSet::new(),
             followed: JoinSet::new(),
             nothing: Inventory::default(),
+            no_objects: Store::unknown_because("its cluster cannot be seen"),
         }
     }
 
@@ -192,7 +215,46 @@ impl UiContext {
 
     /// Where the objects on screen are looked up.
     pub fn store(&self) -> &Store {
-        self.workspace.store(self.shown_app())
+        match self.shown_app() {
+            Some(app) => self.workspace.store(Some(app)),
+            None => self.cluster().map_or(&self.no_objects, |cluster| cluster.store(None)),
+        }
+    }
+
+    /// The cluster that the objects on screen are in. None while that cannot be seen.
+    pub fn cluster(&self) -> Option<&Workspace> {
+        match self.shown_app() {
+            Some(app) => self.workspace.cluster_of(app),
+            None if self.view == View::Problems => self.workspace.at(&self.problem_cluster),
+            None => Some(&self.workspace),
+        }
+    }
+
+    pub fn can_write_objects(&self) -> bool {
+        self.cluster().is_some_and(|cluster| !cluster.settings().read_only)
+    }
+
+    /// For an action on objects that are on screen.
+    pub fn propose_here(&mut self, propose: impl FnOnce(&Workspace) -> Task<Proposal<Work>>) {
+        let task = self.cluster().map_or_else(|| Task::refused("Its cluster cannot be seen."), propose);
+        self.await_proposal(task);
+    }
+
+    /// How old what is on screen may be.
+    pub fn staleness(&self) -> Option<Duration> {
+        self.workspace.staleness().or_else(|| self.cluster()?.staleness())
+    }
+
+    /// The context that waits for a login, if the screen depends on one.
+    pub fn login(&self) -> Option<(&str, Arc<Credentials>)> {
+        self.workspace.login_for(self.shown_app())
+    }
+
+    /// `shop`, or `shop in eu-1` where there are several clusters.
+    pub fn placed_name(&self, app: &AppName) -> String {
+        let cluster =
+            self.workspace.app(app).filter(|_| self.names_clusters).map(|app| short_cluster(app.cluster()).to_owned());
+        cluster.map_or_else(|| app.to_string(), |cluster| format!("{app} in {cluster}"))
     }
 
     pub fn scan_report(&self) -> Option<&Arc<ScanReport>> {
@@ -200,32 +262,24 @@ impl UiContext {
     }
 
     pub fn problem_report(&self) -> Option<&Arc<ProblemReport>> {
-        self.workspace.problem_report()?.as_ref().ok()
+        self.cluster()?.problem_report()?.as_ref().ok()
     }
 
     /// In the namespaces that are listed. None until that is known.
     pub fn problem_count(&self) -> Option<usize> {
-        Some(
-            self.problem_report()?
-                .findings
-                .problems
-                .iter()
-                .filter(|problem| problem.is_within(self.focused_namespace()))
-                .count(),
-        )
-    }
-
-    /// False while the objects on screen are in another cluster.
-    pub fn is_here(&self) -> bool {
-        !self.view.shows_an_app() || self.selected_app().is_none_or(|app| !app.is_in_other_cluster())
+        self.workspace.problem_report()?.as_ref().ok()?;
+        let count = |cluster: &ClusterProblems| {
+            cluster.rows().filter(|(_, problem)| problem.is_within(self.focused_namespace())).count()
+        };
+        Some(self.workspace.problem_reports().iter().map(count).sum())
     }
 
     pub fn inventory(&self) -> &Inventory {
         let scanned = self
             .problem_report()
             .map(|report| &report.inventory)
-            .or(self.scan_report().map(|report| &report.inventory));
-        scanned.filter(|_| self.is_here()).unwrap_or(&self.nothing)
+            .or_else(|| Some(&self.cluster()?.scan_report()?.as_ref().ok()?.inventory));
+        scanned.unwrap_or(&self.nothing)
     }
 
     pub fn facts(&self) -> Facts<'_> {
@@ -239,7 +293,7 @@ impl UiContext {
 
     /// Says why an object of another cluster is unknown.
     pub fn lookup(&self, id: &ObjectId) -> Lookup<'_> {
-        if self.is_here() { self.facts().lookup(id) } else { self.store().lookup(id) }
+        if self.cluster().is_some() { self.facts().lookup(id) } else { self.store().lookup(id) }
     }
 
     /// The one namespace that the tables are limited to, if any.
@@ -345,6 +399,16 @@ impl UiContext {
                     self.request(Action::ChooseRevision(RollbackOptions::USUAL));
                 }
             }
+            Ok(ref proposal) if proposal.work.writes_nothing() => {
+                self.say(
+                    proposal
+                        .summary
+                        .body
+                        .first()
+                        .map(|line| format!("There is nothing to do. {}.", line.text))
+                        .unwrap_or_default(),
+                );
+            }
             Ok(ref proposal) if let ([], [kept, ..]) = proposal.work.deletions() => {
                 self.say(format!(
                     "{} cannot be deleted: {}.",
@@ -360,6 +424,9 @@ impl UiContext {
     }
 
     pub fn execute(&mut self, confirmed: Confirmed<Work>) {
+        if confirmed.work.is_a_batch() {
+            self.marks.clear();
+        }
         match self.workspace.execute(confirmed) {
             Task::Ready(result) => self.executed(result),
             Task::Running { note, must_finish, future } => {
@@ -395,7 +462,8 @@ impl UiContext {
             && self.typing.is_none()
             && (outcome.removals.is_empty() || self.view.is_a_table() || self.tree.is_some())
         {
-            self.await_proposal(self.workspace.propose_deletion(outcome.to_review));
+            let other = outcome.reviewed_in.filter(|api| api.hub().is_some()).map(|api| self.workspace.beside(&api));
+            self.await_proposal(other.as_ref().unwrap_or(&self.workspace).propose_deletion(outcome.to_review));
         }
     }
 
@@ -411,6 +479,11 @@ impl UiContext {
 
     pub fn awaits_proposal(&self) -> bool {
         !self.proposing.is_empty() || self.proposal.is_some()
+    }
+
+    /// Whether anything that the operator has started is still being carried out or followed.
+    pub fn is_acting(&self) -> bool {
+        self.is_writing() || !self.followed.is_empty()
     }
 
     pub fn is_writing(&self) -> bool {

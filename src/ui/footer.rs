@@ -7,6 +7,7 @@ use ratatui::text::Line;
 use ratatui::widgets::{Clear, Paragraph};
 
 use super::keys::{self, KeyAction};
+use super::marks;
 use super::screens::lesson::LessonPhase;
 use super::screens::{Hint, hints_if};
 use super::state::Ui;
@@ -41,11 +42,11 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, root: &Ui) {
 fn hints(root: &Ui, width: u16) -> Line<'static> {
     let (ui, phase) = (&root.context, root.lesson.as_ref().map(|lesson| lesson.phase));
     let mut hints: Vec<Hint> =
-        hints_if([(KeyAction::Login, ui.workspace.needs_login()), (KeyAction::StepBack, phase.is_some())]).collect();
+        hints_if([(KeyAction::Login, ui.login().is_some()), (KeyAction::StepBack, phase.is_some())]).collect();
     if let Some(lesson) = root.lesson.as_ref().filter(|_| matches!(phase, Some(LessonPhase::Acting(_)))) {
         hints.push((KeyAction::PauseClock, lesson.is_paused.then_some("start clock")));
     }
-    hints.extend(root.screen().hints(ui));
+    hints.extend(if marks::are_in_use(ui) { marks::hints(ui) } else { root.screen().hints(ui) });
     let spans = |(action, label): Hint| {
         let (key, usual) = keys::hint(action).unwrap_or_default();
         Line::from(vec![

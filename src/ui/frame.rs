@@ -42,5 +42,6 @@ pub fn draw(frame: &mut Frame<'_>, root: &Ui) {
     }
     ui.display.finish(frame.buffer_mut());
     // The diagnoses on screen have noted what they lack.
-    ui.workspace.ask_for(ui.inventory().evidence.take_needs());
+    let needs = ui.inventory().evidence.take_needs();
+    ui.cluster().inspect(|cluster| cluster.ask_for(needs));
 }

@@ -7,7 +7,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::context::{ClickTarget, UiContext};
+use super::context::{ClickTarget, UiContext, short_cluster};
 use super::keys::{self, Binding, KeyAction, View};
 use super::text::{fit_name, span};
 use super::widgets::{WIDE, add_fitting};
@@ -25,29 +25,32 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
     let (style, paused) = (if ui.location.simulated { theme.accent } else { theme.bad }, ui.workspace.paused_apps());
     let mut line = Line::from(vec![
         span(
-            if area.width < 60 || (area.width < WIDE && (!paused.is_empty() || ui.workspace.staleness().is_some())) {
+            if area.width < 60 || (area.width < WIDE && (!paused.is_empty() || ui.staleness().is_some())) {
                 " "
             } else {
                 " wavedeck  "
             },
             theme.accent.bold(),
         ),
-        span(fit_name(&ui.location.context, usize::from(area.width / 3)), Style::new().bold()),
+        span(place(ui, usize::from(area.width / 3)), Style::new().bold()),
         Span::raw(" "),
         span(badge, style.reversed().bold()),
     ]);
     add_fitting(
         &mut line,
         area.width,
-        ui.workspace.needs_login().then(|| span(" Login needed: press L ", theme.bad.reversed().bold())),
+        ui.login().is_some().then(|| span(" Login needed: press L ", theme.bad.reversed().bold())),
     );
     add_fitting(
         &mut line,
         area.width,
-        ui.workspace.staleness().map(|age| span(format!(" STALE {} ", text::span(age)), theme.bad.reversed().bold())),
+        ui.staleness().map(|age| span(format!(" STALE {} ", text::span(age)), theme.bad.reversed().bold())),
     );
-    let modes =
-        [(ui.workspace.settings().read_only, " READ-ONLY "), (ui.workspace.throttled_to().is_some(), " THROTTLED ")];
+    let is_read_only = ui
+        .selected_app()
+        .filter(|_| ui.view.shows_an_app())
+        .map_or(ui.workspace.settings().read_only, |app| app.is_read_only());
+    let modes = [(is_read_only, " READ-ONLY "), (ui.workspace.throttled_to().is_some(), " THROTTLED ")];
     let modes: Vec<_> =
         modes.into_iter().filter(|(is_on, _)| *is_on).map(|(_, label)| span(label, theme.busy.reversed())).collect();
     let taken = line.width() + modes.iter().map(|mode| mode.width() + 2).sum::<usize>();
@@ -60,6 +63,20 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
         add_fitting(&mut line, area.width, facts.iter().map(|fact| span(&fact.text, theme.style(fact))));
     }
     frame.render_widget(line, area);
+}
+
+/// The home cluster, and the one that the app on screen deploys to.
+fn place(ui: &UiContext, room: usize) -> String {
+    match ui.selected_app().filter(|app| ui.view.shows_an_app() && app.is_in_other_cluster()) {
+        Some(app) => {
+            let home = fit_name(&ui.location.context, room / 3);
+            format!(
+                "{home} → {}",
+                fit_name(short_cluster(app.cluster()), room.saturating_sub(Span::raw(&home).width() + 3))
+            )
+        }
+        None => fit_name(&ui.location.context, room),
+    }
 }
 
 /// The revision gives way first, since it matters less than the state. Without the app's name, nothing is said of it.
@@ -76,7 +93,9 @@ fn app_facts(app: &AppName, mut facts: Vec<StyledLine>, room: usize) -> Vec<Styl
 }
 
 fn cluster_facts(ui: &UiContext) -> Vec<Span<'static>> {
-    let (Some(report), Some(problems)) = (ui.problem_report(), ui.problem_count()) else { return Vec::new() };
+    let (Some(Ok(report)), Some(problems)) = (ui.workspace.problem_report(), ui.problem_count()) else {
+        return Vec::new();
+    };
     let terminating = report.findings.terminating.iter().filter(|id| id.is_within(ui.focused_namespace())).count();
     let apps = ui.workspace.apps();
     let healthy = apps.iter().filter(|app| app.badge().tone == Tone::Good).count();

@@ -5,7 +5,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::backend::crossterm::EventHandler;
 use tui_input::{Input, InputRequest};
 
-use super::command_line;
+use super::app_filter::AppFilter;
 use super::context::Life;
 use super::dialog::Dialog;
 use super::keys::{self, KeyAction, View};
@@ -14,6 +14,7 @@ use super::screens::logs::LogsScreen;
 use super::screens::timeline::TimelineScreen;
 use super::screens::{Screen, app_keys, page};
 use super::state::Ui;
+use super::{command_line, marks};
 use crate::model::text::printable;
 
 impl Ui {
@@ -38,6 +39,8 @@ impl Ui {
     /// From now on nothing moves under the operator's hands.
     pub(super) fn note_input(&mut self) {
         self.context.cancel_request();
+        // Until now wavedeck has picked the app, which is no reason to connect to its cluster.
+        self.context.workspace.connect_on_focus();
         (self.startup.picks_app, self.startup.picks_view) = (false, false);
     }
 
@@ -86,7 +89,8 @@ impl Ui {
             KeyAction::Command => self.command = Some(Input::default()),
             KeyAction::Theme => command_line::next_theme(ui),
             KeyAction::Copy => self.copy(),
-            KeyAction::Login if ui.workspace.needs_login() => ui.wants_login = true,
+            KeyAction::FilterApps => self.command = Some(Input::new(format!("filter {}", ui.app_filter.text))),
+            KeyAction::Login if ui.login().is_some() => ui.wants_login = true,
             KeyAction::Login => ui.say("No login is needed."),
             KeyAction::Help => ui.toggle_page(Page::Help),
             KeyAction::Filter => {
@@ -118,6 +122,10 @@ impl Ui {
             ui.filter.clear();
         } else if ui.tree.is_some() {
             ui.tree = None;
+        } else if marks::are_in_use(ui) {
+            ui.marks.clear();
+        } else if !ui.app_filter.is_empty() && matches!(ui.view, View::Waves | View::Graph) {
+            ui.app_filter = AppFilter::default();
         } else if ui.selected_app().is_some_and(|app| app.is_delete_planned()) {
             ui.workspace.drop_delete_plans();
         } else if ui.returns_to_problems && ui.view != View::Problems {

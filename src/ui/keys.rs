@@ -22,6 +22,8 @@ pub enum KeyAction {
     Restart,
     Delete,
     DeleteApp,
+    DeleteApplicationOnly,
+    FilterApps,
     PauseAutoSync,
     Approve,
     Handover,
@@ -131,6 +133,12 @@ pub const BINDINGS: &[Binding] = &[
     bind(&[key('f')], KeyAction::Fix, "fix", "delete a pod left on an old revision, or remove the selected finalizer"),
     bind(&[Control('d')], KeyAction::Delete, "delete", "delete what is selected or marked, after a review"),
     bind(&[key('D')], KeyAction::DeleteApp, "delete app", "delete the whole app, after a review"),
+    bind(
+        &[key('O')],
+        KeyAction::DeleteApplicationOnly,
+        "keep objects",
+        "Argo CD: delete the Application, and keep its objects",
+    ),
     bind(&[key('h')], KeyAction::PauseAutoSync, "pause auto-sync", "Argo CD: pause or resume the app's auto-sync"),
     bind(&[key('o')], KeyAction::Approve, "approve", "Argo CD: approve the prunes or the deletion that wait for you"),
     bind(&[key('H')], KeyAction::Handover, "hand over", "give an app that wavedeck has synced to Argo CD"),
@@ -148,13 +156,19 @@ pub const BINDINGS: &[Binding] = &[
     bind(&[key('4')], KeyAction::Show(View::Orphans), "orphans", "orphaned resources"),
     bind(&[key('5')], KeyAction::Show(View::Namespaces), "namespaces", "owners, contents, storage and leftovers"),
     bind(&[key('6')], KeyAction::Show(View::Timeline), "timeline", "the app's operations over time"),
-    bind(&[key(' ')], KeyAction::Mark, "mark", "mark an orphan or a namespace"),
-    bind(&[key('*')], KeyAction::MarkAll, "leftovers", "mark every leftover namespace that is listed"),
+    bind(&[key(' ')], KeyAction::Mark, "mark", "mark an Application, an orphan or a namespace"),
+    bind(
+        &[key('*')],
+        KeyAction::MarkAll,
+        "leftovers",
+        "mark every Application, or every leftover namespace, that is listed",
+    ),
     bind(&[key('v')], KeyAction::Reveal, "reveal", "also list the objects that are not orphans, with the reason"),
     bind(&[key('A')], KeyAction::Everywhere, "all ns", "list every namespace, or only your own"),
     bind(&[key('z')], KeyAction::Fold, "fold", "in the graph: fold or unfold the selected project"),
     bind(&[key('Z')], KeyAction::FoldAll, "fold all", "in the graph: fold or unfold every project"),
     bind(&[key('/')], KeyAction::Filter, "filter", "filter the board (! inverts), or find in text"),
+    bind(&[key('F')], KeyAction::FilterApps, "filter apps", "list only some apps, by project, cluster, state or label"),
     bind(&[key('n')], KeyAction::NextMatch, "next", "next match in text"),
     bind(&[key('N')], KeyAction::PreviousMatch, "previous", "previous match in text"),
     bind(&[Plain(KeyCode::Tab), key(']')], KeyAction::NextApp, "app", "next app; in a log: the next container"),
@@ -254,8 +268,10 @@ impl KeyAction {
 }
 
 /// Beside the names of the views.
-pub const COMMANDS: [(&str, &str); 9] = [
+pub const COMMANDS: [(&str, &str); 11] = [
     ("app", "go to an app by its name"),
+    ("ctx", "make another context the home cluster"),
+    ("filter", "list only some apps: project:P cluster:C state:S KEY=VALUE; ! inverts"),
     ("ns", "list one namespace in the views 0, 3 and 4, or all"),
     ("theme", "change the colours"),
     ("ascii", "draw with ASCII only, or not"),

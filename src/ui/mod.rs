@@ -1,5 +1,6 @@
 //! The terminal UI: the loop that reads keys and draws frames.
 
+mod app_filter;
 mod command_line;
 mod context;
 mod cursor;
@@ -10,6 +11,7 @@ mod header;
 mod input;
 mod keys;
 mod log_choice;
+mod marks;
 mod mouse;
 mod pager;
 mod screens;
@@ -114,8 +116,8 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
 
 /// Ctrl-C ends only the login. Any other signal also gives the way in which we leave.
 async fn log_in(ui: &mut Ui, signals: &mut Signals) -> Option<Outcome> {
-    let credentials = ui.context.workspace.credentials()?;
-    eprintln!("Logging in to {}. Ctrl-C goes back.", crate::model::text::printable(&ui.context.location.context));
+    let (context, credentials) = ui.context.login()?;
+    eprintln!("Logging in to {}. Ctrl-C goes back.", crate::model::text::printable(context));
     let mut exit_note = None;
     let cancelled = async {
         loop {
@@ -126,6 +128,7 @@ async fn log_in(ui: &mut Ui, signals: &mut Signals) -> Option<Outcome> {
         }
     };
     let result = credentials.log_in(cancelled).await;
+    ui.context.workspace.wake_watches();
     ui.context.say(result.map_or_else(
         |why| format!("The login failed: {why}."),
         |()| "Logged in. A paused operation waits for s or r.".into(),

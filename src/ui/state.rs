@@ -9,6 +9,7 @@ use tui_input::Input;
 use super::context::{Life, Location, UiContext, urgency};
 use super::dialog::Dialog;
 use super::keys::{KeyAction, View};
+use super::marks;
 use super::pager::{Page, Pager};
 use super::screens::Screen;
 use super::screens::graph::GraphScreen;
@@ -24,12 +25,13 @@ use super::screens::waves::WavesScreen;
 use super::terminal_fallbacks::DisplaySettings;
 use crate::cluster::sim::{Sim, SimMode};
 use crate::diagnose::events;
-use crate::drivers::Settings;
 use crate::drivers::direct::SourceReader;
+use crate::drivers::{AppView, Settings};
 use crate::learn;
 use crate::learn::Lesson;
 use crate::model::operation::Outcome;
-use crate::model::{WatchScope, kinds};
+use crate::model::text::capitalized;
+use crate::model::{Access, Diagnostic, WatchScope, kinds};
 use crate::plan::Problem;
 use crate::workspace::Workspace;
 
@@ -82,6 +84,22 @@ impl Ui {
         self.context.returns_to_problems = self.context.view == View::Problems;
         (self.startup.picks_view, self.startup.is_first_read) =
             (view.is_none(), self.context.workspace.source().is_some());
+    }
+
+    pub fn display(&self) -> &DisplaySettings {
+        &self.context.display
+    }
+
+    /// The context that the operator has asked for, if that is why the UI has ended.
+    pub fn next_context(&self) -> Option<String> {
+        if let Life::Switching(context) = &self.context.life { Some(context.clone()) } else { None }
+    }
+
+    /// For when that context cannot be used.
+    pub fn stay(&mut self, problems: &[Diagnostic]) {
+        self.context.life = Life::Running;
+        let why = problems.first().map(|problem| capitalized(&problem.headline())).unwrap_or_default();
+        self.context.say(format!("{why}. You are still in {}.", self.context.location.context));
     }
 
     pub fn source_problems(&self) -> &[Problem] {
@@ -165,7 +183,10 @@ impl Ui {
     /// Offers the key to the page that is open, and then to what is below it. False if none has a use for it.
     pub(super) fn press_on_screen(&mut self, action: KeyAction) -> bool {
         let ui = &mut self.context;
-        PageScreen.press(ui, action)
+        let selected =
+            if ui.view == View::Graph { self.graph.selected_apps(ui) } else { Vec::from_iter(ui.app.clone()) };
+        marks::press(ui, action, selected)
+            || PageScreen.press(ui, action)
             || TreeScreen.press(ui, action)
             || match ui.view {
                 View::Problems => self.problems.press(ui, action),
@@ -186,12 +207,21 @@ impl Ui {
             ui.workspace.drop_rollback_plans();
         }
         let mut apps = ui.workspace.apps();
+        let names_clusters = apps.iter().any(|app| app.is_in_other_cluster());
+        // The selected app stays listed, so that a change of its state does not pull the cursor away.
+        let is_listed = |app: &dyn AppView| ui.app_filter.passes(app) || Some(app.name()) == ui.app.as_ref();
+        apps.retain(|app| is_listed(&**app));
         apps.sort_by_cached_key(|app| urgency(&**app));
         ui.listed_apps = apps.into_iter().map(|app| app.name().clone()).collect();
+        ui.names_clusters = names_clusters;
+        ui.marks.retain(|app| ui.workspace.app(app).is_some());
         if ui.selected_app().is_none() || self.startup.picks_app {
             ui.app = ui.listed_apps.first().cloned();
         }
         self.startup.picks_app &= ui.workspace.app_list().is_none() || self.startup.is_first_read;
+        if !self.startup.picks_app && ui.listed_apps.len() == 1 {
+            ui.workspace.connect_on_focus();
+        }
 
         if ui.view == View::Graph {
             self.graph.refresh(ui);
@@ -204,9 +234,9 @@ impl Ui {
         if let Some(lesson) = &mut self.lesson {
             lesson.judge(ui);
         }
-        if ui.workspace.needs_login() {
-            ui.workspace.pause(&ui.workspace.running_apps());
-        }
+        let mut stalled = ui.workspace.running_apps();
+        stalled.retain(|app| ui.workspace.login_for(Some(app)).is_some());
+        ui.workspace.pause(&stalled);
     }
 
     fn watch_what_is_shown(&mut self) {
@@ -221,22 +251,28 @@ impl Ui {
         if ui.view.is_a_table() {
             ui.workspace.start_scan(&ui.location.home);
         }
-        if explains || ui.tree.is_some() || matches!(ui.view, View::Problems | View::Terminating | View::Namespaces) {
-            ui.workspace.start_problem_scan(&ui.location.home);
+        let shown = ui.cluster().map(|cluster| cluster.access().clone());
+        if matches!(ui.view, View::Problems | View::Terminating | View::Namespaces) {
+            ui.workspace.start_problem_scan(&Access::Home, &ui.location.home);
+        }
+        if let Some(shown) = shown.as_ref().filter(|_| explains || ui.tree.is_some()) {
+            ui.workspace.start_problem_scan(shown, &ui.location.home);
         }
         let app = ui.shown_app().cloned();
-        let selected = ui.selected().filter(|_| app.is_some() && ui.is_here());
+        let selected = ui.selected().filter(|_| app.is_some() && shown.is_some());
         let mut scopes = BTreeSet::from_iter(selected.map(|selected| events::scope(&selected.item().id)));
-        if let (Some(Page::Yaml(id)), true) = (&page, ui.is_here() && (app.is_none() || ui.tree.is_some())) {
+        if let (Some(Page::Yaml(id)), true) = (&page, shown.is_some() && (app.is_none() || ui.tree.is_some())) {
             // A scan may hold only a part of the object.
             scopes.extend((id.kind != kinds::SECRET).then(|| id.scope()));
         }
-        ui.workspace.focus_on(app.into_iter().collect(), scopes);
+        let needs_diff = matches!(page, Some(Page::Diff(_))) && ui.selected_app().is_some_and(|app| !app.has_source());
+        ui.workspace.show_diff_of(app.as_ref().filter(|_| needs_diff));
+        ui.workspace.focus_on(app.into_iter().collect(), &shown.unwrap_or_default(), scopes);
 
         let mut pager = ui.pager.take();
         let log = match &mut pager {
-            Some(Pager { page: Page::Logs(owner), log, .. }) if ui.is_here() => {
-                log.refresh(ui.facts(), ui.workspace.logs(), owner)
+            Some(Pager { page: Page::Logs(owner), log, .. }) if let Some(cluster) = ui.cluster() => {
+                log.refresh(ui.facts(), cluster.logs(), owner).map(|log| (cluster.access().clone(), log))
             }
             _ => None,
         };
@@ -260,7 +296,7 @@ impl Ui {
     pub(super) fn clock_interval(&self) -> Duration {
         let ui = &self.context;
         let is_lively = ui.flash.is_some()
-            || ui.workspace.staleness().is_some()
+            || ui.staleness().is_some()
             || ui.view == View::Terminating
             || ui.is_writing()
             || (ui.view != View::Problems && ui.selected_app().is_some_and(|app| app.is_busy()));

@@ -1,20 +1,24 @@
 //! Sends each action to the driver that runs the app, and each confirmed proposal back to whoever made it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::deletion;
 use super::reruns::{JobRetry, Restart};
+use super::shared_runs::Parts;
 use super::state::Workspace;
-use crate::drivers::argocd::ArgoCdWork;
-use crate::drivers::direct::{DirectDriver, DirectWork};
+use crate::cluster::ClusterHandle;
+use crate::drivers::argocd::{ArgoCdWork, BatchAction, BatchWork};
+use crate::drivers::direct::{self, DirectDriver, DirectWork, Goal};
 use crate::drivers::{
-    Action, ActionOutcome, AppKey, Confirmed, Driver, DriverId, Proposal, Task, TypedName, deletion_text,
+    Action, ActionOutcome, AppKey, BatchExtent, Confirmed, Driver, DriverId, Proposal, Settings, Task, TypedName,
+    deletion_text,
 };
 use crate::engine::Command;
-use crate::model::Object;
 use crate::model::app::AppName;
 use crate::model::operation::Outcome;
+use crate::model::{Access, Object};
 use crate::plan::AppPlan;
 use crate::safety::{Confirmation, DeletionImpact};
 
@@ -22,11 +26,21 @@ const READ_ONLY: &str = "Nothing can be changed in read-only mode.";
 const STALE: &str = "The cluster cannot be seen just now, so nothing is offered.";
 
 /// What a proposal will do. Only the workspace looks inside.
-pub struct Work(Inner);
+pub struct Work {
+    inner: Inner,
+    /// The cluster that it writes to, whichever is on screen by the time that it is confirmed.
+    api: ClusterHandle,
+    settings: Arc<Settings>,
+}
 
 enum Inner {
     Direct(DirectWork),
+    /// One run of our own engine in several clusters.
+    Shared(Parts),
+    /// Our own operations on these apps, in whichever cluster.
+    AbortAll(Vec<AppName>),
     ArgoCd(Box<ArgoCdWork>),
+    ArgoCdBatch(BatchWork),
     /// Each is bound to its UID.
     DeleteObjects {
         shown: Vec<DeletionImpact>,
@@ -41,16 +55,50 @@ enum Inner {
 impl Work {
     /// None for a change to objects alone.
     pub fn driver(&self) -> Option<DriverId> {
-        match self.0 {
-            Inner::Direct(_) => Some(DriverId::Direct),
-            Inner::ArgoCd(_) => Some(DriverId::ArgoCd),
+        match self.inner {
+            Inner::Direct(_) | Inner::Shared(_) | Inner::AbortAll(_) => Some(DriverId::Direct),
+            Inner::ArgoCd(_) | Inner::ArgoCdBatch(_) => Some(DriverId::ArgoCd),
             _ => None,
+        }
+    }
+
+    pub fn is_a_batch(&self) -> bool {
+        matches!(self.inner, Inner::ArgoCdBatch(_))
+    }
+
+    /// For a batch whose every app is left out.
+    pub fn writes_nothing(&self) -> bool {
+        matches!(&self.inner, Inner::ArgoCdBatch(work) if work.is_empty())
+    }
+
+    /// The contexts that it writes to.
+    pub fn contexts(&self) -> Vec<&str> {
+        match &self.inner {
+            Inner::Shared(parts) => parts
+                .iter()
+                .map(|(access, _)| match access {
+                    Access::Context(context) => context.as_str(),
+                    _ => &self.settings.cluster.0,
+                })
+                .collect(),
+            _ => vec![&self.settings.cluster.0],
+        }
+    }
+
+    /// The clusters that Argo CD then acts in, unless that is only the one that it runs in.
+    pub fn destinations(&self) -> Vec<&str> {
+        match &self.inner {
+            Inner::ArgoCd(work) => Vec::from_iter(work.cluster()),
+            Inner::ArgoCdBatch(work) if work.clusters().iter().any(|cluster| *cluster != self.settings.cluster.0) => {
+                Vec::from_iter(work.clusters())
+            }
+            _ => Vec::new(),
         }
     }
 
     /// The objects that it deletes one by one, and those that must stay.
     pub fn deletions(&self) -> (&[DeletionImpact], &[DeletionImpact]) {
-        match &self.0 {
+        match &self.inner {
             Inner::DeleteObjects { shown, forbidden } => (shown, forbidden),
             _ => (&[], &[]),
         }
@@ -58,41 +106,125 @@ impl Work {
 }
 
 impl Workspace {
-    fn why_no_writes(&self) -> Option<&'static str> {
-        if self.settings.read_only { Some(READ_ONLY) } else { self.staleness().map(|_| STALE) }
+    fn why_no_writes(&self) -> Option<String> {
+        match &self.write_refusal {
+            Some(refusal) => Some(format!("Nothing can be changed there: {refusal}.")),
+            None if self.settings.read_only => Some(READ_ONLY.into()),
+            None => self.staleness().map(|_| STALE.into()),
+        }
+    }
+
+    /// Binds work to this cluster.
+    fn binder(&self) -> impl Fn(Inner) -> Work + Send + use<> {
+        let (api, settings) = (self.api.clone(), self.settings.clone());
+        move |inner| Work { inner, api: api.clone(), settings: settings.clone() }
     }
 
     pub fn propose(&mut self, app: &AppKey, action: Action) -> Task<Proposal<Work>> {
+        if self.spans_clusters() {
+            self.share_records();
+            let deletes =
+                self.direct_for(&app.name).apps().get(&app.name).is_some_and(|state| state.goal == Goal::Delete);
+            match action {
+                Action::Batch(batch) if !deletes && batch.extent != BatchExtent::DeleteWithDependants => {
+                    let (bind, proposed) = (self.binder(), self.propose_shared_batch(batch));
+                    return proposed.map_or_else(
+                        |why| Task::refused(format!("Cannot run: {why}.")),
+                        |proposal| Task::Ready(Ok(proposal.map(|parts| bind(Inner::Shared(parts))))),
+                    );
+                }
+                Action::AbortAll => {
+                    let apps = self.running_apps();
+                    return Task::Ready(Ok(Proposal::new(
+                        None,
+                        direct::abort_all_summary(&apps),
+                        self.binder()(Inner::AbortAll(apps)),
+                    )));
+                }
+                _ => {}
+            }
+        }
+        if action == Action::DeleteStrandedPod {
+            return self.propose_pod_deletion(&app.name);
+        } else if app.cluster != self.settings.cluster {
+            return match self.others.get_mut(&Access::Context(app.cluster.0.clone())) {
+                Some(_)
+                    if matches!(
+                        action,
+                        Action::ToggleAutoSync | Action::Approve | Action::Handover | Action::DeleteApplicationOnly
+                    ) =>
+                {
+                    Task::refused(
+                        "That is for an Application of the home cluster. Start wavedeck without a PATH to see those.",
+                    )
+                }
+                Some(other) => other.propose(app, action),
+                None => Task::refused("Its cluster is no longer connected."),
+            };
+        }
         // These are about the Application, also while our own engine runs the app.
         let is_for_argo_cd = app.driver == DriverId::ArgoCd
-            || matches!(action, Action::ToggleAutoSync | Action::Approve | Action::Handover);
+            || matches!(
+                action,
+                Action::ToggleAutoSync | Action::Approve | Action::Handover | Action::DeleteApplicationOnly
+            );
         let refusal = match action {
             Action::ChooseRevision(_) => None,
             Action::Rollback(_) => self.why_no_writes(),
-            _ if is_for_argo_cd || action == Action::DeleteStrandedPod => self.why_no_writes(),
+            _ if is_for_argo_cd => self.why_no_writes(),
             // An operation of ours can be stopped while the cluster is out of sight.
             Action::Abort | Action::AbortOrSupersede | Action::AbortAll | Action::SkipWait => {
-                self.settings.read_only.then_some(READ_ONLY)
+                self.why_no_writes().filter(|_| self.settings.read_only)
             }
             // A plan can be looked at, and says itself why it cannot be started.
             _ => None,
         };
+        let bind = self.binder();
         if let Some(why) = refusal {
             Task::refused(why)
-        } else if action == Action::DeleteStrandedPod {
-            self.propose_pod_deletion(&app.name)
         } else if is_for_argo_cd {
             let shared: Vec<AppName> = self.direct.apps().keys().cloned().collect();
             self.share_sources(shared.iter());
-            self.argocd.propose(&app.name, action).map(|proposal| proposal.map(|work| Work(Inner::ArgoCd(work.into()))))
+            self.argocd
+                .propose(&app.name, action)
+                .map(move |proposal| proposal.map(|work| bind(Inner::ArgoCd(work.into()))))
         } else {
-            self.direct.propose(&app.name, action).map(|proposal| proposal.map(|work| Work(Inner::Direct(work))))
+            self.direct.propose(&app.name, action).map(move |proposal| proposal.map(|work| bind(Inner::Direct(work))))
         }
+    }
+
+    /// For Applications that a person has marked or selected.
+    pub fn propose_batch(&self, apps: &BTreeSet<AppName>, action: BatchAction) -> Task<Proposal<Work>> {
+        let bind = self.binder();
+        match self.why_no_writes() {
+            Some(why) => Task::refused(why),
+            None => self
+                .argocd
+                .propose_batch(apps, action)
+                .map(move |proposal| proposal.map(|work| bind(Inner::ArgoCdBatch(work)))),
+        }
+    }
+
+    /// Whether auto-sync of this Application, and of all that would turn it on again, is paused.
+    pub fn is_paused(&self, app: &AppName) -> bool {
+        self.argocd.index().is_some_and(|index| index.is_fully_paused(app))
     }
 
     /// For a command, which has printed these plans: every step of each.
     pub fn propose_run(&self, plans: Vec<Arc<AppPlan>>, supersedes: bool) -> Proposal<Work> {
-        DirectDriver::propose_run(plans, supersedes).map(|work| Work(Inner::Direct(work)))
+        let (bind, whole) = (self.binder(), DirectDriver::propose_run(plans.clone(), supersedes));
+        if !self.spans_clusters() {
+            return whole.map(|work| bind(Inner::Direct(work)));
+        }
+        let part = |cluster: &Self| {
+            let own: Vec<_> = plans
+                .iter()
+                .filter(|plan| self.keeper_of(&plan.app.name).access() == cluster.access())
+                .cloned()
+                .collect();
+            (!own.is_empty()).then(|| (cluster.access().clone(), DirectDriver::propose_run(own, supersedes).work))
+        };
+        whole.map(|_| bind(Inner::Shared(self.clusters().filter_map(part).collect())))
     }
 
     /// For objects that a person has picked, outside any operation.
@@ -100,7 +232,7 @@ impl Workspace {
         if let Some(why) = self.why_no_writes() {
             return Task::refused(why);
         }
-        let (api, settings) = (self.api.clone(), self.settings.clone());
+        let (api, settings, bind) = (self.api.clone(), self.settings.clone(), self.binder());
         Task::running("Checking what else that would delete…", async move {
             let impacts = deletion::inspect(&api, &settings, &objects).await?;
             let (forbidden, shown): (Vec<_>, Vec<_>) =
@@ -116,7 +248,7 @@ impl Workspace {
             Ok(Proposal {
                 typed_name,
                 confirmations,
-                ..Proposal::new(None, summary, Work(Inner::DeleteObjects { shown, forbidden }))
+                ..Proposal::new(None, summary, bind(Inner::DeleteObjects { shown, forbidden }))
             })
         })
     }
@@ -125,12 +257,12 @@ impl Workspace {
         if let Some(why) = self.why_no_writes() {
             return Task::refused(why);
         }
-        let (api, settings) = (self.api.clone(), self.settings.clone());
+        let (api, settings, bind) = (self.api.clone(), self.settings.clone(), self.binder());
         Task::running("Checking what a restart would delete…", async move {
             let (summary, restart) = Restart::prepare(&api, &settings, &workload).await?;
             Ok(Proposal {
                 confirmations: Confirmation::all(None, &restart.guarded),
-                ..Proposal::new(None, summary, Work(Inner::Restart(restart)))
+                ..Proposal::new(None, summary, bind(Inner::Restart(restart)))
             })
         })
     }
@@ -144,11 +276,12 @@ impl Workspace {
             self.key(app).driver == DriverId::Direct && self.app(app).is_some_and(|app| app.has_source())
         };
         let (api, settings, app) = (self.api.clone(), self.settings.clone(), job.app().filter(is_syncable).cloned());
+        let bind = self.binder();
         Task::running("Checking what else that would delete…", async move {
             let (summary, retry) = JobRetry::prepare(&api, &settings, &job, app).await?;
             Ok(Proposal {
                 confirmations: Confirmation::all(None, [&retry.shown]),
-                ..Proposal::new(None, summary, Work(Inner::RetryJob(retry.into())))
+                ..Proposal::new(None, summary, bind(Inner::RetryJob(retry.into())))
             })
         })
     }
@@ -158,22 +291,24 @@ impl Workspace {
             return Task::refused(why);
         }
         let (api, listed, finalizer) = (self.api.clone(), object.clone(), finalizer.to_owned());
+        let bind = self.binder();
         Task::running("Reading it again…", async move {
             // The table may lag behind. Without a newer version, the listed one is safe: the write is bound to it.
             let is_same = |live: &Object| live.uid() == listed.uid() && live.finalizers().eq(listed.finalizers());
             let object = api.get(listed.id(), None).await.ok().flatten().filter(is_same).unwrap_or(listed);
             let (summary, name) = (deletion_text::finalizer_removal(&object, &finalizer), object.id().name.clone());
-            let proposal = Proposal::new(None, summary, Work(Inner::RemoveFinalizer(object, finalizer)));
+            let proposal = Proposal::new(None, summary, bind(Inner::RemoveFinalizer(object, finalizer)));
             Ok(Proposal { typed_name: TypedName::ForAll(name), ..proposal })
         })
     }
 
     fn propose_pod_deletion(&self, app: &AppName) -> Task<Proposal<Work>> {
-        match self.app(app).and_then(|app| app.stranded_pod().cloned()) {
-            Some(pod) => Task::Ready(Ok(Proposal::new(
+        match self.app(app).and_then(|app| app.stranded_pod().cloned()).zip(self.cluster_of(app)) {
+            Some((_, cluster)) if let Some(why) = cluster.why_no_writes() => Task::refused(why),
+            Some((pod, cluster)) => Task::Ready(Ok(Proposal::new(
                 Some(app),
                 deletion_text::delete_pod(&pod),
-                Work(Inner::DeletePod(app.clone(), pod)),
+                cluster.binder()(Inner::DeletePod(app.clone(), pod)),
             ))),
             None => Task::refused("No pod is left on an old revision."),
         }
@@ -181,23 +316,38 @@ impl Workspace {
 
     /// Says so once a proposal no longer applies.
     pub fn why_outdated(&self, work: &Work) -> Option<&'static str> {
-        match &work.0 {
-            Inner::Direct(work) => self.direct.why_outdated(work),
+        match &work.inner {
+            Inner::Direct(direct) => self.at(work.api.access())?.direct.why_outdated(direct),
+            Inner::Shared(parts) => self.why_part_is_outdated(parts),
             Inner::ArgoCd(work) => self.argocd.why_outdated(work),
             _ => None,
         }
     }
 
     pub fn execute(&mut self, Confirmed { work, granted }: Confirmed<Work>) -> Task<ActionOutcome> {
-        let (api, settings) = (self.api.clone(), self.settings.clone());
-        match work.0 {
-            Inner::Direct(work) => self.direct.execute(Confirmed { work, granted }),
+        let Work { inner, api, mut settings } = work;
+        if api.hub().is_none() {
+            settings = self.settings.clone();
+        }
+        match inner {
+            Inner::Direct(work) => {
+                self.share_records();
+                let task = self.at_mut(api.access()).map(|cluster| cluster.direct.execute(Confirmed { work, granted }));
+                self.exchange();
+                task.unwrap_or_else(|| Task::refused("Its cluster is no longer connected."))
+            }
+            Inner::Shared(parts) => self.execute_parts(parts, &granted),
+            Inner::AbortAll(apps) => {
+                self.stop(&apps, Outcome::Aborted);
+                Task::Ready(Ok(ActionOutcome::default()))
+            }
+            Inner::ArgoCdBatch(work) => self.argocd.execute_batch(Confirmed { work, granted }),
             Inner::ArgoCd(work) => self.argocd.execute(Confirmed { work: *work, granted }),
             Inner::DeleteObjects { shown, .. } => {
                 Task::must_finish("", async move { deletion::delete(&api, &settings, &shown, granted).await })
             }
             Inner::DeletePod(app, pod) => {
-                self.direct.command(
+                self.direct_for_mut(&app).command(
                     &app,
                     Command::Note(format!("chose to delete {}, which was left on an old revision", pod.id().short())),
                 );
@@ -230,27 +380,39 @@ impl Workspace {
     /// Reads the source and plans again. An app that has more to refresh gives a proposal for that.
     pub fn refresh(&mut self, app: &AppKey) -> Option<Task<Proposal<Work>>> {
         self.direct.refresh(&app.name);
-        self.argocd.wake_watches();
-        self.evidence.wake_all();
+        self.others.values_mut().for_each(|other| other.direct.refresh(&app.name));
+        self.wake_watches();
         (app.driver != DriverId::Direct).then(|| self.propose(app, Action::Refresh))
+    }
+
+    /// Has each watch and connection that waits to try again do so now.
+    pub fn wake_watches(&mut self) {
+        self.argocd.wake_watches();
+        self.clusters().for_each(|cluster| cluster.evidence.wake_all());
+    }
+
+    /// Ends our own operations on these apps, in the operator's name.
+    pub fn stop(&mut self, apps: &[AppName], outcome: Outcome) {
+        self.directs_mut().for_each(|direct| direct.stop(apps, outcome));
+        self.exchange();
     }
 
     /// Has the next step of each wait for the operator. False if none ran on by itself.
     pub fn pause(&mut self, apps: &[AppName]) -> bool {
-        self.direct.pause(apps)
+        self.directs_mut().map(|direct| direct.pause(apps)).filter(|has_paused| *has_paused).count() > 0
     }
 
     pub fn drop_rollback_plans(&mut self) {
-        self.direct.drop_rollback_plans();
+        self.directs_mut().for_each(DirectDriver::drop_rollback_plans);
     }
 
     pub fn drop_delete_plans(&mut self) {
-        self.direct.drop_delete_plans();
+        self.directs_mut().for_each(DirectDriver::drop_delete_plans);
     }
 
     /// The apps on which this process runs an operation, which ends when the process does.
     pub fn running_apps(&self) -> Vec<AppName> {
-        self.direct.busy_apps()
+        self.directs().flat_map(DirectDriver::busy_apps).collect()
     }
 
     /// For each request that quitting would leave half done: that it is, and the command that finishes it.
@@ -260,6 +422,7 @@ impl Workspace {
 
     /// Gives a line for each operation or request that this cuts short.
     pub fn stop_everything(&mut self, outcome: Outcome) -> Vec<String> {
-        [self.direct.stop_all(outcome), self.unfinished_requests()].concat()
+        let stopped = self.directs_mut().flat_map(|direct| direct.stop_all(outcome)).collect();
+        [stopped, self.unfinished_requests()].concat()
     }
 }

@@ -49,7 +49,11 @@ pub async fn delete(
     let removals: Vec<(Object, Removal)> = objects.into_iter().zip(join_all(deletes).await).collect();
     let begun = removals.iter().filter(|(_, removal)| *removal == Removal::Begun);
     let deeds = begun.map(|(object, _)| Deed::on(object, ActionKind::Delete, "")).collect();
-    Ok(ActionOutcome { warnings: history::record_actions(api, settings, deeds).await, ..outcome(removals) })
+    Ok(ActionOutcome {
+        reviewed_in: Some(api.clone()),
+        warnings: history::record_actions(api, settings, deeds).await,
+        ..outcome(removals)
+    })
 }
 
 fn outcome(removals: Vec<(Object, Removal)>) -> ActionOutcome {

@@ -4,8 +4,10 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use futures::future::join_all;
+
 use super::cluster_scan::{ClusterScan, ScanReport};
-use super::problem_scan::{self, ProblemReport, ProblemScan};
+use super::problem_scan::{self, ClusterProblems, Inputs, ProblemReport, ProblemScan};
 use super::state::Workspace;
 use crate::cluster::evidence::Need;
 use crate::cluster::inventory::{ClusterView, Inventory};
@@ -13,9 +15,10 @@ use crate::cluster::scan::{self, ScanTargets};
 use crate::cluster::unreadable;
 use crate::diagnose::problems::Finder;
 use crate::diagnose::why::{self, Explanation};
+use crate::drivers::Driver;
 use crate::drivers::direct::AppState;
-use crate::model::Object;
 use crate::model::diagnostic::Diagnostic;
+use crate::model::{Access, Object};
 
 impl Workspace {
     /// The namespaces to watch for a user who may not watch them all.
@@ -38,31 +41,91 @@ impl Workspace {
     }
 
     /// From now on [`Self::problem_report`] follows the whole cluster.
-    pub fn start_problem_scan(&mut self, home: &str) {
-        if self.problems.is_none() {
-            self.argocd.watch();
-            self.problems =
-                Some(ProblemScan::start(self.api.clone(), self.settings.clone(), self.fallback_namespaces(home)));
-            self.inform_problem_scan();
+    pub fn start_problem_scan(&mut self, shown: &Access, home: &str) {
+        self.argocd.watch();
+        let all_clusters = *shown == Access::Home && self.settings.all_clusters;
+        let others: Vec<Access> =
+            self.others.keys().filter(|access| all_clusters && self.has_own_problems(access)).cloned().collect();
+        let namespaces: BTreeSet<String> = self.argocd.namespaces_in_focus().chain([home.to_owned()]).collect();
+        for access in others.iter().chain([shown]) {
+            if let Some(cluster) = self.at_mut(access).filter(|cluster| cluster.problems.is_none()) {
+                let fallback = if cluster.is_home() {
+                    cluster.fallback_namespaces(home)
+                } else {
+                    &namespaces | &cluster.fallback_namespaces("")
+                };
+                cluster.problems = Some(ProblemScan::start(cluster.api.clone(), cluster.settings.clone(), fallback));
+                self.inform_problem_scan();
+            }
         }
+    }
+
+    /// Argo CD may know the home cluster by a name too.
+    fn has_own_problems(&self, access: &Access) -> bool {
+        self.settings.all_clusters && matches!(access, Access::Context(context) if *context != self.settings.cluster.0)
     }
 
     pub fn problem_report(&self) -> Option<&Result<Arc<ProblemReport>, String>> {
         self.problems.as_ref()?.report.as_ref()
     }
 
-    pub(super) fn inform_problem_scan(&self) {
-        let (Some(scan), index, secrets) = (&self.problems, self.argocd.index(), self.direct.secret_values()) else {
-            return;
+    /// Those of the home cluster, and with `--all-clusters` of each other one that has been seen.
+    pub fn problem_reports(&self) -> Vec<ClusterProblems> {
+        let of = |cluster: &Self| Some(cluster.with_problems(cluster.problem_report()?.clone().ok()?));
+        self.clusters()
+            .filter(|cluster| cluster.is_home() || self.has_own_problems(cluster.access()))
+            .filter_map(of)
+            .collect()
+    }
+
+    fn with_problems(&self, report: Arc<ProblemReport>) -> ClusterProblems {
+        ClusterProblems { access: self.access().clone(), cluster: self.settings.cluster.0.clone(), report }
+    }
+
+    /// With `--all-clusters`, each cluster that cannot be seen, and why.
+    pub fn unseen_clusters(&self) -> Vec<(String, String)> {
+        let unscanned = |other: &Self| {
+            let why = other
+                .problems
+                .as_ref()?
+                .report
+                .as_ref()
+                .map_or(Some("it is still being read".into()), |report| report.clone().err());
+            Some((other.settings.cluster.0.clone(), why.or(other.staleness().map(|_| "it does not answer".into()))?))
         };
-        scan.inputs.send_if_modified(|inputs| {
-            let is_known = inputs.index.as_ref().map(Arc::as_ptr) == index.map(Arc::as_ptr)
-                && Arc::ptr_eq(&inputs.secrets, secrets);
-            if !is_known {
-                (inputs.index, inputs.secrets) = (index.cloned(), secrets.clone());
-            }
-            !is_known
+        let unseen = self.argocd.unreached_clusters().into_iter().chain(self.others.values().filter_map(unscanned));
+        unseen.filter(|_| self.settings.all_clusters).collect()
+    }
+
+    /// `is_scanned` picks the other clusters whose problems are shown beside those at home.
+    fn problem_inputs(&self, cluster: &Self, is_scanned: impl Fn(&Access) -> bool) -> Inputs {
+        let mut destinations = self.argocd.reached_destinations();
+        destinations.retain(|_, access| {
+            self.has_own_problems(access) && is_scanned(access) && (cluster.is_home() || access == cluster.access())
         });
+        Inputs {
+            index: self.argocd.index().cloned(),
+            destinations: destinations.into_keys().collect(),
+            secrets: cluster.direct.secret_values().clone(),
+            needs: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn inform_problem_scan(&self) {
+        let has_report = |access: &Access| self.at(access).and_then(Self::problem_report).is_some_and(Result::is_ok);
+        for (cluster, scan) in
+            self.clusters().filter(|_| self.is_home()).filter_map(|cluster| Some((cluster, cluster.problems.as_ref()?)))
+        {
+            let Inputs { index, destinations, secrets, .. } =
+                self.problem_inputs(cluster, |access| !cluster.is_home() || has_report(access));
+            scan.inputs.send_if_modified(|inputs| {
+                let is_known = inputs.index.as_ref().map(Arc::as_ptr) == index.as_ref().map(Arc::as_ptr)
+                    && inputs.destinations == destinations
+                    && Arc::ptr_eq(&inputs.secrets, &secrets);
+                (inputs.index, inputs.destinations, inputs.secrets) = (index, destinations, secrets);
+                !is_known
+            });
+        }
     }
 
     /// Has the problem scan fetch this for the diagnosis on screen, and no longer what the call before asked for.
@@ -111,12 +174,54 @@ impl Workspace {
         everywhere: bool,
     ) -> Result<ProblemReport, Diagnostic> {
         self.api.known_catalog().await.map_err(|error| unreadable(&error))?;
-        let index = self.until_applications_are_listed().await;
+        self.until_applications_are_listed().await;
+        self.find_problems_with(self.problem_inputs(self, |_| false), namespaces, everywhere).await
+    }
+
+    /// The same in every cluster that an Application deploys to. Also gives each that cannot be seen, and why.
+    pub async fn find_problems_everywhere(
+        &mut self,
+        namespaces: BTreeSet<String>,
+        everywhere: bool,
+    ) -> Result<(Vec<ClusterProblems>, Vec<(String, String)>), Diagnostic> {
+        self.api.known_catalog().await.map_err(|error| unreadable(&error))?;
+        self.until_applications_are_listed().await;
+        if self.settings.all_clusters {
+            self.argocd.set_apps(self.argocd.index().map(|index| index.apps.clone()).unwrap_or_default());
+            while self.argocd.is_loading() {
+                self.argocd.turn().await;
+            }
+            self.follow_other_clusters();
+        }
+        let find = async |cluster: &Self, inputs| {
+            Ok(cluster.with_problems(cluster.find_problems_with(inputs, namespaces.clone(), everywhere).await?.into()))
+        };
+        let others: Vec<&Self> = self.others.values().filter(|other| self.has_own_problems(other.access())).collect();
+        let (mut found, mut unseen) = (Vec::new(), self.unseen_clusters());
+        let results: Vec<Result<_, Diagnostic>> =
+            join_all(others.iter().map(|other| find(other, self.problem_inputs(other, |_| true)))).await;
+        for (other, result) in others.iter().zip(results) {
+            match result {
+                Ok(problems) => found.push(problems),
+                Err(problem) => unseen.push((other.settings.cluster.0.clone(), problem.message)),
+            }
+        }
+        let inputs = self.problem_inputs(self, |access| found.iter().any(|problems| problems.access == *access));
+        found.insert(0, find(self, inputs).await?);
+        Ok((found, unseen))
+    }
+
+    async fn find_problems_with(
+        &self,
+        inputs: Inputs,
+        namespaces: BTreeSet<String>,
+        everywhere: bool,
+    ) -> Result<ProblemReport, Diagnostic> {
         let mut inventory =
             self.list(ScanTargets { namespaces, everywhere, is_for_problems: true, ..ScanTargets::default() }).await?;
         let finder = RefCell::new(Finder::default());
         let find = |inventory: &Inventory| {
-            problem_scan::find(&mut finder.borrow_mut(), inventory, &index, &self.settings, self.time())
+            problem_scan::find(&mut finder.borrow_mut(), inventory, &inputs, &self.settings, self.time())
         };
         let findings = self.with_evidence(&mut inventory, find).await;
         Ok(ProblemReport { inventory, findings })

@@ -44,7 +44,8 @@ type Histories = BTreeMap<Option<AppName>, AppHistory>;
 impl Workspace {
     /// From what is watched.
     pub fn history(&self, app: &AppName) -> History {
-        let stored = self.direct.objects().lookup(&Archive::id(Some(app), &self.settings.state_namespace)).object();
+        let stored =
+            self.direct_for(app).objects().lookup(&Archive::id(Some(app), &self.settings.state_namespace)).object();
         let archive = stored.map_or(Ok(Archive::new(Some(app))), |stored| Archive::read(stored, self.time()));
         History::new(self.app(app).map(|app| app.operations()).unwrap_or_default(), archive)
     }

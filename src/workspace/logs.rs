@@ -17,7 +17,7 @@ use crate::model::container::{self, Container};
 use crate::model::log_lines::KeyBlock;
 use crate::model::masking::SecretValues;
 use crate::model::secret::HIDDEN;
-use crate::model::{Object, ObjectId, Uid, text};
+use crate::model::{Access, Object, ObjectId, Uid, text};
 
 const LINES_KEPT: usize = 2000;
 const LINE_BYTES: usize = 2000;
@@ -219,8 +219,11 @@ impl Workspace {
     }
 
     /// Follows the log on screen, and those of the running hooks, whose pods may be gone a moment after they end.
-    pub fn follow_logs(&mut self, shown: Option<Wanted>) {
-        let mut wanted = Vec::from_iter(shown);
+    pub fn follow_logs(&mut self, mut shown: Option<(Access, Wanted)>) {
+        for (access, other) in &mut self.others {
+            other.follow_logs(shown.take_if(|(shown, _)| shown == access));
+        }
+        let mut wanted = Vec::from_iter(shown.filter(|(shown, _)| shown == self.api.access()).map(|(_, log)| log));
         for hook in self.direct.running_hooks() {
             for pod in workload_pods::pods(self.direct.objects(), hook) {
                 let log = |container: Container<'_>| Wanted {

@@ -16,18 +16,21 @@ use crate::model::app::AppName;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::id::WatchScope;
 use crate::model::record::Record;
-use crate::model::{Object, kinds};
+
+use crate::cluster::inventory::Inventory;
+use crate::model::{Access, Object, kinds};
 
 pub struct FoundApp {
     /// With the name that it is listed under.
     pub key: AppKey,
+    /// Where its objects are.
+    pub cluster: String,
     /// None while its first operation has yet to write one.
     pub history: Option<Record>,
     /// What the history leaves out by design.
     pub history_note: Option<&'static str>,
     /// What it leaves out because that could not be read.
     pub history_warning: Option<String>,
-    /// Where its objects are.
     scopes: BTreeSet<WatchScope>,
 }
 
@@ -64,16 +67,25 @@ impl Workspace {
         self.direct.add_found(name.clone(), status);
         self.route_apps();
         let scopes = history.iter().flat_map(|record| record.scopes.clone()).collect();
-        Ok(FoundApp { key: self.key(name), history, history_note: None, history_warning: None, scopes })
+        Ok(FoundApp {
+            key: self.key(name),
+            cluster: self.settings.cluster.0.clone(),
+            history,
+            history_note: None,
+            history_warning: None,
+            scopes,
+        })
     }
 
     async fn open_application(&mut self, name: &AppName, application: &Application) -> FoundApp {
         self.routing.named.insert(name.clone());
         self.routing.basis = None;
+        self.connect_on_focus();
         self.route_apps();
         let own = records::read(&self.api, &self.settings.state_namespace, name).await;
         FoundApp {
             key: self.key(name),
+            cluster: application.overview.cluster.clone().unwrap_or_else(|| self.settings.cluster.0.clone()),
             history: Some(application.history_with(own.as_ref().ok().and_then(Option::as_ref))),
             history_note: Some("Argo CD keeps only full syncs that succeeded, and the last operation"),
             history_warning: own
@@ -92,6 +104,25 @@ impl Workspace {
         self.argocd.index().cloned().unwrap_or_default()
     }
 
+    /// The Applications that pass a test of their project and their object.
+    pub async fn select_applications(
+        &mut self,
+        test: impl Fn(&str, &Object) -> bool,
+    ) -> Result<BTreeSet<AppName>, Diagnostic> {
+        self.api.known_catalog().await.map_err(|error| unreadable(&error))?;
+        let index = self.until_applications_are_listed().await;
+        if let Some(why) = index.outage(&kinds::APPLICATION) {
+            return Err(Diagnostic::new(why).fix("try again"));
+        }
+
+        Ok(index
+            .apps
+            .iter()
+            .filter(|(_, app)| test(&app.overview.project, &app.object))
+            .map(|(name, _)| name.clone())
+            .collect())
+    }
+
     /// Returns once the Applications are listed, and the sources of those in `--repo-map` have been read.
     pub async fn until_mapped_sources_are_read(&mut self) {
         self.until_applications_are_listed().await;
@@ -108,8 +139,7 @@ impl Workspace {
     /// Also gives the kinds that could not be seen.
     pub async fn explain(&mut self, found: &FoundApp) -> Result<(Explanation, BTreeSet<String>), Diagnostic> {
         let name = &found.key.name;
-        let is_here = self.app(name).is_some_and(|app| !app.is_in_other_cluster());
-        let home = found.history.as_ref().map(|record| record.namespace.clone()).filter(|_| is_here);
+        let home = found.history.as_ref().map(|record| record.namespace.clone());
         let namespaces: BTreeSet<String> = found
             .scopes
             .iter()
@@ -118,15 +148,21 @@ impl Workspace {
             .filter(|name| !name.is_empty())
             .collect();
 
-        // The scan and the app's own lists run side by side.
+        // At home, the scan and the app's own lists run side by side.
+        let is_here = self.app(name).is_some_and(|app| !app.is_in_other_cluster());
         let scan = is_here.then(|| self.list_everything(namespaces.clone(), false));
-        self.focus_on([name.clone()].into(), BTreeSet::new());
+        self.focus_on([name.clone()].into(), &Access::Home, BTreeSet::new());
         let is_loaded = |workspace: &mut Self| {
             let has_dependants = found.key.driver != DriverId::Direct || workspace.direct.has_listed_records();
             has_dependants && !workspace.direct.is_planning() && !workspace.argocd.is_loading()
         };
         let (inventory, ()) = futures::join!(OptionFuture::from(scan), self.until(is_loaded));
-        let mut inventory = inventory.transpose()?.unwrap_or_default();
+        let cluster = self.cluster_of(name);
+        let mut inventory = match (inventory, cluster) {
+            (Some(listed), _) => listed?,
+            (None, Some(other)) => other.list_everything(namespaces.clone(), false).await?,
+            (None, None) => Inventory::default(),
+        };
 
         let (store, plan) = (self.store(Some(name)), self.app(name).and_then(|app| app.plan()));
         let cluster_scoped = plan.iter().flat_map(|plan| plan.items()).filter(|item| item.id.namespace.is_empty());
@@ -134,15 +170,22 @@ impl Workspace {
             .filter_map(|item| store.lookup(&item.id).object())
             .filter(|live| live.is_terminating())
             .collect();
-        if !terminating.is_empty() {
+        if let Some(cluster) = cluster.filter(|_| !terminating.is_empty()) {
             // A Namespace or a CRD can be held from anywhere.
-            inventory = self.list_everything(namespaces.clone(), true).await?;
+            inventory = cluster.list_everything(namespaces.clone(), true).await?;
         }
         let app = self.app(name).ok_or_else(|| no_such_app(name, &self.settings))?;
         let failure =
             || app.status_report().unknown.into_iter().next().unwrap_or_else(|| no_such_app(name, &self.settings));
-        let explanation =
-            self.with_evidence(&mut inventory, |inventory| app.explanation(inventory)).await.ok_or_else(failure)?;
-        Ok((explanation, namespaces.iter().flat_map(|namespace| inventory.unseen_in(namespace)).collect()))
+        let explanation = match cluster {
+            Some(cluster) => cluster.with_evidence(&mut inventory, |inventory| app.explanation(inventory)).await,
+            None => app.explanation(&inventory),
+        };
+        // Through Argo CD's API nearly every kind is unseen, which the explanation says itself.
+        let namespaces = namespaces.iter().filter(|_| !inventory.catalog.access.is_partial());
+        Ok((
+            explanation.ok_or_else(failure)?,
+            namespaces.flat_map(|namespace| inventory.unseen_in(namespace)).collect(),
+        ))
     }
 }

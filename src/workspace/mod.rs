@@ -1,4 +1,4 @@
-//! A cluster and its drivers behind one event loop, which the UI and the commands share.
+//! The clusters and their drivers behind one event loop, which the UI and the commands share.
 
 mod actions;
 mod cluster_scan;
@@ -7,10 +7,12 @@ mod evidence;
 mod histories;
 pub mod logs;
 mod lookup;
+mod other_clusters;
 mod problem_scan;
 mod rehearsal;
 mod reruns;
 mod routing;
+mod shared_runs;
 mod state;
 pub mod unattended_sync;
 
@@ -21,6 +23,6 @@ pub use self::actions::Work;
 pub use self::cluster_scan::ScanReport;
 pub use self::histories::History;
 pub use self::lookup::FoundApp;
-pub use self::problem_scan::ProblemReport;
+pub use self::problem_scan::{ClusterProblems, ProblemReport};
 pub use self::reruns::{JobRetry, Restart};
 pub use self::state::Workspace;

@@ -16,11 +16,11 @@ use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::cluster::log_tail::{self, LogKey, LogTail};
 use crate::cluster::{Backoff, ClusterHandle, Detail, InventoryCache, Priority};
 use crate::diagnose::facts::Facts;
-use crate::diagnose::problems::{Finder, Findings};
+use crate::diagnose::problems::{Finder, Findings, Problem};
 use crate::drivers::Settings;
-use crate::drivers::argocd::{self, ApplicationIndex};
+use crate::drivers::argocd::{self, Application, ApplicationIndex, Destination};
 use crate::model::masking::SecretValues;
-use crate::model::{Catalog, kinds};
+use crate::model::{Access, Catalog, kinds};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -37,6 +37,30 @@ pub struct ProblemReport {
     pub findings: Findings,
 }
 
+/// The problems of one cluster among several.
+#[derive(Clone)]
+pub struct ClusterProblems {
+    pub access: Access,
+    pub cluster: String,
+    pub report: Arc<ProblemReport>,
+}
+
+impl ClusterProblems {
+    /// Each with the cluster that it is in. That of an app whose cluster was not looked at is the app's.
+    pub fn rows(&self) -> impl Iterator<Item = (&str, &Problem)> {
+        self.report
+            .findings
+            .problems
+            .iter()
+            .map(|problem| (problem.cluster.as_deref().unwrap_or(&self.cluster), problem))
+    }
+
+    pub fn unseen_in(&self, namespace: Option<&str>) -> impl Iterator<Item = String> {
+        let place = if self.access == Access::Home { String::new() } else { format!(" in {}", self.cluster) };
+        self.report.unseen_in(namespace).into_iter().map(move |kind| kind + &place)
+    }
+}
+
 impl ProblemReport {
     /// The kinds in which a problem may be hidden. A Node's trouble reaches into every namespace.
     pub fn unseen_in(&self, namespace: Option<&str>) -> BTreeSet<String> {
@@ -49,17 +73,21 @@ impl ProblemReport {
 pub(super) fn find(
     finder: &mut Finder,
     inventory: &Inventory,
-    index: &ApplicationIndex,
+    Inputs { index, destinations, .. }: &Inputs,
     settings: &Settings,
     now: Timestamp,
 ) -> Findings {
-    let facts = Facts { view: ClusterView { store: None, inventory }, now };
-    finder.find(
-        facts,
-        &settings.state_namespace,
-        argocd::problems::troubles(index, facts),
-        argocd::problems::changes(index),
-    )
+    let (facts, index) =
+        (Facts { view: ClusterView { store: None, inventory }, now }, index.clone().unwrap_or_default());
+    // What holds an Application's deletion is at home, wherever its objects are.
+    let is_covered = |app: &Application| {
+        let is_elsewhere =
+            !app.object.is_terminating() && Destination::of(app).is_some_and(|it| destinations.contains(&it));
+        is_elsewhere != (inventory.catalog.access == Access::Home)
+    };
+    let (troubles, changes) =
+        (argocd::problems::troubles(&index, facts, &is_covered), argocd::problems::changes(&index, facts, &is_covered));
+    finder.find(facts, &settings.state_namespace, troubles, changes)
 }
 
 /// What the scan takes from the workspace.
@@ -67,6 +95,8 @@ pub(super) fn find(
 pub(super) struct Inputs {
     /// None until the Applications have been listed.
     pub index: Option<Arc<ApplicationIndex>>,
+    /// For another cluster, the destinations that lead there. At home, those that have a scan of their own.
+    pub destinations: BTreeSet<Destination>,
     pub secrets: Arc<SecretValues>,
     /// What the diagnosis on screen has asked for.
     pub needs: BTreeSet<Need>,
@@ -141,7 +171,11 @@ impl Scanner {
             let pause = depends_on_time
                 .map_or(Duration::ZERO, |_| (began.elapsed() * PAUSE_FACTOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
             let (rested_at, mut is_urgent) = (Instant::now() + pause, false);
-            let is_news = |now: &Inputs| now.needs != inputs.needs || now.index.is_some() != inputs.index.is_some();
+            let is_news = |now: &Inputs| {
+                now.needs != inputs.needs
+                    || now.destinations != inputs.destinations
+                    || now.index.is_some() != inputs.index.is_some()
+            };
             // What the operator waits for is answered at once. Changes in the cluster wait for the pause.
             while !is_urgent {
                 let has_new_index = !self
@@ -184,13 +218,13 @@ impl Scanner {
     /// Posts a report, and says whether time alone can change it. None while a list is awaited.
     async fn look(&mut self, catalog: &Arc<Catalog>, inputs: &Inputs) -> Option<bool> {
         self.watch(&inputs.needs, None);
-        let index = inputs.index.clone().filter(|_| self.cache.is_loaded())?;
+        let given = Some(inputs.clone()).filter(|inputs| inputs.index.is_some() && self.cache.is_loaded())?;
         let mut inventory = self.cache.inventory(catalog.clone(), &self.settings.destinations);
         inventory.evidence.secrets = inputs.secrets.clone();
         inventory.evidence.logs = self.logs.iter().map(|(key, (tail, _))| (key.clone(), tail.clone())).collect();
         let (mut finder, settings, now) = (std::mem::take(&mut self.finder), self.settings.clone(), self.api.now());
         let work = move || {
-            let findings = find(&mut finder, &inventory, &index, &settings, now);
+            let findings = find(&mut finder, &inventory, &given, &settings, now);
             (finder, Arc::new(ProblemReport { inventory, findings }))
         };
         let report = match tokio::task::spawn_blocking(work).await {

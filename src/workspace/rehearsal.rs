@@ -3,25 +3,25 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use crate::cluster::ClusterHandle;
 use crate::drivers::argocd::Rehearser;
 use crate::drivers::direct::DirectDriver;
 use crate::drivers::{Driver, Settings};
 use crate::model::revision::Commit;
-use crate::model::{AppName, Diagnostic};
+use crate::model::{Access, AppName, Diagnostic};
 use crate::plan::AppPlan;
 use crate::source::{Input, Source};
 
 pub(super) struct Rehearsal {
-    api: ClusterHandle,
-    settings: Arc<Settings>,
+    settings: Settings,
     source: Source,
 }
 
 impl Rehearsal {
     /// Of `source` it takes the tools and the checkouts.
-    pub fn new(api: &ClusterHandle, settings: &Settings, source: &Source) -> Self {
+    pub fn new(settings: &Settings, source: &Source) -> Self {
         let settings = Settings {
             only_compares: true,
             adopt: false,
@@ -32,20 +32,31 @@ impl Rehearsal {
         };
         let mut source =
             Source { name: None, is_shallow: true, is_exact: true, applies_applications: false, ..source.clone() };
-        source.options = Default::default();
+        (source.options, source.all_clusters, source.named_apps) = Default::default();
         // Those are for a chart that is given as a PATH.
         (source.tools.values_files, source.tools.value_arguments) = Default::default();
-        Self { api: api.clone(), settings: settings.into(), source }
+        Self { settings, source }
     }
 }
 
 #[async_trait]
 impl Rehearser for Rehearsal {
-    async fn plan(&self, app: &AppName, definition: &str) -> Result<Arc<AppPlan>, Diagnostic> {
-        let mut driver = DirectDriver::new(self.api.clone(), self.settings.clone());
+    async fn plan(
+        &self,
+        app: &AppName,
+        definition: &Value,
+        cluster: &ClusterHandle,
+    ) -> Result<Arc<AppPlan>, Diagnostic> {
+        let (settings, mut source) = (self.settings.for_cluster(cluster), self.source.clone());
+        if let Access::Context(context) = cluster.access() {
+            let target = self.settings.destinations.foreign(&definition["spec"]["destination"]);
+            source = Source { destinations: settings.destinations.clone(), ..source.in_context(context)? };
+            source.destinations.contexts.extend(target.map(|target| (target, context.clone())));
+        }
+        let mut driver = DirectDriver::new(cluster.clone(), settings.into());
         // The PATHs stay, so that the checkouts which they are in are found.
-        let source = Source { nearby: self.source.paths(), ..self.source.clone() };
-        driver.open_source(Source { inputs: vec![Input::text("the live Application", definition)], ..source });
+        let inputs = vec![Input::text("the live Application", &definition.to_string())];
+        driver.open_source(Source { nearby: source.paths(), inputs, ..source });
         while driver.is_planning() {
             driver.turn().await;
         }

@@ -13,7 +13,7 @@ use crate::model::app::AppName;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::id::{ObjectId, WatchScope};
 use crate::model::record::Record;
-use crate::model::tracking;
+use crate::model::{Access, tracking};
 use crate::source::{Input, Source};
 
 impl Workspace {
@@ -41,12 +41,13 @@ impl Workspace {
 
     /// Lets an Application's other revisions be rendered, with the tools and checkouts of this source.
     pub fn render_like(&mut self, source: &Source) {
-        self.argocd.set_rehearser(Arc::new(Rehearsal::new(&self.api, &self.settings, source)));
+        self.argocd.set_rehearser(Arc::new(Rehearsal::new(&self.settings, source)));
     }
 
     /// In the order of their names.
     pub fn app_names(&self) -> Vec<&AppName> {
-        let mut names: Vec<&AppName> = self.direct.apps().keys().chain(self.argocd.apps().keys()).collect();
+        let mut names: Vec<&AppName> =
+            self.directs().flat_map(|direct| direct.apps().keys()).chain(self.argocd.apps().keys()).collect();
         names.sort();
         names.dedup();
         names
@@ -57,33 +58,47 @@ impl Workspace {
     }
 
     pub fn app(&self, name: &AppName) -> Option<Box<dyn AppView + '_>> {
-        self.argocd.app(name).or_else(|| self.direct.app(name))
+        self.argocd.app(name).or_else(|| self.direct_for(name).app(name))
     }
 
     pub fn key(&self, name: &AppName) -> AppKey {
         let driver = if self.argocd.apps().contains_key(name) { DriverId::ArgoCd } else { DriverId::Direct };
-        AppKey { cluster: self.settings.cluster.clone(), driver, name: name.clone() }
+        let keeper = if driver == DriverId::Direct { self.keeper_of(name) } else { self };
+        AppKey { cluster: keeper.settings.cluster.clone(), driver, name: name.clone() }
     }
 
     /// Where the objects of this app are looked up, or those of no app.
     pub fn store(&self, app: Option<&AppName>) -> &Store {
         match app.map(|app| (app, self.key(app).driver)) {
-            Some((app, DriverId::Direct)) => self.direct.store(app),
+            Some((app, DriverId::Direct)) => self.direct_for(app).store(app),
             Some((app, DriverId::ArgoCd)) => self.argocd.store(app),
             None => &self.evidence,
         }
     }
 
     /// Watches the objects of these apps, and no longer those of others. `scopes` go into the store of those apps,
-    /// or with no app into the store of no app.
-    pub fn focus_on(&mut self, apps: BTreeSet<AppName>, scopes: BTreeSet<WatchScope>) {
-        self.evidence.watch_for_now(&if apps.is_empty() { scopes.clone() } else { BTreeSet::new() });
+    /// or with no app into the store of no app in the cluster `shown`.
+    pub fn focus_on(&mut self, apps: BTreeSet<AppName>, shown: &Access, scopes: BTreeSet<WatchScope>) {
+        let scopes_if = |holds: bool| if holds { scopes.clone() } else { BTreeSet::new() };
+        let is_of_no_app = apps.is_empty();
         let (theirs, ours): (BTreeSet<AppName>, _) =
             apps.into_iter().partition(|app| self.argocd.apps().contains_key(app));
-        let scopes_of = |apps: &BTreeSet<AppName>| if apps.is_empty() { BTreeSet::new() } else { scopes.clone() };
-        let (our_scopes, their_scopes) = (scopes_of(&ours), scopes_of(&theirs));
-        self.direct.focus_on(ours, our_scopes);
+        let their_scopes = scopes_if(!theirs.is_empty());
         self.argocd.focus_on(theirs, their_scopes);
+        self.follow_other_clusters();
+        self.evidence.watch_for_now(&scopes_if(is_of_no_app && *shown == Access::Home));
+        for (access, other) in &mut self.others {
+            other.evidence.watch_for_now(&scopes_if(is_of_no_app && access == shown));
+        }
+        for direct in self.directs_mut() {
+            let has_one = ours.iter().any(|app| direct.apps().contains_key(app));
+            direct.focus_on(ours.clone(), scopes_if(has_one));
+        }
+    }
+
+    /// Fetches the diff of this Application and keeps it current, and no longer that of the call before.
+    pub fn show_diff_of(&mut self, app: Option<&AppName>) {
+        self.argocd.show_diff_of(app);
     }
 
     /// None while the apps are still arriving, else whether those of our own engine could be listed.
@@ -130,7 +145,16 @@ impl Workspace {
 
     /// Tells each driver what it must know of the other.
     pub(super) fn route_apps(&mut self) {
-        if self.direct.needs_applications() {
+        // Another cluster's drivers list the Applications when a plan needs them.
+        if self.is_home() {
+            self.route_between_drivers();
+            self.follow_other_clusters();
+            self.exchange();
+        }
+    }
+
+    fn route_between_drivers(&mut self) {
+        if self.direct.needs_applications() || self.spans_clusters() {
             self.argocd.watch();
         }
         let Some(index) = self.argocd.index().cloned() else {

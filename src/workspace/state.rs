@@ -1,12 +1,13 @@
 //! What a workspace holds, and its event loop.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures::FutureExt;
 use k8s_openapi::jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -19,9 +20,9 @@ use crate::cluster::{Cluster, ClusterHandle, LiveStore};
 use crate::drivers::argocd::{ApplicationIndex, ArgoCdDriver, ArgoClient};
 use crate::drivers::direct::DirectDriver;
 use crate::drivers::{ActionError, Driver, Settings, Task};
-use crate::model::Moment;
 use crate::model::app::AppName;
 use crate::model::catalog::Catalog;
+use crate::model::{Access, Diagnostic, Moment};
 use crate::source::Source;
 
 pub struct Workspace {
@@ -35,6 +36,14 @@ pub struct Workspace {
     pub(super) scan: Option<ClusterScan>,
     pub(super) problems: Option<ProblemScan>,
     pub(super) logs: Logs,
+    /// Empty but for the home cluster.
+    pub(super) others: BTreeMap<Access, Workspace>,
+    /// For another cluster: our own engine has apps there, so it stays open.
+    pub(super) runs_apps: bool,
+    /// For another cluster: why nothing is written there.
+    pub(super) write_refusal: Option<Diagnostic>,
+    /// The apps in each cluster that wait for their leases, to begin as one run.
+    pub(super) shared_start: BTreeMap<Access, Vec<AppName>>,
     /// Something to draw has changed: a log has new lines, or the server has fallen silent.
     redraw: Arc<Notify>,
     heartbeat: JoinSet<()>,
@@ -69,6 +78,10 @@ impl Workspace {
             scan: None,
             problems: None,
             logs: Logs::new(api.clone(), redraw.clone()),
+            others: BTreeMap::new(),
+            runs_apps: false,
+            write_refusal: None,
+            shared_start: BTreeMap::new(),
             heartbeat: JoinSet::new(),
             api,
             settings,
@@ -82,9 +95,11 @@ impl Workspace {
 
     /// Operations that are under way go on.
     pub fn make_read_only(&mut self) {
-        self.settings = Arc::new(Settings { read_only: true, ..Settings::clone(&self.settings) });
+        self.settings =
+            Arc::new(Settings { read_only: true, is_read_only_everywhere: true, ..Settings::clone(&self.settings) });
         self.direct.set_settings(self.settings.clone());
         self.argocd.set_settings(self.settings.clone());
+        self.others.values_mut().for_each(Self::make_read_only);
     }
 
     /// For the commands that plan and run a source with our own engine.
@@ -118,13 +133,9 @@ impl Workspace {
         self.api.cluster().credentials()
     }
 
-    pub fn needs_login(&self) -> bool {
-        self.api.needs_login()
-    }
-
     /// How many requests are in flight at most, once the server has throttled us.
     pub fn throttled_to(&self) -> Option<usize> {
-        self.api.throttled_to()
+        self.clusters().find_map(|cluster| cluster.api.throttled_to())
     }
 
     /// From now on a server that falls silent shows in [`Self::staleness`], and nothing is deleted meanwhile.
@@ -133,6 +144,11 @@ impl Workspace {
             let (api, redraw) = (self.api.clone(), self.redraw.clone());
             self.heartbeat.spawn(async move { api.run_heartbeat(|| redraw.notify_one()).await });
         }
+        self.others.values_mut().for_each(Self::start_heartbeat);
+    }
+
+    pub(super) fn has_heartbeat(&self) -> bool {
+        !self.heartbeat.is_empty()
     }
 
     /// How old what we show may be, once the server has stopped answering or the Applications are out of sight.
@@ -155,13 +171,16 @@ impl Workspace {
                 None => std::future::pending().await,
             }
         };
-        any([
+
+        let mut others: Vec<_> = self.others.values_mut().map(|other| other.turn().boxed_local()).collect();
+        any::<Pin<&mut dyn Future<Output = ()>>>(&mut [
             pin!(self.direct.turn()),
             pin!(self.argocd.turn()),
             pin!(self.evidence.update()),
             pin!(scan),
             pin!(problems),
             pin!(self.redraw.notified()),
+            pin!(async move { any(&mut others).await }),
         ])
         .await;
         self.route_apps();
@@ -188,15 +207,15 @@ impl Workspace {
     }
 
     pub async fn until_planned(&mut self) {
-        self.until(|workspace| !workspace.direct.is_planning() && !workspace.argocd.is_loading()).await;
+        self.until(|workspace| !workspace.directs().any(DirectDriver::is_planning) && !workspace.argocd.is_loading())
+            .await;
     }
 }
 
 /// Returns once one is ready. Unlike a select, it polls them all, so that a busy one cannot starve the others.
-async fn any<const N: usize>(mut futures: [Pin<&mut dyn Future<Output = ()>>; N]) {
+async fn any<F: Future<Output = ()> + Unpin>(futures: &mut [F]) {
     poll_fn(|context| {
-        let ready =
-            futures.iter_mut().filter_map(|future| future.as_mut().poll(context).is_ready().then_some(())).count();
+        let ready = futures.iter_mut().filter_map(|future| future.poll_unpin(context).is_ready().then_some(())).count();
         if ready > 0 { Poll::Ready(()) } else { Poll::Pending }
     })
     .await;

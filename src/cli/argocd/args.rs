@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 
-use crate::cli::args::{AppArgs, ConsentArgs};
+use crate::cli::args::{AppArgs, CheckoutArgs, ChosenApps, ConsentArgs};
 use crate::model::AppName;
 use crate::model::id::ObjectPattern;
 use crate::model::text::duration;
@@ -14,10 +14,12 @@ use crate::model::text::duration;
 pub enum Verb {
     /// Have Argo CD sync it, all at once or wave by wave, and wait for the result
     Sync(Box<SyncArgs>),
+    /// Show what a sync would change; needs no checkout. Exits 1 if anything differs
+    Diff(Box<DiffArgs>),
     /// Have Argo CD compare it with its source again
     Refresh {
         #[command(flatten)]
-        target: Target,
+        target: Targets,
         /// Also bypass Argo CD's cache of manifests
         #[arg(long)]
         hard: bool,
@@ -26,11 +28,11 @@ pub enum Verb {
     Approve(Target),
     /// Pause its auto-sync, and that of the parents and ApplicationSets that would turn it on again
     #[command(alias = "hold")]
-    Pause(Target),
+    Pause(Targets),
     /// Resume auto-sync, and restore each sync policy that was paused
     #[command(alias = "release")]
-    Resume(Target),
-    /// Delete it with its objects, and wait until they are gone
+    Resume(Targets),
+    /// Delete it, with its objects or without them, and wait until it is gone
     Delete(Box<DeleteArgs>),
     /// Give Argo CD an app that wavedeck has synced; deletes nothing
     Handover(Box<HandoverArgs>),
@@ -40,6 +42,34 @@ pub enum Verb {
 pub struct Target {
     #[arg(value_name = "APP")]
     pub app_name: AppName,
+    #[command(flatten)]
+    pub request: RequestArgs,
+}
+
+/// One Application, or all that match.
+#[derive(Debug, Args)]
+pub struct Targets {
+    #[arg(value_name = "APP", required_unless_present_any = ["selector", "projects"], conflicts_with_all = ["selector", "projects"])]
+    pub app_name: Option<AppName>,
+    #[command(flatten)]
+    pub chosen: ChosenApps,
+    #[command(flatten)]
+    pub request: RequestArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct DiffArgs {
+    #[arg(value_name = "APP")]
+    pub app_name: AppName,
+    /// This commit, tag, branch or chart version, once for each source [default: what Argo CD last compared]
+    #[arg(long = "revision", value_name = "R")]
+    pub revisions: Vec<String>,
+    #[command(flatten)]
+    pub checkouts: CheckoutArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct RequestArgs {
     /// Stop waiting after this long; the sync continues [default: 2h]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
@@ -51,9 +81,10 @@ pub struct Target {
 }
 
 #[derive(Debug, Args)]
+#[command(group = ArgGroup::new("for_one_app").args(["supersede", "revisions", "resources", "step"]).multiple(true).conflicts_with_all(["selector", "projects"]))]
 pub struct SyncArgs {
     #[command(flatten)]
-    pub target: Target,
+    pub target: Targets,
     /// Delete the app's objects that are no longer in the source
     #[arg(long)]
     pub prune: bool,
@@ -89,6 +120,12 @@ pub struct SyncArgs {
 pub struct DeleteArgs {
     #[command(flatten)]
     pub target: Target,
+    /// Delete only the Application, and leave its objects in place
+    #[arg(long)]
+    pub keep_objects: bool,
+    /// As in Argo CD's own command, false means --keep-objects
+    #[arg(long, value_name = "BOOL", require_equals = true, conflicts_with = "keep_objects")]
+    pub cascade: Option<bool>,
     /// A checkout of its repository, from which its delete hooks are named; repeatable
     #[arg(long, value_name = "URL=DIR", value_parser = crate::cli::args::repo_mapping)]
     pub repo_map: Vec<(String, PathBuf)>,

@@ -1,6 +1,8 @@
 //! `wavedeck argocd`: shows a request, asks, sends it, and says how it ended.
 
 pub mod args;
+mod batch;
+mod diff;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,7 +10,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use self::args::{DeleteArgs, HandoverArgs, SyncArgs, Target, Verb};
+use self::args::{DeleteArgs, HandoverArgs, RequestArgs, SyncArgs, Verb};
 use super::args::{AppArgs, RemovalArgs};
 use super::confirm::{self, Actor, Prompt};
 use super::exit::{Exit, Failure};
@@ -17,11 +19,11 @@ use super::interrupt::within;
 use super::setup::{self, Connected};
 use super::{delete_objects, output};
 use crate::drivers::argocd::{
-    ArgoClient, Definition, PreparedRequest, Request, Stepping, delete_hooks, handover, stepping,
+    ArgoClient, BatchAction, Definition, PreparedRequest, Request, Stepping, delete_hooks, handover, stepping,
 };
 use crate::drivers::{ActionError, ActionErrorKind, ActionOutcome, Confirmed, Proposal, Settings};
 use crate::model::catalog::Catalog;
-use crate::model::{App, AppName, Diagnostic, Object, Wave, text};
+use crate::model::{Access, App, AppName, Diagnostic, Object, Wave, text};
 use crate::safety::Consent;
 use crate::workspace::Workspace;
 
@@ -59,34 +61,53 @@ struct Requester<'a> {
 }
 
 pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
-    setup::refuse_read_only(global, "wavedeck argocd", "status or why")?;
-    let source = match &verb {
-        Verb::Sync(args) if args.revisions.is_empty() => {
-            within(args.target.timeout, READING, source_for_sync(global, args)).await?
+    if !matches!(verb, Verb::Diff(_)) {
+        setup::refuse_read_only(global, "wavedeck argocd", "status, why or argocd diff")?;
+    }
+    let (mut source, allows_mass_prune) = (None, matches!(&verb, Verb::Sync(args) if args.allow_mass_prune));
+    let (name, target, request) = match &verb {
+        Verb::Sync(args) if let Some(name) = &args.target.app_name => {
+            if args.revisions.is_empty() {
+                source = within(args.target.request.timeout, READING, source_for_sync(global, name, args)).await?;
+            }
+            (
+                name,
+                &args.target.request,
+                if args.step { Request::Step(stepping(args, source.as_deref())) } else { sync_request(args) },
+            )
         }
-        _ => None,
-    };
-    let (target, request) = match &verb {
-        Verb::Sync(args) if args.step => (&args.target, Request::Step(stepping(args, source.as_deref()))),
-        Verb::Sync(args) => (&args.target, sync_request(args)),
-        Verb::Refresh { target, hard } => (target, Request::Refresh { is_hard: *hard }),
-        Verb::Approve(target) => (target, Request::Approve),
-        Verb::Pause(target) => (target, Request::PauseAutoSync),
-        Verb::Resume(target) => (target, Request::ResumeAutoSync),
+        Verb::Sync(args) => {
+            return batch::run(global, &args.target, BatchAction::Sync { prunes: args.prune }, allows_mass_prune).await;
+        }
+        Verb::Refresh { target, .. } | Verb::Pause(target) | Verb::Resume(target) => {
+            let action = match &verb {
+                Verb::Refresh { hard, .. } => BatchAction::Refresh { is_hard: *hard },
+                Verb::Pause(_) => BatchAction::Pause,
+                _ => BatchAction::Resume,
+            };
+            let Some(name) = &target.app_name else { return batch::run(global, target, action, false).await };
+            (name, &target.request, action.request())
+        }
+        Verb::Approve(target) => (&target.app_name, &target.request, Request::Approve),
+        Verb::Delete(args) if args.keep_objects || args.cascade == Some(false) => {
+            (&args.target.app_name, &args.target.request, Request::DeleteOnly)
+        }
         Verb::Delete(args) => {
-            (&args.target, Request::Delete(within(args.target.timeout, READING, delete_hooks_of(global, args)).await?))
+            let hooks = within(args.target.request.timeout, READING, delete_hooks_of(global, args)).await?;
+            (&args.target.app_name, &args.target.request, Request::Delete(hooks))
         }
         Verb::Handover(args) => {
-            (&args.target, Request::Handover(within(args.target.timeout, READING, definition(global, args)).await?))
+            let definition = within(args.target.request.timeout, READING, definition(global, args)).await?;
+            (&args.target.app_name, &args.target.request, Request::Handover(definition))
         }
+        Verb::Diff(args) => return diff::run(global, args).await,
     };
     let settings =
         Settings { timeout: target.timeout, controller_timeout: target.controller_timeout, ..setup::settings(global) };
     let tools = if let Verb::Sync(args) = &verb { args.source.clone() } else { AppArgs::default() };
     let mut connected =
         within(target.timeout, "connecting", setup::open_for_rendering(global, &tools, settings)).await?;
-    let allows_mass_prune = matches!(&verb, Verb::Sync(args) if args.allow_mass_prune);
-    let mut client = connected.workspace.argocd_client(&target.app_name);
+    let mut client = connected.workspace.argocd_client(name);
     client.source = source;
     let context = connected.context.clone();
     let mut requester =
@@ -104,11 +125,13 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     }
     let (app, mut message) = (&requester.client.name, done.message);
     if let Some(namespace) = done.to_review.pop() {
-        message += &format!("; {}", offer_namespace(&mut connected, target, namespace).await?);
+        let mut other = done.reviewed_in.filter(|api| api.hub().is_some()).map(|api| connected.beside(&api));
+        message +=
+            &format!("; {}", offer_namespace(other.as_mut().unwrap_or(&mut connected), target, namespace).await?);
     }
     match global.format() {
         Format::Json => output::json(
-            &json!({"app": app, "action": request.json_action(), "changed": !done.had_nothing_to_do, "message": message, "operation": done.operation}),
+            &json!({"app": app, "cluster": requester.client.cluster(), "action": request.json_action(), "changed": !done.had_nothing_to_do, "message": message, "operation": done.operation}),
         ),
         Format::Text if done.had_nothing_to_do => output::line(&message),
         Format::Text => output::line(&format!("{app}: {message}")),
@@ -116,8 +139,8 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     Ok(Exit::Done)
 }
 
-async fn source_for_sync(global: &Global, args: &SyncArgs) -> Result<Option<Arc<App>>, Failure> {
-    let (name, settings) = (&args.target.app_name, setup::settings(global));
+async fn source_for_sync(global: &Global, name: &AppName, args: &SyncArgs) -> Result<Option<Arc<App>>, Failure> {
+    let settings = setup::settings(global);
     let workspace = match (args.paths.is_empty(), args.source.repo_map.is_empty()) {
         (true, true) => None,
         (true, false) => Some(with_mapped_sources(global, &args.source).await?),
@@ -181,7 +204,7 @@ async fn delete_hooks_of(
 }
 
 fn source_of(workspace: &Workspace, name: &AppName) -> Result<Arc<App>, Failure> {
-    let app_state = workspace.direct().apps().get(name);
+    let app_state = workspace.direct_for(name).apps().get(name);
     let problems = app_state.map(|app_state| app_state.source_errors.clone()).filter(|errors| !errors.is_empty());
     let missing = || {
         vec![Diagnostic::new(format!("this source has no app {name}")).fix("check the name, the PATH and --repo-map")]
@@ -292,14 +315,24 @@ impl Requester<'_> {
 }
 
 /// Without a person to read what it holds, it goes only if it was named and has no orphan.
-async fn offer_namespace(connected: &mut Connected, target: &Target, namespace: Object) -> Result<String, Failure> {
+async fn offer_namespace(
+    connected: &mut Connected,
+    target: &RequestArgs,
+    namespace: Object,
+) -> Result<String, Failure> {
     let (id, workspace) = (namespace.id().clone(), &connected.workspace);
+    let elsewhere = Some(&connected.context).filter(|_| *workspace.access() != Access::Home);
+    let context = elsewhere.map(|context| format!(" --context {}", text::shell_word(context))).unwrap_or_default();
+    let review = format!("to review and delete it: wavedeck namespaces --delete {}{context}", id.name);
+    if workspace.settings().read_only {
+        return Ok(format!("{id} is left over in {}, which the config does not map; {review}", connected.context));
+    }
     let proposal = workspace.propose_deletion(vec![namespace.clone()]).result().await?;
     let (shown, forbidden) = proposal.work.deletions();
     let forbidden_reason = forbidden.first().and_then(|impact| impact.forbidden_reason());
     let keep_reason = shown.first().and_then(|impact| impact.keep_reason.clone());
     let is_named = target.consent.confirm.iter().any(|pattern| pattern.matches(&id, &workspace.catalog()));
-    let review = format!("to review and delete it: wavedeck namespaces --delete {}", id.name);
+
     match (forbidden_reason, keep_reason) {
         (Some(why), _) => return Ok(format!("{id} stays, since {why}")),
         (None, None) if is_named => {}

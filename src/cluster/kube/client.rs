@@ -13,7 +13,15 @@ use secrecy::ExposeSecret;
 use tower::ServiceBuilder;
 use tower_http::decompression::DecompressionLayer;
 
+use super::dial::Dialer;
 use super::pool::Pool;
+use super::proxy::Proxy;
+
+/// For a server that is no API server. It follows no redirect, so its token goes nowhere else.
+pub fn for_other_server(config: Config) -> Result<Client, String> {
+    let dialer = Dialer::new(&config, Proxy::from_environment(&config.cluster_url))?;
+    build(config, Pool::new(dialer))
+}
 
 pub fn build(mut config: Config, pool: Arc<Pool>) -> Result<Client, String> {
     let token = BearerToken::take_from(&mut config.auth_info)?.map(Arc::new);

@@ -1,6 +1,8 @@
 //! From a kubeconfig and kubectl's flags to a client.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use kube::config::{AuthInfo, Cluster, Config, Context, ExecAuthCluster, Kubeconfig};
@@ -8,9 +10,10 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 
-use super::address::{self, Proxy};
+use super::proxy::Proxy;
 use super::{Credentials, Kube, REQUEST_DEADLINE, kubeconfig};
 use crate::model::Diagnostic;
+use crate::model::server_url::{self, ServerKey};
 use crate::model::text::{self, shell_word};
 
 /// Each field means what kubectl's flag means.
@@ -35,6 +38,36 @@ pub struct Target {
     pub context: String,
     pub server: String,
     pub default_namespace: String,
+    pub contexts: Contexts,
+}
+
+/// The kubeconfig as it was at the start, so that no context comes to mean another cluster later.
+#[derive(Clone, Default)]
+pub struct Contexts(Arc<Kubeconfig>);
+
+impl From<Kubeconfig> for Contexts {
+    fn from(kubeconfig: Kubeconfig) -> Self {
+        Self(kubeconfig.into())
+    }
+}
+
+impl Contexts {
+    pub fn names(&self) -> Vec<String> {
+        self.0.contexts.iter().map(|named| named.name.clone()).collect()
+    }
+
+    pub fn by_server(&self) -> BTreeMap<ServerKey, Vec<String>> {
+        let mut servers: BTreeMap<ServerKey, Vec<String>> = BTreeMap::new();
+        for named in &self.0.contexts {
+            let cluster = named.context.as_ref().and_then(|context| {
+                self.0.clusters.iter().find(|cluster| cluster.name == context.cluster)?.cluster.as_ref()
+            });
+            if let Some(key) = cluster.and_then(|cluster| server_url::key(cluster.server.as_deref()?)) {
+                servers.entry(key).or_default().push(named.name.clone());
+            }
+        }
+        servers
+    }
 }
 
 #[derive(Debug)]
@@ -51,12 +84,35 @@ impl From<Diagnostic> for ConnectError {
 
 impl Login {
     pub async fn connect(&self) -> Result<Target, ConnectError> {
-        let kubeconfig = kubeconfig::read(self.kubeconfig.as_deref())?;
+        let target = self.prepare(kubeconfig::read(self.kubeconfig.as_deref())?.into())?;
+        target.cluster.credentials.obtain().await.map_err(|reason| {
+            Diagnostic::new(format!("cannot use the context {}: {reason}", target.context))
+                .fix("check that kubectl works with it")
+        })?;
+        Ok(target)
+    }
+
+    /// The flags that name a cluster or hold credentials are for the home cluster alone.
+    #[must_use]
+    pub fn for_context(&self, context: &str) -> Self {
+        Self {
+            kubeconfig: self.kubeconfig.clone(),
+            context: Some(context.to_owned()),
+            impersonate: self.impersonate.clone(),
+            impersonate_groups: self.impersonate_groups.clone(),
+            request_timeout: self.request_timeout,
+            ..Self::default()
+        }
+    }
+
+    /// It sends nothing, and runs no credential plugin, before its first request.
+    pub fn prepare(&self, contexts: Contexts) -> Result<Target, ConnectError> {
+        let kubeconfig = &*contexts.0;
         let (label, mut config, proxy) =
             if kubeconfig.contexts.is_empty() && !self.overrides_cluster() && self.user.is_none() {
                 ("in-cluster".to_owned(), Config::incluster().map_err(|_| ConnectError::NoKubeconfig)?, None)
             } else {
-                self.configure(&kubeconfig)?
+                self.configure(kubeconfig)?
             };
         self.apply_flags(&mut config)?;
         drop_unused_credentials(&mut config);
@@ -64,15 +120,19 @@ impl Login {
         config.headers.push((http::header::USER_AGENT, agent));
         let (default_namespace, server) = (config.default_namespace.clone(), config.cluster_url.to_string());
 
-        let credentials = Credentials::obtain(config, proxy).await.map_err(|reason| {
-            Diagnostic::new(format!("cannot use the context {label}: {reason}")).fix("check that kubectl works with it")
-        })?;
+        let credentials = Credentials::deferred(config, proxy);
         let request_timeout = match self.request_timeout {
             None => REQUEST_DEADLINE,
             Some(Duration::ZERO) => Duration::MAX,
             Some(timeout) => timeout,
         };
-        Ok(Target { cluster: Kube { credentials, request_timeout }, context: label, server, default_namespace })
+        Ok(Target {
+            cluster: Kube { credentials, request_timeout },
+            context: label,
+            server,
+            default_namespace,
+            contexts,
+        })
     }
 
     /// The context that [`Self::connect`] would use, if the kubeconfig can say.
@@ -101,7 +161,7 @@ impl Login {
         let mut reached = Vec::new();
         for named in &kubeconfig.contexts {
             let its_server = named.context.as_ref().and_then(|context| server_of(&context.cluster));
-            if its_server.is_some_and(|its_server| address::is_same_server(its_server, server)) {
+            if its_server.is_some_and(|its_server| server_url::is_same_server(its_server, server)) {
                 reached.push(named.name.clone());
             }
         }
@@ -115,7 +175,7 @@ impl Login {
             ("--context", if self.overrides_cluster() { self.context_name() } else { Some(label.to_owned()) }),
             ("--kubeconfig", self.kubeconfig.as_ref().map(|path| path.to_string_lossy().into_owned())),
             ("--cluster", self.cluster.clone()),
-            ("--server", self.server.as_deref().map(address::without_password)),
+            ("--server", self.server.as_deref().map(server_url::without_password)),
             ("--user", self.user.clone()),
             ("--as", self.impersonate.clone()),
         ];
@@ -146,7 +206,7 @@ impl Login {
 
     fn label(&self, context: Option<&str>) -> String {
         // What replaces the cluster comes first, since a narrow screen cuts the label.
-        match (self.server.as_deref().map(address::without_password).or(self.cluster.clone()), context) {
+        match (self.server.as_deref().map(server_url::without_password).or(self.cluster.clone()), context) {
             (Some(cluster), Some(context)) => format!("{cluster} (overrides {context})"),
             (Some(cluster), None) => cluster,
             (None, context) => context.unwrap_or_default().to_owned(),
@@ -247,14 +307,14 @@ fn config_for(cluster: &Cluster, mut user: AuthInfo) -> Result<Config, String> {
     let loaded = ExecAuthCluster::try_from(cluster).map_err(|error| error.to_string())?;
     let is_insecure = cluster.insecure_skip_tls_verify == Some(true);
     let server = cluster.server.as_deref().ok_or("its cluster has no server")?;
-    let url = address::parse(server)
+    let url = server_url::parse(server)
         .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
         .ok_or("its server is not a URL such as https://example.com:6443")?;
 
     let mut config = Config::new(url);
     if let Some(pem) = &loaded.certificate_authority_data {
         let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().map(|der| der.to_vec()).collect();
-        if certificates.is_empty() && !is_insecure && address::is_https(&config.cluster_url) {
+        if certificates.is_empty() && !is_insecure && server_url::is_https(&config.cluster_url) {
             return Err("its certificate-authority holds no PEM certificate".into());
         }
         config.root_cert = Some(certificates);

@@ -11,15 +11,17 @@ use kube::config::ExecConfig;
 use kube::{Client, Config};
 use tokio::sync::watch;
 
-use super::address::Proxy;
 use super::dial::Dialer;
 use super::pool::Pool;
+use super::proxy::Proxy;
 use super::{client, plugin};
 use crate::cluster::{ApiErrorKind, ApiResult, ConnectionLimits};
 use crate::model::JsonExt;
 
 #[derive(Clone)]
 enum State {
+    /// No request has been made yet.
+    Unasked,
     Valid(Identity),
     Renewing,
     /// Holds why the plugin gave nothing.
@@ -47,18 +49,27 @@ pub struct Credentials {
 }
 
 impl Credentials {
-    pub(super) async fn obtain(mut config: Config, proxy: Option<Proxy>) -> Result<Arc<Self>, String> {
+    /// The first request obtains them.
+    pub(super) fn deferred(mut config: Config, proxy: Option<Proxy>) -> Arc<Self> {
         let plugin = config.auth_info.exec.take();
-        let credentials = Self {
+        Arc::new(Self {
             config,
             proxy,
             plugin,
             pool: OnceLock::new(),
-            state: watch::Sender::new(State::Renewing),
+            state: watch::Sender::new(State::Unasked),
             is_terminal_taken: AtomicBool::new(false),
-        };
-        credentials.state.send_replace(State::Valid(credentials.fetch(plugin::has_terminal(), pending()).await?));
-        Ok(Arc::new(credentials))
+        })
+    }
+
+    pub(super) async fn obtain(&self) -> Result<(), String> {
+        self.state.send_replace(State::Valid(self.fetch(plugin::has_terminal(), pending()).await?));
+        Ok(())
+    }
+
+    /// Returns once there are credentials, or it is known that there are none. A person may be logging in meanwhile.
+    pub async fn until_known(self: &Arc<Self>) -> ApiResult<()> {
+        self.current(false).await.map(drop)
     }
 
     pub(super) fn limits(&self) -> ConnectionLimits {
@@ -70,7 +81,7 @@ impl Credentials {
     }
 
     pub fn needs_login(&self) -> bool {
-        matches!(*self.state.borrow(), State::Lacking(_))
+        self.plugin.is_some() && matches!(*self.state.borrow(), State::Lacking(_))
     }
 
     /// Runs the plugin on the terminal. It has ended by the time this returns, so it takes no later key.
@@ -90,13 +101,19 @@ impl Credentials {
             states.wait_for(|state| is_a_write || !matches!(state, State::Renewing)).await.map(|state| state.clone());
         match state {
             Ok(State::Valid(identity)) => Ok(identity),
+            Ok(State::Lacking(why)) if self.plugin.is_none() => Err(ApiErrorKind::Unauthorized.error(why)),
             Ok(State::Lacking(why)) if self.is_terminal_taken.load(SeqCst) => {
                 Err(ApiErrorKind::LoginNeeded.error(format!("login needed: {why}")))
+            }
+            Ok(State::Lacking(why)) if self.pool.get().is_none() => {
+                Err(ApiErrorKind::Unauthorized.error(format!("login needed: {why}")))
             }
             Ok(State::Lacking(why)) => {
                 Err(ApiErrorKind::Unauthorized.error(format!("the credentials have expired, and {why}; log in again")))
             }
-            Ok(State::Renewing) | Err(_) => Err(ApiErrorKind::LoginNeeded.error("the credentials are being renewed")),
+            Ok(State::Unasked | State::Renewing) | Err(_) => {
+                Err(ApiErrorKind::LoginNeeded.error("the credentials are being renewed"))
+            }
         }
     }
 
@@ -120,7 +137,9 @@ impl Credentials {
 
     fn leave_if(&self, is_spent: impl Fn(&Identity) -> bool, next: State) -> bool {
         self.state.send_if_modified(|state| {
-            matches!(state, State::Valid(identity) if is_spent(identity)).then(|| *state = next).is_some()
+            let is_due =
+                matches!(state, State::Unasked) || matches!(state, State::Valid(identity) if is_spent(identity));
+            is_due.then(|| *state = next).is_some()
         })
     }
 

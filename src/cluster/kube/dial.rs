@@ -16,8 +16,9 @@ use tokio_rustls::rustls::ClientConfig;
 use tokio_rustls::rustls::pki_types::ServerName;
 use tower::{BoxError, ServiceExt, service_fn};
 
-use super::address::{self, Proxy};
+use super::proxy::Proxy;
 use super::tls;
+use crate::model::server_url;
 
 pub trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
@@ -33,7 +34,8 @@ pub struct Dialer {
 impl Dialer {
     pub fn new(config: &Config, proxy: Option<Proxy>) -> Result<Self, String> {
         let server = config.cluster_url.clone();
-        let uses_tls = address::is_https(&server) || proxy.as_ref().is_some_and(|proxy| address::is_https(&proxy.url));
+        let uses_tls =
+            server_url::is_https(&server) || proxy.as_ref().is_some_and(|proxy| server_url::is_https(&proxy.url));
         let tls = if uses_tls { Some(tls::client_config(config)?) } else { None };
         Ok(Self { server, server_name: config.tls_server_name.clone(), proxy, tls })
     }
@@ -47,17 +49,17 @@ impl Dialer {
                 .await
                 .map_err(|error| format!("the proxy {} failed: {}", proxy.url, root_cause(&*error)))?,
         };
-        if !address::is_https(&self.server) {
+        if !server_url::is_https(&self.server) {
             return Ok((socket, false));
         }
-        let name = self.server_name.clone().unwrap_or_else(|| address::host(&self.server));
+        let name = self.server_name.clone().unwrap_or_else(|| server_url::host(&self.server));
         self.secure(socket, name, &["h2", "http/1.1"]).await
     }
 
     async fn through(&self, proxy: &Proxy) -> Result<Box<dyn Socket>, BoxError> {
         let mut socket = tcp(&proxy.url).await?;
-        if address::is_https(&proxy.url) {
-            socket = self.secure(socket, address::host(&proxy.url), &[]).await?.0;
+        if server_url::is_https(&proxy.url) {
+            socket = self.secure(socket, server_url::host(&proxy.url), &[]).await?.0;
         }
         if self.forwarding_proxy().is_some() {
             return Ok(socket);
@@ -98,7 +100,7 @@ impl Dialer {
 
     /// Requests for an http:// server go to an HTTP proxy as they are. Many proxies tunnel only to TLS ports.
     fn forwarding_proxy(&self) -> Option<&Proxy> {
-        self.proxy.as_ref().filter(|proxy| !proxy.is_socks() && !address::is_https(&self.server))
+        self.proxy.as_ref().filter(|proxy| !proxy.is_socks() && !server_url::is_https(&self.server))
     }
 
     /// HTTP/1.1 names the host in a header, and only a proxy is given the whole URL.

@@ -1,6 +1,5 @@
 //! The back end for a real API server.
 
-mod address;
 mod client;
 mod connect;
 mod connection;
@@ -10,6 +9,7 @@ mod discovery;
 mod kubeconfig;
 mod plugin;
 mod pool;
+mod proxy;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -31,8 +31,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout, timeout_at};
 
-pub use self::connect::{ConnectError, Login};
+pub use self::client::for_other_server;
+pub use self::connect::{ConnectError, Contexts, Login};
 pub use self::credentials::Credentials;
+pub use self::dial::root_cause;
+pub use self::request::escaped;
 use super::{
     ApiError, ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, LogRequest, Mode, WatchEvent, Write,
 };

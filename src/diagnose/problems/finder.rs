@@ -171,6 +171,7 @@ impl<'a> Rows<'a> {
             chain: if is_first { explanation.chain.clone() } else { Vec::new() },
             objects: BTreeSet::new(),
             apps: BTreeSet::new(),
+            cluster: None,
             destinations: BTreeSet::new(),
             since,
             blocks: Vec::new(),
@@ -205,6 +206,9 @@ impl<'a> Rows<'a> {
             let row = self.row(cause, &trouble.explanation, Some(&trouble.app));
             if row.objects.is_empty() {
                 row.objects.extend(top.map(Object::id).or(trouble.definition.as_ref()).cloned());
+            }
+            if row.apps.is_empty() {
+                row.cluster.clone_from(&trouble.cluster);
             }
             row.apps.insert(trouble.app.clone());
             row.destinations.insert(trouble.destination.clone());

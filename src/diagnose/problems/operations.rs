@@ -19,6 +19,8 @@ pub struct AppTrouble {
     pub destination: String,
     /// The object that defines the app, if there is one.
     pub definition: Option<ObjectId>,
+    /// Set when its objects are in another cluster than the one that is looked at.
+    pub cluster: Option<String>,
     /// What cannot go on, such as `shop wave 0`, and the apps that wait for that.
     pub blocks: Vec<String>,
     pub explanation: Explanation,
@@ -63,6 +65,7 @@ pub fn troubles(facts: Facts<'_>, records: &[Record], state_namespace: &str) -> 
             app: record.app.clone(),
             destination: record.namespace.clone(),
             definition: None,
+            cluster: None,
             blocks: [format!("{} {step}", record.app)]
                 .into_iter()
                 .chain(dependants.iter().map(AppName::to_string))

@@ -21,6 +21,8 @@ pub struct Problem {
     /// The affected objects that no other object owns.
     pub objects: BTreeSet<ObjectId>,
     pub apps: BTreeSet<AppName>,
+    /// Set when those apps deploy to another cluster than the one that was looked at.
+    pub cluster: Option<String>,
     /// Where those apps deploy to.
     pub destinations: BTreeSet<String>,
     pub since: Option<Timestamp>,

@@ -98,7 +98,7 @@ pub(super) fn operator<'a>(facts: Facts<'a>, object: &'a Object) -> Option<Findi
             || facts.view.inventory.catalog.get(&object.id().kind).is_some_and(|info| info.has_status);
         if !has_no_status
             || !expects_status
-            || !facts.sees(&kinds::DEPLOYMENT, "")
+            || !facts.sees_all(&kinds::DEPLOYMENT, "")
             || !facts.warnings(object).is_empty()
         {
             return None;

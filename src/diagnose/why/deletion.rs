@@ -104,7 +104,7 @@ pub(super) fn blocked_by_webhook<'a>(facts: Facts<'a>, object: &'a Object) -> Op
 }
 
 pub(super) fn claim_in_use<'a>(facts: Facts<'a>, claim: &'a Object) -> Option<Finding<'a>> {
-    if !has(claim, CLAIM_PROTECTION) || !facts.sees(&kinds::POD, &claim.id().namespace) {
+    if !has(claim, CLAIM_PROTECTION) || !facts.sees_all(&kinds::POD, &claim.id().namespace) {
         return None;
     }
     let pod = holders(facts.view, claim).into_iter().find(|pod| !pod.is_terminating())?;
@@ -251,7 +251,7 @@ pub(super) fn finalizer<'a>(facts: Facts<'a>, object: &'a Object) -> Option<Find
             .guessed(true)
             .fix(format!("Restore {}, and it will clean up", controller.id()))
         }
-        None if facts.sees(&kinds::DEPLOYMENT, "") => {
+        None if facts.sees_all(&kinds::DEPLOYMENT, "") => {
             shared = Some(format!("Nothing seems to remove the finalizer {name}"));
             Cause::new("finalizer", Recovery::Never, format!("{held}, and its controller seems to be gone"))
                 .guessed(true)

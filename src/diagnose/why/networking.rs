@@ -27,7 +27,7 @@ impl<'a> Backend<'a> {
         let selector = &service.json()["spec"]["selector"];
         if !selector.is_object()
             || service.json().text("/spec/type") == "ExternalName"
-            || !facts.sees(&kinds::POD, &id.namespace)
+            || !facts.sees_all(&kinds::POD, &id.namespace)
         {
             return Self::Serving;
         }

@@ -48,7 +48,7 @@ pub(super) fn autoscaler<'a>(facts: Facts<'a>, autoscaler: &'a Object) -> Option
     let lacking = lacking
         .filter(|_| group == "metrics.k8s.io")
         .map(|it| format!("the container {} has no requests, which a utilization target needs", it.text("/name")));
-    if api.is_none() && facts.sees(&kinds::API_SERVICE, "") {
+    if api.is_none() && facts.sees_all(&kinds::API_SERVICE, "") {
         let program = if group == "metrics.k8s.io" { "metrics-server" } else { "a metrics adapter" };
         return cause("no-metrics", Recovery::Never, &format!("nothing serves the metrics API {group}"))
             .evidence(lacking)
@@ -76,7 +76,7 @@ pub(super) fn disruption_budget<'a>(facts: Facts<'a>, budget: &'a Object) -> Opt
         return None;
     }
     let pods = covered_pods(facts, budget);
-    if pods.is_empty() && facts.sees(&kinds::POD, &budget.id().namespace) {
+    if pods.is_empty() && facts.sees_all(&kinds::POD, &budget.id().namespace) {
         let selector = Selector::of(&json["spec"]["selector"]);
         return Cause::of(
             budget,

@@ -25,6 +25,13 @@ pub struct ArgoCdWork {
     source: Option<Arc<App>>,
 }
 
+impl ArgoCdWork {
+    /// The cluster that its app deploys to, unless that is the home cluster.
+    pub fn cluster(&self) -> Option<&str> {
+        self.prepared.as_ref()?.cluster.as_deref()
+    }
+}
+
 impl Driver for ArgoCdDriver {
     type Work = ArgoCdWork;
 
@@ -55,6 +62,13 @@ impl Driver for ArgoCdDriver {
             {
                 return Task::Ready(Err(
                     ActionErrorKind::Stopped.saying("The rollback stops waiting, and prunes nothing more.")
+                ));
+            }
+            Action::Abort | Action::AbortOrSupersede
+                if self.apps.get(app).is_some_and(|app| !app.is_busy()) && self.requests.stop_batch_of(app) =>
+            {
+                return Task::Ready(Err(
+                    ActionErrorKind::Stopped.saying("No more of the marked apps begin. A sync under way continues.")
                 ));
             }
             Action::Rollback(_) if matches!(self.requests.under_way(app), Some(Request::Rollback(_))) => {
@@ -91,7 +105,7 @@ impl Driver for ArgoCdDriver {
             };
             Ok(prepared
                 .into_proposal()
-                .map(|prepared| ArgoCdWork { prepared: Some(prepared), source: client.source.clone() }))
+                .map(|prepared| ArgoCdWork { prepared: Some(prepared), source: client.own_source() }))
         })
     }
 
@@ -196,6 +210,7 @@ impl ArgoCdDriver {
                 ))
             }
             Action::Delete => Request::Delete(source.map(delete_hooks::declared)),
+            Action::DeleteApplicationOnly => Request::DeleteOnly,
             Action::Refresh => Request::Refresh { is_hard: false },
             Action::Pause
             | Action::SkipWait

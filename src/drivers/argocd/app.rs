@@ -11,10 +11,12 @@ use super::index::ApplicationIndex;
 use super::{pause, why};
 use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::diagnose::why::Explanation;
-use crate::drivers::app_view::AppView;
+
+use crate::model::Access;
 use crate::model::app::AppName;
 use crate::model::id::ObjectId;
 use crate::model::record::Record;
+use crate::model::text::capitalized;
 use crate::plan::AppPlan;
 
 pub struct ArgoCdApp<'a> {
@@ -48,10 +50,35 @@ impl<'a> ArgoCdApp<'a> {
     }
 
     pub(super) fn explain(&self, inventory: &Inventory) -> Explanation {
-        let nothing = Inventory::default();
-        let inventory = if self.is_in_other_cluster() { &nothing } else { inventory };
-        let view = ClusterView { store: Some(self.driver.store_of(self.name)), inventory };
-        why::explain(self.index, self.whole(), self.board(), view, self.driver.api.now())
+        let (store, nothing) = (self.driver.store_of(self.name), Inventory::default());
+        let is_its_own =
+            inventory.catalog.access == store.access && self.listed.is_shown_by(ClusterView { store: None, inventory });
+        let view = ClusterView { store: Some(store), inventory: if is_its_own { inventory } else { &nothing } };
+        let mut explanation = why::explain(self.index, self.whole(), self.board(), view, self.driver.api.now());
+        if let Some(gap) = self.gap() {
+            explanation
+                .notes
+                .retain(|note| store.access.is_partial() || Some(note) != why::place_note(self.listed, view).as_ref());
+            explanation.notes.insert(0, format!("{}.", capitalized(&gap)));
+        }
+        explanation
+    }
+
+    /// Why its cluster cannot be reached through a context, if that is so.
+    pub(super) fn gap(&self) -> Option<String> {
+        let (cluster, others) = (self.listed.overview.cluster.as_ref()?, &self.driver.others);
+        Some(match others.route(self.listed) {
+            Some(Ok(_)) => return None,
+            Some(Err(unreached)) if self.driver.cluster_of(self.name).is_some() => unreached.why.clone(),
+            Some(Err(unreached)) => {
+                format!("its objects are in another cluster, {cluster}, and cannot be seen: {}", unreached.why)
+            }
+            None if others.is_connecting(self.listed) => format!("connecting to its cluster, {cluster}"),
+            None if self.driver.settings.is_headless => {
+                format!("its objects are in another cluster, {cluster}; name the app, or add --all-clusters")
+            }
+            None => format!("its objects are in another cluster, {cluster}; press b to connect to it"),
+        })
     }
 
     /// The field `argocd` of `status -o json`.
@@ -69,6 +96,11 @@ impl<'a> ArgoCdApp<'a> {
         "hold": pause::of(&app.object),
         "rolledBack": app.overview.is_rolled_back,
         "cluster": app.other_cluster,
+        "context": match self.driver.cluster_of(self.name).map(|api| api.access()) {
+            Some(Access::Home) => Some(&self.driver.settings.cluster.0),
+            Some(Access::Context(context)) => Some(context),
+            Some(Access::ArgoCdApi(_)) | None => None,
+        },
         })
     }
 }

@@ -5,6 +5,7 @@
 
 use super::Application;
 use super::application::{Comparison, Resource};
+use crate::cluster::Lookup;
 use crate::cluster::inventory::ClusterView;
 use crate::diagnose::live_health;
 use crate::health;
@@ -49,9 +50,25 @@ pub fn health_of(
     id: &ObjectId,
     disagreement: Option<&Disagreement>,
 ) -> Health {
+    let (lookup, theirs) =
+        (app.lookup(view, id), || app.resources().iter().find(|resource| resource.id == *id)?.health.clone());
+    let is_theirs_better = lookup.object().map_or(matches!(lookup, Lookup::Unknown(_)), |live| {
+        kinds::is_custom(&id.kind) && !live.is_terminating() && live.scripted_health().is_none()
+    });
+    // An Application that Argo CD cannot compare keeps the health that its objects last had.
     match disagreement.filter(|disagreement| disagreement.suspects.contains(id)) {
+        _ if is_theirs_better
+            && app.has_comparison()
+            && let Some(Health { status, message, .. }) = theirs() =>
+        {
+            status.because(if message.is_empty() {
+                "according to Argo CD".into()
+            } else {
+                format!("{message} (according to Argo CD)")
+            })
+        }
         Some(disagreement) => disagreement.health(),
-        None => live_health::of_lookup(app.lookup(view, id)),
+        None => live_health::of_lookup(lookup),
     }
 }
 
@@ -77,9 +94,10 @@ pub fn disagreement(
     let relied_on = || counted.iter().filter(|(resource, live)| is_relied_on(&resource.id) && ours(live) < verdict);
 
     if app.resources().iter().any(|resource| resource.health.is_some()) {
-        let is_worse = |(resource, live): &&(&Resource, &Object)| resource.health.is_some_and(|its| its > ours(live));
-        let (worst, _) = relied_on().filter(is_worse).max_by_key(|(resource, _)| resource.health)?;
-        return Some(Disagreement { verdict: worst.health?, suspects: vec![worst.id.clone()], is_certain: true });
+        let status = |resource: &Resource| resource.health.as_ref().map(|health| health.status);
+        let is_worse = |(resource, live): &&(&Resource, &Object)| status(resource).is_some_and(|its| its > ours(live));
+        let (worst, _) = relied_on().filter(is_worse).max_by_key(|(resource, _)| status(resource))?;
+        return Some(Disagreement { verdict: status(worst)?, suspects: vec![worst.id.clone()], is_certain: true });
     }
 
     let is_explained = counted.iter().any(|(_, live)| ours(live) >= verdict);
@@ -115,5 +133,5 @@ fn is_judged(live: &Object) -> bool {
 }
 
 fn is_unseen(app: &Application, view: ClusterView<'_>, resource: &Resource) -> bool {
-    matches!(app.lookup(view, &resource.id), crate::cluster::Lookup::Unknown(_))
+    matches!(app.lookup(view, &resource.id), Lookup::Unknown(_))
 }

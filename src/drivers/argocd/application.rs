@@ -1,15 +1,16 @@
 //! One live Application. A field that is missing or of another shape reads as empty, whatever the release.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::revisions::Stage;
+use crate::diagnose::workload_pods;
 use crate::drivers::app_view::StepCount;
 use crate::drivers::badge::Badge;
-use crate::health;
+use crate::health::{self, Health};
 use crate::model::hook::HookPhase;
 use crate::model::id::GroupKind;
 use crate::model::operation::Verdict;
@@ -39,7 +40,7 @@ pub struct Resource {
     pub is_hook: bool,
     pub comparison: Comparison,
     /// Argo CD stores this only if it is told to.
-    pub health: Option<health::Status>,
+    pub health: Option<Health>,
     pub needs_approval: bool,
 }
 
@@ -95,6 +96,8 @@ pub struct Application {
 pub struct Overview {
     pub project: String,
     pub destination: String,
+    /// What we call the cluster that it deploys to, unless that is this one.
+    pub cluster: Option<String>,
     /// The namespace of the controller that runs it.
     pub controller_namespace: String,
     /// When Argo CD last read the source for a comparison.
@@ -104,10 +107,12 @@ pub struct Overview {
     pub repositories: Vec<String>,
     /// Its last operation has applied a rollback.
     pub is_rolled_back: bool,
-    /// When its last sync began, and the short revision of that. The index fills this and the next two in.
+    /// When its last sync began, and the short revision of that. The index fills this and the rest in.
     pub last_sync: Option<(Timestamp, String)>,
     pub badge: Badge,
     pub steps: StepCount,
+    /// Its health and its sync status.
+    pub states: [String; 2],
 }
 
 impl Application {
@@ -127,7 +132,9 @@ impl Application {
             .iter()
             .filter(|entry| entry["group"] == "argoproj.io")
             .map(tracking::listed_id);
+        let other_cluster = destinations.foreign(&json["spec"]["destination"]);
         let overview = Overview {
+            cluster: other_cluster.as_deref().map(|target| destinations.label(target)),
             project: json.text("/spec/project").into(),
             destination: json.text("/spec/destination/namespace").into(),
             controller_namespace: tracking::home(&object).into(),
@@ -143,7 +150,7 @@ impl Application {
         };
         let mut app = Self {
             name: tracking::app_name(object.id(), tracking::home(&object)),
-            other_cluster: destinations.foreign(&json["spec"]["destination"]),
+            other_cluster,
             relations: AppRelations::default(),
             lists: OnceLock::new(),
             overview,
@@ -167,6 +174,16 @@ impl Application {
             overview: self.overview.clone(),
             lists: OnceLock::new(),
         }
+    }
+
+    /// With Argo CD's health for each of these objects, which it does not usually store in the Application.
+    #[must_use]
+    pub fn with_health(&self, verdicts: &BTreeMap<ObjectId, Health>) -> Self {
+        let (mut resources, attempts) = read_lists(self.json());
+        for resource in &mut resources {
+            resource.health = resource.health.take().or_else(|| verdicts.get(&resource.id).cloned());
+        }
+        Self { lists: (resources, attempts).into(), ..self.with_object(self.object.clone()) }
     }
 
     pub fn resources(&self) -> &[Resource] {
@@ -364,16 +381,23 @@ impl Application {
         errors.map(|condition| format!("{}: {}", condition.text("/type"), condition.text("/message"))).collect()
     }
 
-    /// Where its objects are. None of them is here if its destination is not.
-    pub fn scopes(&self) -> std::collections::BTreeSet<WatchScope> {
+    /// Where its objects are, in the cluster that it deploys to.
+    pub fn scopes(&self) -> BTreeSet<WatchScope> {
         let hooks = self.attempts().iter().filter(|attempt| attempt.is_hook).map(|attempt| &attempt.id);
         self.resources()
             .iter()
             .map(|resource| &resource.id)
             .chain(hooks)
-            .filter(|_| self.other_cluster.is_none())
             .map(ObjectId::scope)
             .chain(super::delete_hooks::scopes(self))
+            .collect()
+    }
+
+    /// Those, and the scopes that explain a wait.
+    pub fn scopes_with_pods(&self) -> BTreeSet<WatchScope> {
+        self.scopes()
+            .into_iter()
+            .flat_map(|scope| workload_pods::supporting(&scope).into_iter().chain([scope]))
             .collect()
     }
 
@@ -398,7 +422,9 @@ fn read_lists(json: &Value) -> (Vec<Resource>, Vec<Attempt>) {
             "OutOfSync" => Comparison::OutOfSync,
             _ => Comparison::Synced,
         },
-        health: serde_json::from_value(entry["health"]["status"].clone()).ok(),
+        health: serde_json::from_value(entry["health"]["status"].clone())
+            .ok()
+            .map(|status: health::Status| status.because(entry.text("/health/message"))),
         needs_approval: entry.flag("/requiresDeletionConfirmation"),
     };
     let resources: Vec<Resource> = json.list("/status/resources").iter().filter(is_named).map(resource).collect();

@@ -13,16 +13,20 @@ use crate::model::annotations::wave_in_argo_cd;
 use crate::model::catalog::KindInfo;
 use crate::model::hook::HookPhase;
 use crate::model::operation::{OperationKind, OperationRecord};
-use crate::model::{App, AppName, Diagnostic, JsonExt, Lane, Object, ObjectId, Wave, kinds, text};
+use crate::model::{Access, App, AppName, Diagnostic, JsonExt, Lane, Object, ObjectId, Wave, kinds, text};
 use crate::plan::argo_order::{self, Candidate};
 use crate::plan::{
     AppPlan, Change, Item, Kept, KeptBecause, Phase, Progress, Purpose, Step, StepAction, Task, Work, order,
 };
 
 impl Application {
-    /// This cluster's objects are never those of an app for another.
+    /// The home cluster's objects are never those of an app for another, nor the other way round.
+    pub fn is_shown_by(&self, view: ClusterView<'_>) -> bool {
+        self.other_cluster.is_some() != (*view.access() == Access::Home)
+    }
+
     pub fn lookup<'a>(&self, view: ClusterView<'a>, id: &ObjectId) -> Lookup<'a> {
-        if self.other_cluster.is_some() { Lookup::Unknown("it is in another cluster") } else { view.lookup(id) }
+        if self.is_shown_by(view) { view.lookup_own(id) } else { Lookup::Unknown("it is in another cluster") }
     }
 
     /// Its declared wave, or for a Namespace or a CRD that of its first user.
@@ -60,7 +64,7 @@ impl Application {
 struct Drawing<'a> {
     app: &'a Application,
     view: ClusterView<'a>,
-    source: Option<&'a AppPlan>,
+    source: Source<'a>,
     shows_attempts: bool,
     disagreement: Option<Disagreement>,
 }
@@ -80,8 +84,15 @@ impl Place {
     }
 }
 
-/// `source` is our own dry run of its manifests, if they are at hand.
-pub fn plan(name: &AppName, app: &Application, view: ClusterView<'_>, source: Option<&AppPlan>) -> AppPlan {
+/// What is at hand of an Application's manifests.
+#[derive(Clone, Copy, Default)]
+pub struct Source<'a> {
+    pub app: Option<&'a App>,
+    /// Our own dry run of them.
+    pub rehearsal: Option<&'a AppPlan>,
+}
+
+pub fn plan(name: &AppName, app: &Application, view: ClusterView<'_>, source: Source<'_>) -> AppPlan {
     let operation = app.operation();
     let shows_attempts =
         app.activity != Activity::Requested && operation.as_ref().is_some_and(|operation| !operation.has_succeeded());
@@ -121,17 +132,15 @@ pub fn plan(name: &AppName, app: &Application, view: ClusterView<'_>, source: Op
 impl Drawing<'_> {
     /// What the board cannot show.
     fn unknowns(&self) -> Vec<String> {
-        if let Some(cluster) = &self.app.other_cluster {
+        if let Some(cluster) = self.app.overview.cluster.as_ref().filter(|_| !self.app.is_shown_by(self.view)) {
             return vec![format!(
                 "its objects are in {cluster}, so their health and the waves of its prunes cannot be seen"
             )];
         }
         let mut unknowns = Vec::new();
-        if self.source.is_none() {
-            unknowns.push(
-                "without its source, the diff and the hooks that have not run are unknown; add --repo-map URL=DIR"
-                    .into(),
-            );
+        if self.source.app.is_none() {
+            unknowns
+                .push("the hooks that have not run are unknown; run argocd login, or add --repo-map URL=DIR".into());
         }
         let is_unseen = |resource: &&Resource| {
             resource.is_extraneous() && matches!(self.app.lookup(self.view, &resource.id), Lookup::Unknown(_))
@@ -165,7 +174,7 @@ impl Drawing<'_> {
             Some(None) => Progress::Ended(crate::model::operation::Verdict::Stopped),
         };
         let rehearsal =
-            self.source.and_then(|source| source.items().find(|item| item.id == *id)).cloned().map(Box::new);
+            self.source.rehearsal.and_then(|source| source.items().find(|item| item.id == *id)).cloned().map(Box::new);
         let task = Task { change, is_hook, progress, health, rehearsal };
         let note = attempt.map(|attempt| attempt.message.clone()).filter(|message| !message.is_empty());
         Item { note, ..Item::new(id, Work::Foreign(task), 0) }
@@ -262,7 +271,7 @@ impl Drawing<'_> {
             .flat_map(|resource| live_phases(&resource.id).into_iter().map(|phase| (phase, resource.id.clone())))
             .chain(attempted)
             .collect();
-        let written = self.source.iter().flat_map(|source| &source.app.manifests);
+        let written = self.source.app.iter().flat_map(|source| &source.manifests);
         let written: Vec<_> = written
             .flat_map(|manifest| {
                 manifest.hook().into_iter().flat_map(|hook| &hook.phases).map(move |phase| (*phase, manifest))

@@ -25,6 +25,7 @@ pub fn resolve(
         declared: declared(&app.object),
         content: Err(Vec::new()),
         other_cluster: None,
+        context: None,
     };
     let platform = Platform {
         members: apps.iter().map(|(name, app)| (name.clone(), member(app))).collect(),

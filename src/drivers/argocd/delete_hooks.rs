@@ -34,7 +34,7 @@ pub fn phases(app: &Application) -> Vec<HookPhase> {
 
 /// Where hooks are likely to appear. Argo CD lists one only some time after it has made it, if at all.
 pub fn scopes(app: &Application) -> Vec<WatchScope> {
-    if phases(app).is_empty() || app.other_cluster.is_some() || app.destination().is_empty() {
+    if phases(app).is_empty() || app.destination().is_empty() {
         return Vec::new();
     }
     let kinds = [kinds::JOB, kinds::POD, GroupKind::new("argoproj.io", "Workflow")];
@@ -56,7 +56,8 @@ pub fn live<'a>(
     view: ClusterView<'a>,
     scopes: &BTreeSet<WatchScope>,
 ) -> Vec<(DeleteHook, &'a Object)> {
-    let objects = scopes.iter().flat_map(|scope| view.objects(&scope.kind, &scope.namespace));
+    let objects =
+        scopes.iter().filter(|_| app.is_shown_by(view)).flat_map(|scope| view.objects(&scope.kind, &scope.namespace));
     let is_its_own = |live: &&Object| {
         let is_labelled = live.label("app.kubernetes.io/instance") == Some(app.name.as_str());
         !live.has_owner() && (live.app() == Some(&app.name) || is_labelled || app.names(live.id()))

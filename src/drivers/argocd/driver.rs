@@ -11,17 +11,21 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use super::api_details::ApiDetails;
 use super::application::{Application, Comparison};
 use super::board;
 use super::client::ArgoClient;
+use super::diff::DiffOnScreen;
 use super::index::ApplicationIndex;
+use super::other_clusters::{News, OtherClusters};
 use super::rehearser::Rehearser;
 use super::requests_under_way::Requests;
+use super::route::Destination;
 use super::watcher::ApplicationWatcher;
 use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::cluster::{ClusterHandle, LiveStore, Lookup, Store};
-use crate::diagnose::workload_pods;
 use crate::drivers::settings::Settings;
+use crate::model::Access;
 use crate::model::app::{App, AppName};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::id::WatchScope;
@@ -46,7 +50,12 @@ pub struct ArgoCdDriver {
     focus: BTreeSet<AppName>,
     other_scopes: BTreeSet<WatchScope>,
     store: LiveStore,
-    /// For the apps in other clusters.
+    pub(super) others: OtherClusters,
+    /// Whether the apps in focus were selected or named, so that their clusters may be connected to.
+    connects_on_focus: bool,
+    pub(super) details: ApiDetails,
+    pub(super) diff: DiffOnScreen,
+    /// For the apps in clusters that cannot be seen.
     empty_store: Store,
     /// The board of the one app in focus, until something changes.
     board: RefCell<Option<Arc<AppPlan>>>,
@@ -79,6 +88,10 @@ impl ArgoCdDriver {
             lost_at: None,
             focus: BTreeSet::new(),
             other_scopes: BTreeSet::new(),
+            others: OtherClusters::default(),
+            connects_on_focus: false,
+            details: ApiDetails::default(),
+            diff: DiffOnScreen::default(),
             empty_store: Store::unknown_because("it is in another cluster"),
             board: RefCell::default(),
         }
@@ -111,7 +124,67 @@ impl ArgoCdDriver {
     }
 
     pub fn is_loading(&self) -> bool {
-        (self.is_watching() && self.index.is_none()) || !self.store.is_loaded()
+        (self.is_watching() && self.index.is_none())
+            || !self.store.is_loaded()
+            || self.others.is_loading()
+            || self.details.is_loading()
+    }
+
+    /// From now on the cluster of each app in focus is connected to.
+    pub fn connect_on_focus(&mut self) {
+        if !std::mem::replace(&mut self.connects_on_focus, true) {
+            self.watch_focus();
+        }
+    }
+
+    /// What this app's objects are read through. None while they cannot be seen.
+    pub fn cluster_of(&self, name: &AppName) -> Option<&ClusterHandle> {
+        let app = self.apps.get(name)?;
+        match self.others.route(app) {
+            _ if app.other_cluster.is_none() => Some(&self.api),
+            Some(Ok(api)) => Some(api),
+            Some(Err(_)) => self.details.objects_of(name),
+            None => None,
+        }
+    }
+
+    /// The context of this app's cluster, also if that has not answered.
+    pub fn context_of(&self, name: &AppName) -> Option<&ClusterHandle> {
+        self.others.route(self.apps.get(name)?)?.as_ref().map_or_else(|unreached| unreached.tried.as_ref(), Some)
+    }
+
+    /// The other clusters that are in use now.
+    pub fn other_clusters(&self) -> impl Iterator<Item = &ClusterHandle> {
+        let through_api =
+            self.only_focus().and_then(|name| self.cluster_of(name)).filter(|api| api.access().is_partial());
+        self.others.reached().map(|(_, api)| api).chain(through_api)
+    }
+
+    /// Each destination that is in use now and has been reached, with its way there.
+    pub fn reached_destinations(&self) -> BTreeMap<Destination, Access> {
+        self.others.reached().map(|(destination, api)| (destination.clone(), api.access().clone())).collect()
+    }
+
+    /// Where the apps in focus deploy to.
+    pub fn namespaces_in_focus(&self) -> impl Iterator<Item = String> {
+        let apps = self.focus.iter().filter_map(|name| self.apps.get(name));
+        apps.map(|app| app.destination().to_owned()).filter(|namespace| !namespace.is_empty())
+    }
+
+    /// Why each of the others cannot be seen.
+    pub fn unreached_clusters(&self) -> Vec<(String, String)> {
+        let labelled = |(destination, why): (&Destination, &str)| {
+            (self.settings.destinations.label(&destination.target), why.to_owned())
+        };
+        self.others.unreached().map(labelled).collect()
+    }
+
+    /// Fetches this app's diff and keeps it current, and no longer that of the call before.
+    pub fn show_diff_of(&mut self, name: Option<&AppName>) {
+        let app = name.and_then(|name| Some((name, self.unpacked(name, self.apps.get(name)?))));
+        let mut diff = std::mem::take(&mut self.diff);
+        diff.want(app.as_ref().map(|(name, app)| (*name, &**app)), |name| self.client(name));
+        self.diff = diff;
     }
 
     /// How long some Applications have been out of sight.
@@ -127,7 +200,7 @@ impl ArgoCdDriver {
         let has_changed = |name: &AppName| self.apps.get(name).map(Arc::as_ptr) != apps.get(name).map(Arc::as_ptr);
         let has_new_focus = self.focus.iter().any(has_changed);
         self.apps = apps;
-        if has_new_focus {
+        if has_new_focus || self.settings.all_clusters {
             self.watch_focus();
         }
     }
@@ -176,25 +249,43 @@ impl ArgoCdDriver {
     }
 
     fn is_only_focus(&self, name: &AppName) -> bool {
-        self.focus.len() == 1 && self.focus.contains(name)
+        self.only_focus() == Some(name)
+    }
+
+    fn only_focus(&self) -> Option<&AppName> {
+        self.focus.first().filter(|_| self.focus.len() == 1)
     }
 
     /// Only the app in focus stays unpacked, so that a pass over all of them takes no memory.
     pub(super) fn unpacked(&self, name: &AppName, app: &Arc<Application>) -> Arc<Application> {
-        if self.is_only_focus(name) { app.clone() } else { Arc::new(app.with_object(app.object.unpacked())) }
+        match self.details.of(name).filter(|details| details.version == app.object.version()) {
+            Some(details) => Arc::new(app.with_health(&details.health)),
+            None if self.is_only_focus(name) => app.clone(),
+            None => Arc::new(app.with_object(app.object.unpacked())),
+        }
     }
 
     pub(super) fn board(&self, name: &AppName, app: &Application) -> Arc<AppPlan> {
         let draw = || {
-            let inventory = Inventory::new(self.api.catalog());
-            let source = self.sources.get(name).and_then(|source| source.plan.as_deref());
-            Arc::new(board::plan(name, app, ClusterView { store: Some(&self.store), inventory: &inventory }, source))
+            let inventory = Inventory::new(self.cluster_of(name).map(|api| api.catalog()).unwrap_or_default());
+            let rehearsal = self.sources.get(name).and_then(|source| source.plan.as_deref());
+            let from_api = || self.details.of(name)?.source.as_deref();
+            let source = board::Source { app: rehearsal.map(|plan| &*plan.app).or_else(from_api), rehearsal };
+            Arc::new(board::plan(
+                name,
+                app,
+                ClusterView { store: Some(self.store_of(name)), inventory: &inventory },
+                source,
+            ))
         };
         if self.is_only_focus(name) { self.board.borrow_mut().get_or_insert_with(draw).clone() } else { draw() }
     }
 
     pub(super) fn store_of(&self, app: &AppName) -> &Store {
-        if self.apps.get(app).is_some_and(|app| app.other_cluster.is_some()) { &self.empty_store } else { &self.store }
+        if self.apps.get(app).is_none_or(|app| app.other_cluster.is_none()) {
+            return &self.store;
+        }
+        self.cluster_of(app).and_then(|api| self.others.store(api.access())).map_or(&self.empty_store, |store| store)
     }
 
     pub(super) fn set_focus(&mut self, apps: BTreeSet<AppName>, scopes: BTreeSet<WatchScope>) {
@@ -205,24 +296,41 @@ impl ArgoCdDriver {
     }
 
     fn watch_focus(&mut self) {
-        let mut scopes = self.other_scopes.clone();
-        for app in self.focus.iter().filter_map(|name| Some(self.unpacked(name, self.apps.get(name)?))) {
-            scopes.extend(
-                app.scopes().into_iter().flat_map(|scope| workload_pods::supporting(&scope).into_iter().chain([scope])),
-            );
+        let Some(index) = self.index.clone() else { return };
+        let is_wanted =
+            |name: &AppName| self.settings.all_clusters || (self.connects_on_focus && self.focus.contains(name));
+        let wanted = self.apps.iter().filter(|(name, _)| is_wanted(name)).map(|(_, app)| app);
+        self.others.want(wanted, &self.api, &self.settings, &index);
+        let only = self.only_focus().and_then(|name| self.apps.get_key_value(name));
+        let only = only.map(|(name, app)| (name.clone(), app.clone()));
+        self.details.want(only, &self.api, &self.settings);
+
+        let mut watched: BTreeMap<Access, (ClusterHandle, BTreeSet<WatchScope>)> = BTreeMap::new();
+        for (name, app) in self.focus.iter().filter_map(|name| self.apps.get_key_value(name)) {
+            let (Some(api), app) = (self.cluster_of(name), self.unpacked(name, app)) else { continue };
+            let (_, scopes) =
+                watched.entry(api.access().clone()).or_insert_with(|| (api.clone(), self.other_scopes.clone()));
+            scopes.extend(app.scopes_with_pods());
+            let Some(store) = self.others.store(api.access()).or(app.other_cluster.is_none().then_some(&self.store))
+            else {
+                continue;
+            };
             for resource in app.resources().iter().filter(|resource| resource.comparison == Comparison::Synced) {
                 // Argo CD has seen an object that we have not, so its CRD may be new.
-                if matches!(self.store.lookup(&resource.id), Lookup::Absent) {
-                    self.store.wake(&resource.id.scope());
+                if matches!(store.lookup(&resource.id), Lookup::Absent) {
+                    store.wake(&resource.id.scope());
                 }
             }
         }
-        self.store.watch_for_now(&scopes);
+        self.store.watch_for_now(&watched.remove(&Access::Home).map(|(_, scopes)| scopes).unwrap_or_default());
+        self.others.watch(watched);
         self.board.take();
     }
 
-    pub fn wake_watches(&self) {
+    pub fn wake_watches(&mut self) {
         self.store.wake_all();
+        self.others.wake();
+        self.watch_focus();
     }
 
     pub(super) async fn next_turn(&mut self) {
@@ -235,6 +343,12 @@ impl ArgoCdDriver {
             biased;
             Some(index) = next_index => self.take_index(index),
             () = self.store.update() => drop(self.board.take()),
+            news = self.others.turn() => match news {
+                News::Route => self.watch_focus(),
+                News::Objects => drop(self.board.take()),
+            },
+            () = self.details.turn() => self.watch_focus(),
+            () = self.diff.turn() => {}
         }
     }
 

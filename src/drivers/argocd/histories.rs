@@ -2,13 +2,18 @@
 
 use std::time::Duration;
 
+use futures::future::join_all;
+
 use super::client::HEALTH_STEP;
 use super::driver::ArgoCdDriver;
 use super::rehearser::Rehearser;
 use super::revisions::Pinned;
 use super::{Application, pause};
+use crate::cluster::argocd_api::ArgoCdApi;
 use crate::health::Status;
+use crate::model::JsonExt;
 use crate::model::operation::{OperationRecord, Verdict};
+use crate::model::revision::Commit;
 use crate::report::AppHistory;
 
 impl Application {
@@ -30,16 +35,45 @@ impl Application {
         (history.exists, history.is_deleting) = (true, self.object.is_terminating());
     }
 
-    /// Argo CD keeps only the SHA. The rest is added where a checkout on disk or the cache has that commit.
-    pub(super) async fn describe_commits(&self, rehearser: &dyn Rehearser, operations: Vec<&mut OperationRecord>) {
+    /// Argo CD keeps only the SHA. The rest is added where a checkout on disk, the cache or the API has that commit.
+    pub(super) async fn describe_commits(
+        &self,
+        rehearser: Option<&dyn Rehearser>,
+        api: &ArgoCdApi,
+        operations: Vec<&mut OperationRecord>,
+    ) {
         let history = self.pinned_history();
-        for operation in operations.into_iter().filter(|operation| operation.commit.is_none()) {
+        let describe = async |operation: &mut OperationRecord| {
             let revisions: Vec<String> = operation.revision.split(',').map(str::to_owned).collect();
             let at = history.iter().position(|pinned| pinned.revisions == revisions && pinned.is_complete());
             let pinned = at.map_or_else(|| Pinned { revisions, ..self.pinned_head() }, |at| history[at].clone());
             if let Some((url, sha)) = pinned.commit_against(history[..at.unwrap_or(history.len())].last()) {
-                operation.commit = rehearser.commit(url, sha, false).await;
+                operation.commit = self.find_commit(rehearser, api, (url, sha), false).await;
             }
+        };
+        let unknown = operations.into_iter().filter(|operation| operation.commit.is_none());
+        join_all(unknown.map(describe).collect::<Vec<_>>()).await;
+    }
+
+    /// What is on disk comes first, then the API, and only then a fetch.
+    pub(super) async fn find_commit(
+        &self,
+        rehearser: Option<&dyn Rehearser>,
+        api: &ArgoCdApi,
+        (url, sha): (&str, &str),
+        may_fetch: bool,
+    ) -> Option<Commit> {
+        let with_git = async |may_fetch| rehearser?.commit(url, sha, may_fetch).await;
+        let from_api = async {
+            let source = self.pinned_head().sources.iter().position(|source| source.text("/repoURL") == url)?;
+            api.of(&self.object).await?.commit(sha, source).await.ok()
+        };
+        match with_git(false).await {
+            Some(commit) => Some(commit),
+            None => match from_api.await {
+                None if may_fetch => with_git(true).await,
+                found => found,
+            },
         }
     }
 }
@@ -50,8 +84,6 @@ impl ArgoCdDriver {
         app: &Application,
         operations: impl Iterator<Item = &'a mut OperationRecord>,
     ) {
-        if let Some(rehearser) = &self.rehearser {
-            app.describe_commits(&**rehearser, operations.collect()).await;
-        }
+        app.describe_commits(self.rehearser.as_deref(), &self.settings.fleet.argocd_api, operations.collect()).await;
     }
 }

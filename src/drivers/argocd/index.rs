@@ -13,6 +13,8 @@ use crate::model::{AppName, Diagnostic, GroupKind, JsonExt, Object, ObjectId, Wa
 pub struct ApplicationIndex {
     pub inventory: Inventory,
     pub apps: BTreeMap<AppName, Arc<Application>>,
+    /// In another cluster: the Applications of the home cluster, where those for this one count as being for here.
+    pub hub: Option<Box<ApplicationIndex>>,
     /// For an Application or ApplicationSet, the Application that deploys it.
     parents: HashMap<ObjectId, ObjectId>,
     names: HashMap<ObjectId, AppName>,
@@ -58,6 +60,7 @@ impl ApplicationIndex {
                 _ => {
                     let mut whole = Application::new(object.unpacked(), &inventory.destinations);
                     (whole.overview.badge, whole.overview.steps) = (badges::application(&whole), whole.count_waves());
+                    whole.overview.states = [format!("{:?}", whole.health()), whole.sync_status().to_owned()];
                     whole.overview.last_sync = whole.started_at().map(|at| (at, short(&whole.operation_revisions())));
                     let mut app = whole.with_object(object.clone());
                     match known.filter(|known| relates_alike(known, &app)) {
@@ -119,6 +122,14 @@ impl ApplicationIndex {
 
     /// The Application that manages, in this cluster, what we would run under this name.
     pub fn application_managing(&self, name: &AppName, destination: &str) -> Option<&Arc<Application>> {
+        self.with_hub().find_map(|index| index.own_application_managing(name, destination))
+    }
+
+    pub fn with_hub(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.hub.as_deref())
+    }
+
+    fn own_application_managing(&self, name: &AppName, destination: &str) -> Option<&Arc<Application>> {
         let is_it = |app: &&Arc<Application>| {
             app.name == *name || (app.object.id().name == name.as_str() && app.destination() == destination)
         };
@@ -134,7 +145,11 @@ impl ApplicationIndex {
 
     /// Why we may not write that app ourselves just now.
     pub fn direct_sync_conflict(&self, name: &AppName, destination: &str) -> Option<Diagnostic> {
-        let application_managing = self.application_managing(name, destination);
+        self.with_hub().find_map(|index| index.own_conflict(name, destination))
+    }
+
+    fn own_conflict(&self, name: &AppName, destination: &str) -> Option<Diagnostic> {
+        let application_managing = self.own_application_managing(name, destination);
         let has_parents = application_managing.is_some_and(|app| !self.managing_parents(&app.object).is_empty());
         let outage = self.outage(&kinds::APPLICATION).or(self.outage(&kinds::APPLICATION_SET).filter(|_| has_parents));
         match outage {

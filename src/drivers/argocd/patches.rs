@@ -133,6 +133,12 @@ pub fn without_cascade(app: &Application) -> Option<Value> {
         .then(|| json!({"metadata": {"finalizers": others}}))
 }
 
+/// Takes off each finalizer that makes Argo CD delete the objects. None if it has none.
+pub fn without_any_cascade(app: &Application) -> Option<Value> {
+    let others: Vec<&str> = app.object.finalizers().filter(|name| !name.starts_with(CASCADE)).collect();
+    (others.len() < app.object.finalizers().count()).then(|| json!({"metadata": {"finalizers": others}}))
+}
+
 impl ApplicationIndex {
     /// Why a manual sync is refused, apart from an operation in its way.
     pub fn sync_refusal(&self, app: &Application, now: Timestamp) -> Option<Diagnostic> {

@@ -52,6 +52,8 @@ pub enum Request {
     ResumeAutoSync,
     /// With the delete hooks that the source shows, where that is at hand.
     Delete(Option<BTreeSet<DeleteHook>>),
+    /// Its objects stay.
+    DeleteOnly,
     /// None for an app whose Application exists already.
     Handover(Option<Definition>),
 }
@@ -144,7 +146,7 @@ impl Request {
             Self::Approve => "approve",
             Self::PauseAutoSync => "pause",
             Self::ResumeAutoSync => "resume",
-            Self::Delete(_) => "delete",
+            Self::Delete(_) | Self::DeleteOnly => "delete",
             Self::Handover(_) => "handover",
         }
     }
@@ -162,6 +164,10 @@ impl Request {
 #[derive(Clone, Debug)]
 pub struct PreparedRequest {
     pub app: AppName,
+    /// The cluster that it deploys to, unless that is this one.
+    pub cluster: Option<String>,
+    /// Says so if the request depends on objects there, and they cannot be seen.
+    pub unseen: Option<String>,
     pub request: Request,
     /// A question without its mark: `Sync 4f2a9c1 of shop`.
     pub title: String,
@@ -189,6 +195,8 @@ impl PreparedRequest {
         let (lead, lines, impacts, mass_prune, selection, patch, basis, revision) = Default::default();
         Self {
             app: app.clone(),
+            cluster: None,
+            unseen: None,
             request: request.clone(),
             title,
             verb,
@@ -252,7 +260,7 @@ impl PreparedRequest {
         Proposal {
             app: Some(self.app.clone()),
             summary,
-            typed_name: if matches!(self.request, Request::Delete(_)) {
+            typed_name: if matches!(self.request, Request::Delete(_) | Request::DeleteOnly) {
                 TypedName::First(self.app.to_string())
             } else {
                 TypedName::NotNeeded

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tokio::sync::Notify;
+
 use super::client::{ArgoClient, Flag};
 use super::request::{PreparedRequest, Request, Stepping};
 use crate::model::app::AppName;
@@ -18,6 +20,8 @@ struct State {
     steppings: BTreeMap<AppName, Stepping>,
     /// For each rollback among them, the flag that ends its wait.
     aborts: BTreeMap<AppName, Flag>,
+    /// The apps of a batch that have yet to begin, each with what stops that batch.
+    queued: BTreeMap<AppName, Arc<Notify>>,
 }
 
 impl Requests {
@@ -52,6 +56,30 @@ impl Requests {
         }
     }
 
+    pub fn queue<'a>(&self, apps: impl Iterator<Item = &'a AppName>, stop: &Arc<Notify>) {
+        self.state().queued.extend(apps.map(|app| (app.clone(), stop.clone())));
+    }
+
+    pub fn dequeue(&self, app: &AppName) {
+        self.state().queued.remove(app);
+    }
+
+    /// For an app of a batch that has ended or was stopped.
+    pub fn forget(&self, app: &AppName) {
+        let mut state = self.state();
+        state.queued.remove(app);
+        state.under_way.remove(app);
+    }
+
+    pub fn is_queued(&self, app: &AppName) -> bool {
+        self.state().queued.contains_key(app)
+    }
+
+    /// False if the app waits in no batch.
+    pub fn stop_batch_of(&self, app: &AppName) -> bool {
+        self.state().queued.get(app).inspect(|stop| stop.notify_one()).is_some()
+    }
+
     pub fn under_way(&self, app: &AppName) -> Option<Request> {
         self.state().under_way.get(app).map(|(request, _)| request.clone())
     }
@@ -62,7 +90,10 @@ impl Requests {
 
     /// For each request that quitting would leave half done: that it is, and the command that finishes it.
     pub fn unfinished(&self) -> Vec<String> {
-        let mut lines = Vec::new();
+        let queued = text::some_of(self.state().queued.keys(), 10);
+        let mut lines = Vec::from_iter(
+            (!queued.is_empty()).then(|| format!("Of the apps that you marked, these have not begun: {queued}")),
+        );
         for (app, (request, _)) in
             self.state().under_way.iter().filter(|(_, (_, has_written_all))| !has_written_all.is_set())
         {
@@ -71,6 +102,7 @@ impl Requests {
                 Request::Step(_) => "argocd sync --step".into(),
                 Request::Sync { supersedes: true, .. } => "argocd sync --supersede".into(),
                 Request::Rollback(_) => "rollback --supersede".into(),
+                Request::DeleteOnly => "argocd delete --keep-objects".into(),
                 request => format!("argocd {}", request.noun()),
             };
             let (noun, word) = (request.noun(), text::shell_word(app.as_str()));

@@ -23,22 +23,36 @@ pub fn lines(view: &ArgoCdApp<'_>, explanation: &Explanation) -> Vec<StyledLine>
     // The advice above gives the key for that.
     let revision_note = why::revision_note(app).filter(|_| app.newer_revision().is_some());
     let mut lines = vec![styled(headline, badge.tone.bold())];
+    let gap = view.gap().map(|gap| format!("{}.", capitalized(&gap)));
+    let is_seen = view.driver.cluster_of(view.name).is_some();
+    lines.extend(gap.iter().filter(|_| !is_seen).map(|gap| styled(gap, Tone::Bad)));
     let cause = explanation.cause.iter().filter(|cause| cause.code != "unknown");
     lines.extend(cause.map(|cause| styled(format!("└ {}", cause.verdict()), Tone::Plain)));
-    lines.extend(
-        advice(view).filter(|_| !view.driver.settings.read_only).map(|advice| styled(advice, Tone::Accent.bold())),
-    );
+    lines.extend(advice(view).filter(|_| !view.is_read_only()).map(|advice| styled(advice, Tone::Accent.bold())));
     lines.extend(
         explanation
             .notes
             .iter()
-            .filter(|note| Some(*note) != revision_note.as_ref() && !errors.contains(note))
+            .filter(|note| {
+                Some(*note) != revision_note.as_ref()
+                    && !errors.contains(note)
+                    && (is_seen || Some(*note) != gap.as_ref())
+            })
             .map(|note| styled(note, Tone::Busy)),
     );
     let source_errors = view.source.iter().flat_map(|source| &source.errors).map(|error| error.headline());
     let notes = view.board().notes().into_iter().map(|note| note.to_string());
     lines.extend(source_errors.chain(notes).map(|note| styled(capitalized(&note), Tone::Faint)));
+    lines.extend(api_lines(view));
     lines
+}
+
+/// What the API says of the commit, or why it says nothing.
+pub fn api_lines(view: &ArgoCdApp<'_>) -> Vec<StyledLine> {
+    let commit = view.driver.details.of(view.name).and_then(|details| details.commit.as_ref());
+    let note = view.driver.settings.fleet.argocd_api.note(&view.listed.object);
+    let commit = commit.map(|commit| styled(format!("The source is at {}.", commit.describe()), Tone::Faint));
+    note.map(|note| styled(format!("{note}."), Tone::Busy)).into_iter().chain(commit).collect()
 }
 
 /// Argo CD's current or last operation, with the latest of what it has done. It stores no time for single objects.
@@ -70,6 +84,9 @@ fn advice(view: &ArgoCdApp<'_>) -> Option<String> {
         .filter(|request| !matches!(request, Request::Sync { .. } | Request::Delete(_)));
     let is_unanswered = view.index.cannot_terminate(app, driver.api.now(), driver.settings.controller_timeout);
     Some(match (app.newer_revision(), view.stranded_pod()) {
+        _ if driver.requests.is_queued(view.name) => {
+            "It waits for its turn among the apps that you marked. Press a to stop them all.".into()
+        }
         _ if is_unanswered => "The controller does not answer. Press a to close the sync by hand.".into(),
         (_, Some(pod)) if matches!(under_way, Some(Request::Rollback(_))) => {
             format!("Your rollback is under way. If {} stays, press f to delete it.", pod.id().short())

@@ -101,7 +101,7 @@ proptest! {
         let (index, now) = (index([body, project(windows)]), "2026-07-01T12:30:00Z".parse().unwrap());
         let view = ClusterView { store: None, inventory: &index.inventory };
         for (name, app) in &index.apps {
-            why::explain(&index, app, &board::plan(name, app, view, None), view, now).lines(now);
+            why::explain(&index, app, &board::plan(name, app, view, board::Source::default()), view, now).lines(now);
             Drafter::new(&index, name, app, now).pause(Switch::Enabled).ok();
             let stepping = Stepping { prunes: true, skips_hooks: true, ..Stepping::default() };
             for order in [Request::Terminate, Request::Sync { prunes: true, supersedes: true }, Request::Step(stepping), Request::Approve, Request::Close, Request::Delete(None)] {

@@ -13,6 +13,7 @@ use crate::diagnose::{live_health, workload_pods};
 use crate::drivers::action::Action;
 use crate::drivers::app_view::{ActivityLine, AppView, ItemView, StatusReport, StepCount, StepView, SyncState};
 use crate::drivers::badge::Badge;
+use crate::drivers::diff::FetchedDiff;
 use crate::drivers::rollback::RollbackOptions;
 use crate::drivers::styled_text::{StyledLine, explanation_lines, plain, styled};
 use crate::engine::Slot;
@@ -21,7 +22,7 @@ use crate::model::app::{AppName, short_revision};
 use crate::model::id::ObjectId;
 use crate::model::operation::{OperationRecord, Verdict};
 use crate::model::relations::AppRelations;
-use crate::model::{JsonExt, Object, text};
+use crate::model::{Access, Diagnostic, JsonExt, Object, text};
 use crate::plan::{AppPlan, Change, Item, Progress};
 
 impl AppView for ArgoCdApp<'_> {
@@ -49,8 +50,34 @@ impl AppView for ArgoCdApp<'_> {
         self.source.is_some_and(|source| source.app.is_some())
     }
 
+    fn cluster(&self) -> &str {
+        self.listed.overview.cluster.as_ref().unwrap_or(&self.driver.settings.cluster.0)
+    }
+
     fn is_in_other_cluster(&self) -> bool {
         self.listed.other_cluster.is_some()
+    }
+
+    fn is_read_only(&self) -> bool {
+        let settings = &self.driver.settings;
+        let context =
+            match self.driver.others.route(self.listed).and_then(|route| route.as_ref().ok()).map(|api| api.access()) {
+                Some(Access::Context(context)) => context,
+                _ => self.cluster(),
+            };
+        settings.read_only || (self.is_in_other_cluster() && settings.destinations.is_read_only(context))
+    }
+
+    fn states(&self) -> &[String] {
+        &self.listed.overview.states
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        self.listed.object.label(key)
+    }
+
+    fn fetched_diff(&self) -> FetchedDiff<'_> {
+        self.driver.diff.of(self.name)
     }
 
     fn plan(&self) -> Option<Arc<AppPlan>> {
@@ -123,10 +150,13 @@ impl AppView for ArgoCdApp<'_> {
 
     fn board_facts(&self) -> Vec<StyledLine> {
         let objects = text::count(self.board().items().count(), "object");
+        let commit = self.driver.details.of(self.name).and_then(|details| details.commit.as_ref());
+        let subject = commit.map(|commit| format!("\"{}\"", text::clipped(&commit.subject, 40)));
         self.is_planning()
             .then(|| "planning…".into())
             .into_iter()
             .chain([objects])
+            .chain(subject)
             .map(|words| styled(words, Tone::Faint))
             .collect()
     }
@@ -140,7 +170,9 @@ impl AppView for ArgoCdApp<'_> {
     }
 
     fn full_explanation(&self, inventory: &Inventory) -> Vec<StyledLine> {
-        explanation_lines(&self.explain(inventory), self.driver.api.now())
+        let mut lines = explanation_lines(&self.explain(inventory), self.driver.api.now());
+        lines.extend(status_text::api_lines(self));
+        lines
     }
 
     fn activity(&self, lines: usize) -> Vec<ActivityLine> {
@@ -169,7 +201,7 @@ impl AppView for ArgoCdApp<'_> {
                 true => SyncState::Synced,
             }),
             run_by: format!("Argo CD: {}{rolled_back}{paused}", app.sync_status()),
-            notes: self.board().notes(),
+            notes: self.gap().map(Diagnostic::new).into_iter().chain(self.board().notes()).collect(),
             unknown: source_errors.chain(pause::check(&app.object).err()).collect(),
             details: self.details(),
         }

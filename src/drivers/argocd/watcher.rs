@@ -10,9 +10,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::ApplicationIndex;
 use crate::cluster::inventory::Inventory;
-use crate::cluster::{Backoff, ClusterHandle, Detail, InventoryCache, Priority, scan};
+use crate::cluster::{Backoff, ClusterHandle, Detail, InventoryCache, Priority, hub, scan};
 use crate::drivers::settings::Settings;
-use crate::model::{WatchScope, kinds};
+use crate::model::{Object, WatchScope, kinds};
 
 /// The index is rebuilt at most this often.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
@@ -92,13 +92,26 @@ impl ApplicationWatcher {
 
 /// The Applications and their sets, listed once. A cluster that does not serve them is not asked.
 pub async fn list_applications(api: &ClusterHandle, settings: &Settings) -> ApplicationIndex {
+    let of_hub = async {
+        let mut inventory = list_definitions(&api.hub()?.api, settings).await;
+        let applications: Vec<Object> = inventory.of_kind(&kinds::APPLICATION, "").cloned().collect();
+        inventory.destinations = hub::destinations_seen_from(api, &settings.fleet, &applications).await?;
+        Some(Box::new(ApplicationIndex::new(inventory, &ApplicationIndex::default())))
+    };
+    let (inventory, of_hub) = futures::join!(list_definitions(api, settings), of_hub);
+    let mut index = ApplicationIndex::new(inventory, &ApplicationIndex::default());
+    index.hub = of_hub;
+    index
+}
+
+async fn list_definitions(api: &ClusterHandle, settings: &Settings) -> Inventory {
     let (mut inventory, mut asked) = (Inventory::new(api.catalog()), BTreeSet::new());
     inventory.destinations = settings.destinations.clone();
     loop {
         let mut wanted = ApplicationIndex::definition_scopes(&inventory, &settings.argocd_namespaces);
         wanted.retain(|scope| scope.kind != kinds::APP_PROJECT && asked.insert(scope.clone()));
         if wanted.is_empty() {
-            return ApplicationIndex::new(inventory, &ApplicationIndex::default());
+            return inventory;
         }
         let listings = join_all(wanted.iter().map(|scope| scan::list(api, scope, Detail::Slim))).await;
         for (scope, listing) in wanted.into_iter().zip(listings) {

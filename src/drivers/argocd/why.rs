@@ -13,7 +13,7 @@ use crate::health;
 use crate::health::{Status, gate};
 use crate::model::operation::Verdict;
 use crate::model::text::{self, shell_word};
-use crate::model::{JsonExt, Object};
+use crate::model::{Access, JsonExt, Object};
 use crate::plan::{AppPlan, Progress, Step, Work};
 
 const AUTO_SYNC_SKIPPED: &str = "auto-sync-skipped";
@@ -39,6 +39,7 @@ pub fn explain(
     let case = Case { index, app, now };
     let of_blocking_object = why::explain_all(view, blocking_objects(app, plan, view, now), now);
     let mut notes = case.notes();
+    notes.extend(place_note(app, view));
     let mut explanation = match (case.of_the_operation().or_else(|| case.of_an_error(view)), of_blocking_object) {
         (Some(cause), other) => {
             let other = other.and_then(|other| other.cause).filter(|_| !app.awaits_approval());
@@ -71,6 +72,21 @@ pub fn explain(
     }
     explanation.notes = notes;
     explanation
+}
+
+/// For an app in another cluster.
+pub fn place_note(app: &Application, view: ClusterView<'_>) -> Option<String> {
+    let cluster = app.overview.cluster.as_ref()?;
+    Some(match view.access() {
+        Access::Home => format!("Its objects are in another cluster, {cluster}, and cannot be seen from here."),
+        Access::Context(context) if context == cluster => format!("Its objects are in the cluster {cluster}."),
+        Access::Context(context) => {
+            format!("Its objects are in the cluster {cluster}, which is the context {context}.")
+        }
+        Access::ArgoCdApi(_) => format!(
+            "Its objects are in the cluster {cluster}. They are read through Argo CD's API, which shows nothing else there."
+        ),
+    })
 }
 
 /// First the object that the operation names or waits for, and then the worst.
@@ -311,9 +327,6 @@ impl Case<'_> {
                 .controller_problem(app, now)
                 .filter(|_| is_running)
                 .map(|controller_problem| format!("It may make no progress, since {controller_problem}.")),
-            app.other_cluster
-                .as_ref()
-                .map(|cluster| format!("Its objects are in another cluster, {cluster}, and cannot be seen from here.")),
         ];
         notes.into_iter().flatten().collect()
     }

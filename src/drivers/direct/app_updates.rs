@@ -1,5 +1,6 @@
 //! Updates the state of the apps each time their source has been read.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,6 +12,9 @@ use crate::plan::app_selection::Linked;
 use crate::plan::siblings::SiblingApps;
 use crate::plan::{AppPlan, Problem, Step};
 use crate::source::{Source, location};
+
+/// The part of a source for each other context, or why the source cannot be read.
+pub type OtherContexts = Result<BTreeMap<String, Linked>, Vec<Problem>>;
 
 impl DirectDriver {
     /// A second call is like an edit.
@@ -67,7 +71,24 @@ impl DirectDriver {
         source.due_at()
     }
 
-    pub(super) fn source_read(&mut self, outcome: Result<(Linked, Vec<PathBuf>), Vec<Problem>>) {
+    /// Gives the result of each read once.
+    pub fn take_for_other_contexts(&mut self) -> Option<OtherContexts> {
+        self.for_other_contexts.take()
+    }
+
+    /// For another cluster's driver, whose source the home cluster's reads.
+    pub fn take_source(&mut self, outcome: Result<Linked, Vec<Problem>>) {
+        self.source.get_or_insert_with(SourceReader::for_other_context);
+        self.source_read(outcome.map(|linked| (linked, Vec::new())));
+        self.note_secret_values();
+        self.advance();
+    }
+
+    pub(super) fn source_read(&mut self, mut outcome: Result<(Linked, Vec<PathBuf>), Vec<Problem>>) {
+        self.for_other_contexts = Some(match &mut outcome {
+            Ok((linked, _)) => Ok(std::mem::take(&mut linked.elsewhere)),
+            Err(problems) => Err(problems.clone()),
+        });
         let now = self.now();
         let Some(source) = &mut self.source else { return };
         let Some(linked) = source.finish(outcome, self.settings.follow.then(|| self.mailbox.clone())) else {
@@ -88,6 +109,7 @@ impl DirectDriver {
                 self.remove_app(&app);
             }
         }
+        linked.awaited_elsewhere.into_iter().for_each(|app| self.add_recorded(app));
         for (name, entry) in linked.apps {
             if !self.apps.contains_key(&name) {
                 self.add(name.clone(), AppState::default());

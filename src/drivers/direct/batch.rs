@@ -24,6 +24,11 @@ impl DirectDriver {
             Ok(dependants) => [vec![app.clone()], dependants].concat(),
             Err(problem) => return Task::refused(problem.message),
         };
+        if let Some(elsewhere) =
+            apps.iter().find(|app| self.own_records().is_some_and(|own| own.is_ok_and(|own| !own.contains_key(app))))
+        {
+            return Task::refused(format!("{elsewhere} depends on it, and is in another cluster. Delete that first."));
+        }
         if apps.iter().any(|app| self.is_busy(app)) {
             return Task::refused("An operation is under way on it or a dependant. Abort that first.");
         }
@@ -53,6 +58,27 @@ impl DirectDriver {
         })
     }
 
+    /// The layer in which its next step waits for the operator.
+    pub fn next_layer(&self, batch: &Batch) -> Option<usize> {
+        let waiting = self.apps.keys().filter(|app| self.plan_with_work(app, batch, false).is_some());
+        waiting.filter_map(|app| batch.layers.get(app).copied()).min()
+    }
+
+    /// Its part of a sync in several clusters. None if it has nothing to start and nothing to hold.
+    pub fn propose_part(&mut self, batch: &Batch) -> Result<Option<Proposal<DirectWork>>, String> {
+        for app in self.apps.keys().cloned().collect::<Vec<_>>() {
+            self.renew(&app);
+        }
+        let starts = self.starts_of(batch, false)?;
+        Ok((!starts.is_empty()).then(|| {
+            Proposal::new(
+                None,
+                review::batch(self, &starts),
+                DirectWork::Start { starts, supersedes: false, replaces: None },
+            )
+        }))
+    }
+
     fn batch_starts(&self, app: &AppName, batch: &Batch, deletes: bool) -> Result<Vec<Start>, String> {
         let selected = self.engine.operation(app).ok_or("there is no plan yet")?;
         if let Some(why) =
@@ -60,6 +86,14 @@ impl DirectDriver {
         {
             return Err(why);
         }
+        let starts = self.starts_of(batch, deletes)?;
+        if starts.iter().all(|start| start.extent == Extent::Nothing) {
+            return Err("no step here is waiting for you".into());
+        }
+        Ok(starts)
+    }
+
+    fn starts_of(&self, batch: &Batch, deletes: bool) -> Result<Vec<Start>, String> {
         let awaits_first_plan = |(app, app_state): (&AppName, &AppState)| {
             !self.is_busy(app) && app_state.is_planning() && self.engine.operation(app).is_none()
         };
@@ -87,9 +121,6 @@ impl DirectDriver {
                     extent: if is_started { Extent::RunFrom(0) } else { Extent::Nothing },
                 });
             }
-        }
-        if starts.iter().all(|start| start.extent == Extent::Nothing) {
-            return Err("no step here is waiting for you".into());
         }
         Ok(starts)
     }

@@ -28,6 +28,14 @@ pub enum DirectWork {
     },
 }
 
+impl DirectWork {
+    /// The apps that it takes the leases of, each with whether it also starts a step of that.
+    pub fn started_apps(&self) -> Vec<(AppName, bool)> {
+        let Self::Start { starts, .. } = self else { return Vec::new() };
+        starts.iter().map(|start| (start.plan.app.name.clone(), start.extent != Extent::Nothing)).collect()
+    }
+}
+
 /// It holds the plan that was shown, so a newer one is never run in its place.
 pub struct Start {
     pub plan: Arc<AppPlan>,

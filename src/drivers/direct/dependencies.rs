@@ -17,8 +17,12 @@ use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds, text};
 
 impl DirectDriver {
     pub(super) fn look_outside(&mut self) {
-        let unknown: BTreeSet<AppName> =
-            self.engine.outside().filter(|app| !self.apps.contains_key(app)).cloned().collect();
+        let unknown: BTreeSet<AppName> = self
+            .engine
+            .outside()
+            .filter(|app| !self.apps.contains_key(app) && !self.peers.apps.contains(app))
+            .cloned()
+            .collect();
         if self.engine.outside().next().is_some() {
             self.watch(&self.records_scope());
         }
@@ -26,7 +30,10 @@ impl DirectDriver {
     }
 
     pub(super) fn readiness(&self, app: &AppName) -> Readiness {
-        let Some(app_state) = self.apps.get(app) else { return Readiness::NotYet("is not in the cluster".into()) };
+        let Some(app_state) = self.apps.get(app) else {
+            let unheard = if self.peers.apps.contains(app) { "is being looked up" } else { "is not in the cluster" };
+            return self.peers.readiness.get(app).cloned().unwrap_or_else(|| Readiness::NotYet(unheard.into()));
+        };
         let has_problems = self.engine.operation(app).is_some_and(|operation| !operation.plan.problems.is_empty())
             || app_state.failure.is_some();
         match () {
@@ -103,6 +110,11 @@ impl DirectDriver {
 
     /// None until the records have been listed.
     fn recorded(&self) -> Option<Result<BTreeMap<AppName, AppRelations>, Diagnostic>> {
+        Some(self.own_records()?.and_then(|own| Ok(self.peer_records.clone()?.into_iter().chain(own).collect())))
+    }
+
+    /// Those of its own cluster alone.
+    pub fn own_records(&self) -> Option<Result<BTreeMap<AppName, AppRelations>, Diagnostic>> {
         match self.store.visibility(&self.records_scope()) {
             Visibility::Loading => None,
             Visibility::Live => Some(Ok(records::relations_in(self.store.objects(&self.records_scope())))),
@@ -113,7 +125,7 @@ impl DirectDriver {
     /// Starts to list them, if need be.
     pub fn has_listed_records(&mut self) -> bool {
         self.watch(&self.records_scope());
-        self.recorded().is_some()
+        self.own_records().is_some()
     }
 
     /// The other recorded apps that wait for these, directly or through one another.

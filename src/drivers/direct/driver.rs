@@ -11,9 +11,11 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use super::app_state::{AppState, QUIET_TIME, Replan};
+use super::app_updates::OtherContexts;
 use super::causes::Causes;
 use super::confirmed_work::AwaitedProposal;
 use super::executor::Executor;
+use super::peers::{PeerRecords, Peers};
 use super::pending_start::PendingStart;
 use super::plan_inputs::Goal;
 use super::source_reader::SourceReader;
@@ -53,6 +55,11 @@ pub struct DirectDriver {
     pub(super) leases: Leases,
     pub(super) pending_starts: BTreeMap<u64, PendingStart>,
     pub(super) starts_made: u64,
+    pub(super) peers: Peers,
+    pub(super) peer_records: PeerRecords,
+    pub(super) next_start_is_with: Option<Vec<AppName>>,
+    /// What the last read of the source has for the other contexts, until they have taken it.
+    pub(super) for_other_contexts: Option<OtherContexts>,
     pub(super) executors: HashMap<OperationKey, Executor>,
     pub(super) causes: Causes,
     /// Of every Secret that has been in the source.
@@ -98,6 +105,10 @@ impl DirectDriver {
             leases: settings.leases(&api),
             pending_starts: BTreeMap::new(),
             starts_made: 0,
+            peers: Peers::default(),
+            peer_records: Ok(BTreeMap::new()),
+            next_start_is_with: None,
+            for_other_contexts: None,
             executors: HashMap::new(),
             causes: Causes::default(),
             secrets: Arc::default(),
@@ -115,6 +126,15 @@ impl DirectDriver {
 
     pub fn set_settings(&mut self, settings: Arc<Settings>) {
         (self.leases, self.settings) = (settings.leases(&self.api), settings);
+    }
+
+    /// The name of its context.
+    pub fn cluster(&self) -> &str {
+        &self.settings.cluster.0
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.settings.read_only
     }
 
     pub fn apps(&self) -> &BTreeMap<AppName, AppState> {
@@ -196,7 +216,9 @@ impl DirectDriver {
             .operation(&plan.app.name)
             .filter(|operation| operation.plan.operation.id == plan.operation.id)
             .map(|operation| &operation.stage);
-        let reason = if self.settings.read_only {
+        let reason = if self.settings.read_only && self.api.hub().is_some() && !self.settings.is_read_only_everywhere {
+            "its cluster is in the config's readOnlyContexts"
+        } else if self.settings.read_only {
             "wavedeck is read-only"
         } else if self.api.silent_for().is_some() {
             "the API server does not answer, so this plan may be out of date"
@@ -246,6 +268,7 @@ impl DirectDriver {
             window: self.api.concurrency(),
             settle: self.settings.settle,
             outside: &outside,
+            peers: &self.peers.operations,
             store: &self.store,
             catalog: &self.api.catalog(),
             now: self.now(),

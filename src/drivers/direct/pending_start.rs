@@ -21,6 +21,8 @@ pub struct ApprovedPlan {
 pub(super) struct PendingStart {
     pub plans: BTreeMap<AppName, ApprovedPlan>,
     pub supersedes: bool,
+    /// Apps in other clusters start with them.
+    pub is_shared: bool,
     /// Who held each app when superseding was agreed to, if the leases were in view then.
     pub shown: BTreeMap<AppName, ShownHolder>,
     pub stage: StartStage,

@@ -144,7 +144,10 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
     let live = index.and_then(|index| index.application_managing(&app.name, &app.namespace)).map(|live| &live.object);
     let (comparison, app) = match live.filter(|_| settings.only_compares && !settings.adopt) {
         Some(live) => {
-            let (mut comparison, app) = Comparison::read(api, live, &app).await?;
+            let is_own = index.is_some_and(|index| {
+                index.inventory.lookup(live.id()).object().is_some_and(|own| own.uid() == live.uid())
+            });
+            let (mut comparison, app) = Comparison::read(if is_own { api } else { api.home() }, live, &app).await?;
             // Until Argo CD has compared the app, as after a restore, its status lists nothing.
             if live.json()["status"]["reconciledAt"].is_null() {
                 let tracked = request.tracked_scan.tracked_to(api, &comparison.name).await?;
@@ -174,8 +177,13 @@ pub async fn gather(api: &ClusterHandle, settings: &Settings, request: InputRequ
         }
         conflict = index.direct_sync_conflict(&app.name, &app.namespace);
         targets.problems.extend(conflict.clone().map(|problem| ProblemKind::Busy.with(problem)));
-        applications
-            .extend(index.apps.values().filter(|app| app.other_cluster.is_none()).map(|app| app.object.clone()));
+        applications.extend(
+            index
+                .with_hub()
+                .flat_map(|index| index.apps.values())
+                .filter(|app| app.other_cluster.is_none())
+                .map(|app| app.object.clone()),
+        );
         targets.warnings.extend(index.visibility_warning().filter(|_| conflict.is_none()).map(Diagnostic::new));
     }
 

@@ -1,8 +1,11 @@
 //! Reads the source in the background, and again after each edit.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+
+use futures::future::join_all;
 
 use super::task_messages::{Mailbox, Message};
 use crate::cluster::{ClusterHandle, unreadable};
@@ -11,7 +14,9 @@ use crate::drivers::records;
 use crate::drivers::settings::Settings;
 use crate::model::Moment;
 use crate::model::app::AppName;
+use crate::model::app_definitions::Platform;
 use crate::model::diagnostic::Diagnostic;
+use crate::model::relations::AppRelations;
 use crate::plan::app_selection::{self, Linked};
 use crate::plan::lint::Finding;
 use crate::plan::{Problem, ProblemKind};
@@ -19,7 +24,8 @@ use crate::source::watch::{self, SourceWatch};
 use crate::source::{RenderListener, RenderState, Source};
 
 pub struct SourceReader {
-    source: Source,
+    /// None where another driver reads it.
+    source: Option<Source>,
     due_at: Option<Moment>,
     is_under_way: bool,
     paths: Vec<PathBuf>,
@@ -38,7 +44,7 @@ impl SourceReader {
     pub fn new(source: Source, now: Moment) -> Self {
         let (paths, progress, problems, findings, unread, warnings) = Default::default();
         Self {
-            source,
+            source: Some(source),
             due_at: Some(now),
             is_under_way: false,
             paths,
@@ -49,6 +55,10 @@ impl SourceReader {
             unread,
             warnings,
         }
+    }
+
+    pub(super) fn for_other_context() -> Self {
+        Self { source: None, due_at: None, ..Self::new(Source::default(), Moment::ZERO) }
     }
 
     pub fn is_reading(&self) -> bool {
@@ -63,7 +73,7 @@ impl SourceReader {
     }
 
     pub(super) fn read_at(&mut self, at: Moment) {
-        self.due_at = Some(self.due_at.map_or(at, |due| due.min(at)));
+        self.due_at = self.source.as_ref().map(|_| self.due_at.map_or(at, |due| due.min(at)));
     }
 
     pub(super) fn note_progress(&mut self, app: &AppName, state: RenderState) {
@@ -87,7 +97,7 @@ impl SourceReader {
         let on_progress = move |app: &AppName, state| listener.post(Message::Rendering(app.clone(), state));
         let source = Source {
             on_progress: settings.follow.then(|| Arc::new(on_progress) as RenderListener),
-            ..self.source.clone()
+            ..self.source.clone().unwrap_or_default()
         };
         async move { mailbox.post(Message::Read(read(&api, &settings, source).await)) }
     }
@@ -123,7 +133,7 @@ async fn read(
 ) -> Result<(Linked, Vec<PathBuf>), Vec<Problem>> {
     let mut platform = blocking(move || source.load()).await?;
     let (paths, selection) = (std::mem::take(&mut platform.paths), settings.selection.clone());
-    let (mut recorded, mut visibility_warning) = (None, None);
+    let (mut recorded, mut contexts, mut visibility_warning) = (None, BTreeMap::new(), None);
     if platform.members.len() > 1 || platform.members.values().any(|member| !member.project.is_empty()) {
         api.known_catalog().await.map_err(|error| vec![ProblemKind::Unseen.with(unreadable(&error))])?;
         // The records hold edges that the source does not show, such as those of a parent that is not in it.
@@ -137,15 +147,38 @@ async fn read(
                 known.entry(name).or_default();
             }
         }
+        for (context, records) in records_elsewhere(api, settings, &platform).await {
+            for (name, relations) in records {
+                if let Entry::Vacant(entry) = known.entry(name.clone()) {
+                    entry.insert(relations);
+                    contexts.insert(name, context.clone());
+                }
+            }
+        }
         recorded = Some(known);
     }
-    match blocking(move || app_selection::link(platform, recorded.as_ref(), &selection)).await {
+    match blocking(move || app_selection::link(platform, recorded.as_ref(), &contexts, &selection)).await {
         Ok(linked) => Ok((linked, paths)),
         // A dependency that was not found may only be out of sight.
         Err(problems) => {
             Err(problems.into_iter().chain(visibility_warning.map(|why| ProblemKind::Unseen.with(why))).collect())
         }
     }
+}
+
+/// Those of the other clusters that the run reaches. One that cannot be read fails its own apps, when they are planned.
+async fn records_elsewhere(
+    api: &ClusterHandle,
+    settings: &Settings,
+    platform: &Platform,
+) -> Vec<(String, BTreeMap<AppName, AppRelations>)> {
+    let read = async |context: String| {
+        let other = settings.open_context(api, &context).ok()?;
+        other.known_catalog().await.ok()?;
+        Some((context, records::all(&other, &settings.state_namespace).await.ok()?))
+    };
+    let contexts: BTreeSet<String> = platform.members.values().filter_map(|member| member.context.clone()).collect();
+    join_all(contexts.into_iter().map(read).collect::<Vec<_>>()).await.into_iter().flatten().collect()
 }
 
 async fn blocking<T: Send + 'static>(

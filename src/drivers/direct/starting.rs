@@ -24,7 +24,7 @@ use crate::model::lease::{Holder, StopRequest};
 use crate::model::operation::Outcome;
 use crate::model::record::Record;
 use crate::model::{App, AppName, WatchScope, kinds};
-use crate::plan::Purpose;
+use crate::plan::{AppPlan, Purpose};
 use crate::safety::lease::{LeaseEvent, LeaseGuard, LeaseRequest, Leases, ShownHolder};
 use crate::safety::state_objects;
 
@@ -37,6 +37,8 @@ impl DirectDriver {
         };
         let to_delete: Vec<AppName> =
             plans.iter().filter(begins_a_delete).map(|approved| approved.reviewed.app.name.clone()).collect();
+        let with = self.next_start_is_with.clone();
+        let to_delete = with.clone().filter(|_| !to_delete.is_empty()).unwrap_or(to_delete);
         self.refusal_for_dependants(&to_delete).map_or(Ok(()), |problem| Err(problem.message))?;
         let mut waiting = BTreeMap::new();
         for approved in plans {
@@ -59,6 +61,7 @@ impl DirectDriver {
                 shown,
                 plans: waiting,
                 supersedes,
+                is_shared: with.is_some(),
                 stage: StartStage::Queued,
                 is_withdrawn: Arc::default(),
                 contested_by: None,
@@ -107,14 +110,18 @@ impl DirectDriver {
             let mut apps = start.plans.keys();
             match start.stage {
                 StartStage::Queued if !apps.any(|app| self.engine.is_busy(app)) => self.take_leases(number),
-                StartStage::Checking(_)
-                    if !apps.any(|app| self.apps.get(app).is_some_and(|app_state| app_state.is_planning())) =>
-                {
-                    self.begin_operations(number)
+                StartStage::Checking(_) if !start.is_shared && self.is_checked(start) => {
+                    self.begin_operations(number, &[])
                 }
                 _ => {}
             }
         }
+    }
+
+    /// It has its leases, and each plan is as current as it will get.
+    pub(super) fn is_checked(&self, start: &PendingStart) -> bool {
+        matches!(start.stage, StartStage::Checking(_))
+            && !start.plans.keys().any(|app| self.apps.get(app).is_some_and(|app_state| app_state.is_planning()))
     }
 
     fn take_leases(&mut self, number: u64) {
@@ -168,7 +175,7 @@ impl DirectDriver {
     }
 
     /// The requested commands for the plan as it now is, unless that plan does what nobody has reviewed.
-    fn carried_over(&self, app: &AppName, approved: &ApprovedPlan) -> Result<Vec<Command>, ActionError> {
+    pub(super) fn carried_over(&self, app: &AppName, approved: &ApprovedPlan) -> Result<Vec<Command>, ActionError> {
         let app_state = self.apps.get(app).ok_or_else(plan_changed)?;
         app_state.failure.clone().map_or(Ok(()), |failure| Err(ActionError::failed(failure)))?;
         let plan =
@@ -188,7 +195,7 @@ impl DirectDriver {
         approved.commands.iter().map(carry).collect()
     }
 
-    fn begin_operations(&mut self, number: u64) {
+    pub(super) fn begin_operations(&mut self, number: u64, peers: &[Arc<AppPlan>]) {
         let Some(start) = self.pending_starts.get(&number) else { return };
         let commands: Vec<Vec<Command>> =
             match start.plans.iter().map(|(app, approved)| self.carried_over(app, approved)).collect() {
@@ -221,7 +228,7 @@ impl DirectDriver {
             self.executors.insert(operation.key(), executor);
         }
         self.with_engine(|engine, view| {
-            engine.start(&apps, view);
+            engine.start(&apps, peers, view);
             apps.iter().zip(commands).for_each(|(app, commands)| {
                 commands.into_iter().for_each(|command| engine.command(app, command, view))
             });

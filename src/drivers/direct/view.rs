@@ -54,6 +54,22 @@ impl AppView for DirectApp<'_> {
         self.state.has_source || self.operation.is_some_and(|operation| operation.plan.purpose != Purpose::Observe)
     }
 
+    fn cluster(&self) -> &str {
+        self.driver.cluster()
+    }
+
+    fn is_in_other_cluster(&self) -> bool {
+        self.driver.api.hub().is_some()
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.driver.is_read_only()
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        self.state.app.as_ref()?.definition.as_ref()?["metadata"]["labels"][key].as_str()
+    }
+
     fn plan(&self) -> Option<Arc<AppPlan>> {
         self.operation.map(|operation| operation.plan.clone())
     }

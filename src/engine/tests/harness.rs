@@ -64,7 +64,7 @@ impl Harness {
 
     pub fn start(&mut self, apps: &[&str]) {
         let apps: Vec<AppName> = apps.iter().map(|app| app.parse().unwrap()).collect();
-        self.act(|engine, view| engine.start(&apps, view));
+        self.act(|engine, view| engine.start(&apps, &[], view));
     }
 
     pub fn run(&mut self, apps: &[&str]) {
@@ -91,6 +91,7 @@ impl Harness {
             window: 8,
             settle: std::time::Duration::ZERO,
             outside,
+            peers: &BTreeMap::new(),
         };
         action(engine, &view);
         for _ in 0..100 {

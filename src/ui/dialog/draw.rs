@@ -23,7 +23,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, dialog: &Dialog) 
         Question::Quit => (None, None),
     };
     let badge = if ui.location.simulated { "SIM" } else { driver.and_then(DriverId::badge).unwrap_or("LIVE") };
-    let mut lead = vec![text_block(format!("Context: {} ({badge})", ui.location.context), Style::new().bold())];
+    let mut lead = vec![text_block(place_line(ui, dialog, badge), Style::new().bold())];
     lead.extend(ui.theme().blocks(&summary.lead));
     // It stays open: were it to close by itself, the rest of a typed name would act as keys.
     lead.extend(outdated.map(|why| text_block(why, ui.theme().busy.bold())));
@@ -84,6 +84,17 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, dialog: &Dialog) 
     frame.render_widget(Paragraph::new(lead), lead_area);
     frame.render_widget(Paragraph::new(body[window].to_vec()), body_area);
     frame.render_widget(Paragraph::new(controls(ui, dialog, verb, inner_width)), controls_area);
+}
+
+/// Where the writes go, and where Argo CD then acts.
+fn place_line(ui: &UiContext, dialog: &Dialog, badge: &str) -> String {
+    let work = match &dialog.question {
+        Question::Proposal { proposal, .. } | Question::Pick(proposal, _) if !ui.location.simulated => &proposal.work,
+        _ => return format!("Context: {} ({badge})", ui.location.context),
+    };
+    let destinations = Some(text::some_of(work.destinations(), 6)).filter(|clusters| !clusters.is_empty());
+    let destinations = destinations.map(|clusters| format!(", deploying to {clusters}")).unwrap_or_default();
+    format!("Context: {} ({badge}){destinations}", text::some_of(work.contexts(), 6))
 }
 
 fn summary(ui: &UiContext, dialog: &Dialog) -> Summary {

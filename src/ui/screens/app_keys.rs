@@ -10,7 +10,8 @@ use crate::ui::keys::{KeyAction, View};
 use crate::ui::pager::Page;
 
 /// The keys that ask for an action and nothing else.
-const ACTIONS: [(KeyAction, Action); 12] = [
+const ACTIONS: [(KeyAction, Action); 13] = [
+    (KeyAction::DeleteApplicationOnly, Action::DeleteApplicationOnly),
     (KeyAction::Rollback, Action::Rollback(RollbackOptions::USUAL)),
     (KeyAction::Step, Action::Step),
     (KeyAction::Run, Action::Run),
@@ -27,7 +28,7 @@ const ACTIONS: [(KeyAction, Action); 12] = [
 
 /// For the actions that the selected app offers now.
 pub fn hints(ui: &UiContext) -> Vec<Hint> {
-    let actions = ui.selected_app().filter(|_| !ui.workspace.settings().read_only).map(|app| app.available_actions());
+    let actions = ui.selected_app().filter(|app| !app.is_read_only()).map(|app| app.available_actions());
     let hint = |(action, label): (Action, &'static str)| {
         ACTIONS.into_iter().find(|(_, known)| *known == action).map(|(key, _)| (key, Some(label)))
     };
@@ -42,9 +43,8 @@ pub fn press(ui: &mut UiContext, key: KeyAction) {
     let selected = selected.filter(|_| is_shown || !matches!(key, KeyAction::Restart | KeyAction::Retry));
     match key {
         _ if object_keys::press(ui, key, selected) => {}
-        KeyAction::Mark | KeyAction::MarkAll | KeyAction::Reveal | KeyAction::Everywhere => {
-            ui.say("That key is for the views 0, 3, 4 and 5.")
-        }
+        KeyAction::Mark | KeyAction::MarkAll => ui.say("Apps are marked in the views 1 and 2, with no page open."),
+        KeyAction::Reveal | KeyAction::Everywhere => ui.say("That key is for the views 0, 3, 4 and 5."),
         KeyAction::StepWave | KeyAction::Fold | KeyAction::FoldAll => {
             ui.say("That key is for the graph. Press 2 to see it.")
         }

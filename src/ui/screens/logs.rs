@@ -113,7 +113,8 @@ fn content(ui: &UiContext, owner: &ObjectId, choice: &LogChoice) -> (Vec<LogLine
         };
         return (Vec::new(), (words, theme.faint));
     };
-    let Some(stream) = ui.workspace.logs().find(owner, &candidate.id, choice.is_previous()) else {
+    let Some(stream) = ui.cluster().and_then(|cluster| cluster.logs().find(owner, &candidate.id, choice.is_previous()))
+    else {
         let containers = candidate.pod.iter().flat_map(container::of);
         let words = match containers.into_iter().find(|container| container.name == candidate.id.name) {
             None => "Its pod is gone.".into(),

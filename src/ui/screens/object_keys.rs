@@ -19,7 +19,7 @@ fn nearest(ui: &UiContext, id: &ObjectId, test: fn(&Object) -> bool) -> Option<O
 
 /// For a restart or a retry, where the object has one.
 pub fn rerun_hints(ui: &UiContext, id: Option<&ObjectId>) -> Vec<Hint> {
-    let id = id.filter(|id| !ui.workspace.settings().read_only && kinds::is_workload(&id.kind));
+    let id = id.filter(|id| ui.can_write_objects() && kinds::is_workload(&id.kind));
     let has = |test| id.is_some_and(|id| nearest(ui, id, test).is_some());
     let retry = has(JobRetry::is_possible).then_some((KeyAction::Retry, Some("retry job")));
     retry.into_iter().chain(hints_if([(KeyAction::Restart, has(Restart::is_possible))])).collect()
@@ -27,7 +27,7 @@ pub fn rerun_hints(ui: &UiContext, id: Option<&ObjectId>) -> Vec<Hint> {
 
 /// The same, and for its deletion.
 pub fn write_hints(ui: &UiContext, id: Option<&ObjectId>) -> Vec<Hint> {
-    let live = id.and_then(|id| ui.cluster_view().lookup(id).object()).filter(|_| !ui.workspace.settings().read_only);
+    let live = id.and_then(|id| ui.cluster_view().lookup(id).object()).filter(|_| ui.can_write_objects());
     let delete = live.map(|live| (KeyAction::Delete, (live.id().kind == kinds::POD).then_some("delete pod")));
     rerun_hints(ui, id).into_iter().chain(delete).collect()
 }
@@ -43,16 +43,19 @@ pub fn press(ui: &mut UiContext, action: KeyAction, selected: Option<ObjectId>) 
         (KeyAction::Yaml, Some(id)) => ui.toggle_page(Page::Yaml(id)),
         (KeyAction::Tree, Some(id)) => ui.open_tree(Tree::of(id)),
         (KeyAction::Delete, Some(id)) => match ui.lookup(&id) {
-            Lookup::Present(live) => drop(ui.await_proposal(ui.workspace.propose_deletion(vec![live.clone()]))),
+            Lookup::Present(live) => {
+                let objects = vec![live.clone()];
+                ui.propose_here(|cluster| cluster.propose_deletion(objects));
+            }
             Lookup::Absent => ui.say(format!("{} is not in the cluster, so there is nothing to delete.", id.short())),
             Lookup::Unknown(why) => ui.say(format!("Cannot see {}: {why}.", id.short())),
         },
         (KeyAction::Restart, Some(id)) => match nearest(ui, &id, Restart::is_possible) {
-            Some(workload) => drop(ui.await_proposal(ui.workspace.propose_restart(workload))),
+            Some(workload) => ui.propose_here(|cluster| cluster.propose_restart(workload)),
             None => ui.say("Only a Deployment, a StatefulSet or a DaemonSet in the cluster can be restarted."),
         },
         (KeyAction::Retry, Some(id)) if let Some(job) = nearest(ui, &id, JobRetry::is_possible) => {
-            ui.await_proposal(ui.workspace.propose_job_retry(job));
+            ui.propose_here(|cluster| cluster.propose_job_retry(job));
         }
         (KeyAction::Logs | KeyAction::Yaml | KeyAction::Tree | KeyAction::Delete | KeyAction::Restart, None) => {
             ui.say("No object is selected.")

@@ -12,9 +12,10 @@ use crate::cluster::Lookup;
 use crate::diagnose::describe::Tone;
 use crate::diagnose::problems::Problem;
 use crate::diagnose::why;
-use crate::drivers::{StyledLine, explanation_lines};
+use crate::drivers::diff::FetchedDiff;
+use crate::drivers::{StyledLine, explanation_lines, problem_lines};
 use crate::engine::Slot;
-use crate::model::{Object, ObjectId, diff, kinds};
+use crate::model::{Object, ObjectId, diff, kinds, text};
 use crate::plan::{Item, Step};
 use crate::ui::context::{Selected, UiContext};
 use crate::ui::keys::{BINDINGS, COMMANDS, KeyAction};
@@ -60,7 +61,7 @@ impl Screen for PageScreen {
                 object.is_some()
                     && ui.view.shows_an_app()
                     && ui.tree.is_none()
-                    && ui.selected_app().is_some_and(|app| app.has_source()),
+                    && ui.selected_app().is_some_and(|app| app.has_diff()),
             ),
             (KeyAction::Yaml, ui.pager.as_ref().is_some_and(|pager| pager.page.object().is_some())),
         ]));
@@ -133,7 +134,7 @@ fn place_in_plan(ui: &UiContext, id: &ObjectId) -> Option<Selected> {
 fn explanation(ui: &UiContext, lines: &[StyledLine]) -> Vec<TextBlock> {
     let mut blocks = ui.theme().blocks(lines);
     blocks.extend(
-        (ui.problem_report().is_none() && ui.is_here())
+        (ui.problem_report().is_none() && ui.cluster().is_some())
             .then(|| text_block("Still looking at the rest of the cluster…", ui.theme().faint)),
     );
     blocks
@@ -196,6 +197,9 @@ fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
                 (Lookup::Unknown(why), None) => (format!("YAML of {id}"), remark(&format!("Cannot see it: {why}"))),
             }
         }
+        Page::Diff(id) if let Some(app) = ui.selected_app().filter(|app| app.has_diff() && !app.has_source()) => {
+            (format!("Diff of {id}: - live, + source"), fetched_diff(ui, app.fetched_diff(), id, item))
+        }
         Page::Diff(id) => {
             let lines = match item.map(|item| (item, item.diff())) {
                 None => left_the_plan(),
@@ -208,6 +212,35 @@ fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
             (format!("Diff of {id}: - live, + source"), lines)
         }
     }
+}
+
+fn fetched_diff(ui: &UiContext, fetched: FetchedDiff<'_>, id: &ObjectId, item: Option<&Item>) -> Vec<TextBlock> {
+    let theme = ui.theme();
+    let diff = match fetched {
+        FetchedDiff::Done(Ok(diff)) => diff,
+        FetchedDiff::Done(Err(problem)) => return theme.blocks(&problem_lines(problem)),
+        FetchedDiff::Pending | FetchedDiff::Never => return vec![text_block("Fetching the diff…", theme.faint)],
+    };
+    let mut lines =
+        vec![text_block(format!("Against {}, from {}.", diff.revision.describe(), diff.source.words()), theme.faint)];
+    lines.extend(diff.warnings.iter().map(|warning| text_block(format!("Warning: {warning}."), theme.busy)));
+    match diff.objects.iter().find(|object| object.id == *id) {
+        Some(object) => {
+            lines.extend(object.note.iter().map(|note| text_block(format!("Note: {note}."), theme.busy)));
+            lines.extend(object.diff.lines().map(|line| text_block(line, theme.tone(Tone::of_diff_line(line)))));
+        }
+        None if item.is_some_and(Item::is_hook) => {
+            lines.push(text_block("A hook is not compared, since each full sync makes it anew.", Style::new()))
+        }
+        None => {
+            let others = Some(text::some_of(diff.objects.iter().map(|object| object.id.short()), 8))
+                .filter(|names| !names.is_empty());
+            let others = others
+                .map_or("Nor does any other object of the app.".into(), |names| format!("These differ: {names}."));
+            lines.push(text_block(format!("No field differs. {others}"), Style::new()));
+        }
+    }
+    lines
 }
 
 pub fn problem_blocks(ui: &UiContext, problem: &Problem) -> Vec<TextBlock> {

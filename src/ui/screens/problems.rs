@@ -1,7 +1,5 @@
 //! The Problems view: one row for each root cause, and below them the selected one in full.
 
-use std::sync::Arc;
-
 use ratatui::Frame;
 use ratatui::layout::Constraint::{self, Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
@@ -16,36 +14,58 @@ use crate::drivers::Action;
 use crate::drivers::rollback::RollbackOptions;
 use crate::model::text::printable;
 use crate::model::{AppName, ObjectId, kinds, text};
-use crate::ui::context::{ClickTarget, UiContext};
+use crate::ui::context::{ClickTarget, UiContext, short_cluster};
 use crate::ui::keys::{KeyAction, View};
 use crate::ui::pager::{Page, Pager};
-use crate::ui::text::{Filter, fit, span, text_block, wrap};
+use crate::ui::text::{Filter, fit, fit_name, span, text_block, wrap};
 use crate::ui::tree::Tree;
 use crate::ui::widgets::{first_visible, list_above_details, list_pane, row_of, text_pane};
-use crate::workspace::ProblemReport;
+use crate::workspace::ClusterProblems;
 
 const PAGE: usize = 15;
 
 #[derive(Default)]
 pub struct ProblemsScreen {
     pub at: usize,
-    /// Positions in the report's list.
-    rows: Vec<usize>,
-    report: Option<Arc<ProblemReport>>,
+    /// Each is the position of a cluster, and one in that cluster's list.
+    rows: Vec<(usize, usize)>,
+    clusters: Vec<ClusterProblems>,
     /// Until a key is pressed here, the cursor stays on the most pressing row.
     pub was_touched: bool,
 }
 
 impl ProblemsScreen {
     fn problem(&self, row: usize) -> Option<&Problem> {
-        self.report.as_ref()?.findings.problems.get(*self.rows.get(row)?)
+        let (cluster, index) = self.rows.get(row)?;
+        self.clusters.get(*cluster)?.report.findings.problems.get(*index)
+    }
+
+    fn cluster(&self, row: usize) -> Option<&ClusterProblems> {
+        self.clusters.get(self.rows.get(row)?.0)
+    }
+
+    /// None while a page or a tree of another cluster is open.
+    fn selected(&self, ui: &UiContext) -> Option<&Problem> {
+        self.problem(self.at)
+            .filter(|_| self.cluster(self.at).is_some_and(|cluster| cluster.access == ui.problem_cluster))
+    }
+
+    /// With its cluster in front, where there are several.
+    fn headline(&self, ui: &UiContext, row: usize) -> Option<String> {
+        let problem = self.problem(row)?;
+        let cluster = problem.cluster.as_ref().unwrap_or(&self.cluster(row)?.cluster);
+        Some(if ui.names_clusters {
+            format!("[{}] {}", fit_name(short_cluster(cluster), 20), problem.headline)
+        } else {
+            problem.headline.clone()
+        })
     }
 
     /// A long one takes two lines, as long as all rows then fit.
-    fn headlines(&self, width: usize, area: Rect) -> Vec<Vec<String>> {
-        let all = || (0..self.rows.len()).filter_map(|row| self.problem(row)).map(|problem| &problem.headline);
-        let in_two = |headline: &String| {
-            let mut lines = wrap(headline, width, 0);
+    fn headlines(&self, ui: &UiContext, width: usize, area: Rect) -> Vec<Vec<String>> {
+        let all = || (0..self.rows.len()).filter_map(|row| self.headline(ui, row));
+        let in_two = |headline: String| {
+            let mut lines = wrap(&headline, width, 0);
             let rest = lines.split_off(1).join(" ");
             lines.into_iter().chain((!rest.is_empty()).then(|| format!("  {rest}"))).collect::<Vec<_>>()
         };
@@ -54,26 +74,40 @@ impl ProblemsScreen {
         if lines + 3 <= list_above_details(area, lines)[0].height.into() {
             wrapped
         } else {
-            all().map(|headline| vec![fit(headline, width)]).collect()
+            all().map(|headline| vec![fit(&headline, width)]).collect()
         }
     }
 
     /// Picks the rows again. The cursor stays on its problem.
-    pub fn refresh(&mut self, ui: &UiContext) {
-        let key = self.problem(self.at).filter(|_| self.was_touched).map(|problem| problem.key.clone());
+    pub fn refresh(&mut self, ui: &mut UiContext) {
+        let key_of = |screen: &Self, row| Some((screen.cluster(row)?.access.clone(), screen.problem(row)?.key.clone()));
+        let key = key_of(self, self.at).filter(|_| self.was_touched);
         let filter = Filter::new(if ui.view == View::Problems && ui.tree.is_none() { ui.live_filter() } else { "" });
-        let words = |problem: &Problem| {
+        let words = |cluster: &str, problem: &Problem| {
             let names =
                 problem.objects.iter().map(ObjectId::to_string).chain(problem.apps.iter().map(AppName::to_string));
-            format!("{} {} {}", problem.headline, problem.cause.code, Vec::from_iter(names).join(" "))
+            format!(
+                "{} {} {} {}",
+                if ui.names_clusters { cluster } else { "" },
+                problem.headline,
+                problem.cause.code,
+                Vec::from_iter(names).join(" ")
+            )
         };
-        self.report = ui.problem_report().cloned();
-        let all = self.report.iter().flat_map(|report| &report.findings.problems).enumerate();
-        let shown =
-            all.filter(|(_, problem)| problem.is_within(ui.focused_namespace()) && filter.passes(|| words(problem)));
-        self.rows = shown.map(|(index, _)| index).collect();
-        let same = (0..self.rows.len()).find(|row| self.problem(*row).map(|problem| &problem.key) == key.as_ref());
+        self.clusters = ui.workspace.problem_reports();
+        self.rows.clear();
+        for (position, cluster) in self.clusters.iter().enumerate() {
+            let shown = cluster.rows().enumerate().filter(|(_, (cluster, problem))| {
+                problem.is_within(ui.focused_namespace()) && filter.passes(|| words(cluster, problem))
+            });
+            self.rows.extend(shown.map(|(index, _)| (position, index)));
+        }
+        let same = (0..self.rows.len()).find(|row| key.is_some() && key_of(self, *row) == key);
         self.at = same.unwrap_or(self.at).min(self.rows.len().saturating_sub(1));
+        // What is open stays in its cluster, whichever row comes under the cursor.
+        if ui.pager.is_none() && ui.tree.is_none() {
+            ui.problem_cluster = self.cluster(self.at).map(|cluster| cluster.access.clone()).unwrap_or_default();
+        }
     }
 }
 
@@ -108,7 +142,7 @@ impl Screen for ProblemsScreen {
     fn press(&mut self, ui: &mut UiContext, action: KeyAction) -> bool {
         self.was_touched = true;
         let is_on_an_object = ui.pager.as_ref().and_then(Pager::object).is_some();
-        match (action, self.problem(self.at)) {
+        match (action, self.selected(ui)) {
             (KeyAction::Move(motion), _) => self.at = motion.along(self.at, self.rows.len().saturating_sub(1), PAGE),
             (KeyAction::Everywhere, _) => ui.location.is_focused = !ui.location.is_focused,
             (KeyAction::Refresh, _) => return false,
@@ -143,11 +177,10 @@ impl Screen for ProblemsScreen {
     }
 
     fn hints(&self, ui: &UiContext) -> Vec<Hint> {
-        let problem = self.problem(self.at);
+        let problem = self.selected(ui);
         let (id, has_app) = (problem.and_then(subject), problem.is_some_and(|problem| only_app(ui, problem).is_some()));
-        let app = problem
-            .and_then(|problem| ui.workspace.app(only_app(ui, problem)?))
-            .filter(|_| !ui.workspace.settings().read_only);
+        let app =
+            problem.and_then(|problem| ui.workspace.app(only_app(ui, problem)?)).filter(|app| !app.is_read_only());
         let can_roll_back = app
             .is_some_and(|app| app.available_actions().iter().any(|(action, _)| matches!(action, Action::Rollback(_))));
         let mut hints =
@@ -178,12 +211,23 @@ impl Screen for ProblemsScreen {
             "Problems{}",
             ui.focused_namespace().map(|namespace| format!(" in {namespace}")).unwrap_or_default()
         );
-        let unseen = self.report.as_ref().map(|report| report.unseen_in(ui.focused_namespace())).unwrap_or_default();
+        let unseen_clusters =
+            ui.workspace.unseen_clusters().into_iter().map(|(cluster, _)| format!("the cluster {cluster}"));
+        let unseen: Vec<String> = unseen_clusters
+            .chain(self.clusters.iter().flat_map(|cluster| cluster.unseen_in(ui.focused_namespace())))
+            .collect();
         let Some(selected) = self.problem(self.at) else {
             let (words, tone) = match ui.workspace.problem_report() {
                 None => (format!("Looking for what is broken in {}…", ui.location.context), Tone::Faint),
                 Some(Err(why)) => (format!("Cannot see the cluster: {why}"), Tone::Bad),
                 _ if !ui.live_filter().is_empty() => ("Nothing matches the filter. Esc clears it.".into(), Tone::Faint),
+                _ if unseen.is_empty() && ui.names_clusters && !ui.workspace.settings().all_clusters => (
+                    format!(
+                        "Nothing is broken or stuck in {}, or in an Application. To look at the other clusters too, start with --all-clusters.",
+                        ui.location.context
+                    ),
+                    Tone::Good,
+                ),
                 _ if unseen.is_empty() => ("Nothing is broken or stuck.".into(), Tone::Good),
                 _ => (
                     format!("Nothing that can be seen is broken or stuck. Cannot see {}.", text::some_of(&unseen, 8)),
@@ -195,7 +239,7 @@ impl Screen for ProblemsScreen {
         let (headings, widths): (Vec<&str>, Vec<Constraint>) =
             columns(area.width.saturating_sub(2)).into_iter().unzip();
         let places = Layout::horizontal(&widths).spacing(1).split(area.inner(Margin::new(1, 1)));
-        let headlines = self.headlines(places[2].width.into(), area);
+        let headlines = self.headlines(ui, places[2].width.into(), area);
         let [top, bottom] = list_above_details(area, headlines.iter().map(Vec::len).sum());
         let mut block = list_pane(ui, &title, top, self.at, self.rows.len());
         if !unseen.is_empty() {

@@ -45,7 +45,8 @@ impl Screen for TimelineScreen {
     }
 
     fn draw(&self, frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
-        let title = ui.app.as_ref().map_or("Timeline".into(), |app| format!("Timeline of {app}, in UTC"));
+        let title =
+            ui.app.as_ref().map_or("Timeline".into(), |app| format!("Timeline of {}, in UTC", ui.placed_name(app)));
         let mut block = pane(ui, &title, area.width).padding(Padding::horizontal(1));
         let inner = block.inner(area);
         let history = ui.app.as_ref().map(|app| ui.workspace.history(app)).unwrap_or_default();

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde_json::json;
 use tokio::time::Instant;
 
 use super::{ArgoClient, refused};
@@ -26,7 +27,7 @@ impl ArgoClient {
         let to_delete: Vec<ObjectId> = cascade.map(|resource| &resource.id).filter(goes).cloned().collect();
 
         self.patch_application(&shown.request, patches::cascade).await?;
-        if let Err(error) = self.send_delete().await {
+        if let Err(error) = self.send_delete(true).await {
             return Err(self.take_back_finalizer(&before, error).await);
         }
         self.record_action(&before.object, ActionKind::Delete, "with its objects");
@@ -48,24 +49,55 @@ impl ArgoClient {
         }
         self.record_namespace_deletions(&shown.impacts);
         let mut namespace = None;
-        if before.other_cluster.is_none() && !before.destination().is_empty() {
+        if let Some(api) = self.objects_api().filter(|_| !before.destination().is_empty()) {
             // It is only offered, so one that cannot be read is left alone.
             let id = ObjectId::new(kinds::NAMESPACE, "", before.destination());
-            namespace = self.api().get(&id, None).await.ok().flatten().filter(|live| !live.is_terminating());
+            namespace = api.get(&id, None).await.ok().flatten().filter(|live| !live.is_terminating());
         }
         Ok(ActionOutcome {
             to_review: Vec::from_iter(namespace),
+            reviewed_in: self.objects_api().cloned(),
             ..ActionOutcome::saying(format!("deleted, with its objects{hooks}"))
         })
     }
 
-    async fn send_delete(&self) -> Result<(), ActionError> {
+    /// Without its finalizer, Argo CD leaves every object in place.
+    pub(super) async fn delete_only(&mut self, shown: &PreparedRequest) -> Result<ActionOutcome, ActionError> {
+        let before = self.app()?;
+        self.patch_application(&shown.request, patches::without_any_cascade).await?;
+        let is_there = self.app().is_ok_and(|app| !app.object.is_terminating());
+        if is_there && let Err(error) = self.send_delete(false).await {
+            let finalizers = json!({"metadata": {"finalizers": before.object.finalizers().collect::<Vec<_>>()}});
+            let restore = |app: &Application| {
+                patches::without_any_cascade(&before)
+                    .filter(|_| !app.object.is_terminating())
+                    .map(|_| finalizers.clone())
+            };
+            return Err(match self.patch_application(&Request::Refresh { is_hard: false }, restore).await {
+                Ok(()) => error,
+                Err(_) => error.kind.with(error.problem.fix(format!(
+                    "put the finalizer {} back on {}",
+                    patches::CASCADE,
+                    before.object.id()
+                ))),
+            });
+        }
+        self.record_action(&before.object, ActionKind::Delete, "without its objects");
+        self.keep_operations(&before).await;
+        self.has_written_all.set();
+        let results = self.follow_deletion(before.clone(), shown).await?;
+        let hooks: String =
+            results.summary(&delete_hooks::phases(&before)).iter().map(|result| format!("; {result}")).collect();
+        Ok(ActionOutcome::saying(format!("deleted; its objects stay{hooks}")))
+    }
+
+    async fn send_delete(&self, cascades: bool) -> Result<(), ActionError> {
         let app = self.app()?;
         let permit =
             self.gate.approval().and_then(|approved| approved.permit_for(&app.object)).ok_or_else(|| self.changed())?;
-        // Without its finalizer the objects would stay, and with another spec they may be other objects.
+        // The finalizer decides whether the objects go, and with another spec they may be other objects.
         let is_as_shown = |live: &Object| {
-            live.json()["spec"] == app.json()["spec"] && controller_cascade::is_finalized_application(live)
+            live.json()["spec"] == app.json()["spec"] && controller_cascade::is_finalized_application(live) == cascades
         };
         writes::delete_while(&self.gate, permit, &app.object, is_as_shown)
             .await
@@ -137,10 +169,10 @@ impl ArgoClient {
 
     /// Someone may have lifted the finalizer, and Argo CD drops it where it cannot resolve the destination.
     async fn remaining(&self, app: &Application, to_delete: &[ObjectId]) -> Result<Vec<String>, ActionError> {
-        let mut remaining = Vec::new();
+        let (Some(api), mut remaining) = (self.objects_api(), Vec::new()) else { return Ok(Vec::new()) };
         // The watches may trail the deletions, so the server has the last word.
         for id in to_delete.iter().filter(|id| !self.view().is_absent(id)) {
-            let live = retrying(RETRY_TIMEOUT, || self.api().get(id, None)).await;
+            let live = retrying(RETRY_TIMEOUT, || api.get(id, None)).await;
             let live = live.map_err(|error| ActionErrorKind::Failed.with(unreadable(&error)))?;
             let is_left = |live: &Object| {
                 let is_its_own = live.app() == Some(&app.name) || crate::model::fields::was_written_by_argo_cd(live);

@@ -23,19 +23,12 @@ const FAILURE_GRACE: Duration = Duration::from_secs(10);
 
 impl ArgoClient {
     /// The server has the last word, since a watch may still show the bad revision. None if some cannot be seen.
-    pub(super) async fn read_all(
-        &self,
-        app: &Application,
-        ids: &[ObjectId],
-    ) -> Result<Option<Vec<Option<Object>>>, ActionError> {
-        let reads: Vec<_> = ids
-            .iter()
-            .filter(|_| app.other_cluster.is_none())
-            .map(|id| retrying(RETRY_TIMEOUT, || self.api().get(id, None)))
-            .collect();
+    pub(super) async fn read_all(&self, ids: &[ObjectId]) -> Result<Option<Vec<Option<Object>>>, ActionError> {
+        let Some(api) = self.objects_api() else { return Ok(None) };
+        let reads: Vec<_> = ids.iter().map(|id| retrying(RETRY_TIMEOUT, || api.get(id, None))).collect();
         match join_all(reads).await.into_iter().collect::<Result<Vec<_>, _>>() {
             Err(error) if error.cause != ApiErrorKind::Forbidden => Err(ActionError::failed(unreadable(&error))),
-            read => Ok(read.ok().filter(|_| app.other_cluster.is_none())),
+            read => Ok(read.ok()),
         }
     }
 
@@ -50,7 +43,7 @@ impl ArgoClient {
         pending.retain(|id| id.kind != kinds::SECRET && id.kind != kinds::CONFIG_MAP);
         let started_at = self.api().now();
         loop {
-            let Some(objects) = self.read_all(synced, &pending).await? else { return Ok(false) };
+            let Some(objects) = self.read_all(&pending).await? else { return Ok(false) };
             if run.entry.steps.last().is_none_or(|step| step.name.to_string() != HEALTH_STEP) {
                 run.begin_step(HEALTH_STEP, started_at);
             }

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::ArgoClient;
-use crate::cluster::Detail;
 use crate::cluster::inventory::{ClusterView, Inventory};
-use crate::diagnose::workload_pods;
+use crate::cluster::{ClusterHandle, Detail};
+
 use crate::drivers::argocd::{Application, board, why};
 use crate::drivers::faults;
 use crate::drivers::history::{self, Deed};
@@ -48,7 +48,11 @@ impl ArgoClient {
     }
 
     pub(super) fn record_deeds(&mut self, deeds: Vec<Deed>) {
-        let (api, settings) = (self.api().clone(), self.settings.clone());
+        self.record_deeds_in(self.api().clone(), deeds);
+    }
+
+    pub(super) fn record_deeds_in(&mut self, api: ClusterHandle, deeds: Vec<Deed>) {
+        let settings = self.settings.for_cluster(&api);
         self.in_background(async move { history::record_actions(&api, &settings, deeds).await });
     }
 
@@ -77,31 +81,38 @@ impl ArgoClient {
 
     /// What is wrong with the app or its operation now.
     pub(super) async fn fault(&self, app: &Application) -> Option<RecordedCause> {
-        let (seen, mut inventory) = (&self.index.inventory, Inventory::new(self.catalog()));
-        for scope in
-            app.scopes().into_iter().flat_map(|scope| workload_pods::supporting(&scope).into_iter().chain([scope]))
-        {
+        let (api, seen) = (self.objects_api(), self.view().inventory);
+        let mut inventory = Inventory::new(self.catalog());
+        for scope in app.scopes_with_pods().into_iter().filter(|_| api.is_some()) {
             if seen.has_whole(&scope) {
                 inventory.add(scope.clone(), Detail::Slim, seen.of_kind(&scope.kind, &scope.namespace).cloned());
             }
         }
-        let is_here = app.other_cluster.is_none();
+
         let ids: Vec<ObjectId> =
-            app.resources().iter().filter(|_| is_here).map(|resource| resource.id.clone()).collect();
+            app.resources().iter().filter(|_| api.is_some()).map(|resource| resource.id.clone()).collect();
         let explain = |view: ClusterView<'_>| {
-            let explanation =
-                why::explain(&self.index, app, &board::plan(&self.name, app, view, None), view, self.api().now());
+            let explanation = why::explain(
+                &self.index,
+                app,
+                &board::plan(&self.name, app, view, board::Source::default()),
+                view,
+                self.api().now(),
+            );
             Some(explanation).filter(|it| it.cause.as_ref().is_some_and(|cause| !why::is_only_out_of_sync(cause)))
         };
-        faults::find(self.api(), &ids, inventory, explain).await
+        faults::find(api.unwrap_or(self.api()), &ids, inventory, explain).await
     }
 
     /// For an Application that is being deleted. The syncs of an archived rollback are in there already.
     pub(super) async fn keep_operations(&mut self, app: &Application) {
         let mut operations = self.known_operations(app).await;
-        if let Some(rehearser) = &self.rehearser {
-            app.describe_commits(&**rehearser, operations.iter_mut().collect()).await;
-        }
+        app.describe_commits(
+            self.rehearser.as_deref(),
+            &self.settings.fleet.argocd_api,
+            operations.iter_mut().collect(),
+        )
+        .await;
         self.record_operations(operations);
     }
 

@@ -1,7 +1,7 @@
 //! Has the safety module look up what a proposed request would make Argo CD destroy.
 
 use super::ArgoClient;
-use crate::cluster::{ApiErrorKind, ApiResult, RETRY_TIMEOUT, retrying, unreadable};
+use crate::cluster::{ApiErrorKind, ApiResult, ClusterHandle, RETRY_TIMEOUT, retrying, unreadable};
 use crate::diagnose::describe::Tone;
 use crate::drivers::action::{ActionError, ActionErrorKind};
 use crate::drivers::argocd::proposals::Draft;
@@ -21,7 +21,7 @@ struct Declared {
     updates: Vec<Update>,
 }
 
-const UNKNOWN_SOURCE: &str = "New hooks and options cannot be seen without --repo-map URL=DIR.";
+const UNKNOWN_SOURCE: &str = "New hooks and options cannot be seen without argocd login or --repo-map URL=DIR.";
 
 fn is_guarded(impact: &DeletionImpact) -> bool {
     impact.confirm_reason().or(impact.forbidden_reason()).is_some()
@@ -34,13 +34,13 @@ impl ArgoClient {
         app: Option<&Application>,
     ) -> Result<PreparedRequest, ActionError> {
         let failed = |error| ActionErrorKind::Failed.with(unreadable(&error));
-        let declared = match (app, &self.source) {
-            (Some(app), Some(source)) => self.declared(&draft, app, source).await.map_err(failed)?,
+        let declared = match (app, &self.source, self.objects_api()) {
+            (Some(app), Some(source), Some(api)) => self.declared(api, &draft, app, source).await.map_err(failed)?,
             _ => Declared::default(),
         };
         let Draft { mut proposal, to_delete, mut at_risk, updated, reapplied_sets, hidden, updated_unseen, .. } = draft;
         let is_sync = matches!(proposal.request, Request::Sync { .. });
-        if is_sync && self.source.is_none() && app.is_some_and(|app| app.other_cluster.is_none()) {
+        if is_sync && self.source.is_none() && self.objects_api().is_some() {
             proposal.lead.push(UNKNOWN_SOURCE.into());
         }
         for live in declared.replaced {
@@ -60,25 +60,45 @@ impl ArgoClient {
                 |update: &Update| matches!(update, Update::Known { after, .. } if after.id() == live.id());
             live.id().kind == kinds::APPLICATION_SET && declared.updates.iter().any(is_its_update)
         };
-        let mut updates = declared.updates.clone();
+        // The Application and its parents are at home, wherever its objects are.
+        let api = self.objects_api().unwrap_or(self.api());
+        let is_at_home = |live: &Object| {
+            api.hub().is_some()
+                && self.index.inventory.lookup(live.id()).object().is_some_and(|own| own.uid() == live.uid())
+        };
+        let (mut updates, mut updates_at_home) = (declared.updates.clone(), Vec::new());
         for before in updated.into_iter().filter(|live| !is_declared_set(live)) {
+            let (api, updates) =
+                if is_at_home(&before) { (self.api(), &mut updates_at_home) } else { (api, &mut updates) };
             updates.push(match reapplied_sets.contains(before.id()) {
-                true => self.reapplied_set(before).await.map_err(failed)?,
+                true => reapplied_set(api, before).await.map_err(failed)?,
                 false => Update::Unknown { before },
             });
         }
-        let assessor =
-            self.settings.assessor(self.api(), std::slice::from_ref(app.map_or(&self.name, |app| &app.name)));
-        let (mut deleted, updated) =
-            futures::try_join!(assessor.deletions(&deletions), assessor.updates(&updates)).map_err(failed)?;
+        let (going, settings) =
+            (std::slice::from_ref(app.map_or(&self.name, |app| &app.name)), self.settings.for_cluster(api));
+        let (assessor, at_home) = (settings.assessor(api, going), self.settings.assessor(self.api(), going));
+        let (deletions_at_home, deletions): (Vec<_>, Vec<_>) =
+            deletions.into_iter().partition(|it| is_at_home(&it.object));
+        let (deleted_at_home, deleted, updated_at_home, updated) = futures::try_join!(
+            at_home.deletions(&deletions_at_home),
+            assessor.deletions(&deletions),
+            at_home.updates(&updates_at_home),
+            assessor.updates(&updates)
+        )
+        .map_err(failed)?;
+        let updated = updated_at_home.into_iter().chain(updated);
 
-        let mut replaced = deleted.split_off(to_delete.len());
+        let is_to_delete = |impact: &DeletionImpact| to_delete.iter().any(|live| live.uid() == impact.target().uid());
+        let (deleted, mut replaced): (Vec<_>, Vec<_>) =
+            deleted_at_home.into_iter().chain(deleted).partition(is_to_delete);
+
         replaced.extend(declared.replaced_unseen.iter().map(|id| assessor.unseen_deletion(id, false)));
         replaced.retain(is_guarded);
         let fix = "remove its hook annotation, or Force=true, from the source";
         replaced.iter().try_for_each(|impact| refuse_if_forbidden(impact, Some(fix)))?;
         proposal.impacts.extend(deleted.into_iter().chain(replaced));
-        proposal.impacts.extend(updated.into_iter().flat_map(|update| update.deletes));
+        proposal.impacts.extend(updated.flat_map(|update| update.deletes));
         let hidden = hidden.iter().map(|resource| assessor.unseen_deletion(&resource.id, resource.needs_approval));
         proposal.impacts.extend(hidden.chain(updated_unseen.iter().filter_map(updates::out_of_sight)));
         // A Namespace says best why it must stay, and comes after the Application that holds it.
@@ -97,18 +117,22 @@ impl ArgoClient {
         Ok(proposal)
     }
 
-    async fn declared(&self, draft: &Draft, app: &Application, source: &App) -> ApiResult<Declared> {
+    async fn declared(
+        &self,
+        api: &ClusterHandle,
+        draft: &Draft,
+        app: &Application,
+        source: &App,
+    ) -> ApiResult<Declared> {
         let (catalog, mut declared) = (self.catalog(), Declared::default());
-        let gate = Gate::for_dry_runs(self.api().clone());
-        for written in
-            source.manifests.iter().filter(|written| !written.has_generated_name() && app.other_cluster.is_none())
-        {
+        let gate = Gate::for_dry_runs(api.clone());
+        for written in source.manifests.iter().filter(|written| !written.has_generated_name()) {
             // Nothing can exist of a kind that is not served yet.
             let Some(info) = catalog.get(&written.id.kind) else { continue };
             let manifest = placed(written, info.namespaced, source);
             if let Some(hook) = manifest.hook() {
                 if draft.runs_hooks && hook.phases.iter().any(|phase| !phase.is_for_delete()) {
-                    self.note_replaced(&manifest.id, &mut declared).await?;
+                    note_replaced(api, &manifest.id, &mut declared).await?;
                 }
                 continue;
             }
@@ -121,7 +145,7 @@ impl ArgoClient {
             };
             let Manifest { id, options, body, .. } = &manifest;
             if options.force == Some(true) && (changes || options.replace == Some(true)) {
-                self.note_replaced(id, &mut declared).await?;
+                note_replaced(api, id, &mut declared).await?;
             }
             let live = app.lookup(self.view(), id).object();
             if changes && (id.kind == kinds::APPLICATION_SET || updates::may_delete(id, live, &body.json())) {
@@ -130,33 +154,33 @@ impl ArgoClient {
         }
         Ok(declared)
     }
+}
 
-    /// A pause leaves an ApplicationSet OutOfSync. That alone must not make resuming ask for a name.
-    async fn reapplied_set(&self, before: Object) -> ApiResult<Update> {
-        let whole = match retrying(RETRY_TIMEOUT, || self.api().get(before.id(), None)).await {
-            Err(error) if error.cause == ApiErrorKind::Forbidden => None,
-            answer => answer?,
-        };
-        let Some(mut manifest) = whole.as_ref().and_then(fields::manifest_of_argo_cd) else {
-            return Ok(Update::Unknown { before });
-        };
-        for field in ["apiVersion", "kind", "metadata"] {
-            manifest.put(&[field], before.json()[field].clone());
-        }
-        Ok(match manifest.list("/spec/generators").is_empty() {
-            true => Update::Unknown { before },
-            false => Update::Known { before: whole, after: Object::new(manifest) },
-        })
+/// A pause leaves an ApplicationSet OutOfSync. That alone must not make resuming ask for a name.
+async fn reapplied_set(api: &ClusterHandle, before: Object) -> ApiResult<Update> {
+    let whole = match retrying(RETRY_TIMEOUT, || api.get(before.id(), None)).await {
+        Err(error) if error.cause == ApiErrorKind::Forbidden => None,
+        answer => answer?,
+    };
+    let Some(mut manifest) = whole.as_ref().and_then(fields::manifest_of_argo_cd) else {
+        return Ok(Update::Unknown { before });
+    };
+    for field in ["apiVersion", "kind", "metadata"] {
+        manifest.put(&[field], before.json()[field].clone());
     }
+    Ok(match manifest.list("/spec/generators").is_empty() {
+        true => Update::Unknown { before },
+        false => Update::Known { before: whole, after: Object::new(manifest) },
+    })
+}
 
-    async fn note_replaced(&self, id: &ObjectId, declared: &mut Declared) -> ApiResult<()> {
-        match retrying(RETRY_TIMEOUT, || self.api().get(id, None)).await {
-            Ok(live) => declared.replaced.extend(live),
-            Err(error) if error.cause == ApiErrorKind::Forbidden => declared.replaced_unseen.push(id.clone()),
-            Err(error) => return Err(error),
-        }
-        Ok(())
+async fn note_replaced(api: &ClusterHandle, id: &ObjectId, declared: &mut Declared) -> ApiResult<()> {
+    match retrying(RETRY_TIMEOUT, || api.get(id, None)).await {
+        Ok(live) => declared.replaced.extend(live),
+        Err(error) if error.cause == ApiErrorKind::Forbidden => declared.replaced_unseen.push(id.clone()),
+        Err(error) => return Err(error),
     }
+    Ok(())
 }
 
 fn refuse_if_forbidden(impact: &DeletionImpact, fix: Option<&str>) -> Result<(), ActionError> {

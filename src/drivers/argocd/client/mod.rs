@@ -1,10 +1,12 @@
 //! Proposes a request, and writes it if the Application is still as it was shown.
 
 mod delete;
+mod diff;
 mod handover;
 mod health_wait;
 mod history;
 mod impacts;
+mod objects;
 mod pause;
 mod rehearse;
 mod revision;
@@ -21,19 +23,24 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 pub use self::health_wait::HEALTH_STEP;
+use self::objects::OtherCluster;
 use super::application::short;
 use super::pause::resumed_policy;
 use super::proposals;
 use super::rehearser::Rehearser;
 use super::request::RevisionPlan;
+use super::revisions::Pinned;
 use super::watcher::ApplicationWatcher;
 use super::{Application, ApplicationIndex, PreparedRequest, Request, patches};
-use crate::cluster::{ApiError, ApiErrorKind, ApiResult, ClusterHandle, Mode, RETRY_TIMEOUT, retrying, unreadable};
-use crate::diagnose::workload_pods;
+use crate::cluster::{
+    ApiError, ApiErrorKind, ApiResult, ClusterHandle, Mode, RETRY_TIMEOUT, hub, retrying, unreadable,
+};
+
 use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::records;
 use crate::drivers::settings::Settings;
 use crate::model::archive::ActionKind;
+use crate::model::revision::Commit;
 use crate::model::text::shell_word;
 use crate::model::{App, AppName, Diagnostic, JsonExt, Object, Uid, WatchScope, kinds};
 use crate::safety::{Approved, Consent, DeletionImpact, Edit, Gate, Refusal, updates};
@@ -56,6 +63,8 @@ pub struct ArgoClient {
     /// Set by an abort, while a rollback waits for something other than an operation.
     pub is_aborted: Flag,
     pub rehearser: Option<Arc<dyn Rehearser>>,
+    /// Other apps report their progress in between.
+    pub names_app: bool,
     /// A proposal has been agreed to, and is only made again to see that it still holds.
     is_rechecking: bool,
     shown_plan: Option<Arc<RevisionPlan>>,
@@ -68,6 +77,11 @@ pub struct ArgoClient {
     gate: Gate,
     watcher: ApplicationWatcher,
     index: Arc<ApplicationIndex>,
+    other: OtherCluster,
+    /// What `source` was rendered from, if Argo CD's API gave it.
+    source_from_api: Option<Pinned>,
+    /// That source's commit.
+    commit: Option<Commit>,
 }
 
 #[derive(Clone, Default)]
@@ -92,6 +106,7 @@ impl ArgoClient {
             source: None,
             is_aborted: Flag::default(),
             rehearser: None,
+            names_app: false,
             is_rechecking: false,
             shown_plan: None,
             freed_pods: BTreeSet::new(),
@@ -102,11 +117,21 @@ impl ArgoClient {
             watcher: ApplicationWatcher::new(api, settings.clone(), known),
             settings,
             index: Arc::default(),
+            other: OtherCluster::default(),
+            source_from_api: None,
+            commit: None,
         }
     }
 
+    /// That of the cluster that the app deploys to, where that is known.
     pub fn catalog(&self) -> Arc<crate::model::Catalog> {
-        self.api().catalog()
+        self.objects_api().unwrap_or(self.api()).catalog()
+    }
+
+    /// What we call the cluster that the app deploys to.
+    pub fn cluster(&self) -> String {
+        let label = self.app().ok().and_then(|app| app.overview.cluster.clone());
+        label.unwrap_or_else(|| self.settings.cluster.0.clone())
     }
 
     fn api(&self) -> &ClusterHandle {
@@ -117,18 +142,28 @@ impl ArgoClient {
     async fn look(&mut self) -> Result<(), ActionError> {
         self.api().known_catalog().await.map_err(|error| ActionErrorKind::Failed.with(unreadable(&error)))?;
         let scopes = |index: &ApplicationIndex| match index.find(&self.name) {
-            Some((_, app)) => app
-                .scopes()
-                .into_iter()
-                .flat_map(|scope| workload_pods::supporting(&scope).into_iter().chain([scope]))
-                .collect(),
+            Some((_, app)) if app.other_cluster.is_some() => BTreeSet::new(),
+            Some((_, app)) => app.scopes_with_pods(),
             None => {
                 self.settings.argocd_namespaces.iter().map(|home| WatchScope::new(kinds::CONFIG_MAP, home)).collect()
             }
         };
         self.index = self.watcher.index(scopes).await;
         self.name = self.index.find(&self.name).map_or(&self.name, |(name, _)| name).clone();
+        self.look_at_other_cluster().await;
         Ok(())
+    }
+
+    /// The same ahead of a write, which the config may forbid for the app's destination.
+    async fn look_before_writing(&mut self) -> Result<(), ActionError> {
+        self.look().await?;
+        let Ok(app) = self.app() else { return Ok(()) };
+        match hub::read_only_reason(self.api(), &self.settings.fleet, &self.settings.destinations, &app.object).await {
+            Some(reason) => {
+                Err(ActionErrorKind::Input.with(Diagnostic::new(reason).fix("use status, why or argocd diff")))
+            }
+            None => Ok(()),
+        }
     }
 
     fn app(&self) -> Result<Arc<Application>, ActionError> {
@@ -139,17 +174,27 @@ impl ArgoClient {
     }
 
     pub async fn propose(&mut self, request: &Request) -> Result<PreparedRequest, ActionError> {
+        self.other.prepare_for(request);
+        let mut prepared = self.prepare(request).await?;
+
+        self.name_cluster_in(&mut prepared);
+        Ok(prepared)
+    }
+
+    async fn prepare(&mut self, request: &Request) -> Result<PreparedRequest, ActionError> {
         if let Request::Handover(definition) = request {
             return Ok(self
                 .prepare_handover(request, definition.as_ref().map(|definition| &definition.application))
                 .await?
                 .0);
         }
-        self.look().await?;
+        self.look_before_writing().await?;
         let now = self.api().now();
         match request {
             Request::ResumeAutoSync if self.index.paused_for(&self.name).is_empty() => drop(self.app()?),
-            Request::Delete(_) if self.app().is_err() && self.index.visibility_warning().is_none() => {
+            Request::Delete(_) | Request::DeleteOnly
+                if self.app().is_err() && self.index.visibility_warning().is_none() =>
+            {
                 return Err(
                     ActionErrorKind::NothingToDo.saying(format!("the Application {} is already gone", self.name))
                 );
@@ -161,8 +206,10 @@ impl ArgoClient {
             _ => {}
         }
         let warning = self.check_for_bad_revision(request).await?;
+        let commit = self.read_source_from_api(request).await;
+        let request = &self.with_declared_hooks(request);
         if *request == Request::ResumeAutoSync {
-            let mut draft = proposals::resume(&self.index, &self.name, now)?;
+            let mut draft = proposals::resume(&self.index, self.view().inventory, &self.name, now)?;
             draft.proposal.warning = warning;
             draft.proposal.lead.extend(self.handover_advice().await);
             return self.with_impacts(draft, self.app().ok().as_deref()).await;
@@ -174,7 +221,8 @@ impl ArgoClient {
             request => drafter.draft(request)?,
         };
         draft.proposal.warning = warning;
-        if matches!(request, Request::Delete(_)) && !app.object.is_terminating() {
+        draft.proposal.lead.splice(0..0, commit.map(|commit| format!("The commit is {}.", commit.describe())));
+        if matches!(request, Request::Delete(_) | Request::DeleteOnly) && !app.object.is_terminating() {
             // The finalizer is written first, so a missing permission must show before that.
             match self.gate.probe_delete(&app.object).await {
                 Err(error) if error.cause.is_refusal() => return Err(refused(&app.object, &error)),
@@ -218,7 +266,7 @@ impl ArgoClient {
 
     /// For a sync that is to supersede another, whose target must be known before it is shown.
     pub async fn read_source_if_busy(&mut self) -> Result<(), ActionError> {
-        self.look().await?;
+        self.look_before_writing().await?;
         if self.app()?.is_busy() { self.read_source().await } else { Ok(()) }
     }
 
@@ -256,7 +304,8 @@ impl ArgoClient {
                 .hand_over(shown, definition.as_ref().map(|definition| &definition.application), approved)
                 .await;
         }
-        self.look().await?;
+        self.other.prepare_for(&shown.request);
+        self.look_before_writing().await?;
         if self.depends_on_source(&shown.request) {
             let was_busy = self.app()?.is_busy();
             self.read_source().await?;
@@ -309,7 +358,7 @@ impl ArgoClient {
             Request::Sync { prunes, .. } => self.sync(shown, *prunes).await,
             Request::Step(_) => {
                 let done = self.sync(shown, shown.impacts.iter().any(|impact| self.is_extraneous(impact))).await?;
-                self.watcher.look_again_for_missing_kinds();
+                self.look_again_for_missing_kinds();
                 self.refresh_after_step().await.map(|()| done)
             }
             Request::Refresh { is_hard } => self.refresh(*is_hard).await,
@@ -320,6 +369,7 @@ impl ArgoClient {
             }
             Request::PauseAutoSync => self.pause().await,
             Request::ResumeAutoSync => self.resume().await,
+            Request::DeleteOnly => self.delete_only(shown).await,
             Request::Delete(_) | Request::Handover(_) => self.delete(shown).await,
         }
     }

@@ -28,24 +28,25 @@ type Rehearsal = Result<Arc<AppPlan>, Diagnostic>;
 
 impl ArgoClient {
     async fn rehearse(&self, app: &Application, pinned: &Pinned) -> Rehearsal {
+        self.rehearse_within(RENDER_TIMEOUT, app, pinned).await
+    }
+
+    pub(super) async fn rehearse_within(&self, limit: Duration, app: &Application, pinned: &Pinned) -> Rehearsal {
         let rehearser =
             self.rehearser.as_ref().ok_or_else(|| Diagnostic::new("its repository cannot be read from here"))?;
-        if let Some(cluster) = &app.other_cluster {
-            return Err(Diagnostic::new(format!("its objects are in another cluster, {cluster}")));
-        }
+        let api = self.objects_api().ok_or_else(|| Diagnostic::new(self.why_unseen(app)))?;
         let metadata = json!({"name": app.name, "namespace": app.overview.controller_namespace});
         let spec = pinned.spec_from(&app.json()["spec"]);
         let definition =
             json!({"apiVersion": app.json()["apiVersion"], "kind": "Application", "metadata": metadata, "spec": spec});
-        let late = || Diagnostic::new(format!("it was not fetched and rendered in {}", text::span(RENDER_TIMEOUT)));
-        timeout(RENDER_TIMEOUT, rehearser.plan(&app.name, &definition.to_string()))
-            .await
-            .unwrap_or_else(|_| Err(late()))
+        let late = || Diagnostic::new(format!("it was not fetched and rendered in {}", text::span(limit)));
+        timeout(limit, rehearser.plan(&app.name, &definition, api)).await.unwrap_or_else(|_| Err(late()))
     }
 
-    async fn commit_of(&self, pinned: Option<&Pinned>, other: Option<&Pinned>) -> Option<Commit> {
-        let (url, sha) = pinned?.commit_against(other)?;
-        timeout(RENDER_TIMEOUT / 3, self.rehearser.as_ref()?.commit(url, sha, true)).await.ok()?
+    pub(super) async fn commit_of(&self, pinned: Option<&Pinned>, other: Option<&Pinned>) -> Option<Commit> {
+        let (commit, app) = (pinned?.commit_against(other)?, self.app().ok()?);
+        let found = app.find_commit(self.rehearser.as_deref(), &self.settings.fleet.argocd_api, commit, true);
+        timeout(RENDER_TIMEOUT / 3, found).await.ok()?
     }
 
     /// Newest first.
@@ -127,8 +128,16 @@ impl ArgoClient {
         plan.prunes = prunes.map(|resource| resource.id.clone()).collect();
         let mut warnings =
             Vec::from_iter(review::hook_warning(drafter.hooks_since(&chosen, plan.rehearsal.as_deref().ok())));
-        if self.shown_plan.is_none() && self.settings.prune {
-            match stuck_pods::find(self.api(), &self.settings, &self.stateful_sets(&app, &plan)).await {
+        if let Some(api) = self.objects_api().filter(|_| self.shown_plan.is_none() && self.settings.prune) {
+            let settings = self.settings.for_cluster(api);
+            match stuck_pods::find(api, &settings, &self.stateful_sets(&app, &plan)).await {
+                Ok(pods)
+                    if !pods.is_empty()
+                        && let Some(why) = self.settings.why_not_written(&settings.cluster.0) =>
+                {
+                    let pods = text::some_of(pods.iter().map(|pod| pod.target().id().short()), 3);
+                    warnings.push(format!("{pods} may stay on the bad revision, and is not deleted: {why}"));
+                }
                 Ok(pods) => plan.stuck_pods = pods,
                 Err(error) => warnings.push(format!("cannot see whether a pod is stuck: {}", error.summary())),
             }
@@ -194,7 +203,8 @@ impl ArgoClient {
         plan: RevisionPlan,
         warnings: Vec<String>,
     ) -> Result<PreparedRequest, ActionError> {
-        self.source = plan.rehearsal.as_ref().ok().map(|rehearsal| rehearsal.app.clone());
+        (self.source, self.source_from_api) =
+            (plan.rehearsal.as_ref().ok().map(|rehearsal| rehearsal.app.clone()), None);
         let drafter = self.drafter(app);
         let mut draft = drafter.revision_sync(request, &plan, warnings);
         drafter.complete(&mut draft);
@@ -241,7 +251,12 @@ impl ArgoClient {
 
     pub(super) fn drafter<'a>(&'a self, app: &'a Application) -> Drafter<'a> {
         let (operator, controller_timeout) = (&*self.settings.operator, self.controller_timeout);
-        Drafter { operator, controller_timeout, ..Drafter::new(&self.index, &self.name, app, self.api().now()) }
+        Drafter {
+            operator,
+            controller_timeout,
+            objects: self.view().inventory,
+            ..Drafter::new(&self.index, &self.name, app, self.api().now())
+        }
     }
 }
 

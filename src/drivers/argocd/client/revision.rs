@@ -22,7 +22,7 @@ use crate::model::operation::{OperationKind, OperationRecord, Outcome, RollbackR
 use crate::model::step_name::StepName;
 use crate::model::text::{self, shell_word};
 use crate::model::{Diagnostic, Object, ObjectId};
-use crate::safety::Consent;
+use crate::safety::{Consent, Gate};
 
 /// One such sync while it is carried out.
 pub(super) struct Run<'a> {
@@ -198,15 +198,21 @@ impl ArgoClient {
             let is_stranded = pod.is_some_and(|pod| {
                 sets.any(|set| pod.owners().any(|owner| owner == *set.uid()) && workload_pods::is_stranded(set, pod))
             });
-            if is_stranded && self.freed_pods.insert(shown.uid().clone()) {
+            if is_stranded
+                && let Some(api) = self.objects_api().cloned()
+                && self.freed_pods.insert(shown.uid().clone())
+            {
+                let settings = self.settings.for_cluster(&api);
                 let why = "it was stuck on the bad revision";
-                match stuck_pods::delete(&self.gate, &self.settings, shown, run.consent).await {
+                match stuck_pods::delete(&Gate::new(api.clone(), settings.read_only), &settings, shown, run.consent)
+                    .await
+                {
                     Ok(()) => {
                         self.say(&format!("deleted {}, since {why}", shown.id()));
-                        self.record_deeds(vec![Deed {
-                            app: Some(self.name.clone()),
-                            ..Deed::on(shown, ActionKind::Delete, why)
-                        }]);
+                        self.record_deeds_in(
+                            api,
+                            vec![Deed { app: Some(self.name.clone()), ..Deed::on(shown, ActionKind::Delete, why) }],
+                        );
                     }
                     Err(reason) => self.say(&reason),
                 }
@@ -250,7 +256,7 @@ impl ArgoClient {
         }
         self.record_namespace_deletions(&current.impacts);
         let (pruned, began, deadline) = (self.app()?, Instant::now(), self.deadline());
-        while let Some(objects) = self.read_all(&pruned, selection.ids()).await? {
+        while let Some(objects) = self.read_all(selection.ids()).await? {
             let Some(going) = objects.into_iter().flatten().find(Object::is_terminating) else { break };
             self.pause_in_wait(
                 &pruned,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until};
 
 use super::ArgoClient;
 use crate::cluster::Lookup;
@@ -11,6 +11,8 @@ use crate::diagnose::workload_pods;
 use crate::drivers::action::{ActionError, ActionErrorKind};
 use crate::drivers::argocd::application::{Activity, Application};
 use crate::drivers::argocd::{board, why};
+use crate::health::gate::Verdict;
+use crate::health::{Status, application};
 use crate::model::Object;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::text::{self, shell_word};
@@ -24,7 +26,12 @@ impl ArgoClient {
 
     /// False once the deadline has passed.
     pub async fn until_changed(&mut self, deadline: Instant) -> Result<bool, ActionError> {
-        let has_news = Instant::now() < deadline && timeout_at(deadline, self.watcher.changed()).await.is_ok();
+        let has_news = Instant::now() < deadline
+            && tokio::select! {
+                () = self.watcher.changed() => true,
+                () = self.other.changed() => true,
+                () = sleep_until(deadline) => false,
+            };
         self.look().await.map(|()| has_news)
     }
 
@@ -48,12 +55,16 @@ impl ArgoClient {
 
     pub fn say(&mut self, words: &str) {
         if !words.is_empty() && self.told.insert(words.to_owned()) {
-            (self.settings.on_progress)(words);
+            (self.settings.on_progress)(&if self.names_app {
+                format!("{}: {words}", self.name)
+            } else {
+                words.to_owned()
+            });
         }
     }
 
     pub(super) fn view(&self) -> ClusterView<'_> {
-        ClusterView { store: None, inventory: &self.index.inventory }
+        ClusterView { store: None, inventory: self.other.inventory().unwrap_or(&self.index.inventory) }
     }
 
     /// Says what the app waits for, and how to free a pod that a revert alone does not heal.
@@ -71,12 +82,34 @@ impl ArgoClient {
         lines.iter().for_each(|line| self.say(line));
     }
 
+    /// Returns once Argo CD calls the app healthy after its sync, which it does not wait for by itself.
+    pub async fn until_app_is_healthy(&mut self) -> Result<(), ActionError> {
+        let (began, deadline) = (Instant::now(), self.deadline());
+        self.refresh_after_step().await?;
+        loop {
+            let app = self.app()?;
+            let reason = match application::judge(app.json()) {
+                Verdict::Pass(_) | Verdict::Excused(_) => return Ok(()),
+                _ if !app.is_busy() && app.health() == Status::Healthy => return Ok(()),
+                _ if app.health() == Status::Degraded => {
+                    return Err(self.overdue(&app, "it is Degraded", began.elapsed()));
+                }
+                Verdict::Wait { reason, .. } | Verdict::Fail(reason) => reason,
+            };
+            self.say(&format!("waiting for it to be healthy: {reason}"));
+            if Instant::now() >= deadline {
+                return Err(self.overdue(&app, "it is still not healthy", began.elapsed()));
+            }
+            self.until_next_step(deadline).await?;
+        }
+    }
+
     /// What has not happened, and why.
     pub(super) fn overdue(&self, app: &Application, what: &str, waited: Duration) -> ActionError {
         let explanation = why::explain(
             &self.index,
             app,
-            &board::plan(&self.name, app, self.view(), None),
+            &board::plan(&self.name, app, self.view(), board::Source::default()),
             self.view(),
             self.api().now(),
         );

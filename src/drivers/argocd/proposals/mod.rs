@@ -1,5 +1,6 @@
 //! From a request to a proposal: the checks, the words, and the objects that it would delete.
 
+mod delete;
 mod pause;
 mod revision;
 mod terminate;
@@ -14,20 +15,16 @@ pub use self::pause::resume;
 pub use self::revision::{Chosen, distinct};
 pub use self::terminate::patch_lines;
 use super::application::{Activity, Application, Resource, short};
-use super::delete_hooks::{self, DeleteHook};
 use super::index::ApplicationIndex;
-use super::patches::{self, Selection};
-use super::pause::mention;
+use super::patches::Selection;
 use super::request::{PreparedRequest, Request, Stepping};
 use super::stepping::{self, Next};
 use crate::cluster::Lookup;
-use crate::cluster::inventory::ClusterView;
+use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::diagnose::describe::{self, Tone};
 use crate::drivers::action::{ActionError, ActionErrorKind};
 use crate::model::diagnostic::Remedy;
-use crate::model::hook::HookPhase;
 use crate::model::id::ObjectPattern;
-use crate::model::json::merge;
 use crate::model::text::{self, shell_word};
 use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId, kinds};
 use crate::safety::{MassPrune, policy};
@@ -73,6 +70,8 @@ impl Draft {
 #[derive(Clone, Copy)]
 pub struct Drafter<'a> {
     pub index: &'a ApplicationIndex,
+    /// What is known of the cluster that the app deploys to.
+    pub objects: &'a Inventory,
     pub name: &'a AppName,
     pub app: &'a Application,
     pub now: Timestamp,
@@ -102,7 +101,7 @@ pub fn basis(app: &Application, request: &Request) -> Value {
             json!([operation, app.revisions(), app.json()["spec"], extraneous, app.object.is_terminating()])
         }
         Request::Approve => json!([operation, extraneous, app.object.deleted_at()]),
-        Request::Delete(_) => json!([operation, app.json()["spec"]]),
+        Request::Delete(_) | Request::DeleteOnly => json!([operation, app.json()["spec"]]),
         Request::Refresh { .. } | Request::PauseAutoSync | Request::ResumeAutoSync | Request::Handover(_) => {
             Value::Null
         }
@@ -112,7 +111,7 @@ pub fn basis(app: &Application, request: &Request) -> Value {
 
 impl<'a> Drafter<'a> {
     pub fn new(index: &'a ApplicationIndex, name: &'a AppName, app: &'a Application, now: Timestamp) -> Self {
-        Self { index, name, app, now, operator: "", controller_timeout: Duration::MAX }
+        Self { index, objects: &index.inventory, name, app, now, operator: "", controller_timeout: Duration::MAX }
     }
 
     pub fn draft(self, request: &Request) -> Result<Draft, ActionError> {
@@ -130,6 +129,7 @@ impl<'a> Drafter<'a> {
             }
             Request::Approve => self.approve()?,
             Request::Delete(hooks) => self.delete(request, hooks.as_ref())?,
+            Request::DeleteOnly => self.delete_only()?,
             Request::PauseAutoSync
             | Request::ResumeAutoSync
             | Request::Handover(_)
@@ -156,7 +156,7 @@ impl<'a> Drafter<'a> {
     }
 
     fn view(self) -> ClusterView<'a> {
-        ClusterView { store: None, inventory: &self.index.inventory }
+        ClusterView { store: None, inventory: self.objects }
     }
 
     fn begin(self, request: &Request, verb: &'static str, title: String) -> Draft {
@@ -346,10 +346,11 @@ impl<'a> Drafter<'a> {
 
     fn check_step(self, stepping: &Stepping) -> Result<(), ActionError> {
         let (app, name) = (self.app, self.name);
-        if let Some(cluster) = &app.other_cluster {
+        if let Some(cluster) = app.overview.cluster.as_ref().filter(|_| !app.is_shown_by(self.view())) {
             let problem =
                 Diagnostic::new(format!("the objects of {name} are in {cluster}, so no wave can be seen to finish"));
-            return Err(ActionErrorKind::Failed.with(problem.fix("run a full sync")));
+            return Err(ActionErrorKind::Failed
+                .with(problem.fix(format!("run a full sync, or see why with {}", self.command("why")))));
         }
         self.index.conflict(app).map_or(Ok(()), |conflict| Err(ActionErrorKind::Busy.with(conflict)))?;
         self.check_sync()?;
@@ -449,48 +450,5 @@ impl<'a> Drafter<'a> {
 
     fn cascades_to(self, resource: &Resource) -> bool {
         stepping::goes_with_app(self.app, self.view(), resource)
-    }
-
-    /// Argo CD's finalizers say whether there are hooks, and only the source or a leftover says which.
-    fn delete_hook_lines(self, declared: Option<&BTreeSet<DeleteHook>>) -> Vec<String> {
-        let live = delete_hooks::live(self.app, self.view(), &self.app.scopes()).into_iter().map(|(hook, _)| hook);
-        let known: BTreeSet<DeleteHook> = live.chain(declared.into_iter().flatten().cloned()).collect();
-        let unnamed =
-            delete_hooks::phases(self.app).into_iter().filter(|phase| known.iter().all(|hook| hook.phase != *phase));
-        let unnamed = unnamed
-            .map(|phase| format!("Argo CD runs its {phase:?} hooks. To see their names here, add --repo-map URL=DIR."));
-        let mut lines: Vec<String> = known.iter().map(|hook| format!("Argo CD runs {hook}.")).chain(unnamed).collect();
-        if delete_hooks::phases(self.app).contains(&HookPhase::PreDelete) {
-            lines.push("Argo CD does not always wait for a PreDelete hook. Do not rely on it for a backup.".into());
-        }
-        lines
-    }
-
-    fn delete(self, request: &Request, hooks: Option<&BTreeSet<DeleteHook>>) -> Result<Draft, ActionError> {
-        if self.app.is_busy() {
-            return Err(self.busy(format!("a deletion would wait for it; end it with {}", self.command("abort"))));
-        }
-        let mut draft = self.begin(request, "Delete", format!("Delete the Application {}", self.name));
-        draft.proposal.lead.push("Argo CD deletes its objects, the highest wave first.".into());
-        draft.proposal.lead.extend(self.delete_hook_lines(hooks));
-        let parent = self.index.managing_parents(&self.app.object).into_iter().next();
-        draft
-            .proposal
-            .lead
-            .extend(parent.map(|parent| {
-                format!("It will be created again unless you also remove it from {}.", mention(&parent))
-            }));
-        let mut finalized = self.app.json().clone();
-        patches::cascade(self.app).iter().for_each(|patch| merge(&mut finalized, patch));
-        draft.to_delete.push(Object::new(finalized));
-        // The Application's name covers the rest of what is listed with it.
-        let stands_apart = |resource: &&Resource| {
-            resource.needs_approval
-                || resource.id.kind == kinds::NAMESPACE
-                || self.app.lookup(self.view(), &resource.id).object().is_none()
-        };
-        let apart = self.app.resources().iter().filter(stands_apart).filter(|resource| self.cascades_to(resource));
-        apart.for_each(|resource| self.add_deletion(&mut draft, resource));
-        Ok(draft)
     }
 }

@@ -3,6 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Draft, Drafter};
+use crate::cluster::inventory::Inventory;
 use crate::diagnose::describe::Tone;
 use crate::drivers::action::{ActionError, ActionErrorKind};
 use crate::drivers::argocd::application::Resource;
@@ -54,7 +55,12 @@ impl Drafter<'_> {
 }
 
 /// A pause outlives its Application, so this needs only the name.
-pub fn resume(index: &ApplicationIndex, name: &AppName, now: Timestamp) -> Result<Draft, ActionError> {
+pub fn resume(
+    index: &ApplicationIndex,
+    objects: &Inventory,
+    name: &AppName,
+    now: Timestamp,
+) -> Result<Draft, ActionError> {
     let paused = index.paused_for(name);
     let own = index.find(name).map(|(_, app)| app);
     own.map_or(Ok(()), |app| pause::check(&app.object)).map_err(|problem| ActionErrorKind::Failed.with(problem))?;
@@ -82,7 +88,10 @@ pub fn resume(index: &ApplicationIndex, name: &AppName, now: Timestamp) -> Resul
     draft.proposal.lines = paused.iter().enumerate().map(line).collect();
     for object in &paused {
         if let (Some(policy), Some(app)) = (pause::resumed_policy(object), index.app_at(object.id())) {
-            Drafter::new(index, &app.name, app, now).list_auto_sync(&mut draft, policy.flag("/prune"))?;
+            let objects =
+                if own.is_some_and(|own| own.object.id() == app.object.id()) { objects } else { &index.inventory };
+            Drafter { objects, ..Drafter::new(index, &app.name, app, now) }
+                .list_auto_sync(&mut draft, policy.flag("/prune"))?;
         }
     }
     Ok(draft)

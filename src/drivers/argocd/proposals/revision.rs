@@ -210,7 +210,7 @@ impl<'a> Drafter<'a> {
 
     /// The objects among `ids` that the patterns name. Each must name one.
     pub fn matching(self, only: &[ObjectPattern], ids: BTreeSet<&ObjectId>) -> Result<Vec<ObjectId>, ActionError> {
-        let matches = |pattern: &ObjectPattern, id: &ObjectId| pattern.matches(id, &self.index.inventory.catalog);
+        let matches = |pattern: &ObjectPattern, id: &ObjectId| pattern.matches(id, &self.objects.catalog);
         if let Some(pattern) = only.iter().find(|pattern| !ids.iter().any(|id| matches(pattern, id))) {
             let problem =
                 Diagnostic::new(format!("--resource {pattern} matches no object of {} other than a hook", self.name));

@@ -112,7 +112,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, graph: &GraphScre
         frame.render_widget(Paragraph::new(format!("\n {words}")).style(ui.theme().faint), inner);
     }
     scene.draw(frame, inner, origin);
-    let name = ui.selected_app().map(|app| format!("{}/{}", app.relations().project, app.name()));
+    let name = ui.selected_app().map(|app| format!("{}/{}", app.relations().project, ui.placed_name(app.name())));
     text_pane(frame, bottom, ui, name.as_deref().map_or("Why", |name| name.trim_start_matches('/')), &facts, "w");
 }
 
@@ -251,10 +251,13 @@ impl<'a> Scene<'a> {
             let line = Line::from(vec![
                 lead,
                 span(badge.symbol, ui.theme().tone(badge.tone)),
-                span(
-                    if self.graph.apps_in(ui, shape).any(|app| app.has_overtaken()) { "⚑" } else { " " },
-                    ui.theme().bad.bold(),
-                ),
+                match self.graph.apps_in(ui, shape).any(|app| ui.marks.contains(app.name())) {
+                    true => span("●", ui.theme().accent.bold()),
+                    false => span(
+                        if self.graph.apps_in(ui, shape).any(|app| app.has_overtaken()) { "⚑" } else { " " },
+                        ui.theme().bad.bold(),
+                    ),
+                },
                 span(&shape.label, name),
             ]);
             let (hidden, length) = (origin.0.saturating_sub(shape.x), line.width());

@@ -132,7 +132,10 @@ fn shapes(topology: &Topology, shown: &[usize], is_folded: impl Fn(&str) -> bool
     let used: Vec<usize> = groups.keys().map(|(layer, ..)| *layer).collect::<BTreeSet<_>>().into_iter().collect();
     let shape = |((layer, project, _), apps): ((usize, &str, _), Vec<usize>)| {
         let label = match apps[..] {
-            [app] => fit_name(topology.apps[app].as_str(), LONGEST_LABEL),
+            [app] => {
+                fit_name(topology.apps[app].as_str(), LONGEST_LABEL)
+                    + &topology.clusters.get(app).map(|cluster| format!(" ({cluster})")).unwrap_or_default()
+            }
             _ => format!(
                 "{} ×{}",
                 fit_name(if project.is_empty() { "apps" } else { project }, LONGEST_LABEL),

@@ -55,7 +55,7 @@ impl Screen for GraphScreen {
         let (app, mut own) = (ui.selected_app(), app_keys::hints(ui));
         let mut hints = vec![(KeyAction::Details, Some("open"))];
         if let Some(app) = app.as_ref().filter(|app| app.can_join_batch()) {
-            if app.has_source() && !ui.workspace.settings().read_only {
+            if app.has_source() && !app.is_read_only() {
                 hints.extend([
                     (KeyAction::Step, Some("app")),
                     (KeyAction::StepWave, None),
@@ -66,14 +66,16 @@ impl Screen for GraphScreen {
         }
         hints.extend(hints_if([(
             KeyAction::Back,
-            !ui.filter.is_empty() || app.is_some_and(|app| app.is_delete_planned()),
+            !ui.filter.is_empty() || !ui.app_filter.is_empty() || app.is_some_and(|app| app.is_delete_planned()),
         )]));
         hints.extend(own);
         hints.extend(hints_if([(
             KeyAction::Blocker,
             ui.app.as_ref().is_some_and(|app| ui.workspace.running_apps().contains(app)),
         )]));
-        hints.extend([KeyAction::Fold, KeyAction::Filter, KeyAction::Quit].map(|key| (key, None)));
+        hints.extend(
+            [KeyAction::Fold, KeyAction::Filter, KeyAction::Quit, KeyAction::FilterApps].map(|key| (key, None)),
+        );
         hints
     }
 }

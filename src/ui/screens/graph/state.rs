@@ -6,9 +6,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::layout::{Layout, Shape};
 use super::topology::Topology;
 use crate::drivers::{Action, AppView, Batch, BatchExtent};
-use crate::ui::context::{UiContext, urgency};
+use crate::model::AppName;
+use crate::ui::context::{UiContext, short_cluster, urgency};
 use crate::ui::keys::Motion;
-use crate::ui::text::Filter;
+use crate::ui::text::{Filter, fit_name};
 
 /// With more apps than this, the projects start out folded.
 const LEGIBLE: usize = 80;
@@ -28,14 +29,24 @@ impl GraphScreen {
     /// Lays the graph out again if it has changed.
     pub fn refresh(&mut self, ui: &mut UiContext) {
         let (apps, filter, mut hasher) = (ui.workspace.apps(), Filter::new(ui.live_filter()), DefaultHasher::new());
+        let listed: BTreeSet<&AppName> = ui.listed_apps.iter().filter(|_| !ui.app_filter.is_empty()).collect();
+        let is_listed = |app: &AppName| ui.app_filter.is_empty() || listed.contains(app);
         for app in &apps {
-            (app.name(), &app.relations().project).hash(&mut hasher);
+            (app.name(), &app.relations().project, app.cluster(), is_listed(app.name())).hash(&mut hasher);
             app.relations().upstream().for_each(|needed| needed.hash(&mut hasher));
         }
         (&filter, &self.toggled, self.folds_all).hash(&mut hasher);
         if std::mem::replace(&mut self.basis, hasher.finish()) != hasher.finish() {
-            let topology = Topology::new(apps.iter().map(|app| (app.name(), app.relations())));
-            let passes = |app: &usize| filter.passes(|| format!("{}/{}", topology.projects[*app], topology.apps[*app]));
+            let mut topology = Topology::new(apps.iter().map(|app| (app.name(), app.relations())));
+            topology.clusters = apps
+                .iter()
+                .filter(|_| ui.names_clusters)
+                .map(|app| fit_name(short_cluster(app.cluster()), 16))
+                .collect();
+            let passes = |app: &usize| {
+                is_listed(&topology.apps[*app])
+                    && filter.passes(|| format!("{}/{}", topology.projects[*app], topology.apps[*app]))
+            };
             let shown: Vec<usize> = (0..topology.apps.len()).filter(passes).collect();
             let folds = self.folds_all.unwrap_or(shown.len() > LEGIBLE);
             self.layout = Layout::new(&topology, &shown, |project| folds != self.toggled.contains(project));
@@ -88,14 +99,17 @@ impl GraphScreen {
         self.toggled.clear();
     }
 
-    pub(super) fn request_batch(&self, ui: &mut UiContext, extent: BatchExtent) {
-        let Topology { apps, layers, .. } = &self.topology;
-        let selected = self
-            .selected_shape(ui)
+    /// A fold stands for all of its apps.
+    pub fn selected_apps(&self, ui: &UiContext) -> Vec<AppName> {
+        self.selected_shape(ui)
             .into_iter()
             .flat_map(|(_, shape)| &shape.apps)
-            .map(|&app| apps[app].clone())
-            .collect();
+            .map(|&app| self.topology.apps[app].clone())
+            .collect()
+    }
+
+    pub(super) fn request_batch(&self, ui: &mut UiContext, extent: BatchExtent) {
+        let (Topology { apps, layers, .. }, selected) = (&self.topology, self.selected_apps(ui));
         ui.request(Action::Batch(Batch {
             extent,
             selected,

@@ -10,6 +10,8 @@ pub struct Topology {
     /// Sorted.
     pub apps: Vec<AppName>,
     pub projects: Vec<String>,
+    /// Empty where all are in the home cluster.
+    pub clusters: Vec<String>,
     /// For each app, the length of the longest chain before it.
     pub layers: Vec<usize>,
     needs: Vec<Vec<usize>>,
@@ -50,6 +52,7 @@ impl Topology {
         }
         Self {
             projects: relations.iter().map(|relations| relations.project.clone()).collect(),
+            clusters: Vec::new(),
             apps,
             layers,
             needs,

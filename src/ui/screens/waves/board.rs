@@ -35,7 +35,7 @@ pub fn draw(
 ) {
     let plan = app.and_then(AppView::plan);
     let shown_app = app.zip(plan.as_deref());
-    let mut title = ui.app.as_ref().map_or("Waves".into(), ToString::to_string);
+    let mut title = ui.app.as_ref().map_or("Waves".into(), |app| ui.placed_name(app));
     let total = plan.as_ref().map_or(0, |plan| plan.items().count());
     let shown: usize = columns.iter().map(|column| column.items.len()).sum();
     if shown < total || !ui.filter.is_empty() {

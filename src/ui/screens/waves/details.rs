@@ -67,6 +67,9 @@ fn event_lines(ui: &UiContext, id: &ObjectId, live: &Object) -> Vec<TextBlock> {
     let heading = match store.visibility(&events::scope(id)) {
         Visibility::Loading => "Events  loading…".to_owned(),
         Visibility::Lost(why) => format!("Events  cannot see them: {why}"),
+        Visibility::Live if events.is_empty() && store.access.is_partial() => {
+            "Events  none were read; through Argo CD's API, only those of what is not healthy are".into()
+        }
         Visibility::Live if events.is_empty() => "Events  none".into(),
         Visibility::Live => "Events".into(),
     };

@@ -32,8 +32,14 @@ impl Screen for WavesScreen {
         let (app, selected) = (ui.selected_app(), ui.selected());
         let is = |test: fn(&dyn AppView) -> bool| app.as_deref().is_some_and(test);
         let mut hints = Vec::from_iter(hints_if([
-            (KeyAction::Back, ui.returns_to_problems || !ui.filter.is_empty() || is(|app| app.is_delete_planned())),
-            (KeyAction::Fix, !ui.workspace.settings().read_only && is(|app| app.stranded_pod().is_some())),
+            (
+                KeyAction::Back,
+                ui.returns_to_problems
+                    || !ui.filter.is_empty()
+                    || !ui.app_filter.is_empty()
+                    || is(|app| app.is_delete_planned()),
+            ),
+            (KeyAction::Fix, ui.can_write_objects() && is(|app| app.stranded_pod().is_some())),
         ]));
         let id = selected.as_ref().map(|selected| &selected.item().id);
         let (retry, restart): (Vec<Hint>, Vec<Hint>) =
@@ -44,13 +50,14 @@ impl Screen for WavesScreen {
             (KeyAction::Logs, selected.as_ref().is_some_and(|selected| kinds::has_logs(&selected.item().id.kind))),
             (KeyAction::Blocker, ui.app.as_ref().is_some_and(|app| ui.workspace.running_apps().contains(app))),
             (KeyAction::NextApp, ui.listed_apps.len() > 1),
-            (KeyAction::Diff, selected.is_some() && is(|app| app.has_source())),
+            (KeyAction::Diff, selected.is_some() && is(|app| app.has_diff())),
             (KeyAction::Yaml, selected.is_some()),
             (KeyAction::Filter, true),
             (KeyAction::Details, is(|app| app.plan().is_some())),
             (KeyAction::Why, true),
             (KeyAction::Tree, selected.is_some()),
             (KeyAction::Quit, true),
+            (KeyAction::FilterApps, ui.listed_apps.len() > 1),
         ]));
         hints.extend(restart);
         hints
@@ -70,7 +77,9 @@ impl Screen for WavesScreen {
             if area.height < 18 { 1 } else { 3 },
             (area.height / if area.width < NARROW { 2 } else { 4 }).max(3),
         ) + 2;
-        let shows_apps = area.width >= WIDE || (area.width >= NARROW && ui.listed_apps.len() > 1);
+        let shows_apps = area.width >= WIDE
+            || (area.width >= NARROW
+                && (ui.listed_apps.len() > 1 || !ui.app_filter.is_empty() || !ui.marks.is_empty()));
         let (top_height, rest_height) = if area.height >= TALL - 3 {
             let rows: usize = lanes
                 .iter()
