@@ -2,7 +2,8 @@
 //!
 //! Redis and the repo server are shared. Each test has controllers of its own, so that it can stop them and change
 //! their settings: it connects to `argocd.sock` and writes the line `COMPONENT NAMESPACE [FLAG...]`. That controller
-//! runs until the test hangs up, and the connection closes once it has ended.
+//! runs until the test hangs up, and the connection closes once it has ended. The component `spoke` is a second
+//! cluster to deploy to, with its files in the folder NAMESPACE. It is ready once that holds the file `ready`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use tokio::process::{Child, Command};
 
 use crate::isolation::Isolation;
 use crate::processes::{free_ports, kill_descendants, spawn};
+use crate::{kubelet, kubernetes};
 
 #[derive(Clone)]
 struct Installation {
@@ -86,11 +88,30 @@ fn configure(command: &mut Command, folder: &Path, component: &str, flags: &str)
 }
 
 impl Installation {
+    async fn run_spoke(&self, folder: &Path, mut connection: BufReader<UnixStream>) -> Result<()> {
+        fs::create_dir(folder)?;
+        let mut servers = Vec::new();
+        let port = kubernetes::start(folder, &mut servers).await?;
+        self.isolation.iter().try_for_each(|isolation| isolation.allow(port))?;
+        let client = kubernetes::until_ready(folder, &mut servers).await?;
+        fs::write(folder.join("ready"), "")?;
+        tokio::select! {
+            _ = connection.read_u8() => {}
+            () = kubelet::run(client) => {}
+        }
+        for server in servers.iter_mut().rev() {
+            server.kill().await?;
+        }
+        Ok(())
+    }
     async fn run_controller(&self, connection: UnixStream) -> Result<()> {
         let (mut connection, mut line) = (BufReader::new(connection), String::new());
         connection.read_line(&mut line).await?;
         let mut words = line.split_whitespace();
         let (component, namespace) = words.next().zip(words.next()).ok_or_else(|| eyre!("bad request {line:?}"))?;
+        if component == "spoke" {
+            return self.run_spoke(&self.folder.join(namespace), connection).await;
+        }
         let Self { redis, repo_server, .. } = self;
         let flags = match component {
             "application-controller" => format!(
@@ -100,9 +121,15 @@ impl Installation {
                 "--argocd-repo-server=127.0.0.1:{repo_server} --enable-progressive-syncs --metrics-addr=0 \
                  --probe-addr=0 --webhook-addr=127.0.0.1:0"
             ),
+            "server" => format!(
+                "--address=127.0.0.1 --metrics-address=127.0.0.1 --metrics-port=0 --redis=127.0.0.1:{redis} \
+                 --repo-server=127.0.0.1:{repo_server} --dex-server=127.0.0.1:1"
+            ),
             _ => bail!("there is no component {component}"),
         };
-        let mut command = match &self.isolation {
+        // The test must reach the server, which listens on loopback alone.
+        let isolation = self.isolation.as_ref().filter(|_| component != "server");
+        let mut command = match isolation {
             Some(isolation) => isolation.command("argocd"),
             None => Command::new("argocd"),
         };
@@ -113,7 +140,7 @@ impl Installation {
             _ = connection.read_u8() => {}
             status = controller.wait() => bail!("the {component} of {namespace} exited: {}", status?),
         }
-        if let Some(wrapper) = controller.id().filter(|_| self.isolation.is_some()) {
+        if let Some(wrapper) = controller.id().filter(|_| isolation.is_some()) {
             // The wrapper exits once the controller has.
             kill_descendants(wrapper);
             tokio::time::timeout(Duration::from_secs(2), controller.wait()).await.ok();

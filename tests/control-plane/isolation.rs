@@ -3,9 +3,11 @@
 //! Argo CD's application controller serves its metrics on every interface, and no flag turns that off.
 //! Unix sockets are not bound to a network namespace, so each port is carried over one.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use color_eyre::eyre::{Result, eyre};
 use socket2::{Domain, Socket, Type};
@@ -19,36 +21,46 @@ pub const INSIDE: &str = "--inside-network-namespace";
 #[derive(Clone)]
 pub struct Isolation {
     launcher: PathBuf,
-    ports: String,
+    folder: PathBuf,
+    ports: Arc<Mutex<BTreeSet<u16>>>,
 }
 
 impl Isolation {
     /// None where a user cannot make a network namespace.
     pub async fn offer(folder: &Path, ports: &[u16]) -> Result<Option<Self>> {
-        let list: Vec<String> = ports.iter().map(u16::to_string).collect();
-        let isolation = Self { launcher: std::env::current_exe()?, ports: list.join(",") };
-        if !isolation.command("true").output().await.is_ok_and(|output| output.status.success()) {
-            return Ok(None);
+        let isolation = Self { launcher: std::env::current_exe()?, folder: folder.into(), ports: Arc::default() };
+        ports.iter().try_for_each(|&port| isolation.allow(port))?;
+        let works = isolation.command("true").output().await.is_ok_and(|output| output.status.success());
+        Ok(works.then_some(isolation))
+    }
+
+    fn ports(&self) -> MutexGuard<'_, BTreeSet<u16>> {
+        self.ports.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// For the programs that start from now on.
+    pub fn allow(&self, port: u16) -> Result<()> {
+        if !self.ports().insert(port) {
+            return Ok(());
         }
-        for &port in ports {
-            let listener = UnixListener::bind(folder.join(socket_name(port)))?;
-            tokio::spawn(async move {
-                while let Ok((mut inner, _)) = listener.accept().await {
-                    tokio::spawn(async move {
-                        let mut outer = TcpStream::connect(("127.0.0.1", port)).await?;
-                        outer.set_nodelay(true)?;
-                        copy_bidirectional(&mut inner, &mut outer).await
-                    });
-                }
-            });
-        }
-        Ok(Some(isolation))
+        let listener = UnixListener::bind(self.folder.join(socket_name(port)))?;
+        tokio::spawn(async move {
+            while let Ok((mut inner, _)) = listener.accept().await {
+                tokio::spawn(async move {
+                    let mut outer = TcpStream::connect(("127.0.0.1", port)).await?;
+                    outer.set_nodelay(true)?;
+                    copy_bidirectional(&mut inner, &mut outer).await
+                });
+            }
+        });
+        Ok(())
     }
 
     /// It must run in the folder that [`Self::offer`] was given.
     pub fn command(&self, program: &str) -> Command {
+        let ports = self.ports().iter().map(u16::to_string).collect::<Vec<_>>().join(",");
         let mut command = Command::new("unshare");
-        command.args(["--user", "--map-root-user", "--net"]).arg(&self.launcher).args([INSIDE, &self.ports, program]);
+        command.args(["--user", "--map-root-user", "--net"]).arg(&self.launcher).args([INSIDE, &ports, program]);
         command
     }
 }

@@ -68,7 +68,8 @@ fn rollout(facts: Facts<'_>, revision: &Object) -> Option<Change> {
 
 /// `changes` are oldest first. Those to what is affected push out those to its neighbours, and those the rest.
 pub fn before(problem: &Problem, changes: &[Change]) -> Vec<String> {
-    let Some(since) = problem.since else { return Vec::new() };
+    // A namesake in this cluster is no neighbour of an app in another.
+    let Some(since) = problem.since.filter(|_| problem.cluster.is_none()) else { return Vec::new() };
     let after = |limit: Option<Timestamp>| changes.partition_point(|change| Some(change.at) <= limit);
     let recent =
         changes.get(after(since.checked_sub(WINDOW).ok())..after(since.checked_add(SLACK).ok())).unwrap_or_default();

@@ -282,6 +282,7 @@ impl Drawing<'_> {
                 && (id.name == manifest.id.name
                     || (manifest.has_generated_name() && id.name.starts_with(&manifest.id.name)))
         };
+        let mut unrun = BTreeSet::new();
         for (phase, manifest) in &written {
             if !known.iter().any(|(other, id)| other == phase && is_made_from(id, manifest)) {
                 let namespace = match self.view.inventory.catalog.get(&manifest.id.kind) {
@@ -289,7 +290,9 @@ impl Drawing<'_> {
                     _ if manifest.id.namespace.is_empty() => self.app.destination(),
                     _ => &manifest.id.namespace,
                 };
-                known.insert((*phase, ObjectId::new(manifest.id.kind.clone(), namespace, &manifest.id.name)));
+                let id = ObjectId::new(manifest.id.kind.clone(), namespace, &manifest.id.name);
+                known.insert((*phase, id.clone()));
+                unrun.insert(id);
             }
         }
         let hook = |(phase, id): (HookPhase, ObjectId)| {
@@ -301,7 +304,14 @@ impl Drawing<'_> {
             let change =
                 if self.app.is_busy() || self.app.is_out_of_sync() { Change::Create } else { Change::Unchanged };
             let wave = self.app.live_wave(self.view, &id).or(declared).or(stored).unwrap_or_default();
-            (Place::of_apply(phase.into(), wave), self.item(&id, phase, change, true))
+            let mut item = self.item(&id, phase, change, true);
+            if let Work::Foreign(task) = &mut item.work
+                && unrun.contains(&id)
+                && task.health.status == Status::Unknown
+            {
+                task.health = Status::Missing.because("Argo CD lists no run of it");
+            }
+            (Place::of_apply(phase.into(), wave), item)
         };
         known.into_iter().filter(|(phase, _)| !phase.is_for_delete()).map(hook).collect()
     }

@@ -2,6 +2,7 @@
 //!
 //! It never polls. A push is noticed after a refresh, which [`ArgoCd::update`] asks for.
 
+mod api_server;
 mod real;
 mod stand_in;
 
@@ -12,7 +13,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use self::real::Controller;
+pub use self::api_server::ApiServer;
+pub use self::real::Controller;
 use self::stand_in::StandIn;
 use super::bench::Bench;
 use super::cluster;

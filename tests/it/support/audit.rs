@@ -1,5 +1,7 @@
 //! The API server's audit log: the judge of what was sent, and in what order.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::cluster;
@@ -19,7 +21,12 @@ pub struct Request {
 
 /// Writes whose URL holds `token`. The server logs each one on receipt, so none that took effect is missing.
 pub fn requests(token: &str) -> Vec<Request> {
-    let log = std::fs::read_to_string(cluster::folder().join("audit.log")).unwrap();
+    requests_in(&cluster::folder(), token)
+}
+
+/// `folder` is that of a control plane.
+pub fn requests_in(folder: &Path, token: &str) -> Vec<Request> {
+    let log = std::fs::read_to_string(folder.join("audit.log")).unwrap();
     let lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(token));
     let events: Vec<Value> = lines.map(|line| serde_json::from_str(line).unwrap()).collect();
     let text =

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::rc::{Rc, Weak};
 use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -115,12 +115,17 @@ pub fn install_argo_kind(kind: &str) {
 
 /// Fails with kubectl's message.
 pub fn try_kubectl(arguments: &[&str], input: &str) -> Result<String, String> {
+    try_kubectl_in(&folder(), arguments, input)
+}
+
+/// `folder` is that of a control plane.
+pub fn try_kubectl_in(folder: &Path, arguments: &[&str], input: &str) -> Result<String, String> {
     let mut command = Command::new("kubectl");
     command
         .arg("--kubeconfig")
-        .arg(kubeconfig("admin"))
+        .arg(folder.join("admin.kubeconfig"))
         .arg("--cache-dir")
-        .arg(folder().join("kubectl-cache"))
+        .arg(folder.join("kubectl-cache"))
         .args(arguments);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();

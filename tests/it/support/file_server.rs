@@ -1,4 +1,4 @@
-//! A chart repository.
+//! A plain web server, such as a chart repository.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -12,7 +12,7 @@ pub fn serve(folder: PathBuf) -> String {
         for mut stream in listener.incoming().flatten() {
             let head: Vec<String> =
                 BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let body = std::fs::read(folder.join(head[0].split(' ').nth(1).unwrap().trim_start_matches('/')))
+            let body = std::fs::read(folder.join(head[0].split([' ', '?']).nth(1).unwrap().trim_start_matches('/')))
                 .unwrap_or_default();
             stream
                 .write_all(

@@ -11,6 +11,7 @@ pub mod proxy;
 pub mod pty;
 pub mod repo;
 mod screen;
+pub mod spoke;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
