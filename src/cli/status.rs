@@ -22,10 +22,13 @@ use crate::model::operation::{OperationRecord, Outcome};
 use crate::model::record::Record;
 use crate::model::{Access, JsonExt};
 use crate::plan::{AppPlan, Phase};
+use crate::workspace::Workspace;
 
 /// One line of the list, and how much it is in need of a look.
 struct Row {
     name: AppName,
+    /// The position of its workspace.
+    place: usize,
     severity: (bool, Status, bool),
     cells: Vec<String>,
     unknown: Vec<Diagnostic>,
@@ -51,28 +54,46 @@ pub async fn run(
         }
     };
     workspace.until_planned().await;
-    // --repo-map brings in every Application of that repository.
-    let listed = || {
-        let is_chosen = |app: &dyn AppView| chosen.includes(&app.relations().project, |key| app.label(key));
+    let narrowed = match global.focus().filter(|_| !chosen.is_empty()) {
+        Some(namespace) => Some(workspace.select_applications(Some(namespace), |_, _| true).await.map_err(failed)?),
+        None => None,
+    };
+    let listed = |workspace: &Workspace| -> Vec<AppName> {
+        let is_chosen = |app: &dyn AppView| {
+            chosen.includes(&app.relations().project, |key| app.label(key))
+                && narrowed.as_ref().is_none_or(|apps| apps.contains(app.name()))
+        };
         workspace.apps().iter().filter(|app| is_chosen(&***app)).map(|app| app.name().clone()).collect()
     };
-    let names: Vec<AppName> = only.clone().map_or_else(listed, |app| vec![app]);
+    // --repo-map brings in every Application of that repository.
+    let names = only.clone().map_or_else(|| listed(&workspace), |app| vec![app]);
     if only.is_some() || global.format() == Format::Json {
         workspace.focus_on(names.iter().cloned().collect(), &Access::Home, BTreeSet::new());
         workspace.until_planned().await;
     }
-    let gaps: Vec<String> = match workspace.app_list().and_then(Result::err) {
+    let mut gaps: Vec<String> = match workspace.app_list().and_then(Result::err) {
         Some(problem) if names.is_empty() => return Err(failed(problem)),
         _ if only.is_some() => Vec::new(),
         problem => {
             problem.map(|problem| problem.to_string()).into_iter().chain(workspace.visibility_warning()).collect()
         }
     };
+    let mut others = Vec::new();
+    if global.all_clusters && only.is_none() {
+        for listing in workspace.list_mapped_clusters().await {
+            listing.map_or_else(|gap| gaps.push(gap), |other| others.push(other));
+        }
+    }
     gaps.iter().for_each(|gap| output::warning(gap));
     output::unseen_clusters(&if only.is_none() { workspace.unseen_clusters() } else { Vec::new() });
 
+    let places: Vec<&Workspace> = [&workspace].into_iter().chain(&others).collect();
+    let elsewhere =
+        others.iter().zip(1..).flat_map(|(other, place)| listed(other).into_iter().map(move |name| (place, name)));
+    let all = names.into_iter().map(|name| (0, name)).chain(elsewhere);
     let mut rows: Vec<Row> =
-        names.iter().filter_map(|name| Some(row(&*workspace.app(name)?, workspace.time()))).collect();
+        all.filter_map(|(place, name)| Some(row(&*places[place].app(&name)?, place, workspace.time()))).collect();
+    let app_of = |row: &Row| places[row.place].app(&row.name);
     rows.sort_by_key(|row| Reverse(row.severity));
     let only = only.and_then(|app| workspace.app(&app));
     if only.as_ref().is_some_and(|app| app.plan().is_none()) {
@@ -81,7 +102,7 @@ pub async fn run(
     if global.format() == Format::Json {
         output::json_list(
             "apps",
-            rows.iter().filter_map(|row| Some(document(&*workspace.app(&row.name)?, workspace.key(&row.name).driver))),
+            rows.iter().filter_map(|row| Some(document(&*app_of(row)?, places[row.place].key(&row.name).driver))),
         );
     } else {
         let none = if chosen.is_empty() {
@@ -90,7 +111,7 @@ pub async fn run(
             "No app matches.".into()
         };
         // Where all are in the home cluster, that goes without saying.
-        let has_clusters = names.iter().any(|name| workspace.app(name).is_some_and(|app| app.is_in_other_cluster()));
+        let has_clusters = rows.iter().any(|row| app_of(row).is_some_and(|app| app.is_in_other_cluster()));
         let mut headings = vec!["APP", "CLUSTER", "NAMESPACE", "HEALTH", "OBJECTS", "RUN BY", "LAST OPERATION"];
         if !has_clusters {
             headings.remove(1);
@@ -107,10 +128,10 @@ pub async fn run(
     if !check {
         return Ok(Exit::Done);
     }
-    let faults = rows.iter().filter_map(|row| Some(format!("{} {}", row.name, fault(&*workspace.app(&row.name)?)?)));
+    let faults = rows.iter().filter_map(|row| Some(format!("{} {}", row.name, fault(&*app_of(row)?)?)));
     let partial = (!gaps.is_empty())
         .then(|| "not every app could be listed".to_owned())
-        .or((names.is_empty() && !chosen.is_empty()).then(|| "no app matches".to_owned()));
+        .or((rows.is_empty() && !chosen.is_empty()).then(|| "no app matches".to_owned()));
     let problems: Vec<Diagnostic> = faults.chain(partial).map(Diagnostic::new).collect();
     if problems.is_empty() { Ok(Exit::Done) } else { Err(Failure { exit: Exit::Failed, problems }) }
 }
@@ -140,7 +161,7 @@ fn fault(app: &dyn AppView) -> Option<String> {
     })
 }
 
-fn row(app: &dyn AppView, now: Timestamp) -> Row {
+fn row(app: &dyn AppView, place: usize, now: Timestamp) -> Row {
     let StatusReport { history, health, sync, run_by, unknown, .. } = app.status_report();
     let (is_deleting, last) =
         (history.as_ref().is_some_and(|record| record.deleting), history.as_ref().and_then(Record::latest));
@@ -163,6 +184,7 @@ fn row(app: &dyn AppView, now: Timestamp) -> Row {
         last.map_or(if history.is_some() { "none" } else { "unknown" }.into(), |last| describe::operation(last, now)),
     ];
     Row {
+        place,
         name: app.name().clone(),
         severity: (is_unsettled, health, sync == Some(SyncState::OutOfSync)),
         cells,

@@ -1,8 +1,8 @@
 //! Which cluster an Application is for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
@@ -37,6 +37,8 @@ pub struct Destinations {
     pub cluster_list: Arc<ClusterList>,
     /// Set where the Applications are those of this cluster, and the objects those of that context.
     pub judged_for: Option<String>,
+    /// The destinations that the config maps to this cluster, though their apps' objects are not in it. Clones share it.
+    pub refuted: Arc<Mutex<BTreeSet<String>>>,
 }
 
 /// The server of each cluster that Argo CD deploys to, by its name.
@@ -80,16 +82,34 @@ pub fn is_a_name(target: &str) -> bool {
     !target.contains("://")
 }
 
+fn target_of(destination: &Value) -> &str {
+    let written = [destination.text("/server"), destination.text("/name")];
+    written.into_iter().find(|target| !target.is_empty()).unwrap_or_default().trim_end_matches('/')
+}
+
 impl Destinations {
+    pub fn refuted(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.refuted.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The destination, if nothing but the config says that it is this cluster.
+    pub fn mapped_here(&self, destination: &Value) -> Option<String> {
+        let (target, (_, server)) = (target_of(destination), self.here.as_ref()?);
+        let is_evident = IN_CLUSTER.contains(&target) || server.trim_end_matches('/') == target;
+        (!is_evident && self.foreign(destination).is_none()).then(|| target.to_owned())
+    }
+
     /// The cluster that a live Application's destination names, unless that is this one.
     pub fn foreign(&self, destination: &Value) -> Option<String> {
-        let written = [destination.text("/server"), destination.text("/name")];
-        let target = written.into_iter().find(|target| !target.is_empty()).unwrap_or_default().trim_end_matches('/');
+        let target = target_of(destination);
         let is_in_cluster = IN_CLUSTER.contains(&target);
         let is_at = |context: &String| self.context_for(target).is_some_and(|found| found.context == *context);
         let is_this = match (&self.judged_for, &self.here) {
             (Some(context), _) => !is_in_cluster && is_at(context),
-            (None, here) => is_in_cluster || here.as_ref().is_some_and(|(context, _)| is_at(context)),
+            (None, here) => {
+                is_in_cluster
+                    || here.as_ref().is_some_and(|(context, _)| is_at(context) && !self.refuted().contains(target))
+            }
         };
         (!is_this).then(|| target.to_owned())
     }
@@ -133,7 +153,9 @@ impl Destinations {
 
     /// What we call that cluster: its context, else what the Application calls it.
     pub fn label(&self, target: &str) -> String {
-        self.context_for(target).map_or_else(|| target.to_owned(), |found| found.context)
+        self.context_for(target)
+            .filter(|_| !self.refuted().contains(target))
+            .map_or_else(|| target.to_owned(), |found| found.context)
     }
 
     pub fn is_read_only(&self, context: &str) -> bool {

@@ -105,8 +105,10 @@ impl Workspace {
     }
 
     /// The Applications that pass a test of their project and their object.
+    /// `namespace` keeps those that are in it or deploy to it.
     pub async fn select_applications(
         &mut self,
+        namespace: Option<&str>,
         test: impl Fn(&str, &Object) -> bool,
     ) -> Result<BTreeSet<AppName>, Diagnostic> {
         self.api.known_catalog().await.map_err(|error| unreadable(&error))?;
@@ -118,6 +120,9 @@ impl Workspace {
         Ok(index
             .apps
             .iter()
+            .filter(|(_, app)| {
+                namespace.is_none_or(|name| app.object.id().namespace == name || app.overview.destination == name)
+            })
             .filter(|(_, app)| test(&app.overview.project, &app.object))
             .map(|(name, _)| name.clone())
             .collect())

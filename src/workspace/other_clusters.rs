@@ -1,11 +1,15 @@
 //! Each other cluster that is in use has a workspace of its own, inside that of the home cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use futures::future::join_all;
+use tokio::time::timeout;
 
 use super::state::Workspace;
 use crate::cluster::ClusterHandle;
 use crate::cluster::kube::Credentials;
+use crate::drivers::argocd::ANSWER_TIMEOUT;
 use crate::drivers::direct::DirectDriver;
 use crate::model::{Access, AppName, Catalog, Diagnostic};
 
@@ -120,6 +124,24 @@ impl Workspace {
             self.others.get_mut(&access).ok_or_else(|| Diagnostic::new(format!("{context} cannot be opened")))?;
         other.runs_apps = true;
         Ok(other)
+    }
+
+    /// A workspace with the recorded apps of each other context that the config maps. Their names may repeat.
+    pub async fn list_mapped_clusters(&self) -> Vec<Result<Self, String>> {
+        let list = async |context: &String| {
+            let unseen = |why: String| format!("cannot see wavedeck's own apps in {context}: {why}");
+            let api = self.settings.open_context(&self.api, context).map_err(|problem| unseen(problem.message))?;
+            let mut other = self.beside(&api);
+            timeout(ANSWER_TIMEOUT, api.reach())
+                .await
+                .map_err(|_| unseen("it does not answer".into()))?
+                .map_err(|error| unseen(error.summary()))?;
+            other.add_all_apps();
+            other.until_planned().await;
+            other.app_list().and_then(Result::err).map_or(Ok(other), |problem| Err(unseen(problem.message)))
+        };
+        let contexts: BTreeSet<&String> = self.settings.destinations.contexts.values().collect();
+        join_all(contexts.into_iter().filter(|context| **context != self.settings.cluster.0).map(list)).await
     }
 
     /// Opens and closes their workspaces as the drivers need them.

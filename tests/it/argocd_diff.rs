@@ -39,7 +39,7 @@ fn the_api_and_the_repository_give_the_same_diff_and_each_says_that_it_is_the_so
     let (old, new) = (bench.live(WEB)["status"]["sync"]["revision"].clone(), argo.update(&bench, &second()));
     // Argo CD has not seen this one.
     let newest = argo.push("web", &[&first()[..3], &[config_map("newest")]].concat());
-    let expected = ["create added", "prune old", "update login", "update settings"].map(String::from).to_vec();
+    let expected = ["create added", "delete old", "update login", "update settings"].map(String::from).to_vec();
     assert_eq!(changes(&bench, ""), ("git".into(), expected.clone()));
     bench.run(&format!("argocd diff @-web --revision {}", old.as_str().unwrap())).exits(0);
     bench.terminal("--app @-web").shows("cm/added").press("d").shows("rendered by wavedeck").shows("+  key: value");
@@ -47,7 +47,7 @@ fn the_api_and_the_repository_give_the_same_diff_and_each_says_that_it_is_the_so
     let _server = ApiServer::log_in(&bench);
     assert_eq!(changes(&bench, ""), ("argocd".into(), expected.clone()));
     assert_eq!(changes(&bench, "--no-argocd-api"), ("git".into(), expected));
-    let at_newest = ["create newest", "prune login"].map(String::from).to_vec();
+    let at_newest = ["create newest", "delete login"].map(String::from).to_vec();
     assert_eq!(changes(&bench, &format!("--revision {newest}")), ("argocd-manifests".into(), at_newest));
     let subject = format!("{} \"change\" by tester", short(&new));
     bench.run("argocd diff @-web").exits(1).says(&[&subject, "-  key: value", "+  key: new"]);

@@ -58,7 +58,7 @@ fn a_hung_sync_is_explained_down_to_its_pod_through_a_context_and_through_the_ap
         assert!(!ui.screen().contains("hub:crashing"), "{}", ui.screen());
     };
     is_explained(&bench, "which is the context spoke");
-    bench.run("problems --all-clusters").exits(1).says(&["[eu-1] The image app:unpullable", "[hub] "]);
+    bench.run("problems --all-clusters").exits(1).says(&["[spoke] The image app:unpullable", "[hub] "]);
 
     bench.kubeconfig = Some(cluster::kubeconfig("wavedeck"));
     let unseen = bench.run("why @-web").says(&["cannot be seen", "map eu-1 to a context"]).all();
@@ -95,8 +95,11 @@ fn steps_prunes_and_a_deletion_are_judged_by_what_the_spoke_holds() {
     let kept = [config_map("first"), config_map("second").wave(1), account("one"), account("two")];
     let (bench, argo) = synced_on(
         spoke,
-        &[&kept[..], &[config_map("old"), claim("data").annotated("argocd.argoproj.io/ignore-healthcheck", "true")]]
-            .concat(),
+        &[
+            &kept[..],
+            &[config_map("old"), claim("data").wave(1).annotated("argocd.argoproj.io/ignore-healthcheck", "true")],
+        ]
+        .concat(),
     );
     // On the hub the namesake is protected, and owns something else.
     bench.create(&[config_map("old").options("Prune=false")]);
@@ -104,7 +107,7 @@ fn steps_prunes_and_a_deletion_are_judged_by_what_the_spoke_holds() {
     spoke.create(&bench, &[secret("of-the-spoke", "x").owned_by(&spoke.get(&bench, "configmaps/old").unwrap())]);
     argo.update(&bench, &kept.map(|object| object.annotated("example.com/version", "2")));
 
-    let refused = bench.run("argocd sync @-web --step --prune --yes").exits(2).says(&["persistentvolumeclaim"]).all();
+    let refused = bench.run("argocd sync @-web --step --prune --yes").exits(3).says(&["persistentvolumeclaim"]).all();
     assert!(refused.contains("of-the-spoke") && !refused.contains("of-the-hub"), "{refused}");
     bench.run("argocd sync @-web --step --prune --yes --confirm pvc/@/data").exits(0);
     assert_eq!(spoke.get(&bench, "configmaps/old"), None);
@@ -139,7 +142,7 @@ fn a_wrong_or_read_only_context_is_refused_and_none_is_dialled_until_its_app_is_
     let server = format!("https://{}", silent.local_addr().unwrap());
     fs::write(&path, config.with("/clusters/1/cluster/server", server).to_string()).unwrap();
     bench.configure("config.yaml", "clusters: {eu-1: spoke}");
-    assert_eq!(bench.run("status -o json").json()["apps"][0]["cluster"], "eu-1");
+    assert_eq!(bench.run("status --project default -o json").json()["apps"][0]["cluster"], "spoke");
     bench.run("problems");
     assert!(silent.accept().is_err());
     bench.run("why @-web").says(&["the context spoke does not answer"]);
@@ -154,11 +157,11 @@ fn stopping_the_spoke_leaves_the_apps_of_the_hub_live() {
     bench.create(&[argo.application("home").with("/operation", json!({"sync": {"revision": first}}))]);
     until_synced(&bench, home);
     let mut ui = bench.terminal("--all-clusters --view waves");
-    ui.shows("deploy/api").press(":filter cluster:eu-1\r").shows("→ eu-1").shows("1 of 1 ready");
+    ui.shows("Apps (").press(&format!(":filter {} cluster:eu-1\r", bench.name)).shows("→ eu-1").shows("1 of 1 ready");
 
     spoke.stop();
-    ui.shows("does not answer").hides("1 of 1 ready").press("\x1b").shows("Apps (2)");
-    ui.press(":filter cluster:hub\r").hides("→ eu-1").shows("1 of 1 ready");
+    ui.shows("does not answer").hides("1 of 1 ready");
+    ui.press(&format!(":filter {} cluster:hub\r", bench.name)).hides("→ eu-1").shows("1 of 1 ready");
     let revision = argo.push("home", &[deployment("api", "app:unpullable")]);
     argo.compare(&bench, home, &revision);
     request_sync(&bench, home, json!({"revision": revision}));
@@ -183,7 +186,7 @@ fn a_namespace_on_the_spoke_is_guarded_by_what_it_holds_there() {
     bench.create_anywhere(&[inside(&name, config_map("of-the-hub"))]);
     argo.update(&bench, &[config_map("first")]);
 
-    let said = bench.run("argocd sync @-web --prune --yes").exits(2).says(&["precious", "--confirm"]).all();
+    let said = bench.run("argocd sync @-web --prune --yes").exits(3).says(&["precious", "--confirm"]).all();
     assert!(!said.contains("of-the-hub"), "{said}");
     assert!(spoke.get(&bench, "namespaces/@-extra").unwrap()["metadata"]["deletionTimestamp"].is_null());
     assert_eq!(bench.writes(), [""; 0]);

@@ -34,7 +34,7 @@ fn results(output: &Value) -> Vec<String> {
 #[test]
 fn a_sync_by_label_goes_in_dependency_order_and_waits_for_health() {
     let (bench, argo) = three("manual");
-    bench.run("argocd sync -l team=a").exits(2).says(&["--yes"]);
+    bench.run("argocd sync -l team=a").exits(3).says(&["--yes"]);
     bench.run("argocd sync -l team=nobody --yes").exits(1).says(&["no Application matches"]);
     assert_eq!(bench.run("status -l team!=a -o json").json()["apps"].as_array().unwrap().len(), 1);
     assert_eq!(bench.writes(), [""; 0]);
@@ -61,7 +61,11 @@ fn a_sync_by_label_goes_in_dependency_order_and_waits_for_health() {
 fn filtered_apps_are_marked_and_then_synced_paused_and_resumed_in_one_dialog_each() {
     let (bench, _argo) = three("app");
     let mut ui = bench.terminal("--view waves");
-    ui.shows("Apps (3)").press("Fteam=a state:outofsync\r").shows("2 of 3").press("*").shows("2 apps marked");
+    ui.shows("Apps (")
+        .press(&format!("F{} team=a state:outofsync\r", bench.name))
+        .shows("2 of ")
+        .press("*")
+        .shows("2 apps marked");
     ui.press("r").shows("Sync 2 apps?").shows(&format!("after {}-db", bench.name)).press("\r").hides("Context:");
     assert_eq!(bench.writes(), [""; 0]);
     ui.press("r").shows("Sync 2 apps?").press("y").shows("The sync of 2 apps is done");
@@ -74,7 +78,7 @@ fn filtered_apps_are_marked_and_then_synced_paused_and_resumed_in_one_dialog_eac
         bench.patch(app, json!({"spec": {"syncPolicy": {"automated": {"selfHeal": true}}}}));
     }
     let mut ui = bench.terminal("--view waves");
-    ui.shows("Apps (3)").press("Fteam=a\r").shows("2 of 3").press("*").shows("2 apps marked");
+    ui.shows("Apps (").press(&format!("F{} team=a\r", bench.name)).shows("2 of ").press("*").shows("2 apps marked");
     ui.press("h").shows("Pause auto-sync of 2 apps?").press("y").shows("is done");
     assert!(apps.iter().all(|app| automated(app) != json!({"selfHeal": true})));
     let resumed = bench.run("argocd resume --project default --yes -o json").exits(0).json();
@@ -108,8 +112,8 @@ fn children_of_one_parent_are_paused_and_resumed_together_with_it() {
 fn an_application_is_deleted_without_its_objects_although_it_has_the_finalizer() {
     let (bench, _argo) = synced(&[config_map("settings"), deployment("api", "app")]);
     bench.patch(WEB, json!({"metadata": {"finalizers": ["resources-finalizer.argocd.argoproj.io"]}}));
-    bench.terminal("--app @-web").shows("deploy/api").press("O").shows("keep its objects").shows("2 objects");
-    bench.run("argocd delete @-web --keep-objects").exits(2);
+    bench.terminal("--app @-web").shows("deploy/api").press("O").shows("keep its objects").shows("stays in place");
+    bench.run("argocd delete @-web --keep-objects").exits(3);
     bench.run("argocd delete @-web --cascade=false --yes --confirm application/@-web").exits(0);
     assert_eq!(bench.get(WEB), None);
     assert!(bench.is_untouched("configmaps/settings") && bench.is_untouched("deployments/api"));

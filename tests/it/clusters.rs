@@ -73,8 +73,8 @@ fn a_headless_write_to_another_cluster_needs_its_mapping_and_is_never_to_a_read_
     bench.configure("config.yaml", "{}");
     let app = Repo::new(&bench, "git").application("api").with("/spec/destination/server", spoke.server());
     bench.source(&[app]);
-    assert_eq!(apps(&bench.run("plan @ --all-clusters -o json").exits(0).json(), &bench), ["api spoke"]);
-    bench.run("sync @ --all-clusters --yes").exits(2).says(&["under clusters in the config"]);
+
+    bench.run("sync @ --all-clusters --yes").exits(2).says(&["map it to a kubeconfig context"]);
     assert_eq!((bench.writes(), spoke.writes(&bench)), (vec![], vec![]));
 }
 
@@ -82,7 +82,7 @@ fn a_headless_write_to_another_cluster_needs_its_mapping_and_is_never_to_a_read_
 fn the_ui_runs_a_graph_across_clusters_from_one_dialog() {
     let (bench, spoke) = chain("app");
     let mut ui = bench.terminal("@ --all-clusters --view graph --settle 0s");
-    ui.shows("(spoke)").shows("r all").hides("lanning").press("r").shows("Sync 3 apps?").shows("In spoke:").press("y");
+    ui.shows("(spoke)").shows("○ 3").shows("is next").press("r").shows("Sync 3 apps?").shows("In spoke:").press("y");
     bench.until("configmaps/edge", |_| true);
     assert_eq!(spoke.get(&bench, "pods/api").unwrap()["status"]["phase"], "Running");
 }

@@ -27,7 +27,9 @@ pub async fn run(
     };
     let Connected { mut workspace, context, .. } =
         within(request.timeout, "connecting", setup::open_for_rendering(global, &AppArgs::default(), settings)).await?;
-    let selected = workspace.select_applications(|project, app| chosen.includes(project, |key| app.label(key))).await;
+    let selected = workspace
+        .select_applications(global.focus(), |project, app| chosen.includes(project, |key| app.label(key)))
+        .await;
     let apps = selected.map_err(|problem| Exit::Failed.because(problem))?;
     workspace.visibility_warning().inspect(|warning| output::warning(warning));
     if apps.is_empty() {

@@ -98,6 +98,8 @@ pub struct Overview {
     pub destination: String,
     /// What we call the cluster that it deploys to, unless that is this one.
     pub cluster: Option<String>,
+    /// Its destination, where only the config says that this is the home cluster.
+    pub mapped_here: Option<String>,
     /// The namespace of the controller that runs it.
     pub controller_namespace: String,
     /// When Argo CD last read the source for a comparison.
@@ -135,6 +137,7 @@ impl Application {
         let other_cluster = destinations.foreign(&json["spec"]["destination"]);
         let overview = Overview {
             cluster: other_cluster.as_deref().map(|target| destinations.label(target)),
+            mapped_here: destinations.mapped_here(&json["spec"]["destination"]),
             project: json.text("/spec/project").into(),
             destination: json.text("/spec/destination/namespace").into(),
             controller_namespace: tracking::home(&object).into(),

@@ -48,5 +48,6 @@ pub use self::driver::{ArgoCdDriver, KnownSource};
 pub use self::index::ApplicationIndex;
 pub use self::rehearser::Rehearser;
 pub use self::request::{Definition, PreparedRequest, Request, Stepping};
+pub use self::route::ANSWER_TIMEOUT;
 pub use self::route::Destination;
 pub use self::watcher::list_applications;

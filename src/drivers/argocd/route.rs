@@ -10,10 +10,12 @@ use super::{Application, ApplicationIndex};
 use crate::cluster::{ApiError, ClusterHandle, hub};
 use crate::drivers::settings::Settings;
 use crate::model::destination::{Match, is_a_name};
+use crate::model::operation::Verdict;
 use crate::model::tracking::{self, Tracking};
 use crate::model::{Object, ObjectId, fields, kinds, text};
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(8);
+/// How long another cluster has to answer before it counts as down.
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(8);
 /// How many of a destination's apps are looked for in the cluster, and how many objects of each.
 const PROBES: usize = 4;
 
@@ -66,7 +68,11 @@ pub async fn find(home: &ClusterHandle, settings: &Settings, index: &Application
         if settings.fleet.is_confirmed(target, context) {
             return Ok(());
         }
-        match look_for_objects(&api, index, app, &found).await.map_err(unanswered)? {
+        let destination = Destination::of(app);
+        let others =
+            index.apps.values().filter(|other| other.name != app.name && Destination::of(other) == destination);
+        let apps = [app].into_iter().chain(others.filter(|other| has_deployed(other)).map(|other| &**other));
+        match look_for_objects(&api, index, apps.collect(), found.is_explicit).await.map_err(unanswered)? {
             Evidence::Tracked => settings.fleet.confirm(target, context),
             Evidence::None => {}
             Evidence::Against(id) => {
@@ -115,21 +121,38 @@ enum Evidence {
     None,
 }
 
+fn has_deployed(app: &Application) -> bool {
+    app.overview.last_sync.is_some()
+}
+
+/// Makes sure that a destination which the config maps to the home cluster is that one, and notes it if not.
+pub async fn check_mapping_to_home(home: &ClusterHandle, settings: &Settings, index: &ApplicationIndex, target: &str) {
+    let is_for_it = |app: &&Application| app.overview.mapped_here.as_deref() == Some(target) && has_deployed(app);
+    let apps = index.apps.values().map(|app| &**app).filter(is_for_it).collect();
+    match timeout(ANSWER_TIMEOUT, look_for_objects(home, index, apps, true)).await {
+        Ok(Ok(Evidence::Tracked)) => settings.fleet.confirm(target, &settings.cluster.0),
+        Ok(Ok(Evidence::Against(_))) => drop(settings.destinations.refuted().insert(target.to_owned())),
+        _ => {}
+    }
+}
+
+/// `is_explicit` says that the config names this context for their destination.
 async fn look_for_objects(
     api: &ClusterHandle,
     index: &ApplicationIndex,
-    app: &Application,
-    found: &Match,
+    apps: Vec<&Application>,
+    is_explicit: bool,
 ) -> Result<Evidence, ApiError> {
-    let destination = Destination::of(app);
-    let others = index.apps.values().filter(|other| other.name != app.name && Destination::of(other) == destination);
-    let apps = [app].into_iter().chain(others.filter(|other| other.overview.last_sync.is_some()).map(|other| &**other));
-    let settings = ObjectId::new(kinds::CONFIG_MAP, &app.overview.controller_namespace, tracking::SETTINGS);
-    let settings = index.inventory.lookup(&settings).object();
     let mut evidence = Evidence::None;
-    for app in apps.take(PROBES).map(|app| app.with_object(app.object.unpacked())).collect::<Vec<_>>() {
+    for app in apps.into_iter().take(PROBES) {
+        let app = app.with_object(app.object.unpacked());
+        let settings = ObjectId::new(kinds::CONFIG_MAP, &app.overview.controller_namespace, tracking::SETTINGS);
+        let settings = index.inventory.lookup(&settings).object();
         let must_exist =
             |resource: &Resource| matches!(resource.comparison, Comparison::Synced | Comparison::Extraneous);
+        let was_applied = |resource: &Resource| {
+            app.attempts().iter().any(|attempt| attempt.id == resource.id && attempt.result == Some(Verdict::Succeeded))
+        };
         // Argo CD marks no CRD, and to read a Secret would download its data.
         let is_telling =
             |resource: &&Resource| !resource.is_hook && ![kinds::CRD, kinds::SECRET].contains(&resource.id.kind);
@@ -140,7 +163,7 @@ async fn look_for_objects(
             match read {
                 Ok(Some(live)) if is_tracked(&app, &live, settings) => return Ok(Evidence::Tracked),
                 // An app may be about to take an object over, but only the operator can vouch for that.
-                Ok(live) if must_exist(resource) || (live.is_some() && !found.is_explicit) => {
+                Ok(live) if must_exist(resource) || (live.is_some() && (!is_explicit || was_applied(resource))) => {
                     evidence = Evidence::Against(resource.id.clone())
                 }
                 Err(error) if !error.cause.is_refusal() => return Err(error),

@@ -1,6 +1,6 @@
 //! Watches Argo CD's Applications, and keeps their index up to date.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use futures::future::join_all;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::ApplicationIndex;
+use super::{ApplicationIndex, route};
 use crate::cluster::inventory::Inventory;
 use crate::cluster::{Backoff, ClusterHandle, Detail, InventoryCache, Priority, hub, scan};
 use crate::drivers::settings::Settings;
@@ -20,6 +20,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const PAUSE_FACTOR: u32 = 100;
 /// How soon it is noticed that someone's discovery has found Argo CD's kinds. This sends no request.
 const CATALOG_CHECK: Duration = Duration::from_secs(2);
+/// How soon a mapping is checked again, while no object has spoken for it or against it.
+const MAPPING_CHECK: Duration = Duration::from_secs(30);
 
 pub struct ApplicationWatcher {
     api: ClusterHandle,
@@ -28,6 +30,10 @@ pub struct ApplicationWatcher {
     latest: Arc<ApplicationIndex>,
     /// How long that took to build.
     build_time: Duration,
+    /// When each destination that the config maps to this cluster was last looked for in it.
+    checked: BTreeMap<String, Instant>,
+    /// How many of those were known to be elsewhere when `latest` was built.
+    refuted: usize,
 }
 
 impl ApplicationWatcher {
@@ -39,6 +45,8 @@ impl ApplicationWatcher {
             settings,
             latest: known,
             build_time: Duration::ZERO,
+            checked: BTreeMap::new(),
+            refuted: 0,
         }
     }
 
@@ -49,7 +57,10 @@ impl ApplicationWatcher {
             while !self.cache.is_loaded() {
                 self.cache.changed().await;
             }
-            let began = Instant::now();
+            let (began, refuted) = (Instant::now(), self.settings.destinations.refuted().len());
+            if std::mem::replace(&mut self.refuted, refuted) != refuted {
+                self.latest = Arc::default();
+            }
             let inventory = self.cache.inventory(self.api.catalog(), &self.settings.destinations);
             let index = Arc::new(ApplicationIndex::new(inventory, &self.latest));
             let mut is_complete = true;
@@ -59,10 +70,23 @@ impl ApplicationWatcher {
             if !std::mem::take(&mut is_first) {
                 (self.latest, self.build_time) = (index.clone(), began.elapsed());
             }
-            if is_complete {
+            if is_complete && self.are_mappings_upheld(&index).await {
                 return index;
             }
         }
+    }
+
+    /// False if an app that the index takes for one of this cluster has turned out not to be.
+    async fn are_mappings_upheld(&mut self, index: &ApplicationIndex) -> bool {
+        let targets: BTreeSet<&String> = index.apps.values().flat_map(|app| &app.overview.mapped_here).collect();
+        for target in targets {
+            let is_due = self.checked.get(target).is_none_or(|at| at.elapsed() > MAPPING_CHECK);
+            if is_due && !self.settings.fleet.is_confirmed(target, &self.settings.cluster.0) {
+                route::check_mapping_to_home(&self.api, &self.settings, index, target).await;
+                self.checked.insert(target.clone(), Instant::now());
+            }
+        }
+        self.refuted == self.settings.destinations.refuted().len()
     }
 
     /// Sends each new index, and never returns.
