@@ -11,10 +11,10 @@ use crate::argocd::{self, APPLICATIONS};
 use crate::objects::Manifest;
 use crate::rig::{Rig, memory, processor_seconds};
 
-const APPS: usize = 2000;
+pub const APPS: usize = 2000;
 
 /// As Argo CD leaves one after its fifth sync. The server adds `managedFields`.
-fn synced_application(number: usize) -> Value {
+pub fn synced_application(number: usize) -> Value {
     const KINDS: [(&str, &str); 4] =
         [("", "ConfigMap"), ("", "Service"), ("", "ServiceAccount"), ("apps", "Deployment")];
     let (name, namespace) = (format!("app-{number}"), format!("team-{}", number % 100));

@@ -6,6 +6,7 @@ mod cleanup;
 mod connections;
 mod fairness;
 mod first_frame;
+mod fleet;
 mod leases;
 mod many_apps;
 mod network;
@@ -32,7 +33,7 @@ use self::rig::Rig;
 type Part = fn(&Rig) -> Result<()>;
 
 /// In the order they run. The last two share their pods, which would take minutes to remove.
-const PARTS: [(&str, Part); 17] = [
+const PARTS: [(&str, Part); 18] = [
     ("sync", syncing::beside_kubectl_and_helm),
     ("waves", syncing::between_waves),
     ("argocd", argocd::beside_our_sync),
@@ -47,6 +48,7 @@ const PARTS: [(&str, Part); 17] = [
     ("fairness", fairness::with_five_seats),
     ("applications", applications::commands),
     ("applications-ui", applications::ui),
+    ("fleet", fleet::of_many_destinations),
     ("problems", problems::among_many_pods),
     ("pods", viewing::beside_k9s),
     ("soak", viewing::soak),

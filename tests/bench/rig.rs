@@ -100,6 +100,9 @@ impl Rig {
             .current_dir(&self.scratch)
             .env("HOME", self.scratch.path())
             .env("KUBECONFIG", self.kubeconfig());
+        for name in ["ARGOCD_SERVER", "ARGOCD_OPTS", "ARGOCD_CONFIG_DIR", "XDG_CONFIG_HOME"] {
+            command.env_remove(name);
+        }
         let [output, errors] = ["output", "errors"].map(|name| self.scratch.path().join(name));
         command.stdin(Stdio::null()).stdout(fs::File::create(&output)?).stderr(fs::File::create(&errors)?);
         let (began, mut peak_mib) = (Instant::now(), 0.0_f64);

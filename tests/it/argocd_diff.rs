@@ -42,7 +42,7 @@ fn the_api_and_the_repository_give_the_same_diff_and_each_says_that_it_is_the_so
     let expected = ["create added", "delete old", "update login", "update settings"].map(String::from).to_vec();
     assert_eq!(changes(&bench, ""), ("git".into(), expected.clone()));
     bench.run(&format!("argocd diff @-web --revision {}", old.as_str().unwrap())).exits(0);
-    bench.terminal("--app @-web").shows("cm/added").press("d").shows("rendered by wavedeck").shows("+  key: value");
+    bench.terminal("--app @-web").shows("cm/added").press("d").shows("from the repository").shows("-  name: old");
 
     let _server = ApiServer::log_in(&bench);
     assert_eq!(changes(&bench, ""), ("argocd".into(), expected.clone()));

@@ -53,7 +53,7 @@ fn a_hung_sync_is_explained_down_to_its_pod_through_a_context_and_through_the_ap
         assert!(said.contains(how) && !said.contains("crash"), "{said}");
         assert_eq!(bench.run("why @-web -o json").json()["cluster"], "eu-1");
         let mut ui = bench.terminal("--app @-web");
-        ui.shows("→ eu-1").shows(cause).press("T").shows("vault-0").press("\x1b").shows("d diff");
+        ui.shows("→ eu-1").shows(cause).press("T").shows("└ pod/vault-0").press("\x1b").hides("Tree of");
         ui.press("y").shows("kind: StatefulSet").press("/image: \r").shows("image: app:unpullable");
         assert!(!ui.screen().contains("hub:crashing"), "{}", ui.screen());
     };

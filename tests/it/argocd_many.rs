@@ -100,12 +100,14 @@ fn children_of_one_parent_are_paused_and_resumed_together_with_it() {
     bench.create(&[argo.application("web").with("/spec/syncPolicy", healing.clone())]);
     let apps = [WEB, "applications/@-one", "applications/@-two"];
     apps.iter().for_each(|app| drop(until_synced(&bench, app)));
-    let is_healing = |app: &str| bench.live(app)["spec"]["syncPolicy"] == healing;
+    let specs = || apps.map(|app| bench.live(app)["spec"].clone());
+    let before = specs();
 
     assert_eq!(results(&bench.run("argocd pause -l team=a --yes -o json").exits(0).json()), ["one done", "two done"]);
-    assert_eq!(apps.map(is_healing), [false; 3]);
+    argo.refresh(&bench, WEB);
+    assert!(specs().iter().zip(&before).all(|(paused, before)| paused != before));
     assert_eq!(results(&bench.run("argocd resume -l team=a --yes -o json").exits(0).json()), ["one done", "two done"]);
-    assert_eq!(apps.map(is_healing), [true; 3]);
+    assert_eq!(specs(), before);
 }
 
 #[test]

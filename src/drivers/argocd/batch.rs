@@ -137,7 +137,9 @@ impl ArgoCdDriver {
         let stop = Arc::new(Notify::new());
         let to_run = || work.members.iter().filter(|member| member.prepared.is_ok()).map(|member| &member.app);
         self.requests.queue(to_run(), &stop);
-        let clients = to_run().map(|app| (app.clone(), self.client(app))).collect();
+        let mut clients: BTreeMap<_, _> = to_run().map(|app| (app.clone(), self.client(app))).collect();
+        let turn = Arc::default();
+        clients.values_mut().for_each(|client| client.turn_to_pause = Arc::clone(&turn));
         let run = Run { action: work.action, granted, clients, requests: self.requests.clone() };
         Task::running("", async move {
             let (noun, members) = (run.action.request().noun(), run.all(work.members, &stop).await);
@@ -231,8 +233,8 @@ impl Run {
         let awaited: BTreeSet<AppName> = members.iter().flat_map(|member| member.after.clone()).collect();
         let order: Vec<(AppName, String)> =
             members.iter().map(|member| (member.app.clone(), member.cluster.clone())).collect();
-        // Pauses share the parents above their apps, so they are written one after the other.
-        let room = if matches!(self.action, BatchAction::Pause | BatchAction::Resume) { 1 } else { PARALLEL_REQUESTS };
+        // What a resume restores in a shared parent depends on those before it.
+        let room = if self.action == BatchAction::Resume { 1 } else { PARALLEL_REQUESTS };
         let (mut queue, mut running) = (members, FuturesUnordered::new());
         let mut results: BTreeMap<AppName, Result<ActionOutcome, ActionError>> = BTreeMap::new();
         loop {

@@ -10,7 +10,7 @@ use super::{Application, ApplicationIndex};
 use crate::cluster::{ApiError, ClusterHandle, hub};
 use crate::drivers::settings::Settings;
 use crate::model::destination::{Match, is_a_name};
-use crate::model::operation::Verdict;
+
 use crate::model::tracking::{self, Tracking};
 use crate::model::{Object, ObjectId, fields, kinds, text};
 
@@ -151,7 +151,7 @@ async fn look_for_objects(
         let must_exist =
             |resource: &Resource| matches!(resource.comparison, Comparison::Synced | Comparison::Extraneous);
         let was_applied = |resource: &Resource| {
-            app.attempts().iter().any(|attempt| attempt.id == resource.id && attempt.result == Some(Verdict::Succeeded))
+            app.attempts().iter().any(|attempt| attempt.id == resource.id && !attempt.was_refused)
         };
         // Argo CD marks no CRD, and to read a Secret would download its data.
         let is_telling =

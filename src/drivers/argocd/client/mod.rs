@@ -78,6 +78,8 @@ pub struct ArgoClient {
     watcher: ApplicationWatcher,
     index: Arc<ApplicationIndex>,
     other: OtherCluster,
+    /// Pauses that share it write one after the other, since their apps may share a parent.
+    pub turn_to_pause: Arc<tokio::sync::Mutex<()>>,
     /// What `source` was rendered from, if Argo CD's API gave it.
     source_from_api: Option<Pinned>,
     /// That source's commit.
@@ -118,6 +120,7 @@ impl ArgoClient {
             settings,
             index: Arc::default(),
             other: OtherCluster::default(),
+            turn_to_pause: Arc::default(),
             source_from_api: None,
             commit: None,
         }

@@ -24,6 +24,7 @@ impl ArgoClient {
         let links = self.index.chain(&app, switch).map_err(|problem| ActionErrorKind::Failed.with(problem))?;
         let request = Pause::new(&self.settings.operator, self.api().now(), &self.name);
         let undo = format!("wavedeck argocd resume {}", shell_word(self.name.as_str()));
+        let turn = self.turn_to_pause.clone().lock_owned().await;
         for (at, link) in links.iter().enumerate() {
             self.pause_link(link, &request).await.map_err(|error| match at {
                 0 => error,
@@ -32,6 +33,7 @@ impl ArgoClient {
             })?;
             self.say(&link.words());
         }
+        drop(turn);
         let above =
             text::some_of(links.iter().filter(|link| link.id != *app.object.id()).map(|link| link.id.short()), 6);
         self.record_action(
