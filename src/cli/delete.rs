@@ -76,14 +76,23 @@ async fn plan(global: &Global, args: &DeleteArgs) -> Result<(Connected, Vec<AppN
     let (gone, present): (Vec<AppName>, Vec<AppName>) = named.into_iter().partition(is_gone);
     setup::refuse_unwritable_clusters(workspace, &present)?;
     let is_an_application = |app: &AppName| workspace.app(app).is_some_and(|app| !app.relations().project.is_empty());
-    if !global.all_clusters && !mapped.is_empty() && !args.ignore_dependants && present.iter().any(is_an_application) {
+    let is_partial = !global.all_clusters && !mapped.is_empty();
+    if is_partial && !args.ignore_dependants && present.iter().any(is_an_application) {
         output::warning(&format!(
             "an app in {} may depend on it; add --all-clusters to look there too",
             text::some_of(mapped, 3)
         ));
     }
     for app in &gone {
-        output::note(&format!("{app} is already gone: it has no record in {}", global.state_namespace()));
+        let namespace = global.state_namespace();
+        output::note(&if is_partial {
+            format!(
+                "{app} has no record in {namespace} of {}; if it is in another cluster, add --all-clusters",
+                connected.context
+            )
+        } else {
+            format!("{app} is already gone: it has no record in {namespace}")
+        });
         if global.format() == Format::Json {
             let time = format!("{:.3}", workspace.time());
             output::json_line(

@@ -44,6 +44,7 @@ async fn open(global: &Global, args: &UiArgs, display: DisplaySettings) -> Resul
         settle: args.settle.unwrap_or(DEFAULT_SETTLE),
         on_progress: |_| {},
         is_headless: false,
+        may_prompt_for_others: false,
         ..setup::settings(global)
     };
     let Connected { mut workspace, context, home, contexts, .. } = if args.paths.is_empty() {

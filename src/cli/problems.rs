@@ -30,6 +30,9 @@ pub async fn run(global: &Global) -> Result<Exit, Failure> {
     let mut unseen: BTreeSet<String> = clusters.iter().flat_map(|cluster| cluster.unseen_in(focus)).collect();
     unseen.extend(unseen_clusters.iter().map(|(cluster, _)| format!("the cluster {cluster}")));
     output::unseen_clusters(&unseen_clusters);
+    if !global.all_clusters && connected.workspace.has_apps_elsewhere() {
+        unseen.insert("the objects in other clusters (add --all-clusters)".into());
+    }
     let place = focus.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
     let sees_pods = reports()
         .all(|report| report.inventory.has_whole(&ObjectId::new(kinds::POD, focus.unwrap_or_default(), "").scope()));

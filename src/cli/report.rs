@@ -45,7 +45,7 @@ fn print(report: &Report, context: &str, period: Duration) {
             markdown::paragraph(&format!("### {day}"));
             output::line("");
         }
-        item(&format!("**{}**", entry.time.strftime("%H:%M:%S")), entry);
+        item(&format!("**{}**", entry.time.strftime("%H:%M:%S")), entry, context);
     }
     if !report.unseen.is_empty() {
         markdown::paragraph("## Not known");
@@ -55,7 +55,7 @@ fn print(report: &Report, context: &str, period: Duration) {
     markdown::paragraph("## Still open");
     output::line("");
     for entry in &report.open {
-        item(&format!("Since {},", minute(entry.time)), entry);
+        item(&format!("Since {},", minute(entry.time)), entry, context);
     }
     if report.open.is_empty() {
         output::line(if report.unseen.is_empty() { "Nothing." } else { "Nothing that can be seen." });
@@ -66,8 +66,9 @@ fn who(Operator { by, user }: &Operator) -> String {
     format!("{}{}", code(by), user.as_ref().map(|user| format!(" (as {})", code(user))).unwrap_or_default())
 }
 
-fn item(time: &str, entry: &Entry) {
-    let app = entry.app.as_ref().map(|app| format!("{}:", code(app.as_str())));
+fn item(time: &str, entry: &Entry, context: &str) {
+    let place = if entry.cluster == context { String::new() } else { format!(" in {}", code(&entry.cluster)) };
+    let app = entry.app.as_ref().map(|app| format!("{}{place}:", code(app.as_str())));
     let parts = [
         Some(time.to_owned()),
         app,

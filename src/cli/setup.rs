@@ -187,6 +187,7 @@ pub fn settings(global: &Global) -> Settings {
         is_read_only_everywhere: global.read_only,
         all_clusters: global.all_clusters,
         is_headless: true,
+        may_prompt_for_others: !global.all_clusters,
         concurrency: global.concurrency,
         is_direct: true,
         on_progress: |words| output::note(&format!("  {words}")),

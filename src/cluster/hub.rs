@@ -1,6 +1,6 @@
 //! What the home cluster's Argo CD says of the clusters that it deploys to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 use super::inventory::Inventory;
 use super::scan::{self, LIST_RETRY_TIMEOUT};
 use super::{ApiResult, ClusterHandle, Detail, Fleet, retrying};
-use crate::model::destination::{self, ClusterList};
+use crate::model::destination::{self, ClusterList, Match};
 use crate::model::{Access, Destinations, JsonExt, Object, ObjectId, WatchScope, kinds, tracking};
 
 /// Of each cluster Secret only the name and the server are kept.
@@ -33,9 +33,11 @@ pub async fn destinations_for(
     let Some(target) = target.filter(|target| destinations.needs_cluster_list(target)) else {
         return Ok(destinations.clone());
     };
-    let (namespace, has_it) = (tracking::home(application), |list: &ClusterList| {
-        !destination::is_a_name(&target) || list.contains_key(&target)
-    });
+    let namespace = tracking::home(application);
+    // The API leaves out the clusters that the operator's role may not see.
+    let has_it = |list: &ClusterList| {
+        list.iter().any(|(name, server)| *name == target || server.trim_end_matches('/') == target)
+    };
     if let Some(known) = fleet.cluster_list(namespace).filter(|list| has_it(list)) {
         return Ok(destinations.with_cluster_list(known));
     }
@@ -58,20 +60,26 @@ pub async fn read_only_reason(
     if destinations.read_only_contexts.is_empty() {
         return None;
     }
-    let target = destinations.foreign(&application.unpacked().json()["spec"]["destination"])?;
-    let (name, known) = (&application.id().name, destinations_for(api, fleet, destinations, application).await);
-    let context = known.as_ref().unwrap_or(destinations).label(&target);
-    match known {
-        _ if destinations.is_read_only(&context) => {
-            Some(format!("{name} deploys to {context}, which is in the config's readOnlyContexts"))
+    // A mapping may be wrong, so it never takes the guard off the context that has the destination's server.
+    let by_server = Destinations { contexts: BTreeMap::new(), ..destinations.clone() };
+    let (name, target) =
+        (&application.id().name, by_server.foreign(&application.unpacked().json()["spec"]["destination"])?);
+    let mut outage = None;
+    for rules in [destinations, &by_server] {
+        let known = destinations_for(api, fleet, rules, application).await;
+        let context = known.as_ref().unwrap_or(rules).label(&target);
+        if destinations.is_read_only(&context) {
+            return Some(format!("{name} deploys to {context}, which is in the config's readOnlyContexts"));
         }
-        Err(error) if destinations.context_for(&target).is_none() => Some(format!(
-            "{name} deploys to {target}, and whether that is in readOnlyContexts is unknown until the config's clusters \
-             map it, since Argo CD's list of clusters cannot be read: {}",
-            error.summary()
-        )),
-        _ => None,
+        outage = outage.or(known.err());
     }
+    let exists = |found: Match| destinations.servers.values().flatten().any(|context| *context == found.context);
+    let is_mapped = destinations.context_for(&target).is_some_and(exists) && !destinations.refuted().contains(&target);
+    outage.filter(|_| !is_mapped).map(|error| format!(
+    "{name} deploys to {target}, and whether that is in readOnlyContexts is unknown until the config's clusters \
+     map it, since Argo CD's list of clusters cannot be read: {}",
+    error.summary()
+))
 }
 
 /// The hub's destinations, such that an Application for this cluster counts as being for here. None at home.

@@ -16,6 +16,10 @@ pub fn named_deletion(impact: &DeletionImpact) -> Summary {
     let why = impact.confirm_reason().unwrap_or_default();
     let heading = match impact.cascade.len() {
         _ if impact.extent == Extent::CascadeOnly => "Any of these may be deleted:".to_owned(),
+        // Those in another cluster are judged one by one.
+        0 if id.kind == kinds::APPLICATION && impact.target().finalizers().next().is_some() => {
+            "Its objects go with it, as the review has listed them.".to_owned()
+        }
         0 if impact.unseen.is_empty() => "This deletes nothing else.".to_owned(),
         0 => "This deletes nothing else that can be seen:".to_owned(),
         count => format!("This also deletes {}:", text::count(count, "object")),

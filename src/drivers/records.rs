@@ -153,6 +153,11 @@ pub fn check_identity(record: &Record, app: &App) -> Result<(), Diagnostic> {
 }
 
 pub fn no_such_app(name: &AppName, settings: &Settings) -> Diagnostic {
-    Diagnostic::new(format!("there is no app {name} in the namespace {}", settings.state_namespace))
-        .fix("run wavedeck status to list the apps")
+    let fix = match settings.destinations.contexts.values().any(|context| *context != settings.cluster.0) {
+        true => {
+            "run wavedeck status --all-clusters to list the apps, and name the cluster of one of ours with --context"
+        }
+        false => "run wavedeck status to list the apps",
+    };
+    Diagnostic::new(format!("there is no app {name} in the namespace {}", settings.state_namespace)).fix(fix)
 }

@@ -35,6 +35,8 @@ pub struct Settings {
     pub fleet: Fleet,
     /// Connect to the cluster of every app, and not only to those of the apps that are selected or named.
     pub all_clusters: bool,
+    /// Another context's credential plugin may have the terminal, and as long as it likes.
+    pub may_prompt_for_others: bool,
     /// Nobody reviews a dialog, so only a cluster that the config maps is written to.
     pub is_headless: bool,
     /// Our own engine runs an app although Argo CD has one of that name.
@@ -90,7 +92,7 @@ impl Settings {
     /// Another cluster, which nothing has been sent to yet if this is the first call. `api` is the home cluster.
     pub fn open_context(&self, api: &ClusterHandle, context: &str) -> Result<ClusterHandle, Diagnostic> {
         let other = self.fleet.open(self.hub(api), context)?;
-        if let Some(credentials) = other.cluster().credentials().filter(|_| !self.is_headless) {
+        if let Some(credentials) = other.cluster().credentials().filter(|_| !self.may_prompt_for_others) {
             credentials.keep_off_the_terminal();
         }
         Ok(other)
@@ -163,6 +165,7 @@ impl Default for Settings {
             destinations: Destinations::default(),
             fleet: Fleet::default(),
             all_clusters: false,
+            may_prompt_for_others: false,
             is_headless: false,
             is_read_only_everywhere: false,
             is_direct: false,

@@ -97,6 +97,7 @@ impl FromStr for Selector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        const FORMS: &str = "write it as kubectl does: a=b,c!=d,e,!f,g in (h,i)";
         let mut depth = 0;
         let terms = text.split(|c| {
             depth += i32::from(c == '(') - i32::from(c == ')');
@@ -107,18 +108,17 @@ impl FromStr for Selector {
                 .into_iter()
                 .find_map(|operator| Some((operator, term.split_once(operator)?)));
             let (key, values, is_negated) = match split {
-                Some((operator, (key, values))) => (
-                    key,
-                    Some(
-                        values
-                            .trim()
-                            .trim_matches(['(', ')'])
-                            .split(',')
-                            .map(|value| value.trim().to_owned())
-                            .collect::<Vec<_>>(),
-                    ),
-                    matches!(operator, " notin " | "!="),
-                ),
+                Some((operator, (key, values))) => {
+                    let values = match operator.contains("in") {
+                        true => values.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).ok_or(FORMS)?,
+                        false => values,
+                    };
+                    (
+                        key,
+                        Some(values.split(',').map(|value| value.trim().to_owned()).collect::<Vec<_>>()),
+                        matches!(operator, " notin " | "!="),
+                    )
+                }
                 None => (term.trim().trim_start_matches('!'), None, term.trim().starts_with('!')),
             };
             let is_plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
@@ -126,7 +126,7 @@ impl FromStr for Selector {
                 !key.trim().is_empty() && is_plain(key.trim()) && values.iter().flatten().all(|value| is_plain(value));
             is_valid
                 .then(|| Requirement { key: key.trim().to_owned(), values, is_negated })
-                .ok_or_else(|| "write it as kubectl does: a=b,c!=d,e,!f,g in (h,i)".to_owned())
+                .ok_or_else(|| FORMS.to_owned())
         };
         terms.map(requirement).collect::<Result<_, _>>().map(Self)
     }
@@ -141,6 +141,10 @@ mod tests {
         let matches = |text: &str| text.parse::<Selector>().unwrap().matches(|key| (key == "env").then_some("pr"));
         assert!(["env=pr", "env==pr,team!=a", "env", "!team", "env in (a, pr),env notin (b)"].into_iter().all(matches));
         assert!(!["env=a", "env!=pr", "!env", "team", "env in (a,b)"].into_iter().any(matches));
-        assert!(["", "a b", "a=b,", "a>1"].into_iter().all(|text| text.parse::<Selector>().is_err()));
+        assert!(
+            ["", "a b", "a=b,", "a>1", "a notin (", "a in (b", "a in b", "a=(b)"]
+                .into_iter()
+                .all(|text| text.parse::<Selector>().is_err())
+        );
     }
 }

@@ -50,6 +50,8 @@ pub struct Report {
 pub struct Entry {
     pub time: Timestamp,
     pub app: Option<AppName>,
+    /// That of the app's objects.
+    pub cluster: String,
     pub event: Event,
     pub words: String,
     /// The revision, object or cause that the words are about.
@@ -99,6 +101,7 @@ impl Entry {
             operator: None,
             details: Vec::new(),
             evidence: Vec::new(),
+            cluster: String::new(),
         }
     }
 

@@ -213,9 +213,13 @@ impl Ui {
         apps.retain(|app| is_listed(&**app));
         apps.sort_by_cached_key(|app| urgency(&**app));
         ui.listed_apps = apps.into_iter().map(|app| app.name().clone()).collect();
-        ui.names_clusters = names_clusters;
+        let had_clusters = std::mem::replace(&mut ui.names_clusters, names_clusters);
         ui.marks.retain(|app| ui.workspace.app(app).is_some());
         if ui.selected_app().is_none() || self.startup.picks_app {
+            // The next app may be in another cluster, where the same names are other objects.
+            if ui.app.is_some() && had_clusters && ui.view.shows_an_app() && !self.startup.picks_app {
+                (ui.tree, ui.pager) = (None, None);
+            }
             ui.app = ui.listed_apps.first().cloned();
         }
         self.startup.picks_app &= ui.workspace.app_list().is_none() || self.startup.is_first_read;

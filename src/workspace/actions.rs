@@ -38,7 +38,10 @@ enum Inner {
     /// One run of our own engine in several clusters.
     Shared(Parts),
     /// Our own operations on these apps, in whichever cluster.
-    AbortAll(Vec<AppName>),
+    AbortAll {
+        apps: Vec<AppName>,
+        contexts: BTreeSet<String>,
+    },
     ArgoCd(Box<ArgoCdWork>),
     ArgoCdBatch(BatchWork),
     /// Each is bound to its UID.
@@ -56,7 +59,7 @@ impl Work {
     /// None for a change to objects alone.
     pub fn driver(&self) -> Option<DriverId> {
         match self.inner {
-            Inner::Direct(_) | Inner::Shared(_) | Inner::AbortAll(_) => Some(DriverId::Direct),
+            Inner::Direct(_) | Inner::Shared(_) | Inner::AbortAll { .. } => Some(DriverId::Direct),
             Inner::ArgoCd(_) | Inner::ArgoCdBatch(_) => Some(DriverId::ArgoCd),
             _ => None,
         }
@@ -81,6 +84,7 @@ impl Work {
                     _ => &self.settings.cluster.0,
                 })
                 .collect(),
+            Inner::AbortAll { contexts, .. } => contexts.iter().map(String::as_str).collect(),
             _ => vec![&self.settings.cluster.0],
         }
     }
@@ -135,10 +139,11 @@ impl Workspace {
                 }
                 Action::AbortAll => {
                     let apps = self.running_apps();
+                    let contexts = apps.iter().map(|app| self.direct_for(app).cluster().to_owned()).collect();
                     return Task::Ready(Ok(Proposal::new(
                         None,
                         direct::abort_all_summary(&apps),
-                        self.binder()(Inner::AbortAll(apps)),
+                        self.binder()(Inner::AbortAll { apps, contexts }),
                     )));
                 }
                 _ => {}
@@ -337,7 +342,7 @@ impl Workspace {
                 task.unwrap_or_else(|| Task::refused("Its cluster is no longer connected."))
             }
             Inner::Shared(parts) => self.execute_parts(parts, &granted),
-            Inner::AbortAll(apps) => {
+            Inner::AbortAll { apps, .. } => {
                 self.stop(&apps, Outcome::Aborted);
                 Task::Ready(Ok(ActionOutcome::default()))
             }

@@ -103,6 +103,10 @@ impl Workspace {
 
         let mut report =
             Report { unseen, ..Report::new(&histories.into_values().collect::<Vec<_>>(), &problems, since, now) };
+        for entry in report.timeline.iter_mut().chain(&mut report.open) {
+            let other = entry.app.as_ref().and_then(|app| index.apps.get(app)?.overview.cluster.as_ref());
+            entry.cluster.clone_from(other.unwrap_or(&self.settings.cluster.0));
+        }
         let quoted: BTreeSet<AppName> = report
             .timeline
             .iter()

@@ -16,6 +16,7 @@ use crate::model::app::AppName;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::id::WatchScope;
 use crate::model::record::Record;
+use crate::model::text::capitalized;
 
 use crate::cluster::inventory::Inventory;
 use crate::model::{Access, Object, kinds};
@@ -162,10 +163,14 @@ impl Workspace {
             has_dependants && !workspace.direct.is_planning() && !workspace.argocd.is_loading()
         };
         let (inventory, ()) = futures::join!(OptionFuture::from(scan), self.until(is_loaded));
-        let cluster = self.cluster_of(name);
+        let (mut cluster, mut outage) = (self.cluster_of(name), None);
         let mut inventory = match (inventory, cluster) {
             (Some(listed), _) => listed?,
-            (None, Some(other)) => other.list_everything(namespaces.clone(), false).await?,
+            (None, Some(other)) => other.list_everything(namespaces.clone(), false).await.unwrap_or_else(|problem| {
+                // The Application still says what it waits for.
+                (cluster, outage) = (None, Some(format!("{}.", capitalized(&problem.message))));
+                Inventory::default()
+            }),
             (None, None) => Inventory::default(),
         };
 
@@ -188,9 +193,8 @@ impl Workspace {
         };
         // Through Argo CD's API nearly every kind is unseen, which the explanation says itself.
         let namespaces = namespaces.iter().filter(|_| !inventory.catalog.access.is_partial());
-        Ok((
-            explanation.ok_or_else(failure)?,
-            namespaces.flat_map(|namespace| inventory.unseen_in(namespace)).collect(),
-        ))
+        let mut explanation = explanation.ok_or_else(failure)?;
+        explanation.notes.extend(outage);
+        Ok((explanation, namespaces.flat_map(|namespace| inventory.unseen_in(namespace)).collect()))
     }
 }

@@ -61,6 +61,15 @@ impl Workspace {
         self.api.access()
     }
 
+    pub fn has_apps_elsewhere(&self) -> bool {
+        self.argocd.index().is_some_and(|index| index.apps.values().any(|app| app.other_cluster.is_some()))
+    }
+
+    /// Whether there is an Application of this name for another cluster.
+    pub fn deploys_elsewhere(&self, app: &AppName) -> bool {
+        self.argocd.index().and_then(|index| index.find(app)).is_some_and(|(_, app)| app.other_cluster.is_some())
+    }
+
     /// That of the cluster in which this app's objects are. None while they cannot be seen.
     pub fn cluster_of(&self, app: &AppName) -> Option<&Self> {
         match self.argocd.apps().contains_key(app) {

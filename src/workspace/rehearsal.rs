@@ -9,6 +9,7 @@ use crate::cluster::ClusterHandle;
 use crate::drivers::argocd::Rehearser;
 use crate::drivers::direct::DirectDriver;
 use crate::drivers::{Driver, Settings};
+use crate::model::repo_url::canonical;
 use crate::model::revision::Commit;
 use crate::model::{Access, AppName, Diagnostic};
 use crate::plan::AppPlan;
@@ -68,6 +69,10 @@ impl Rehearser for Rehearsal {
             (None, Some(operation)) => Ok(operation.plan.clone()),
             (problem, _) => Err(problem.cloned().unwrap_or_else(|| Diagnostic::new("it is for another cluster"))),
         }
+    }
+
+    fn has_checkout(&self, url: &str) -> bool {
+        self.source.repo_map.iter().any(|(mapped, _)| canonical(mapped) == canonical(url))
     }
 
     async fn commit(&self, url: &str, sha: &str, may_fetch: bool) -> Option<Commit> {

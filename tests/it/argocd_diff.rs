@@ -52,7 +52,7 @@ fn the_api_and_the_repository_give_the_same_diff_and_each_says_that_it_is_the_so
     let subject = format!("{} \"change\" by tester", short(&new));
     bench.run("argocd diff @-web").exits(1).says(&[&subject, "-  key: value", "+  key: new"]);
     bench.run("status @-web").says(&["PreSync", "migrate-"]);
-    bench.run("argocd sync @-web --step --yes").exits(2).says(&["migrate-", "--skip-hooks"]);
+    bench.run("argocd sync @-web --step --yes").exits(3).says(&["migrate-", "--skip-hooks"]);
     bench.terminal("--app @-web").shows("job/migrate-").press("d").shows("Argo CD's own comparison");
     assert_eq!(bench.writes(), [""; 0]);
 }

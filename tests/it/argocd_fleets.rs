@@ -53,7 +53,13 @@ fn a_hung_sync_is_explained_down_to_its_pod_through_a_context_and_through_the_ap
         assert!(said.contains(how) && !said.contains("crash"), "{said}");
         assert_eq!(bench.run("why @-web -o json").json()["cluster"], "eu-1");
         let mut ui = bench.terminal("--app @-web");
-        ui.shows("→ eu-1").shows(cause).press("T").shows("└ pod/vault-0").press("\x1b").hides("Tree of");
+        ui.shows("→ eu-1")
+            .shows(cause)
+            .press("T")
+            .shows("Tree of")
+            .shows("└ pod/vault-0")
+            .press("\x1b")
+            .hides("Tree of");
         ui.press("y").shows("kind: StatefulSet").press("/image: \r").shows("image: app:unpullable");
         assert!(!ui.screen().contains("hub:crashing"), "{}", ui.screen());
     };
@@ -105,8 +111,13 @@ fn steps_prunes_and_a_deletion_are_judged_by_what_the_spoke_holds() {
     bench.create(&[config_map("old").options("Prune=false")]);
     bench.create(&[secret("of-the-hub", "x").owned_by(&bench.live("configmaps/old"))]);
     spoke.create(&bench, &[secret("of-the-spoke", "x").owned_by(&spoke.get(&bench, "configmaps/old").unwrap())]);
-    argo.update(&bench, &kept.map(|object| object.annotated("example.com/version", "2")));
+    let kept = kept.map(|object| object.annotated("example.com/version", "2"));
 
+    let with_hook = [&kept[..], &[job("migrate", "app").hook("PreSync")]].concat();
+    argo.update(&bench, &with_hook);
+    let checkout = format!("--repo-map {}=git-web", argo.repo("web").url());
+    bench.run(&format!("argocd sync @-web --step --yes {checkout}")).says(&["migrate", "--skip-hooks"]);
+    argo.update(&bench, &kept);
     let refused = bench.run("argocd sync @-web --step --prune --yes").exits(3).says(&["persistentvolumeclaim"]).all();
     assert!(refused.contains("of-the-spoke") && !refused.contains("of-the-hub"), "{refused}");
     bench.run("argocd sync @-web --step --prune --yes --confirm pvc/@/data").exits(0);
@@ -114,7 +125,9 @@ fn steps_prunes_and_a_deletion_are_judged_by_what_the_spoke_holds() {
 
     spoke.create(&bench, &[secret("dependant", "x").owned_by(&spoke.get(&bench, "configmaps/first").unwrap())]);
     bench.create(&[config_map("first")]);
-    bench.run("argocd delete @-web --yes --confirm application/@-web").exits(0).says(&["eu-1", "dependant"]);
+    let deleted =
+        bench.run("argocd delete @-web --yes --confirm application/@-web -o json").exits(0).says(&["dependant"]);
+    assert_eq!(deleted.json()["cluster"], "eu-1");
     assert_eq!(spoke.get(&bench, "configmaps/first"), None);
     assert!(["configmaps/old", "configmaps/first", "secrets/of-the-hub"].iter().all(|what| bench.is_untouched(what)));
 }
@@ -132,21 +145,43 @@ fn a_wrong_or_read_only_context_is_refused_and_none_is_dialled_until_its_app_is_
     for command in ["sync", "pause", "delete", "delete --keep-objects"] {
         bench.run(&format!("argocd {command} @-web --yes")).exits(2).says(&["spoke", "readOnlyContexts"]);
     }
+    for mapping in ["typo", "hub"] {
+        bench.configure("config.yaml", &format!("{{readOnlyContexts: [spoke], clusters: {{eu-1: {mapping}}}}}"));
+        bench.run("argocd sync @-web --yes").exits(2).says(&["readOnlyContexts"]);
+    }
+    bench.configure("config.yaml", "readOnlyContexts: [spoke]");
     bench.run("argocd sync --project default --yes").exits(2).says(&["readOnlyContexts"]);
-    bench.terminal("--app @-web").shows("OutOfSync").press("r").shows("read-only");
+    bench.terminal("--app @-web").shows("READ-ONLY").press("r").shows("readOnlyContexts");
     assert_eq!(bench.writes(), [""; 0]);
 
     let (silent, path) = (TcpListener::bind("127.0.0.1:0").unwrap(), bench.kubeconfig.clone().unwrap());
     silent.set_nonblocking(true).unwrap();
     let config: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
     let server = format!("https://{}", silent.local_addr().unwrap());
-    fs::write(&path, config.with("/clusters/1/cluster/server", server).to_string()).unwrap();
+    fs::write(&path, config.clone().with("/clusters/1/cluster/server", server).to_string()).unwrap();
     bench.configure("config.yaml", "clusters: {eu-1: spoke}");
     assert_eq!(bench.run("status --project default -o json").json()["apps"][0]["cluster"], "spoke");
-    bench.run("problems");
+    bench.run("problems").says(&["add --all-clusters"]);
     assert!(silent.accept().is_err());
     bench.run("why @-web").says(&["the context spoke does not answer"]);
     assert!(silent.accept().is_ok());
+
+    let plugin = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", "cat token.json || { printf 'Code: ' >&2; read -r code && cat $code; }"]}});
+    fs::write(bench.root.path().join("secret.json"), json!({"status": config["users"][1]["user"]}).to_string())
+        .unwrap();
+    fs::write(&path, config.with("/users/1/user", plugin).to_string()).unwrap();
+    let mut ui = bench.terminal("--app @-web");
+    ui.shows("waits for a").press("L").prompts("Code:").press("secret.json\r").shows("Live    Healthy");
+}
+
+#[test]
+fn an_app_that_argo_cd_cannot_compare_is_not_deleted_as_if_a_wrong_context_held_nothing_of_it() {
+    let data = claim("data").annotated("argocd.argoproj.io/ignore-healthcheck", "true");
+    let (bench, argo) = synced_on(Spoke::shared(), &[data]);
+    argo.push_typo(&bench);
+    bench.configure("config.yaml", "clusters: {eu-1: hub}");
+    bench.run("argocd delete @-web --yes --confirm application/@-web").exits(3).says(&["persistentvolumeclaim"]);
+    assert_eq!(bench.writes(), [""; 0]);
 }
 
 #[test]
@@ -156,6 +191,7 @@ fn stopping_the_spoke_leaves_the_apps_of_the_hub_live() {
     let (home, first) = ("applications/@-home", argo.push("home", &[deployment("api", "app:1")]));
     bench.create(&[argo.application("home").with("/operation", json!({"sync": {"revision": first}}))]);
     until_synced(&bench, home);
+    let _server = ApiServer::log_in(&bench);
     let mut ui = bench.terminal("--all-clusters --view waves");
     ui.shows("Apps (").press(&format!(":filter {} cluster:eu-1\r", bench.name)).shows("→ eu-1").shows("1 of 1 ready");
 
@@ -169,7 +205,7 @@ fn stopping_the_spoke_leaves_the_apps_of_the_hub_live() {
     assert!(!ui.screen().contains("STALE"), "{}", ui.screen());
 
     bench.run("why @-home").says(&["cannot pull app:unpullable"]);
-    bench.run("why @-web").says(&["the context spoke does not answer"]);
+    bench.run("why @-web").exits(0).says(&["the context spoke does not answer"]);
     bench.run("problems --all-clusters").says(&["app:unpullable", "cannot see the cluster eu-1"]);
 }
 

@@ -36,6 +36,7 @@ fn a_sync_by_label_goes_in_dependency_order_and_waits_for_health() {
     let (bench, argo) = three("manual");
     bench.run("argocd sync -l team=a").exits(3).says(&["--yes"]);
     bench.run("argocd sync -l team=nobody --yes").exits(1).says(&["no Application matches"]);
+    bench.run("argocd sync -l team=a --only @-db --yes").exits(2);
     assert_eq!(bench.run("status -l team!=a -o json").json()["apps"].as_array().unwrap().len(), 1);
     assert_eq!(bench.writes(), [""; 0]);
 
@@ -91,12 +92,12 @@ fn filtered_apps_are_marked_and_then_synced_paused_and_resumed_in_one_dialog_eac
 fn children_of_one_parent_are_paused_and_resumed_together_with_it() {
     let bench = Bench::new();
     let argo = ArgoCd::start(&bench);
-    let healing = json!({"automated": {"selfHeal": true}});
+    let healing = json!({"automated": {"selfHeal": true, "prune": true, "enabled": true}});
     let child = |name: &str| {
         argo.push(name, &[config_map(name)]);
         argo.application(name).with("/metadata/labels/team", "a").with("/spec/syncPolicy", healing.clone())
     };
-    argo.push("web", &[child("one"), child("two")]);
+    argo.push("web", &[child("one"), child("two"), config_map("of-the-parent")]);
     bench.create(&[argo.application("web").with("/spec/syncPolicy", healing.clone())]);
     let apps = [WEB, "applications/@-one", "applications/@-two"];
     apps.iter().for_each(|app| drop(until_synced(&bench, app)));
@@ -106,7 +107,10 @@ fn children_of_one_parent_are_paused_and_resumed_together_with_it() {
     assert_eq!(results(&bench.run("argocd pause -l team=a --yes -o json").exits(0).json()), ["one done", "two done"]);
     argo.refresh(&bench, WEB);
     assert!(specs().iter().zip(&before).all(|(paused, before)| paused != before));
-    assert_eq!(results(&bench.run("argocd resume -l team=a --yes -o json").exits(0).json()), ["one done", "two done"]);
+    // The second resume frees the parent, so the review has what that then prunes.
+    argo.update(&bench, &[child("one"), child("two")]);
+    let resumed = bench.run("argocd resume -l team=a --yes -o json").exits(0).says(&["configmap/", "/of-the-parent"]);
+    assert_eq!(results(&resumed.json()), ["one done", "two done"]);
     assert_eq!(specs(), before);
 }
 

@@ -38,7 +38,7 @@ fn the_board_follows_argo_cds_rules_with_health_and_prune_waves_from_the_live_ob
         ]
     );
     assert_eq!((&app["mode"], &app["argocd"]["sync"]), (&json!("argocd"), &json!("OutOfSync")));
-    bench.run("status @-web").says(&["without its source, the diff and the hooks that have not run are unknown"]);
+    bench.run("status @-web").says(&["the hooks that have not run are unknown; run argocd login"]);
     bench.run("history @-web").exits(0).says(&[
         &format!("sync {} by tester@", short(&second)),
         &format!("sync {} by Argo CD: succeeded", short(&first)),

@@ -52,6 +52,7 @@ fn one_run_spans_two_clusters_in_dependency_order_and_each_keeps_its_own_records
     assert_eq!(apps(&bench.run("status --context spoke -o json").json(), &bench), ["api spoke"]);
     assert_eq!(apps(&bench.run("status --all-clusters -o json").json(), &bench), ["api spoke", "db hub", "edge hub"]);
 
+    bench.run("delete @-api --yes").says(&["add --all-clusters"]);
     bench.run("delete @-db --all-clusters --yes").exits(3).says(&["-api"]);
     assert!(bench.is_untouched("configmaps/db"));
 }

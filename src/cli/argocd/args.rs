@@ -81,7 +81,7 @@ pub struct RequestArgs {
 }
 
 #[derive(Debug, Args)]
-#[command(group = ArgGroup::new("for_one_app").args(["supersede", "revisions", "resources", "step"]).multiple(true).conflicts_with_all(["selector", "projects"]))]
+#[command(group = ArgGroup::new("for_one_app").args(["supersede", "revisions", "resources", "step", "app", "only", "no_wait", "adopt"]).multiple(true).conflicts_with_all(["selector", "projects"]))]
 pub struct SyncArgs {
     #[command(flatten)]
     pub target: Targets,
@@ -129,6 +129,12 @@ pub struct DeleteArgs {
     /// A checkout of its repository, from which its delete hooks are named; repeatable
     #[arg(long, value_name = "URL=DIR", value_parser = crate::cli::args::repo_mapping)]
     pub repo_map: Vec<(String, PathBuf)>,
+}
+
+impl DeleteArgs {
+    pub fn checkouts(&self) -> AppArgs {
+        AppArgs { repo_map: self.repo_map.clone(), ..AppArgs::default() }
+    }
 }
 
 #[derive(Debug, Args)]

@@ -1,5 +1,6 @@
 //! `wavedeck argocd` with `-l` or `--project`: one review for all that match, and a result for each.
 
+use futures::FutureExt;
 use serde_json::json;
 
 use super::args::Targets;
@@ -18,15 +19,20 @@ pub async fn run(
     global: &Global,
     Targets { chosen, request, .. }: &Targets,
     action: BatchAction,
+    source: &AppArgs,
     allows_mass_prune: bool,
 ) -> Result<Exit, Failure> {
     let settings = Settings {
         timeout: request.timeout,
         controller_timeout: request.controller_timeout,
+        may_prompt_for_others: false,
         ..setup::settings(global)
     };
     let Connected { mut workspace, context, .. } =
-        within(request.timeout, "connecting", setup::open_for_rendering(global, &AppArgs::default(), settings)).await?;
+        within(request.timeout, "connecting", setup::open_attached(global, source, settings)).await?;
+    if !source.repo_map.is_empty() {
+        within(request.timeout, "reading the source", workspace.until_mapped_sources_are_read().map(Ok)).await?;
+    }
     let selected = workspace
         .select_applications(global.focus(), |project, app| chosen.includes(project, |key| app.label(key)))
         .await;

@@ -25,6 +25,7 @@ async fn compare(global: &Global, args: &DiffArgs) -> Result<bool, Failure> {
     output::note(&format!("{app} in {cluster} against {}, from {}", revision.describe(), source.words()));
     warnings.iter().for_each(|warning| output::warning(warning));
     match global.format() {
+        Format::Text if objects.is_empty() => output::note("nothing differs"),
         Format::Text => objects.iter().for_each(|object| crate::cli::diff::print(object, None)),
         Format::Json => {
             let item = |ObjectDiff { id, change, diff, note }: &ObjectDiff| {

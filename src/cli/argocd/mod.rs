@@ -77,7 +77,14 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
             )
         }
         Verb::Sync(args) => {
-            return batch::run(global, &args.target, BatchAction::Sync { prunes: args.prune }, allows_mass_prune).await;
+            return batch::run(
+                global,
+                &args.target,
+                BatchAction::Sync { prunes: args.prune },
+                &args.source,
+                allows_mass_prune,
+            )
+            .await;
         }
         Verb::Refresh { target, .. } | Verb::Pause(target) | Verb::Resume(target) => {
             let action = match &verb {
@@ -85,7 +92,9 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
                 Verb::Pause(_) => BatchAction::Pause,
                 _ => BatchAction::Resume,
             };
-            let Some(name) = &target.app_name else { return batch::run(global, target, action, false).await };
+            let Some(name) = &target.app_name else {
+                return batch::run(global, target, action, &AppArgs::default(), false).await;
+            };
             (name, &target.request, action.request())
         }
         Verb::Approve(target) => (&target.app_name, &target.request, Request::Approve),
@@ -104,7 +113,11 @@ pub async fn run(global: &Global, verb: Verb) -> Result<Exit, Failure> {
     };
     let settings =
         Settings { timeout: target.timeout, controller_timeout: target.controller_timeout, ..setup::settings(global) };
-    let tools = if let Verb::Sync(args) = &verb { args.source.clone() } else { AppArgs::default() };
+    let tools = match &verb {
+        Verb::Sync(args) => args.source.clone(),
+        Verb::Delete(args) => args.checkouts(),
+        _ => AppArgs::default(),
+    };
     let mut connected =
         within(target.timeout, "connecting", setup::open_for_rendering(global, &tools, settings)).await?;
     let mut client = connected.workspace.argocd_client(name);
@@ -143,7 +156,7 @@ async fn source_for_sync(global: &Global, name: &AppName, args: &SyncArgs) -> Re
     let settings = setup::settings(global);
     let workspace = match (args.paths.is_empty(), args.source.repo_map.is_empty()) {
         (true, true) => None,
-        (true, false) => Some(with_mapped_sources(global, &args.source).await?),
+        (true, false) => with_mapped_sources(global, name, &args.source).await?,
         (false, _) => Some(
             setup::open(
                 global,
@@ -185,10 +198,11 @@ fn stepping(args: &SyncArgs, source: Option<&App>) -> Stepping {
     }
 }
 
-async fn with_mapped_sources(global: &Global, args: &AppArgs) -> Result<Workspace, Failure> {
+/// None for an app in another cluster, whose checkout is rendered once that cluster has been found.
+async fn with_mapped_sources(global: &Global, name: &AppName, args: &AppArgs) -> Result<Option<Workspace>, Failure> {
     let mut workspace = setup::open_attached(global, args, setup::settings(global)).await?.workspace;
     workspace.until_mapped_sources_are_read().await;
-    Ok(workspace)
+    Ok((!workspace.deploys_elsewhere(name)).then_some(workspace))
 }
 
 async fn delete_hooks_of(
@@ -198,9 +212,9 @@ async fn delete_hooks_of(
     if args.repo_map.is_empty() {
         return Ok(None);
     }
-    let workspace =
-        with_mapped_sources(global, &AppArgs { repo_map: args.repo_map.clone(), ..AppArgs::default() }).await?;
-    Ok(Some(delete_hooks::declared(&*source_of(&workspace, &args.target.app_name)?)))
+    let name = &args.target.app_name;
+    let Some(workspace) = with_mapped_sources(global, name, &args.checkouts()).await? else { return Ok(None) };
+    Ok(Some(delete_hooks::declared(&*source_of(&workspace, name)?)))
 }
 
 fn source_of(workspace: &Workspace, name: &AppName) -> Result<Arc<App>, Failure> {

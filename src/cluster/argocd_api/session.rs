@@ -122,10 +122,19 @@ pub fn find(variable: Variables<'_>) -> Result<Option<Session>, String> {
     let mut candidates = contexts.iter().filter(|context| is_named(&context.server));
     let context =
         candidates.clone().find(|context| context.name == wanted).or(candidates.next().filter(|_| named.is_some()));
-    let Some(name) = named.clone().or_else(|| Some(context?.server.clone())) else { return Ok(None) };
+    let Some(name) = named.clone().or_else(|| Some(context?.server.clone())) else {
+        return if wanted.is_empty() {
+            Ok(None)
+        } else {
+            Err(format!("its CLI's config has no context {wanted}; see argocd context"))
+        };
+    };
     let known = file.servers.into_iter().flatten().find(|server| address(&server.server) == address(&name));
     let server = Server { server: name, ..known.unwrap_or_default() };
     let stored = file.users.into_iter().flatten().find(|user| context.is_some_and(|context| context.user == user.name));
+    // It was stored for TLS, unless the config says otherwise.
+    let stays_private = !server.server.starts_with("http://") || server.plain_text || options.is_on("--plaintext");
+    let stored = stored.filter(|_| stays_private);
     let token = given.or(stored.and_then(|user| user.auth_token)).map(SecretString::from);
     match token.filter(|token| !token.expose_secret().is_empty() && !server.core) {
         Some(token) => configure(server, token, &options).map(Some),
@@ -202,6 +211,7 @@ users: [{name: p, auth-token: of-prod}, {name: l, auth-token: of-lab}]";
         assert_eq!(found(&[]), expect("https://prod.example.com/cd", "of-prod", true));
         assert_eq!(found(&[("ARGOCD_AUTH_TOKEN", "stray")]), found(&[]));
         assert_eq!(found(&[("ARGOCD_SERVER", "other.example.com")]), None);
+        assert_eq!(found(&[("ARGOCD_SERVER", "http://prod.example.com")]), None);
         assert_eq!(
             found(&[("ARGOCD_SERVER", "lab.example.com:8080")]),
             expect("http://lab.example.com:8080/", "of-lab", false)

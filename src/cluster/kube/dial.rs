@@ -128,5 +128,8 @@ fn already_used() -> std::io::Error {
 }
 
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| (*error).source()).take(16).last().unwrap_or(error).to_string()
+    let words =
+        std::iter::successors(Some(error), |error| (*error).source()).take(16).last().unwrap_or(error).to_string();
+    // rustls ends a message with a link that is meant for programmers.
+    words.split(": https://docs.rs/").next().unwrap_or_default().to_owned()
 }

@@ -15,7 +15,7 @@ use crate::diagnose::why::{self, Cause, Explanation, Recovery};
 use crate::health::{self, Status};
 use crate::model::record::Record;
 use crate::model::webhook::Webhook;
-use crate::model::{AppName, JsonExt, Object, ObjectId, kinds, text};
+use crate::model::{JsonExt, Object, ObjectId, kinds, text};
 
 /// What is slow but has no known fault is reported after this, which is a Deployment's usual progress deadline.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -143,7 +143,8 @@ impl<'a> Rows<'a> {
         due
     }
 
-    fn row(&mut self, cause: &Cause, explanation: &Explanation, app: Option<&AppName>) -> &mut Problem {
+    fn row(&mut self, cause: &Cause, explanation: &Explanation, trouble: Option<&AppTrouble>) -> &mut Problem {
+        let (app, cluster) = (trouble.map(|it| &it.app), trouble.and_then(|it| it.cluster.clone()));
         let owner = self.root_of(cause).map(|root| self.facts.workload_of(root).id());
         let (key, headline) = match (&cause.root.shared, owner, &cause.root.predicate) {
             (Some(words), ..) => (words.clone(), words.clone()),
@@ -162,6 +163,7 @@ impl<'a> Rows<'a> {
                 (format!("{name}{}", cause.code), format!("{name}{}", cause.summary))
             }
         };
+        let key = cluster.iter().fold(key, |key, cluster| format!("{key} in {cluster}"));
         let since = cause.root.since.or(explanation.since);
         let is_first = explanation.cause.as_ref().is_some_and(|first| std::ptr::eq(first, cause));
         let row = self.by_key.entry(key.clone()).or_insert_with(|| Problem {
@@ -171,7 +173,7 @@ impl<'a> Rows<'a> {
             chain: if is_first { explanation.chain.clone() } else { Vec::new() },
             objects: BTreeSet::new(),
             apps: BTreeSet::new(),
-            cluster: None,
+            cluster,
             destinations: BTreeSet::new(),
             since,
             blocks: Vec::new(),
@@ -203,13 +205,11 @@ impl<'a> Rows<'a> {
         let facts = self.facts;
         for cause in self.due(&trouble.explanation, None) {
             let top = self.root_of(cause).and_then(|root| facts.lineage(root).last());
-            let row = self.row(cause, &trouble.explanation, Some(&trouble.app));
+            let row = self.row(cause, &trouble.explanation, Some(&trouble));
             if row.objects.is_empty() {
                 row.objects.extend(top.map(Object::id).or(trouble.definition.as_ref()).cloned());
             }
-            if row.apps.is_empty() {
-                row.cluster.clone_from(&trouble.cluster);
-            }
+
             row.apps.insert(trouble.app.clone());
             row.destinations.insert(trouble.destination.clone());
             row.block(trouble.blocks.iter().cloned());

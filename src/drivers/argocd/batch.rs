@@ -111,8 +111,13 @@ impl ArgoCdDriver {
             Ok(order) => order,
             Err(error) => return Task::Ready(Err(error)),
         };
+        let mut earlier = BTreeSet::new();
         let prepare = |(app, after): (AppName, BTreeSet<AppName>)| {
             let (mut client, is_needed) = (self.client(&app), needed.contains(&app));
+            if action == BatchAction::Resume {
+                client.earlier_in_batch.clone_from(&earlier);
+                earlier.insert(app.clone());
+            }
             async move {
                 let prepared = client.propose(&action.request()).await;
                 Member { app, cluster: client.cluster(), after, is_needed, prepared }
@@ -195,6 +200,9 @@ fn proposal(work: BatchWork) -> Proposal<BatchWork> {
         let tone = if has_failed(prepared) { Tone::Busy } else { Tone::Faint };
         body.extend(why.map(|why| styled(format!("Left out: {app} in {cluster}: {why}"), tone)));
     }
+    let is_common = |line: &&String| prepared().all(|(_, other)| other.lead.contains(line));
+    let common: Vec<&String> = prepared().take(1).flat_map(|(_, first)| &first.lead).filter(is_common).collect();
+    body.extend(common.iter().map(|line| plain(*line)));
     for ((member, prepared), number) in prepared().zip(1..) {
         let revision = if work.action.is_a_sync() { format!(" to {}", prepared.revision) } else { String::new() };
         let after = Some(text::some_of(&member.after, 4)).filter(|after| !after.is_empty());
@@ -203,7 +211,10 @@ fn proposal(work: BatchWork) -> Proposal<BatchWork> {
             format!("{number}. {} in {}{revision}{after}", member.app, member.cluster),
             Tone::Plain.bold(),
         ));
-        body.extend(prepared.unseen.iter().map(|line| styled(format!("   {line}"), Tone::Busy)));
+        for line in prepared.lead.iter().filter(|line| !common.contains(line)) {
+            let tone = if prepared.unseen.as_ref() == Some(line) { Tone::Busy } else { Tone::Faint };
+            body.push(styled(format!("   {line}"), tone));
+        }
         body.extend(prepared.lines.iter().map(|(tone, line)| styled(format!("   {line}"), *tone)));
     }
     let left_out = (left_out > 0).then(|| styled(format!("Left out: {}.", text::count(left_out, "app")), Tone::Busy));

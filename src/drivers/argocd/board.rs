@@ -139,8 +139,8 @@ impl Drawing<'_> {
         }
         let mut unknowns = Vec::new();
         if self.source.app.is_none() {
-            unknowns
-                .push("the hooks that have not run are unknown; run argocd login, or add --repo-map URL=DIR".into());
+            let checkout = if self.app.other_cluster.is_none() { ", or add --repo-map URL=DIR" } else { "" };
+            unknowns.push(format!("the hooks that have not run are unknown; run argocd login{checkout}"));
         }
         let is_unseen = |resource: &&Resource| {
             resource.is_extraneous() && matches!(self.app.lookup(self.view, &resource.id), Lookup::Unknown(_))

@@ -58,8 +58,14 @@ pub fn check(object: &Object) -> Result<(), Diagnostic> {
 
 /// The `automated` block that is in force once this pause ends, unless auto-sync stays off.
 pub fn resumed_policy(object: &Object) -> Option<Value> {
-    let pause = of(object)
-        .filter(|pause| pause.apps.len() == 1 && pause.earlier.is_object() && pause.earlier["enabled"] != false)?;
+    resumed_policy_after(object, &BTreeSet::new())
+}
+
+/// The same, once these other apps have been resumed.
+pub fn resumed_policy_after(object: &Object, resumed: &BTreeSet<AppName>) -> Option<Value> {
+    let pause = of(object).filter(|pause| {
+        pause.apps.difference(resumed).count() == 1 && pause.earlier.is_object() && pause.earlier["enabled"] != false
+    })?;
     let current = &object.json()["spec"]["syncPolicy"]["automated"];
     Some(if current.is_object() { current.clone() } else { pause.earlier })
 }

@@ -20,6 +20,9 @@ pub trait Rehearser: Send + Sync {
         cluster: &ClusterHandle,
     ) -> Result<Arc<AppPlan>, Diagnostic>;
 
+    /// Whether `--repo-map` gives a checkout of this repository.
+    fn has_checkout(&self, url: &str) -> bool;
+
     /// Without `may_fetch`, only what is on disk is asked.
     async fn commit(&self, url: &str, sha: &str, may_fetch: bool) -> Option<Commit>;
 }

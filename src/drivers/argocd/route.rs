@@ -9,6 +9,7 @@ use super::application::{Comparison, Resource};
 use super::{Application, ApplicationIndex};
 use crate::cluster::{ApiError, ClusterHandle, hub};
 use crate::drivers::settings::Settings;
+use crate::health::Status;
 use crate::model::destination::{Match, is_a_name};
 
 use crate::model::tracking::{self, Tracking};
@@ -32,6 +33,18 @@ impl Destination {
     /// None for an app of this cluster.
     pub fn of(app: &Application) -> Option<Self> {
         Some(Self { target: app.other_cluster.clone()?, installation: app.overview.controller_namespace.clone() })
+    }
+
+    /// Only for an app whose destination the config maps to the home cluster.
+    pub fn mapped_here(app: &Application) -> Option<Self> {
+        Some(Self {
+            target: app.overview.mapped_here.clone()?,
+            installation: app.overview.controller_namespace.clone(),
+        })
+    }
+
+    fn key(&self) -> String {
+        format!("{} {}", self.installation, self.target)
     }
 }
 
@@ -65,15 +78,16 @@ pub async fn find(home: &ClusterHandle, settings: &Settings, index: &Application
         if api.catalog().kinds.is_empty() || api.cluster().version().await.is_err() {
             api.reach().await.map_err(unanswered)?;
         }
-        if settings.fleet.is_confirmed(target, context) {
+        let destination = Destination::of(app);
+        let key = destination.as_ref().map(Destination::key).unwrap_or_default();
+        if settings.fleet.is_confirmed(&key, context) {
             return Ok(());
         }
-        let destination = Destination::of(app);
         let others =
             index.apps.values().filter(|other| other.name != app.name && Destination::of(other) == destination);
         let apps = [app].into_iter().chain(others.filter(|other| has_deployed(other)).map(|other| &**other));
         match look_for_objects(&api, index, apps.collect(), found.is_explicit).await.map_err(unanswered)? {
-            Evidence::Tracked => settings.fleet.confirm(target, context),
+            Evidence::Tracked => settings.fleet.confirm(&key, context),
             Evidence::None => {}
             Evidence::Against(id) => {
                 return Err(untried(format!(
@@ -126,12 +140,21 @@ fn has_deployed(app: &Application) -> bool {
 }
 
 /// Makes sure that a destination which the config maps to the home cluster is that one, and notes it if not.
-pub async fn check_mapping_to_home(home: &ClusterHandle, settings: &Settings, index: &ApplicationIndex, target: &str) {
-    let is_for_it = |app: &&Application| app.overview.mapped_here.as_deref() == Some(target) && has_deployed(app);
+pub async fn check_mapping_to_home(
+    home: &ClusterHandle,
+    settings: &Settings,
+    index: &ApplicationIndex,
+    destination: &Destination,
+) {
+    if settings.fleet.is_confirmed(&destination.key(), &settings.cluster.0) {
+        return;
+    }
+    let is_for_it =
+        |app: &&Application| Destination::mapped_here(app).as_ref() == Some(destination) && has_deployed(app);
     let apps = index.apps.values().map(|app| &**app).filter(is_for_it).collect();
     match timeout(ANSWER_TIMEOUT, look_for_objects(home, index, apps, true)).await {
-        Ok(Ok(Evidence::Tracked)) => settings.fleet.confirm(target, &settings.cluster.0),
-        Ok(Ok(Evidence::Against(_))) => drop(settings.destinations.refuted().insert(target.to_owned())),
+        Ok(Ok(Evidence::Tracked)) => settings.fleet.confirm(&destination.key(), &settings.cluster.0),
+        Ok(Ok(Evidence::Against(_))) => drop(settings.destinations.refuted().insert(destination.target.clone())),
         _ => {}
     }
 }
@@ -153,6 +176,8 @@ async fn look_for_objects(
         let was_applied = |resource: &Resource| {
             app.attempts().iter().any(|attempt| attempt.id == resource.id && !attempt.was_refused)
         };
+        // Argo CD calls an app Missing when its objects are gone.
+        let is_lost = |resource: &Resource| was_applied(resource) && app.health() != Status::Missing;
         // Argo CD marks no CRD, and to read a Secret would download its data.
         let is_telling =
             |resource: &&Resource| !resource.is_hook && ![kinds::CRD, kinds::SECRET].contains(&resource.id.kind);
@@ -163,7 +188,10 @@ async fn look_for_objects(
             match read {
                 Ok(Some(live)) if is_tracked(&app, &live, settings) => return Ok(Evidence::Tracked),
                 // An app may be about to take an object over, but only the operator can vouch for that.
-                Ok(live) if must_exist(resource) || (live.is_some() && (!is_explicit || was_applied(resource))) => {
+                Ok(Some(_)) if must_exist(resource) || was_applied(resource) || !is_explicit => {
+                    evidence = Evidence::Against(resource.id.clone())
+                }
+                Ok(None) if must_exist(resource) || is_lost(resource) => {
                     evidence = Evidence::Against(resource.id.clone())
                 }
                 Err(error) if !error.cause.is_refusal() => return Err(error),

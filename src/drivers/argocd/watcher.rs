@@ -8,7 +8,8 @@ use futures::future::join_all;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{ApplicationIndex, route};
+use super::ApplicationIndex;
+use super::route::{self, Destination};
 use crate::cluster::inventory::Inventory;
 use crate::cluster::{Backoff, ClusterHandle, Detail, InventoryCache, Priority, hub, scan};
 use crate::drivers::settings::Settings;
@@ -31,7 +32,7 @@ pub struct ApplicationWatcher {
     /// How long that took to build.
     build_time: Duration,
     /// When each destination that the config maps to this cluster was last looked for in it.
-    checked: BTreeMap<String, Instant>,
+    checked: BTreeMap<Destination, Instant>,
     /// How many of those were known to be elsewhere when `latest` was built.
     refuted: usize,
 }
@@ -78,12 +79,12 @@ impl ApplicationWatcher {
 
     /// False if an app that the index takes for one of this cluster has turned out not to be.
     async fn are_mappings_upheld(&mut self, index: &ApplicationIndex) -> bool {
-        let targets: BTreeSet<&String> = index.apps.values().flat_map(|app| &app.overview.mapped_here).collect();
-        for target in targets {
-            let is_due = self.checked.get(target).is_none_or(|at| at.elapsed() > MAPPING_CHECK);
-            if is_due && !self.settings.fleet.is_confirmed(target, &self.settings.cluster.0) {
-                route::check_mapping_to_home(&self.api, &self.settings, index, target).await;
-                self.checked.insert(target.clone(), Instant::now());
+        let mapped: BTreeSet<Destination> =
+            index.apps.values().filter_map(|app| Destination::mapped_here(app)).collect();
+        for destination in mapped {
+            if self.checked.get(&destination).is_none_or(|at| at.elapsed() > MAPPING_CHECK) {
+                route::check_mapping_to_home(&self.api, &self.settings, index, &destination).await;
+                self.checked.insert(destination, Instant::now());
             }
         }
         self.refuted == self.settings.destinations.refuted().len()

@@ -251,6 +251,11 @@ impl Case<'_> {
                 Some(controller_problem) => Cause::new("argocd-stalled", Recovery::Never, controller_problem)
                     .guessed(true)
                     .fix("Restore the application controller"),
+                None if !app.is_shown_by(view) => {
+                    Cause::new("unknown", Recovery::Unknown, "the cause is unknown: its objects cannot be seen")
+                        .evidence(errors)
+                        .fix("Reach its cluster through a context, or run argocd login")
+                }
                 None => Cause::new(
                     "unknown",
                     Recovery::Unknown,

@@ -193,7 +193,13 @@ pub fn app(driver: &DirectDriver, app: &AppName) -> Badge {
         Some((operation, _))
             if !operation.plan.items().any(|item| item.is_part_of_the_app() && item.change() != Change::Delete) =>
         {
-            Badge::new("✔", Tone::Good, "no objects")
+            match record
+                .and_then(|record| record.latest()?.outcome)
+                .filter(|_| operation.plan.purpose == Purpose::Observe)
+            {
+                Some(outcome) if outcome != Outcome::Succeeded => Badge::new("■", Tone::Busy, outcome.words()),
+                _ => Badge::new("✔", Tone::Good, "no objects"),
+            }
         }
         Some((operation, _)) => {
             let live_health = badge::health(live_health::app(&driver.store, &operation.plan));

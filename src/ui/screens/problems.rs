@@ -13,7 +13,7 @@ use crate::diagnose::problems::Problem;
 use crate::drivers::Action;
 use crate::drivers::rollback::RollbackOptions;
 use crate::model::text::printable;
-use crate::model::{AppName, ObjectId, kinds, text};
+use crate::model::{Access, AppName, ObjectId, kinds, text};
 use crate::ui::context::{ClickTarget, UiContext, short_cluster};
 use crate::ui::keys::{KeyAction, View};
 use crate::ui::pager::{Page, Pager};
@@ -118,7 +118,12 @@ fn subject(problem: &Problem) -> Option<&ObjectId> {
 
 /// Only one whose board is at hand, and that has all of the problem to itself.
 fn only_app<'a>(ui: &UiContext, problem: &'a Problem) -> Option<&'a AppName> {
-    problem.apps.first().filter(|app| problem.apps.len() == 1 && ui.workspace.app(app).is_some())
+    // Another cluster may have an app of the same name.
+    let is_its_own = |app: &AppName| match &ui.problem_cluster {
+        Access::Home => ui.workspace.app(app).is_some_and(|app| app.is_in_other_cluster() == problem.cluster.is_some()),
+        other => ui.workspace.cluster_of(app).is_some_and(|cluster| cluster.access() == other),
+    };
+    problem.apps.first().filter(|app| problem.apps.len() == 1 && is_its_own(app))
 }
 
 fn tree_of(ui: &UiContext, problem: &Problem) -> Tree {
@@ -223,10 +228,10 @@ impl Screen for ProblemsScreen {
                 _ if !ui.live_filter().is_empty() => ("Nothing matches the filter. Esc clears it.".into(), Tone::Faint),
                 _ if unseen.is_empty() && ui.names_clusters && !ui.workspace.settings().all_clusters => (
                     format!(
-                        "Nothing is broken or stuck in {}, or in an Application. To look at the other clusters too, start with --all-clusters.",
+                        "Nothing is broken or stuck in {}. To look at the other clusters too, start with --all-clusters.",
                         ui.location.context
                     ),
-                    Tone::Good,
+                    Tone::Plain,
                 ),
                 _ if unseen.is_empty() => ("Nothing is broken or stuck.".into(), Tone::Good),
                 _ => (

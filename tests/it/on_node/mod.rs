@@ -1,5 +1,6 @@
 //! Tests against a real kubelet. `tests/run --node` runs them.
 
+mod argocd_api;
 mod chains;
 mod incidents;
 mod keyboard;

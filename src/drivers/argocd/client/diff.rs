@@ -40,6 +40,10 @@ impl ArgoClient {
         let mut warnings = Vec::new();
         let from_api = match self.settings.fleet.argocd_api.of(&app.object).await {
             Some(_) if !app.has_comparison() && is_of_compared => return Err(self.not_compared(&app)),
+            Some(_) if is_of_compared && !is_compared(app.json()) => {
+                warnings.push("Argo CD has not compared it with its new spec yet".into());
+                None
+            }
             // What it holds of the live objects is that of its last comparison.
             Some(api) if app.has_comparison() => match self.diff_from_api(&api, &app, &pinned, is_of_compared).await {
                 Ok(diff) => Some(diff),
@@ -66,7 +70,7 @@ impl ArgoClient {
                             .clone()
                             .or(warnings.is_empty().then(|| "run argocd login, so that Argo CD gives it".into()));
                         let message = format!("the diff of {} is unknown: {}{reasons}", self.name, problem.message);
-                        Diagnostic { message, fix, ..problem }
+                        Diagnostic { fix, ..Diagnostic::new(message) }
                     },
                 )?
             }
@@ -105,9 +109,7 @@ impl ArgoClient {
             let manifests = api.manifests(&pinned.revisions, pinned.is_multi_source).await?;
             (DiffSource::ArgoCdManifests, against(app, &self.ignore_rules(app), manifests, &managed)?)
         };
-        let is_behind = is_of_compared && !is_compared(app.json());
-        let warnings = Vec::from_iter(is_behind.then(|| "Argo CD has not compared it with its new spec yet".into()));
-        Ok(AppDiff { source, revision: pinned.to_revision(None), objects, warnings })
+        Ok(AppDiff { source, revision: pinned.to_revision(None), objects, warnings: Vec::new() })
     }
 
     fn ignore_rules(&self, app: &Application) -> Vec<Arc<IgnoreRule>> {

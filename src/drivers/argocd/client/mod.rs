@@ -80,8 +80,10 @@ pub struct ArgoClient {
     other: OtherCluster,
     /// Pauses that share it write one after the other, since their apps may share a parent.
     pub turn_to_pause: Arc<tokio::sync::Mutex<()>>,
-    /// What `source` was rendered from, if Argo CD's API gave it.
-    source_from_api: Option<Pinned>,
+    /// The apps that will have had the same request by the time this one is sent.
+    pub earlier_in_batch: BTreeSet<AppName>,
+    /// What `source` was rendered from, if the caller did not give it.
+    source_rendered_from: Option<Pinned>,
     /// That source's commit.
     commit: Option<Commit>,
 }
@@ -121,7 +123,8 @@ impl ArgoClient {
             index: Arc::default(),
             other: OtherCluster::default(),
             turn_to_pause: Arc::default(),
-            source_from_api: None,
+            earlier_in_batch: BTreeSet::new(),
+            source_rendered_from: None,
             commit: None,
         }
     }
@@ -134,7 +137,9 @@ impl ArgoClient {
     /// What we call the cluster that the app deploys to.
     pub fn cluster(&self) -> String {
         let label = self.app().ok().and_then(|app| app.overview.cluster.clone());
-        label.unwrap_or_else(|| self.settings.cluster.0.clone())
+        let of_deleted =
+            || self.other.destination().map(|destination| self.settings.destinations.label(&destination.target));
+        label.or_else(of_deleted).unwrap_or_else(|| self.settings.cluster.0.clone())
     }
 
     fn api(&self) -> &ClusterHandle {
@@ -212,7 +217,8 @@ impl ArgoClient {
         let commit = self.read_source_from_api(request).await;
         let request = &self.with_declared_hooks(request);
         if *request == Request::ResumeAutoSync {
-            let mut draft = proposals::resume(&self.index, self.view().inventory, &self.name, now)?;
+            let mut draft =
+                proposals::resume(&self.index, self.view().inventory, &self.name, &self.earlier_in_batch, now)?;
             draft.proposal.warning = warning;
             draft.proposal.lead.extend(self.handover_advice().await);
             return self.with_impacts(draft, self.app().ok().as_deref()).await;

@@ -58,6 +58,10 @@ impl OtherCluster {
         self.need = Need::Much;
     }
 
+    pub fn destination(&self) -> Option<&Destination> {
+        self.found.as_ref().map(|(destination, _)| destination)
+    }
+
     fn watched(&self) -> Option<&Watched> {
         self.found.as_ref()?.1.as_ref().ok()
     }
@@ -149,19 +153,30 @@ impl ArgoClient {
 
     /// The manifests that the operator has given, as opposed to those from the API, which each client reads itself.
     pub fn own_source(&self) -> Option<Arc<App>> {
-        self.source.clone().filter(|_| self.source_from_api.is_none())
+        self.source.clone().filter(|_| self.source_rendered_from.is_none())
     }
 
-    /// Where no checkout gives the manifests, the API may. Gives the commit that a sync would be of.
+    /// The workspace reads the checkouts of the home cluster's apps only.
+    async fn render_checkout(&mut self, app: &Application) -> Option<Arc<App>> {
+        let rehearser = self.rehearser.as_ref().filter(|_| app.other_cluster.is_some())?;
+        app.overview.repositories.iter().find(|url| rehearser.has_checkout(url))?;
+        let rendered = self.rehearse(app, &app.pinned_head()).await;
+        rendered.inspect_err(|problem| self.say(&format!("warning: {problem}"))).ok().map(|plan| plan.app.clone())
+    }
+
+    /// Where the caller has not given the manifests, the API or a checkout may. Gives the commit that a sync would be of.
     pub(super) async fn read_source_from_api(&mut self, request: &Request) -> Option<Commit> {
         let is_a_sync = matches!(request, Request::Sync { .. } | Request::SyncResources { .. } | Request::Step(_));
         let app =
             self.app().ok().filter(|_| is_a_sync || matches!(request, Request::Delete(_) | Request::ResumeAutoSync))?;
         let pinned = Some(app.pinned_head());
-        if self.own_source().is_none() && (self.source.is_none() || self.source_from_api != pinned) {
-            (self.source, self.commit, self.source_from_api) = (None, None, None);
-            let api = self.settings.fleet.argocd_api.of(&app.object).await?;
-            ((self.source, self.commit), self.source_from_api) = (api_details::read_source(&api, &app).await, pinned);
+        if self.own_source().is_none() && (self.source.is_none() || self.source_rendered_from != pinned) {
+            (self.source, self.commit, self.source_rendered_from) = (None, None, None);
+            (self.source, self.commit) = match self.settings.fleet.argocd_api.of(&app.object).await {
+                Some(api) => api_details::read_source(&api, &app).await,
+                None => (Some(self.render_checkout(&app).await?), None),
+            };
+            self.source_rendered_from = pinned;
         }
         self.commit.clone().filter(|_| is_a_sync)
     }

@@ -27,7 +27,7 @@ const RENDER_TIMEOUT: Duration = Duration::from_secs(15);
 type Rehearsal = Result<Arc<AppPlan>, Diagnostic>;
 
 impl ArgoClient {
-    async fn rehearse(&self, app: &Application, pinned: &Pinned) -> Rehearsal {
+    pub(super) async fn rehearse(&self, app: &Application, pinned: &Pinned) -> Rehearsal {
         self.rehearse_within(RENDER_TIMEOUT, app, pinned).await
     }
 
@@ -203,7 +203,7 @@ impl ArgoClient {
         plan: RevisionPlan,
         warnings: Vec<String>,
     ) -> Result<PreparedRequest, ActionError> {
-        (self.source, self.source_from_api) =
+        (self.source, self.source_rendered_from) =
             (plan.rehearsal.as_ref().ok().map(|rehearsal| rehearsal.app.clone()), None);
         let drafter = self.drafter(app);
         let mut draft = drafter.revision_sync(request, &plan, warnings);

@@ -332,9 +332,16 @@ impl<'a> Drafter<'a> {
     fn add_deletion(self, draft: &mut Draft, resource: &Resource) {
         match self.app.lookup(self.view(), &resource.id) {
             Lookup::Present(live) => draft.to_delete.push(live.clone()),
-            Lookup::Unknown(_) => draft.hidden.push(resource.clone()),
-            Lookup::Absent => {}
+            Lookup::Absent if self.sees_its_cluster() => {}
+            Lookup::Absent | Lookup::Unknown(_) => draft.hidden.push(resource.clone()),
         }
+    }
+
+    /// A context in which none of the app's objects is found may be the wrong one.
+    fn sees_its_cluster(self) -> bool {
+        let is_there = |resource: &Resource| self.app.lookup(self.view(), &resource.id).object().is_some();
+        (self.app.other_cluster.is_none() && self.app.overview.mapped_here.is_none())
+            || self.app.resources().iter().any(is_there)
     }
 
     fn mass_prune(self, prunes: bool) -> Option<MassPrune> {

@@ -1,5 +1,7 @@
 //! Proposes to pause auto-sync, or to resume it.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Draft, Drafter};
@@ -54,11 +56,12 @@ impl Drafter<'_> {
     }
 }
 
-/// A pause outlives its Application, so this needs only the name.
+/// A pause outlives its Application, so this needs only the name. `earlier` are resumed just before it.
 pub fn resume(
     index: &ApplicationIndex,
     objects: &Inventory,
     name: &AppName,
+    earlier: &BTreeSet<AppName>,
     now: Timestamp,
 ) -> Result<Draft, ActionError> {
     let paused = index.paused_for(name);
@@ -81,13 +84,13 @@ pub fn resume(
     lead.push(format!("It is {}. Once auto-sync resumes, Argo CD may sync and prune at once.", first.describe(now)));
     lead.extend(own.and_then(|app| app.left_out_of_sync_by_resume()));
     let line = |(at, object): (usize, &&Object)| {
-        let is_shared = pause::of(object).is_some_and(|pause| pause.apps.len() > 1);
+        let is_shared = pause::of(object).is_some_and(|pause| pause.apps.difference(earlier).count() > 1);
         let fate = if is_shared { "stays paused for another app" } else { "restore its earlier sync policy" };
         (Tone::Plain, format!("{}. {}: {fate}", at + 1, object.id()))
     };
     draft.proposal.lines = paused.iter().enumerate().map(line).collect();
     for object in &paused {
-        if let (Some(policy), Some(app)) = (pause::resumed_policy(object), index.app_at(object.id())) {
+        if let (Some(policy), Some(app)) = (pause::resumed_policy_after(object, earlier), index.app_at(object.id())) {
             let objects =
                 if own.is_some_and(|own| own.object.id() == app.object.id()) { objects } else { &index.inventory };
             Drafter { objects, ..Drafter::new(index, &app.name, app, now) }
