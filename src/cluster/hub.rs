@@ -61,7 +61,7 @@ pub async fn read_only_reason(
         return None;
     }
     // A mapping may be wrong, so it never takes the guard off the context that has the destination's server.
-    let by_server = Destinations { contexts: BTreeMap::new(), ..destinations.clone() };
+    let by_server = Destinations { contexts: BTreeMap::new(), refuted: Arc::default(), ..destinations.clone() };
     let (name, target) =
         (&application.id().name, by_server.foreign(&application.unpacked().json()["spec"]["destination"])?);
     let mut outage = None;

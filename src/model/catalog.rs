@@ -72,6 +72,18 @@ pub enum Access {
 }
 
 impl Access {
+    /// Our own advice, with its commands aimed at this cluster. As written they would reach a namesake at home.
+    pub fn aim(&self, advice: &str) -> String {
+        let context = match self {
+            Self::Home => return advice.to_owned(),
+            Self::Context(context) => crate::model::text::shell_word(context).to_string(),
+            Self::ArgoCdApi(_) => "ITS_CONTEXT".into(),
+        };
+        let aimed = |advice: String, command: &&str| {
+            advice.replacen(&format!("{command} "), &format!("{command} --context {context} "), 1)
+        };
+        ["kubectl", "wavedeck terminating"].iter().fold(advice.to_owned(), aimed)
+    }
     pub fn is_partial(&self) -> bool {
         matches!(self, Self::ArgoCdApi(_))
     }

@@ -7,7 +7,7 @@ use futures::future::OptionFuture;
 
 use super::state::Workspace;
 use crate::cluster::unreadable;
-use crate::diagnose::why::Explanation;
+use crate::diagnose::why::{Cause, Explanation, Recovery};
 use crate::drivers::argocd::{Application, ApplicationIndex};
 use crate::drivers::direct::OperationStatus;
 use crate::drivers::records::{self, no_such_app};
@@ -195,6 +195,10 @@ impl Workspace {
         let namespaces = namespaces.iter().filter(|_| !inventory.catalog.access.is_partial());
         let mut explanation = explanation.ok_or_else(failure)?;
         explanation.notes.extend(outage);
+        if cluster.is_none() {
+            let words = "the Application shows no fault, but its objects cannot be seen";
+            explanation.cause.get_or_insert_with(|| Cause::new("cannot-see", Recovery::Unknown, words));
+        }
         Ok((explanation, namespaces.flat_map(|namespace| inventory.unseen_in(namespace)).collect()))
     }
 }

@@ -93,6 +93,10 @@ fn the_stuck_pod_is_deleted_on_the_spoke_and_its_namesake_on_the_hub_is_left_alo
     assert_eq!(spoke.writes(&bench), ["delete pods/vault-0"]);
     assert!(bench.writes().iter().all(|write| write == "patch applications/@-web"), "{:?}", bench.writes());
     assert_eq!(bench.live("pods/vault-0")["metadata"]["uid"], on_the_hub["metadata"]["uid"]);
+
+    hang_on_the_spoke(&bench, &argo, spoke);
+    argo.update(&bench, &vault("app:3"));
+    bench.start("argocd sync @-web --yes --supersede").says("kubectl --context spoke delete pod vault-0");
 }
 
 #[test]
@@ -205,7 +209,7 @@ fn stopping_the_spoke_leaves_the_apps_of_the_hub_live() {
     assert!(!ui.screen().contains("STALE"), "{}", ui.screen());
 
     bench.run("why @-home").says(&["cannot pull app:unpullable"]);
-    bench.run("why @-web").exits(0).says(&["the context spoke does not answer"]);
+    bench.run("why @-web").exits(0).says(&["its objects cannot be seen", "context spoke does not answer"]);
     bench.run("problems --all-clusters").says(&["app:unpullable", "cannot see the cluster eu-1"]);
 }
 

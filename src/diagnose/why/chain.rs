@@ -131,6 +131,9 @@ fn join(mut all: Vec<Explanation>) -> Option<Explanation> {
 impl<'a> Walk<'a> {
     fn finish(&self, mut explanation: Explanation) -> Explanation {
         explanation.also.truncate(MOST_OTHER_CAUSES);
+        for fix in explanation.cause.iter_mut().chain(&mut explanation.also).flat_map(|cause| &mut cause.fixes) {
+            *fix = self.facts.view.access().aim(fix);
+        }
         explanation.mask(&self.facts.view.inventory.evidence.secrets);
         explanation
     }

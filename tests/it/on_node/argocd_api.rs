@@ -5,15 +5,17 @@ use serde_json::{Value, json};
 use super::{IMAGE, bench, running};
 use crate::support::argocd::{ApiServer, ArgoCd};
 use crate::support::objects::*;
+use crate::support::proxy::{Proxy, Treatment};
 use crate::support::{cluster, until};
 
 #[test]
 #[ignore = "needs a real node: tests/run --node"]
 fn a_crash_in_a_cluster_that_no_context_reaches_is_explained_with_its_log() {
-    let bench = bench();
+    let mut bench = bench();
+    // Through another port, nothing tells wavedeck that the destination is the cluster which it is connected to.
+    let _proxy = Proxy::before(&mut bench, |_| Treatment::Forward);
     let own: Value = serde_json::from_slice(&std::fs::read(cluster::kubeconfig("argocd")).unwrap()).unwrap();
-    // Under this name, nothing tells wavedeck that it is the cluster which it is connected to.
-    let server = own["clusters"][0]["cluster"]["server"].as_str().unwrap().replace("127.0.0.1", "localhost");
+    let server = own["clusters"][0]["cluster"]["server"].as_str().unwrap();
     let config = json!({"bearerToken": own["users"][0]["user"]["token"], "tlsClientConfig": {"insecure": true}});
     bench.create(&[object("v1", "Secret", "far")
         .with("/metadata/labels", json!({"argocd.argoproj.io/secret-type": "cluster"}))
@@ -26,7 +28,7 @@ fn a_crash_in_a_cluster_that_no_context_reaches_is_explained_with_its_log() {
     let _server = ApiServer::log_in(&bench);
 
     let why = || bench.run("why @-web").all();
-    let words = ["read through Argo CD's API", "no route to the database"];
+    let words = ["read through Argo CD's API", "no route to the database", "kubectl --context ITS_CONTEXT logs"];
     until(|| Some(why()).filter(|said| words.iter().all(|words| said.contains(words))), why);
     let mut ui = bench.terminal("--app @-web");
     ui.shows("pod/api-").press("l").shows("starting").shows("no route to the database");

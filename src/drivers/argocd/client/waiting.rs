@@ -76,7 +76,11 @@ impl ArgoClient {
             let is_taken_care_of = |pod: &Object| {
                 self.shown_plan.iter().flat_map(|plan| &plan.stuck_pods).any(|shown| shown.target().uid() == pod.uid())
             };
-            lines.extend(stranded.filter(|pod| !is_taken_care_of(pod)).map(workload_pods::stranded_advice));
+            lines.extend(
+                stranded
+                    .filter(|pod| !is_taken_care_of(pod))
+                    .map(|pod| view.access().aim(&workload_pods::stranded_advice(pod))),
+            );
             lines.extend(live.is_terminating().then(|| format!("{}: {}", live.id(), crate::health::terminating(live))));
         }
         lines.iter().for_each(|line| self.say(line));
