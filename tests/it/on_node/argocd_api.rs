@@ -21,7 +21,8 @@ fn a_crash_in_a_cluster_that_no_context_reaches_is_explained_with_its_log() {
         .with("/metadata/labels", json!({"argocd.argoproj.io/secret-type": "cluster"}))
         .with("/stringData", json!({"name": "far", "server": server, "config": config.to_string()}))]);
     let argo = ArgoCd::start(&bench);
-    let crashing = running(deployment("api", IMAGE), "echo starting; echo no route to the database; exit 3");
+    let crashing = running(deployment("api", IMAGE), "echo starting; echo no route to the database; exit 3")
+        .with("/spec/template/spec/containers/0/readinessProbe/exec/command", json!(["false"]));
     let revision = argo.push("web", &[crashing, config_map("after").wave(1)]);
     let app = argo.application("web").with("/spec/destination/server", server);
     bench.create(&[app.with("/operation", json!({"sync": {"revision": revision}}))]);
@@ -31,5 +32,5 @@ fn a_crash_in_a_cluster_that_no_context_reaches_is_explained_with_its_log() {
     let words = ["read through Argo CD's API", "no route to the database", "kubectl --context ITS_CONTEXT logs"];
     until(|| Some(why()).filter(|said| words.iter().all(|words| said.contains(words))), why);
     let mut ui = bench.terminal("--app @-web");
-    ui.shows("pod/api-").press("l").shows("starting").shows("no route to the database");
+    ui.shows("pod/api-").shows("▸◐ deploy/api").press("l").shows("starting").shows("no route to the database");
 }
