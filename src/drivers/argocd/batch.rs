@@ -70,7 +70,7 @@ impl BatchWork {
         self.members.iter().all(|member| member.prepared.is_err())
     }
     pub fn clusters(&self) -> BTreeSet<&str> {
-        self.members.iter().map(|member| &*member.cluster).collect()
+        self.members.iter().filter(|member| member.prepared.is_ok()).map(|member| &*member.cluster).collect()
     }
 }
 
