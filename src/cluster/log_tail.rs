@@ -34,7 +34,7 @@ pub struct LogKey {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Run {
     Running { restarts: i64 },
-    Ended { at: Option<Timestamp>, has_successor: bool },
+    Ended { since: Option<Timestamp>, at: Option<Timestamp>, has_successor: bool },
 }
 
 /// The lines as the container wrote them, or why they cannot be read. Mask them before they are shown.
@@ -46,8 +46,8 @@ impl LogKey {
     }
 
     pub fn of_latest_exit(pod: &Object, container: &Container<'_>) -> Self {
-        let at = container.latest_exit().and_then(|exit| exit.finished_at);
-        Self::new(pod, container, Run::Ended { at, has_successor: container.is_running() })
+        let (since, at) = container.latest_exit().map(|exit| (exit.started_at, exit.finished_at)).unwrap_or_default();
+        Self::new(pod, container, Run::Ended { since, at, has_successor: container.is_running() })
     }
 
     fn new(pod: &Object, container: &Container<'_>, run: Run) -> Self {
@@ -72,11 +72,18 @@ pub async fn read(api: &ClusterHandle, key: &LogKey) -> LogTail {
 }
 
 async fn read_run(api: &ClusterHandle, key: &LogKey) -> ApiResult<Vec<String>> {
-    let Run::Ended { at, has_successor } = key.run else { return Ok(request(api, key, false).await?.1) };
+    let Run::Ended { since, at, has_successor } = key.run else { return Ok(request(api, key, false).await?.1) };
     // The container may have started or ended again since its status was written.
     let is_later =
         |began: Option<Timestamp>| began.zip(at).is_some_and(|(began, at)| began.as_second() > at.as_second());
     match request(api, key, has_successor).await {
+        // A first restart is immediate, so lines from the second of the exit may be those of the next run.
+        Ok((Some(began), lines))
+            if !has_successor && since < at && at.is_some_and(|at| at.as_second() == began.as_second()) =>
+        {
+            let previous = request(api, key, true).await.ok().filter(|(began, _)| *began >= since && began.is_some());
+            Ok(previous.map_or(lines, |(_, lines)| lines))
+        }
         Ok((began, lines)) if has_successor || !(lines.is_empty() || is_later(began)) => Ok(lines),
         Err(error) if error.cause.is_refusal() => Err(error),
         first => request(api, key, !has_successor).await.or(first).map(|(_, lines)| lines),

@@ -136,6 +136,8 @@ impl Ui {
             apps.min_by_key(|app| (Some(app.name()) != ui.app.as_ref(), urgency(&**app))).map(|app| app.name().clone());
         match first {
             Some(app) if Some(&app) != ui.app.as_ref() => ui.select_app(app),
+            // It may match an app that has not been listed yet.
+            None if ui.workspace.app_list().is_none() => ui.app = None,
             None if !filter.is_empty() => {
                 return Err(Diagnostic::new(format!("no app matches {}", filter.text)).fix("Tab completes a term"));
             }

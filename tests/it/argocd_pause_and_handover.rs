@@ -18,7 +18,8 @@ fn under_a_root(automated: Value, root_options: &[&str]) -> (Bench, ArgoCd) {
     let policy = json!({"automated": {"selfHeal": true}, "syncOptions": root_options});
     bench.create(&[argo.application("root").with("/spec/syncPolicy", policy)]);
     until_synced(&bench, ROOT);
-    until_synced(&bench, WEB);
+    // A root that replaces its child may wipe the record of the child's sync.
+    bench.until(WEB, |app| app["operation"].is_null() && app["status"]["sync"]["status"] == "Synced");
     (bench, argo)
 }
 
