@@ -40,8 +40,7 @@ async fn plan(global: &Global, args: &DeleteArgs) -> Result<(Connected, Vec<AppN
     };
     let mut connected = setup::open_without_source(global, settings).await?;
     let workspace = &mut connected.workspace;
-    let mapped: BTreeSet<&String> =
-        global.configured.clusters.values().filter(|context| **context != connected.context).collect();
+    let mapped = workspace.settings().other_mapped_contexts();
     for context in mapped.iter().filter(|_| global.all_clusters) {
         workspace.open_context(context).map_err(|problem| Exit::BadInput.because(problem))?;
     }

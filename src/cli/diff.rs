@@ -52,9 +52,7 @@ async fn compare(global: &Global, args: &DiffArgs) -> Result<bool, Failure> {
     match global.output {
         Output::Markdown => markdown::diff(&planned, &changed, &warnings),
         Output::Text | Output::Dot | Output::Mermaid => changed.iter().for_each(|(app, item)| {
-            let object =
-                ObjectDiff { id: item.id.clone(), change: item.change(), diff: item.diff(), note: item.note.clone() };
-            print(&object, planned.cluster_of(app).filter(|_| planned.spans_clusters()));
+            print(&ObjectDiff::from(*item), planned.cluster_of(app).filter(|_| planned.spans_clusters()));
         }),
         Output::Json => {
             let entry = |(app, item): &(&AppName, &Item)| {

@@ -19,8 +19,7 @@ pub async fn run(global: &Global, app: &AppName) -> Result<Exit, Failure> {
     let History { operations, actions, warning } = read(&mut workspace, app).await?;
     warning.inspect(|warning| output::warning(warning));
     if global.format() == Format::Json {
-        let cluster =
-            workspace.app(app).map_or(workspace.direct().cluster().to_owned(), |app| app.cluster().to_owned());
+        let cluster = workspace.cluster_name(app);
         output::json(&json!({"app": app, "cluster": cluster, "operations": operations, "actions": actions}));
         return Ok(Exit::Done);
     }

@@ -93,7 +93,7 @@ pub async fn run(global: &Global, args: RollbackArgs) -> Result<Exit, Failure> {
             Rollback { workspace: &mut workspace, app: &app, options: options.clone(), interrupts: &mut interrupts };
         let outcome = prompt.run(&mut actor).await?;
         if !outcome.has_started {
-            print(global, &app, &cluster_of(&workspace, &app), &outcome);
+            print(global, &app, &workspace.cluster_name(&app.name), &outcome);
             return Ok(Exit::Done);
         }
         let progress = Progress::new(global, &context, args.run.supersede);
@@ -135,7 +135,7 @@ async fn list(
     let targets: Vec<_> = proposal.choices.into_iter().map(|(target, _)| target).collect();
     match global.format() {
         Format::Json => {
-            output::json(&json!({"app": app.name, "cluster": cluster_of(workspace, app), "revisions": targets}))
+            output::json(&json!({"app": app.name, "cluster": workspace.cluster_name(&app.name), "revisions": targets}))
         }
         Format::Text => {
             let rows = rollback::table(&targets, workspace.time());
@@ -143,10 +143,6 @@ async fn list(
         }
     }
     Ok(Exit::Done)
-}
-
-fn cluster_of(workspace: &Workspace, app: &AppKey) -> String {
-    workspace.app(&app.name).map_or_else(|| app.cluster.0.clone(), |app| app.cluster().to_owned())
 }
 
 fn print(global: &Global, app: &AppKey, cluster: &str, outcome: &ActionOutcome) {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::model::revision::Revision;
 use crate::model::{Diagnostic, ObjectId};
-use crate::plan::Change;
+use crate::plan::{Change, Item};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -43,6 +43,12 @@ pub struct ObjectDiff {
     pub change: Change,
     pub diff: String,
     pub note: Option<String>,
+}
+
+impl From<&Item> for ObjectDiff {
+    fn from(item: &Item) -> Self {
+        Self { id: item.id.clone(), change: item.change(), diff: item.diff(), note: item.note.clone() }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -153,11 +153,9 @@ pub fn check_identity(record: &Record, app: &App) -> Result<(), Diagnostic> {
 }
 
 pub fn no_such_app(name: &AppName, settings: &Settings) -> Diagnostic {
-    let fix = match settings.destinations.contexts.values().any(|context| *context != settings.cluster.0) {
-        true => {
-            "run wavedeck status --all-clusters to list the apps, and name the cluster of one of ours with --context"
-        }
-        false => "run wavedeck status to list the apps",
+    let fix = match settings.other_mapped_contexts().is_empty() {
+        true => "run wavedeck status to list the apps",
+        false => "run wavedeck status --all-clusters to list the apps; if it is in another cluster, add --context",
     };
     Diagnostic::new(format!("there is no app {name} in the namespace {}", settings.state_namespace)).fix(fix)
 }

@@ -1,5 +1,6 @@
 //! The operator's choices for this run of the program.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::app_view::ClusterId;
@@ -81,6 +82,16 @@ impl Settings {
 
     pub fn assessor<'a>(&'a self, api: &'a ClusterHandle, going: &'a [AppName]) -> Assessor<'a> {
         Assessor { api, protected: self.protected(), destinations: &self.destinations, fleet: &self.fleet, going }
+    }
+
+    /// The contexts that the config maps a destination to, apart from this one.
+    pub fn other_mapped_contexts(&self) -> BTreeSet<String> {
+        self.destinations.contexts.values().filter(|context| **context != self.cluster.0).cloned().collect()
+    }
+
+    /// How long an app stays selected before anything is asked for it, since a cursor may only pass over it.
+    pub fn selection_time(&self) -> Duration {
+        if self.is_headless { Duration::ZERO } else { Duration::from_millis(200) }
     }
 
     /// `api` is the home cluster.

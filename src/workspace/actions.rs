@@ -149,30 +149,23 @@ impl Workspace {
                 _ => {}
             }
         }
+        // These are about the Application, also while our own engine runs the app.
+        let is_for_the_application = matches!(
+            action,
+            Action::ToggleAutoSync | Action::Approve | Action::Handover | Action::DeleteApplicationOnly
+        );
         if action == Action::DeleteStrandedPod {
             return self.propose_pod_deletion(&app.name);
         } else if app.cluster != self.settings.cluster {
             return match self.others.get_mut(&Access::Context(app.cluster.0.clone())) {
-                Some(_)
-                    if matches!(
-                        action,
-                        Action::ToggleAutoSync | Action::Approve | Action::Handover | Action::DeleteApplicationOnly
-                    ) =>
-                {
-                    Task::refused(
-                        "That is for an Application of the home cluster. Start wavedeck without a PATH to see those.",
-                    )
-                }
+                Some(_) if is_for_the_application => Task::refused(
+                    "That is for an Application of the home cluster. Start wavedeck without a PATH to see those.",
+                ),
                 Some(other) => other.propose(app, action),
                 None => Task::refused("Its cluster is no longer connected."),
             };
         }
-        // These are about the Application, also while our own engine runs the app.
-        let is_for_argo_cd = app.driver == DriverId::ArgoCd
-            || matches!(
-                action,
-                Action::ToggleAutoSync | Action::Approve | Action::Handover | Action::DeleteApplicationOnly
-            );
+        let is_for_argo_cd = app.driver == DriverId::ArgoCd || is_for_the_application;
         let refusal = match action {
             Action::ChooseRevision(_) => None,
             Action::Rollback(_) => self.why_no_writes(),

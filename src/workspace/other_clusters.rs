@@ -1,6 +1,6 @@
 //! Each other cluster that is in use has a workspace of its own, inside that of the home cluster.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -59,6 +59,11 @@ impl Workspace {
 
     pub fn access(&self) -> &Access {
         self.api.access()
+    }
+
+    /// What we call the cluster of this app's objects. For an app that is not listed, the home cluster.
+    pub fn cluster_name(&self, app: &AppName) -> String {
+        self.app(app).map_or_else(|| self.settings.cluster.0.clone(), |app| app.cluster().to_owned())
     }
 
     pub fn has_apps_elsewhere(&self) -> bool {
@@ -149,8 +154,7 @@ impl Workspace {
             other.until_planned().await;
             other.app_list().and_then(Result::err).map_or(Ok(other), |problem| Err(unseen(problem.message)))
         };
-        let contexts: BTreeSet<&String> = self.settings.destinations.contexts.values().collect();
-        join_all(contexts.into_iter().filter(|context| **context != self.settings.cluster.0).map(list)).await
+        join_all(self.settings.other_mapped_contexts().iter().map(list)).await
     }
 
     /// Opens and closes their workspaces as the drivers need them.

@@ -163,7 +163,7 @@ impl<'a> Rows<'a> {
                 (format!("{name}{}", cause.code), format!("{name}{}", cause.summary))
             }
         };
-        let key = cluster.iter().fold(key, |key, cluster| format!("{key} in {cluster}"));
+        let key = if let Some(cluster) = &cluster { format!("{key} in {cluster}") } else { key };
         let since = cause.root.since.or(explanation.since);
         let is_first = explanation.cause.as_ref().is_some_and(|first| std::ptr::eq(first, cause));
         let row = self.by_key.entry(key.clone()).or_insert_with(|| Problem {

@@ -19,8 +19,7 @@ use crate::model::{Access, App, AppName, JsonExt, Manifest, ObjectId};
 
 /// A repo server in trouble must not hold up the answer to why an app is.
 const SOURCE_TIMEOUT: Duration = Duration::from_secs(5);
-/// A cursor that only passes over an app asks for nothing.
-const SELECTION_TIME: Duration = Duration::from_millis(200);
+
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 /// Without a change, only the session can have ended or begun.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
@@ -116,7 +115,7 @@ impl ApiDetails {
         });
         let is_first = focus.read_at.is_none() && focus.reading.is_empty();
         if is_first || focus.due().is_some_and(|due| due <= Instant::now()) {
-            let delay = if is_first && !settings.is_headless { SELECTION_TIME } else { Duration::ZERO };
+            let delay = if is_first { settings.selection_time() } else { Duration::ZERO };
             let (settings, known) = (settings.clone(), focus.details.clone());
             focus.reading.spawn(async move {
                 sleep(delay).await;

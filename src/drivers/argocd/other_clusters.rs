@@ -16,8 +16,6 @@ use crate::cluster::{ClusterHandle, LiveStore};
 use crate::drivers::settings::Settings;
 use crate::model::{Access, WatchScope};
 
-/// A cursor that only passes over an app connects to nothing.
-const SELECTION_TIME: Duration = Duration::from_millis(200);
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -55,7 +53,7 @@ impl OtherClusters {
             if self.searches.contains_key(&destination) || known.is_some_and(|(_, due)| Instant::now() < *due) {
                 continue;
             }
-            let delay = if known.is_none() && !settings.is_headless { SELECTION_TIME } else { Duration::ZERO };
+            let delay = if known.is_none() { settings.selection_time() } else { Duration::ZERO };
             let (home, settings, index, app, key) =
                 (home.clone(), settings.clone(), index.clone(), app.clone(), destination.clone());
             let search = self.tasks.spawn(async move {

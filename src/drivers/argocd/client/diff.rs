@@ -16,7 +16,7 @@ use crate::model::argocd_settings::ArgoCdSettings;
 use crate::model::ignore::{self, IgnoreRule};
 use crate::model::text::{self, shell_word};
 use crate::model::{
-    Diagnostic, JsonExt, Manifest, Object, ObjectId, annotations, diff, fields, kinds, three_way, tracking,
+    Catalog, Diagnostic, JsonExt, Manifest, Object, ObjectId, annotations, diff, fields, kinds, three_way, tracking,
 };
 use crate::plan::{Change, ProblemKind};
 
@@ -139,12 +139,7 @@ impl ArgoClient {
         if plan.problems.iter().any(|problem| problem.kind == ProblemKind::Permission) {
             warnings.push("without permission for a dry run, fields that a sync would remove may not be shown".into());
         }
-        let objects = plan.items().filter(|item| item.is_a_difference()).map(|item| ObjectDiff {
-            id: item.id.clone(),
-            change: item.change(),
-            diff: item.diff(),
-            note: item.note.clone(),
-        });
+        let objects = plan.items().filter(|item| item.is_a_difference()).map(ObjectDiff::from);
         let commit = plan.app.commit.as_ref();
         let revision = match commit.filter(|_| pinned.sources.len() == 1) {
             Some(commit) => Pinned { revisions: vec![commit.sha.clone()], ..pinned.clone() },
@@ -193,6 +188,7 @@ fn against(
     managed: &[ManagedResource],
 ) -> ApiResult<Vec<ObjectDiff>> {
     let (mut objects, mut left): (Vec<ObjectDiff>, Vec<&ManagedResource>) = (Vec::new(), managed.iter().collect());
+    let builtin = Catalog::builtin();
     for body in bodies {
         let manifest = Manifest::new(body, None).map_err(|bad| ApiErrorKind::Invalid.error(bad.message))?;
         if manifest.hook().is_some() {
@@ -204,7 +200,7 @@ fn against(
                 && ["", namespace].contains(&&*known.id.namespace)
         };
         let known = left.iter().position(is_it).map(|at| left.remove(at));
-        let is_namespaced = crate::model::Catalog::builtin().get(&manifest.id.kind).is_none_or(|info| info.namespaced);
+        let is_namespaced = builtin.get(&manifest.id.kind).is_none_or(|info| info.namespaced);
         let new_id =
             || ObjectId::new(manifest.id.kind.clone(), if is_namespaced { namespace } else { "" }, &manifest.id.name);
         let id = known.map_or_else(new_id, |known| known.id.clone());

@@ -214,7 +214,7 @@ impl ArgoClient {
             _ => {}
         }
         let warning = self.check_for_bad_revision(request).await?;
-        let commit = self.read_source_from_api(request).await;
+        let commit = self.read_missing_source(request).await;
         let request = &self.with_declared_hooks(request);
         if *request == Request::ResumeAutoSync {
             let mut draft =

@@ -68,7 +68,7 @@ fn event_lines(ui: &UiContext, id: &ObjectId, live: &Object) -> Vec<TextBlock> {
         Visibility::Loading => "Events  loading…".to_owned(),
         Visibility::Lost(why) => format!("Events  cannot see them: {why}"),
         Visibility::Live if events.is_empty() && store.access.is_partial() => {
-            "Events  none were read; through Argo CD's API, only those of what is not healthy are".into()
+            "Events  none seen; Argo CD's API is asked only for unhealthy objects".into()
         }
         Visibility::Live if events.is_empty() => "Events  none".into(),
         Visibility::Live => "Events".into(),
