@@ -9,7 +9,7 @@ use crate::model::app::AppName;
 use crate::model::id::ObjectId;
 use crate::model::text::{self, capitalized};
 use crate::model::{JsonExt, Object, kinds};
-use crate::safety::{DeletionImpact, Extent, MassPrune};
+use crate::safety::{DeletionImpact, Extent, MassPrune, controller_cascade};
 
 pub fn named_deletion(impact: &DeletionImpact) -> Summary {
     let id = impact.target().id();
@@ -17,7 +17,7 @@ pub fn named_deletion(impact: &DeletionImpact) -> Summary {
     let heading = match impact.cascade.len() {
         _ if impact.extent == Extent::CascadeOnly => "Any of these may be deleted:".to_owned(),
         // Those in another cluster are judged one by one.
-        0 if id.kind == kinds::APPLICATION && impact.target().finalizers().next().is_some() => {
+        0 if controller_cascade::is_finalized_application(impact.target()) => {
             "Its objects go with it, as the review has listed them.".to_owned()
         }
         0 if impact.unseen.is_empty() => "This deletes nothing else.".to_owned(),

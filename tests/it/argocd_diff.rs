@@ -1,13 +1,15 @@
 //! The diff of an Argo CD app with no checkout: from Argo CD's API, or from the repository.
 
 use std::fs;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::argocd::{ApiServer, ArgoCd, WEB, short, synced};
 use crate::support::bench::Bench;
-use crate::support::file_server;
 use crate::support::objects::*;
+use crate::support::process::BINARY;
+use crate::support::{assert_has, file_server, until};
 
 fn first() -> [Value; 4] {
     [config_map("settings"), config_map("same"), config_map("old"), secret("login", "first-password")]
@@ -85,6 +87,43 @@ fn a_session_that_is_of_no_use_is_one_note_and_the_rest_works() {
     let address = other.replace("http://", "");
     let moved = session.clone().with("/contexts/0/server", &*address);
     is_passed_over(moved.with("/servers/0", json!({"server": address, "plain-text": true})), "is another Argo CD");
+}
+
+#[test]
+fn a_session_from_the_environment_gives_argo_cds_health_and_the_diff_of_a_repository_that_we_cannot_read() {
+    let bench = Bench::new();
+    bench.create(&[widget_crd(&bench.group())]);
+    bench.until("widgets", |_| true);
+    let argo = ArgoCd::start(&bench);
+    let script = format!("resource.customizations.health.{}_Widget", bench.group());
+    bench.patch(
+        "configmaps/argocd-cm",
+        json!({"data": {script: "return {status = 'Degraded', message = 'out of coal'}"}}),
+    );
+    argo.start_controller("");
+    let revision = argo.push("web", &[widget(&bench.group(), "stove")]);
+    bench.create(&[argo.application("web").with("/operation", json!({"sync": {"revision": revision}}))]);
+    bench.until(WEB, |app| app["operation"].is_null() && app["status"]["health"]["status"] == "Degraded");
+    argo.update(&bench, &[widget(&bench.group(), "stove"), config_map("added")]);
+    fs::rename(argo.repo("web").folder, bench.root.path().join("private")).unwrap();
+    let server = ApiServer::log_in(&bench);
+    let token = server.session()["users"][0]["auth-token"].as_str().unwrap().to_owned();
+    server.set_session(&json!({}));
+    bench.run("argocd diff @-web").exits(2).says(&["is unknown"]);
+
+    let with_session = |line: &str| {
+        let mut command = Command::new(BINARY);
+        command.args(bench.arguments(line)).env_clear().env("HOME", bench.root.path());
+        command.envs([
+            ("ARGOCD_SERVER", &*server.address),
+            ("ARGOCD_AUTH_TOKEN", &token),
+            ("ARGOCD_OPTS", "--insecure"),
+        ]);
+        String::from_utf8(command.output().unwrap().stdout).unwrap()
+    };
+    assert_has(&with_session("argocd diff @-web"), &["/added (create)"]);
+    let status = || with_session("status @-web");
+    until(|| status().contains("out of coal (according to Argo CD)").then_some(()), status);
 }
 
 #[test]

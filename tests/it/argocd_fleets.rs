@@ -44,12 +44,25 @@ fn a_hung_sync_is_explained_down_to_its_pod_through_a_context_and_through_the_ap
     bench.create(&vault("hub:crashing"));
     bench.until("pods/vault-0", |pod| pod["status"]["phase"] == "Running");
     hang_on_the_spoke(&bench, &argo, spoke);
+    let pod = spoke.get(&bench, "pods/vault-0").unwrap();
+    let subject = json!({"apiVersion": "v1", "kind": "Pod", "name": "vault-0", "namespace": bench.name, "uid": pod["metadata"]["uid"]});
+    let event = object("v1", "Event", "pull")
+        .with("/involvedObject", subject)
+        .with("/type", "Warning")
+        .with("/reason", "Failed");
+    spoke.create(
+        &bench,
+        &[event
+            .with("/message", "Failed to pull image \"app:unpullable\": the registry said no")
+            .with("/lastTimestamp", pod["metadata"]["creationTimestamp"].clone())],
+    );
     let cause = "pod/vault-0 cannot pull app:unpullable";
     let is_explained = |bench: &Bench, how: &str| {
         let said = until(
             || Some(bench.run("why @-web").all()).filter(|said| said.contains(cause)),
             || bench.run("why @-web").all(),
         );
+        assert!(said.contains("the registry said no"), "{said}");
         assert!(said.contains(how) && !said.contains("crash"), "{said}");
         assert_eq!(bench.run("why @-web -o json").json()["cluster"], "eu-1");
         let mut ui = bench.terminal("--app @-web");
@@ -97,6 +110,19 @@ fn the_stuck_pod_is_deleted_on_the_spoke_and_its_namesake_on_the_hub_is_left_alo
     hang_on_the_spoke(&bench, &argo, spoke);
     argo.update(&bench, &vault("app:3"));
     bench.start("argocd sync @-web --yes --supersede").says("kubectl --context spoke delete pod vault-0");
+}
+
+#[test]
+fn a_headless_rollback_deletes_the_stuck_pod_on_the_spoke_only_once_the_config_maps_it() {
+    let spoke = Spoke::shared();
+    let (bench, argo) = synced_on(spoke, &vault("app:1"));
+    hang_on_the_spoke(&bench, &argo, spoke);
+    let unmapped = bench.run("rollback @-web --supersede").exits(3).says(&["pod/vault-0 may stay on the bad revision"]);
+    assert!(unmapped.all().contains("only if the config maps it"), "{unmapped:?}");
+
+    bench.configure("config.yaml", "clusters: {eu-1: spoke}");
+    bench.run("rollback @-web --supersede --yes").exits(0).says(&["and healthy"]);
+    assert_eq!(spoke.writes(&bench), ["delete pods/vault-0"]);
 }
 
 #[test]

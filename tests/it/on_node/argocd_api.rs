@@ -1,4 +1,4 @@
-//! A real container's events and logs, read through Argo CD's API.
+//! A real container's log, for an app in another cluster.
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ use crate::support::{cluster, until};
 
 #[test]
 #[ignore = "needs a real node: tests/run --node"]
-fn a_crash_in_a_cluster_that_no_context_reaches_is_explained_with_its_log() {
+fn a_crash_in_another_cluster_shows_its_log_through_the_api_and_through_a_context() {
     let mut bench = bench();
     // Through another port, nothing tells wavedeck that the destination is the cluster which it is connected to.
     let _proxy = Proxy::before(&mut bench, |_| Treatment::Forward);
@@ -33,4 +33,14 @@ fn a_crash_in_a_cluster_that_no_context_reaches_is_explained_with_its_log() {
     until(|| Some(why()).filter(|said| words.iter().all(|words| said.contains(words))), why);
     let mut ui = bench.terminal("--app @-web");
     ui.shows("pod/api-").shows("▸◐ deploy/api").press("l").shows("starting").shows("no route to the database");
+
+    let path = bench.kubeconfig.as_ref().unwrap();
+    let both = serde_json::from_slice::<Value>(&std::fs::read(path).unwrap()).unwrap();
+    let both = ["clusters", "users", "contexts"].into_iter().fold(both, |both, list| {
+        let entries = json!([both[list][0], own[list][0]]);
+        both.with(&format!("/{list}"), entries)
+    });
+    std::fs::write(path, both.to_string()).unwrap();
+    let mut ui = bench.terminal("--app @-web --no-argocd-api");
+    ui.shows("→ test-cluster").shows("pod/api-").shows("▸◐ deploy/api").press("l").shows("Logs of").shows("starting");
 }
