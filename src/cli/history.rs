@@ -1,6 +1,6 @@
 //! `wavedeck history`.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::args::AppArgs;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::heartbeat::Heartbeat;
 use super::limiter::Limiter;

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use futures::future::try_join_all;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
 use super::{

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::StreamExt;
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use tokio::time::timeout;
 
 use super::{ApiErrorKind, ApiResult, ClusterHandle, LogRequest};

@@ -1,6 +1,6 @@
 //! The engine's events in words, for the activity pane and for plain output.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use crate::engine::{Ending, Event, ItemNotice, Notice, Operation, UNAWAITED};
 use crate::health::gate::NOT_CHECKED;

@@ -1,6 +1,6 @@
 //! The Kubernetes events that concern an object.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::workload_pods::descendants;
 use crate::cluster::Store;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::rollback::RollbackOptions;
 use crate::cluster::ClusterHandle;

@@ -1,6 +1,6 @@
 //! Text with a tone. The UI gives each tone its colour, and wraps the lines.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use crate::diagnose::describe::Tone;
 use crate::diagnose::why::{Explanation, LABEL_WIDTH};

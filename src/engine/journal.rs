@@ -1,6 +1,6 @@
 //! The operation's own account of itself, and how much of it has reached the record.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::{Ending, View};
 use crate::model::Uid;

@@ -3,7 +3,7 @@
 mod open_items;
 mod timeline;
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::diagnose::problems::Problem;

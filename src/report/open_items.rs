@@ -1,6 +1,6 @@
 //! What someone still has to do, however long ago it began.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::{AppHistory, Entry, Event};
 use crate::diagnose::problems::Problem;

@@ -1,6 +1,6 @@
 //! What was deployed, when it broke and why, who did what, and when it recovered.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::{AppHistory, Entry, Event};
 use crate::diagnose::describe::{self, StepResult};

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use tokio::time::Instant;
 
 use crate::cluster::{ApiErrorKind, ApiResult};

@@ -1,7 +1,7 @@
 //! Creating, syncing again and pruning; and the gap between two waves.
 
 use color_eyre::eyre::{Result, ensure};
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::rig::{ROUNDS, Rig, config_map, medians, percentile};

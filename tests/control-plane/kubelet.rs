@@ -65,7 +65,7 @@ fn status(pod: &Value) -> Option<Value> {
     };
     let ready = state.get("running").is_some();
     let status_of = |container: &Value| json!({"name": container["name"], "image": container["image"], "imageID": "", "ready": ready, "restartCount": 0, "state": state});
-    let now = format!("{:.0}", k8s_openapi::jiff::Timestamp::now());
+    let now = format!("{:.0}", jiff::Timestamp::now());
     Some(json!({
         "observedGeneration": pod["metadata"]["generation"],
         "phase": phase,

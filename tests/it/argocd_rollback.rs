@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::support::argocd::*;

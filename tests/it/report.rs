@@ -81,7 +81,7 @@ fn an_emergency_action_goes_ahead_when_its_history_cannot_be_written() {
 fn archives_go_after_30_days_and_beyond_200() {
     let bench = Bench::new();
     let archive = |name: &str, hours: i64| {
-        let written = k8s_openapi::jiff::Timestamp::now() - k8s_openapi::jiff::SignedDuration::from_hours(hours);
+        let written = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(hours);
         let labelled = config_map(name).with("/metadata/labels", json!({"wavedeck.dev/history": "true"}));
         labelled.annotated("wavedeck.dev/written-at", &written.to_string())
     };

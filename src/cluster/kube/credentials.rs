@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use kube::config::ExecConfig;
 use kube::{Client, Config};
 use tokio::sync::watch;

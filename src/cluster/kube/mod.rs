@@ -24,7 +24,7 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use crate::diagnose::facts::Facts;
 use crate::diagnose::why;

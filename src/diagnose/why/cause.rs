@@ -1,6 +1,6 @@
 //! A root cause, and the explanation that leads to it.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::diagnose::describe::Tone;

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::cause::{Cause, Explanation, Link, Recovery};
 use super::check::{Check, Finding, kubectl};

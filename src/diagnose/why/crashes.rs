@@ -1,6 +1,6 @@
 //! Why a container ends again and again, or has failed for good.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::cause::{Cause, Recovery};
 use super::check::{Finding, container_logs, kubectl, quote_log, roots};

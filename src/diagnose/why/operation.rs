@@ -1,6 +1,6 @@
 //! Why an app's operation is stuck, or ended badly.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::cause::{Cause, Explanation, Link, Recovery};
 use super::chain::{explain_all, of_refusal};

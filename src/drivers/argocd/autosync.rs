@@ -1,6 +1,6 @@
 //! Why auto-sync leaves an Application alone, and whether it will go on doing so.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::application::is_automated;

@@ -1,6 +1,6 @@
 //! An Application's operation and history, in the shape of our own.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::application::{Activity, Application, initiator, revisions};

@@ -1,6 +1,6 @@
 //! The merge patches that steer an Application, and the checks that Argo CD's own server would make first.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::application::Activity;

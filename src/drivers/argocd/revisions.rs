@@ -1,6 +1,6 @@
 //! What an Application has been synced to, and the mark that a rollback leaves in its operation.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

@@ -1,6 +1,6 @@
 //! What an Application is doing or waiting for, and what the operator can do about it.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::app::ArgoCdApp;
 use super::application::{Activity, short};

@@ -1,6 +1,6 @@
 //! Why an Application's operation does not end, or its source is not being synced.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::application::{Activity, short};
 use super::pause::mention;

@@ -1,7 +1,8 @@
 //! An AppProject's sync windows.
 
 use croner::parser::{CronParser, Seconds};
-use k8s_openapi::jiff::Timestamp;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{Application, ApplicationIndex};
@@ -76,11 +77,11 @@ fn is_open(window: &Value, now: Timestamp) -> Option<bool> {
         .build()
         .parse(window.text("/schedule"))
         .ok()?;
-    let duration = window.text("/duration").parse::<jiff::SignedDuration>().ok()?;
+    let duration = window.text("/duration").parse::<SignedDuration>().ok()?;
     // As in Argo CD, an unknown zone counts as UTC.
-    let zone = jiff::tz::TimeZone::get(window.text("/timeZone")).unwrap_or(jiff::tz::TimeZone::UTC);
-    let now = jiff::Timestamp::from_second(now.as_second()).ok()?;
-    let opening = schedule.find_next_occurrence(&now.checked_sub(duration).ok()?.to_zoned_datetime(zone), false);
+    let zone = TimeZone::get(window.text("/timeZone")).unwrap_or(TimeZone::UTC);
+
+    let opening = schedule.find_next_occurrence(&now.checked_sub(duration).ok()?.to_zoned(zone), false);
     Some(opening.is_ok_and(|opening| opening.timestamp() <= now))
 }
 

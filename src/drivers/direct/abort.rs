@@ -1,6 +1,6 @@
 //! Ends an operation that another process runs, or that nobody runs any more.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::hook_cleanup;
 use crate::cluster::{ClusterHandle, RETRY_TIMEOUT};

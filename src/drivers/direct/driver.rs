@@ -5,7 +5,7 @@ use std::future::ready;
 use std::sync::Arc;
 
 use futures::FutureExt;
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};

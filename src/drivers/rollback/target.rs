@@ -1,6 +1,6 @@
 //! The revisions that an app can go back to, and which of them is meant.
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 
 use super::RollbackOptions;
 use crate::drivers::action::{Action, ActionError, ActionErrorKind};

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use jiff::ZonedDateTime;
+use jiff::Zoned;
 
 use super::Result;
 use super::budget::Budget;
@@ -100,7 +100,7 @@ impl Arguments<'_> {
         }
     }
 
-    pub fn time(&self, index: usize) -> Result<&ZonedDateTime> {
+    pub fn time(&self, index: usize) -> Result<&Zoned> {
         match self.at(index).0 {
             Value::Time(time) => Ok(time),
             _ => self.mismatch(index, "time.Time"),

@@ -1,6 +1,6 @@
 //! Go's time layouts, which spell out how `Mon Jan 2 15:04:05 MST 2006` would look.
 
-use jiff::ZonedDateTime;
+use jiff::Zoned;
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
 
@@ -50,7 +50,7 @@ fn pieces(mut layout: &str) -> impl Iterator<Item = Piece<'_>> {
     })
 }
 
-pub fn format(time: &ZonedDateTime, layout: &str) -> String {
+pub fn format(time: &Zoned, layout: &str) -> String {
     let written = |piece| match piece {
         Piece::Literal(c) => c.into(),
         Piece::Field(field) => format_field(time, field),
@@ -65,7 +65,7 @@ pub fn format(time: &ZonedDateTime, layout: &str) -> String {
     pieces(layout).map(written).collect()
 }
 
-fn format_field(time: &ZonedDateTime, field: &str) -> String {
+fn format_field(time: &Zoned, field: &str) -> String {
     let directive = match field {
         "January" => "%B",
         "Jan" => "%b",
@@ -106,7 +106,7 @@ fn format_offset(seconds: i32, field: &str) -> String {
 }
 
 /// None if Go rejects the text too. A time without a zone is in UTC, as Argo CD's container is.
-pub fn parse(text: &str, layout: &str) -> Result<Option<ZonedDateTime>> {
+pub fn parse(text: &str, layout: &str) -> Result<Option<Zoned>> {
     let is_left_out = |piece| matches!(piece, Piece::Field("002" | "__2"));
     if pieces(layout).any(is_left_out) {
         return unsupported("reading a day of the year");
@@ -119,7 +119,7 @@ pub fn parse(text: &str, layout: &str) -> Result<Option<ZonedDateTime>> {
     let Some(civil) = civil else { return Ok(None) };
     let zone =
         if reader.offset == 0 { Ok(TimeZone::UTC) } else { Offset::from_seconds(reader.offset).map(TimeZone::fixed) };
-    zone.and_then(|zone| civil.to_zoned_datetime(zone)).map(Some).or_else(|_| unsupported("a time this far out"))
+    zone.and_then(|zone| civil.to_zoned(zone)).map(Some).or_else(|_| unsupported("a time this far out"))
 }
 
 pub fn is_match(text: &str, layout: &str) -> bool {

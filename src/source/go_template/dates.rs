@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use jiff::{SignedDuration, Timestamp, Zoned};
 
 use super::functions::Arity::Exactly;
 use super::functions::Function;
@@ -28,7 +28,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("htmlDateInZone", Exactly(2), |a| format("2006-01-02", &a.any(0), a.text(1)?)),
     ("toDate", Exactly(2), |a| match date_layout::parse(a.text(1)?, a.text(0)?)? {
         Some(parsed) => Ok(time(parsed)),
-        None => Ok(time(unix(YEAR_ONE)?.to_zoned_datetime(TimeZone::UTC))),
+        None => Ok(time(unix(YEAR_ONE)?.to_zoned(TimeZone::UTC))),
     }),
     ("mustToDate", Exactly(2), |a| {
         Ok(time(date_layout::parse(a.text(1)?, a.text(0)?)?.ok_or("the text does not fit the layout")?))
@@ -69,7 +69,7 @@ pub const METHODS: &[Function] = &[
     ("After", Exactly(2), |a| Ok((a.time(0)? > a.time(1)?).into())),
 ];
 
-fn time(time: ZonedDateTime) -> Value {
+fn time(time: Zoned) -> Value {
     Value::Time(Rc::new(time))
 }
 
@@ -77,11 +77,11 @@ fn unix(seconds: i64) -> Result<Timestamp> {
     Timestamp::from_second(seconds).or_else(|_| unsupported("a time this far out"))
 }
 
-fn unix_seconds(time: &ZonedDateTime) -> i64 {
+fn unix_seconds(time: &Zoned) -> i64 {
     time.timestamp().as_nanosecond().div_euclid(SECOND.into()) as i64
 }
 
-fn later(start: &ZonedDateTime, nanoseconds: i64) -> Result<Value> {
+fn later(start: &Zoned, nanoseconds: i64) -> Result<Value> {
     start.checked_add(SignedDuration::from_nanos(nanoseconds)).map(time).or_else(|_| unsupported("a time this far out"))
 }
 
@@ -97,7 +97,7 @@ fn format(layout: &str, time: &Value, zone: &str) -> Result<Value> {
         name => (TimeZone::get(name).ok().filter(|zone| zone.iana_name() == Some(name)))
             .ok_or_else(|| format!("this machine does not know the time zone {name:?}"))?,
     };
-    Ok(date_layout::format(&instant.to_zoned_datetime(zone), layout).into())
+    Ok(date_layout::format(&instant.to_zoned(zone), layout).into())
 }
 
 /// Go's `time.ParseDuration`, in nanoseconds.

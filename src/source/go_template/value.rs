@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
-use jiff::ZonedDateTime;
+use jiff::Zoned;
 
 use super::semver::Semver;
 use super::{date_layout, strconv};
@@ -22,7 +22,7 @@ pub enum Value {
     Text(Rc<str>),
     List(List),
     Map(Map),
-    Time(Rc<ZonedDateTime>),
+    Time(Rc<Zoned>),
     Version(Rc<Semver>),
 }
 

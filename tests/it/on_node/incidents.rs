@@ -154,7 +154,7 @@ fn record(bench: &Bench) -> Value {
             }
         }
     }
-    json!({"now": k8s_openapi::jiff::Timestamp::now().to_string(), "objects": objects, "logs": logs})
+    json!({"now": jiff::Timestamp::now().to_string(), "objects": objects, "logs": logs})
 }
 
 #[test]

@@ -40,8 +40,7 @@ fn a_workload_passes_once_it_has_run_for_as_long_as_its_annotation_asks() {
     let bench = bench();
     bench.source(&[deployment("api", IMAGE).annotated("wavedeck.dev/settle", "8s"), config_map("later").wave(1)]);
     bench.run("sync @ --yes --settle 0s").exits(0);
-    let second =
-        |time: &serde_json::Value| time.as_str().unwrap().parse::<k8s_openapi::jiff::Timestamp>().unwrap().as_second();
+    let second = |time: &serde_json::Value| time.as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second();
     let started =
         second(&bench.live(&bench.pod_of("api"))["status"]["containerStatuses"][0]["state"]["running"]["startedAt"]);
     assert!(second(&bench.live("configmaps/later")["metadata"]["creationTimestamp"]) >= started + 8);

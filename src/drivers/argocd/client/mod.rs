@@ -449,10 +449,7 @@ impl ArgoClient {
     /// The server dates a write in its `managedFields`, so a dry run tells its time.
     async fn approve(&mut self) -> Result<(), ActionError> {
         let app = self.app()?;
-        let probe = Edit::MergePatch(patches::approve(
-            &app,
-            Some(k8s_openapi::jiff::Timestamp::MAX - Duration::from_secs(86400)),
-        ));
+        let probe = Edit::MergePatch(patches::approve(&app, Some(jiff::Timestamp::MAX - Duration::from_secs(86400))));
         let rehearsed = self.gate.write(app.object.id(), app.object.kind_version(), &probe, Mode::DryRun).await;
         let entries = rehearsed.iter().flat_map(|object| object.json().list("/metadata/managedFields"));
         let server_time = entries.filter_map(|entry| entry.text("/time").parse().ok()).max();

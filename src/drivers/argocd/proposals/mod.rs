@@ -8,7 +8,7 @@ mod terminate;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 pub use self::pause::resume;

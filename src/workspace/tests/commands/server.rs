@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use base64::prelude::*;
 use futures::stream::BoxStream;
-use k8s_openapi::jiff::Timestamp;
+use jiff::Timestamp;
 use tokio::sync::Notify;
 
 use super::case::{Act, Interference, Trouble};

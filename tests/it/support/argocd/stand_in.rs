@@ -108,7 +108,7 @@ impl Driver {
             .await
             .into_iter()
             .collect();
-        let (live, now) = (lists?.concat(), format!("{:.0}", k8s_openapi::jiff::Timestamp::now()));
+        let (live, now) = (lists?.concat(), format!("{:.0}", jiff::Timestamp::now()));
         for application in live.iter().filter(|object| object["kind"] == "Application") {
             let Some(history) = state.histories.get(application["metadata"]["name"].as_str()?) else { continue };
             let writes = controller::Pass { application, history, live: &live, now: &now }.run();
