@@ -10,6 +10,7 @@ mod diagnose;
 mod drivers;
 mod engine;
 mod health;
+mod keys;
 mod learn;
 mod model;
 mod plan;

@@ -7,12 +7,12 @@ use clap::{Args, Parser, Subcommand};
 
 use super::global::Global;
 use super::render_args::RenderArgs;
+use crate::keys::View;
 use crate::model::app::Rules;
 use crate::model::id::{ObjectPattern, namespace_name};
 use crate::model::selector::Selector;
 use crate::model::text::{duration, duration_or_zero};
 use crate::model::{AppName, SyncOptions};
-use crate::ui::View;
 
 /// Step through Kubernetes sync waves from a terminal.
 ///
@@ -30,16 +30,10 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Open the UI on a simulated platform with an incident in progress
+    /// Open the UI on a simulated platform with incidents to fix
     Demo,
     /// Learn wave ordering in short lessons, on the simulator
-    Learn {
-        /// A lesson's number or name, or a folder that holds a lesson.yaml [default: the first]
-        lesson: Option<String>,
-        /// List the lessons
-        #[arg(long, conflicts_with = "lesson")]
-        list: bool,
-    },
+    Learn(LearnArgs),
     /// Print the steps of a sync, and write nothing
     Plan(PlanArgs),
     /// Look for ordering mistakes, without a cluster: exit 0 none, 1 some, 2 bad input
@@ -111,6 +105,50 @@ pub enum Command {
         /// The shell that will read them
         shell: clap_complete::Shell,
     },
+    /// Print the man page
+    Man {
+        /// Write a page for each command into this folder instead
+        #[arg(long, value_name = "DIR")]
+        out_dir: Option<PathBuf>,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct LearnArgs {
+    #[command(subcommand)]
+    pub command: Option<LearnCommand>,
+    /// A lesson's number or name, or a folder that holds a lesson.yaml [default: the menu]
+    pub lesson: Option<String>,
+    /// List the lessons, with your scores
+    #[arg(long, conflicts_with = "lesson")]
+    pub list: bool,
+    /// Whose order to learn
+    #[arg(long, global = true, value_name = "NAME", default_value = "wavedeck")]
+    pub rules: Rules,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum LearnCommand {
+    /// Put the objects of a manifest in order, and have each mistake explained
+    Quiz(QuizArgs),
+}
+
+#[derive(Debug, Args)]
+pub struct QuizArgs {
+    /// Manifests of your own [default: made up from the seed]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// The same seed gives the same quiz [default: a new one]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// How many questions [default: 5, or with a PATH one for each app, up to 5]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=100))]
+    pub count: Option<u16>,
+    /// Print the answers of the quiz with that seed, and ask nothing
+    #[arg(long, requires = "seed")]
+    pub answers: bool,
+    #[command(flatten)]
+    pub checkouts: CheckoutArgs,
 }
 
 /// How PATHs become apps.

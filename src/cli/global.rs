@@ -105,7 +105,7 @@ fn request_timeout(text: &str) -> Result<Duration, &'static str> {
     }
 }
 
-/// `dot` and `mermaid` are for `plan`, and `markdown` for `plan`, `diff` and `report`.
+/// `dot` and `mermaid` are for `plan`, and `markdown` for `plan`, `diff`, `report` and `learn quiz`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Output {
     Text,

@@ -12,7 +12,7 @@ const EXAMPLES: &[(&str, Examples)] = &[
         "",
         &[
             ("demo", "look around; needs no cluster"),
-            ("learn", "nine short lessons"),
+            ("learn", "short lessons on wave ordering"),
             ("", "the apps in the cluster, with those of Argo CD"),
             ("./manifests", "apply the waves one at a time"),
             ("--sim ./manifests", "rehearse on the simulated cluster"),
@@ -31,11 +31,22 @@ const EXAMPLES: &[(&str, Examples)] = &[
     (
         "learn",
         &[
-            ("learn --list", "what there is"),
+            ("learn", "the menu, with your progress"),
+            ("learn --rules argocd", "by Argo CD's rules"),
             ("learn 4", "pruning in reverse"),
             ("learn ./my-lesson", "a lesson of your own"),
         ],
     ),
+    (
+        "learn quiz",
+        &[
+            ("learn quiz --rules argocd", "five manifests that are made up"),
+            ("learn quiz ./manifests", "your own"),
+            ("learn quiz --seed 7 -o markdown", "to print"),
+            ("learn quiz --seed 7 -o markdown --answers", "its answer sheet"),
+        ],
+    ),
+    ("man", &[("man", "pipe it to man -l -"), ("man --out-dir ~/.local/share/man/man1", "install every page")]),
     (
         "plan",
         &[

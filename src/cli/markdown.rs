@@ -23,6 +23,11 @@ pub fn code(text: &str) -> String {
     if text.is_empty() { text } else { format!("{ticks}{pad}{text}{pad}{ticks}") }
 }
 
+/// Prose that holds names from a manifest, none of which may act as markup.
+pub fn escaped(text: &str) -> String {
+    text.chars().flat_map(|c| "\\`*_[]<>&|~".contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
 pub fn paragraph(text: &str) {
     output::line("");
     output::line(text);
@@ -38,7 +43,7 @@ fn table_head(names: &[&str]) {
     output::line(&format!("|{}", "---|".repeat(names.len())));
 }
 
-fn block(language: &str, text: &str) {
+pub fn block(language: &str, text: &str) {
     let fence = backticks_for(text, 3);
     paragraph(&format!("{fence}{language}"));
     text.lines().for_each(output::line);

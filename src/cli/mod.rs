@@ -13,8 +13,10 @@ mod health;
 mod help;
 mod history;
 mod interrupt;
+mod learn;
 mod lint;
 mod live_cluster;
+mod man;
 mod markdown;
 mod namespaces;
 mod open_ui;
@@ -25,6 +27,7 @@ mod plan_graph;
 mod plan_set;
 mod problems;
 mod progress;
+mod quiz;
 mod render_args;
 mod report;
 mod rollback;
@@ -42,7 +45,7 @@ use std::sync::Mutex;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use self::args::{Cli, Command};
+use self::args::{Cli, Command, LearnArgs};
 use self::exit::{Exit, Failure};
 use crate::config::Config;
 use crate::model::Diagnostic;
@@ -76,15 +79,24 @@ fn start(mut cli: Cli) -> Result<Exit, Failure> {
         );
     }
     if cli.global.output == global::Output::Markdown
-        && !matches!(cli.command, Some(Command::Plan(_) | Command::Diff(_) | Command::Report(_)))
+        && !matches!(
+            cli.command,
+            Some(
+                Command::Plan(_)
+                    | Command::Diff(_)
+                    | Command::Report(_)
+                    | Command::Learn(LearnArgs { command: Some(_), .. })
+            )
+        )
     {
-        return Err(Exit::BadInput
-            .because(Diagnostic::new("only plan, diff and report can print Markdown").fix("use -o text or -o json")));
+        return Err(Exit::BadInput.because(
+            Diagnostic::new("only plan, diff, report and learn quiz can print Markdown").fix("use -o text or -o json"),
+        ));
     }
     start_log()?;
     cli.global.configured =
         Config::read(cli.global.config.as_deref()).map_err(|problem| Exit::BadInput.because(problem))?;
-    let simulated = cli.global.sim || matches!(cli.command, Some(Command::Demo | Command::Learn { .. }));
+    let simulated = cli.global.sim || matches!(cli.command, Some(Command::Demo | Command::Learn(_)));
     if !simulated {
         setup::guard_context(&mut cli.global);
     }
@@ -109,8 +121,8 @@ async fn dispatch(cli: Cli) -> Result<Exit, Failure> {
     match cli.command {
         None => open_ui::run(global, cli.ui).await,
         Some(Command::Demo) => open_ui::demo(global).await,
-        Some(Command::Learn { list: true, .. }) => open_ui::list_lessons(global),
-        Some(Command::Learn { lesson, .. }) => open_ui::learn(global, lesson.as_deref()).await,
+        Some(Command::Learn(args)) => learn::run(global, args).await,
+        Some(Command::Man { out_dir }) => man::run(out_dir.as_deref()),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "wavedeck", &mut script);

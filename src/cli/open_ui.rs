@@ -1,20 +1,24 @@
 //! The commands that open the UI.
 
 use std::io::{IsTerminal, stdout};
+use std::path::PathBuf;
 
-use serde_json::json;
+use clap::CommandFactory;
 
-use super::args::{AppArgs, UiArgs};
+use super::args::{AppArgs, Cli, UiArgs};
 use super::exit::{Exit, Failure};
-use super::global::{Format, Global};
+use super::global::Global;
 use super::output;
 use super::setup::{self, Connected};
+use crate::cluster::kube::Login;
 use crate::drivers::{DEFAULT_SETTLE, Settings};
-use crate::model::Diagnostic;
-use crate::ui::{DisplaySettings, Location, Ui, View};
-use crate::{demo, learn, ui};
+use crate::keys::View;
+use crate::model::{Diagnostic, text};
+use crate::ui::{DisplaySettings, Location, Ui};
+use crate::{demo, ui};
 
 pub async fn run(global: &Global, args: UiArgs) -> Result<Exit, Failure> {
+    refuse_misspelt_command(&args.paths)?;
     setup::refuse_foreign_rules(global, &args.app)?;
     let mut ui = open(global, &args, display(global)?).await?;
     loop {
@@ -31,6 +35,19 @@ pub async fn run(global: &Global, args: UiArgs) -> Result<Exit, Failure> {
             Err(failure) => ui.stay(&failure.problems),
         }
     }
+}
+
+/// The first word is taken for a PATH unless it is a command.
+fn refuse_misspelt_command(paths: &[PathBuf]) -> Result<(), Failure> {
+    let Some(word) = paths.first().filter(|path| path.symlink_metadata().is_err()).and_then(|path| path.to_str())
+    else {
+        return Ok(());
+    };
+    let program = Cli::command();
+    let names = || program.get_subcommands().map(clap::Command::get_name);
+    let near = text::nearest(word, names()).or_else(|| names().find(|name| word.len() > 2 && name.starts_with(word)));
+    let problem = Diagnostic::new(format!("{word} is neither a command nor a path that exists"));
+    near.map_or(Ok(()), |near| Err(Exit::BadInput.because(problem.fix(format!("did you mean wavedeck {near}?")))))
 }
 
 async fn open(global: &Global, args: &UiArgs, display: DisplaySettings) -> Result<Ui, Failure> {
@@ -67,7 +84,10 @@ async fn open(global: &Global, args: &UiArgs, display: DisplaySettings) -> Resul
     // A pipe gives its text only once, so it cannot be read for another cluster.
     let can_switch = args.paths.iter().all(|path| path.is_file() || path.is_dir());
     let contexts = if can_switch { contexts } else { Vec::new() };
-    let location = Location { simulated: global.sim, home, is_focused: global.focus().is_some(), context, contexts };
+    let login =
+        (!global.sim).then(|| setup::login(global)).map(|login| Login { context: login.context_name(), ..login });
+    let location =
+        Location { login, simulated: global.sim, home, is_focused: global.focus().is_some(), context, contexts };
     let mut ui = Ui::new(workspace, location, display);
     ui.open_on(view);
     Ok(ui)
@@ -76,37 +96,17 @@ async fn open(global: &Global, args: &UiArgs, display: DisplaySettings) -> Resul
 pub async fn demo(global: &Global) -> Result<Exit, Failure> {
     let display = display(global)?;
     tokio::time::pause();
-    let workspace = demo::prepare(global.read_only).await;
+    let (workspace, demo) = demo::prepare(global.read_only).await;
     tokio::time::resume();
-    let mut ui = Ui::new(workspace, Location::simulated("demo"), display);
+    let mut ui = Ui::for_demo(workspace, demo, display);
     ui.open_on(Some(View::Problems));
     show(ui).await
 }
 
-pub fn list_lessons(global: &Global) -> Result<Exit, Failure> {
-    let lessons = learn::built_in().map_err(|problem| Exit::Failed.because(problem))?;
-    let numbered = lessons.iter().zip(1..);
-    match global.format() {
-        Format::Json => output::json(
-            &json!({"lessons": numbered.map(|(lesson, number)| json!({"number": number, "name": lesson.name, "title": lesson.title})).collect::<Vec<_>>()}),
-        ),
-        Format::Text => output::table(
-            &numbered
-                .map(|(lesson, number): (_, usize)| vec![number.to_string(), lesson.name.clone(), lesson.title.clone()])
-                .collect::<Vec<_>>(),
-        ),
-    }
-    Ok(Exit::Done)
-}
-
-pub async fn learn(global: &Global, wanted: Option<&str>) -> Result<Exit, Failure> {
-    let (course, first) = learn::course(wanted).map_err(|problem| Exit::BadInput.because(problem))?;
-    show(Ui::for_lessons(course, first, display(global)?).await).await
-}
-
-fn display(global: &Global) -> Result<DisplaySettings, Failure> {
+pub(super) fn display(global: &Global) -> Result<DisplaySettings, Failure> {
     let config = &global.configured;
     let mut display = DisplaySettings::new(global.ascii || config.ascii, config.mouse.unwrap_or(true));
+    display.keys = config.keymap.clone();
     if let Some(name) = global.theme.as_ref().or(config.theme.as_ref()) {
         let origin = config.theme_origin.clone().filter(|_| global.theme.is_none());
         display.choose(name).map_err(|problem| {
@@ -123,7 +123,7 @@ enum Ending {
 }
 
 /// For a UI that has no other context to go to.
-async fn show(mut ui: Ui) -> Result<Exit, Failure> {
+pub(super) async fn show(mut ui: Ui) -> Result<Exit, Failure> {
     Ok(if let Ending::Left(exit) = interact(&mut ui).await? { exit } else { Exit::Done })
 }
 

@@ -106,7 +106,10 @@ pub async fn run(
         );
     } else {
         let none = if chosen.is_empty() {
-            format!("No apps are recorded in {}.", global.state_namespace())
+            format!(
+                "No apps are recorded in {}, and no Application of Argo CD was found. To see wavedeck at work without a cluster, run wavedeck demo.",
+                global.state_namespace()
+            )
         } else {
             "No app matches.".into()
         };

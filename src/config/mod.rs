@@ -1,5 +1,6 @@
 //! The optional config file.
 
+mod keys;
 pub mod yaml;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use etcetera::BaseStrategy;
 use serde::Deserialize;
 
 use self::yaml::File;
+use crate::keys::Keymap;
 use crate::model::id::namespace_name;
 use crate::model::{Diagnostic, Origin};
 use crate::source::health_dir::is_git_url;
@@ -36,6 +38,9 @@ pub struct Config {
     pub revision_history_limit: Option<usize>,
     /// From an Application's destination server or name to a kubeconfig context.
     pub clusters: BTreeMap<String, String>,
+    keys: keys::Entries,
+    #[serde(skip)]
+    pub keymap: Keymap,
     /// Only the UI loads the theme, and this is where it points if there is none of that name.
     #[serde(skip)]
     pub theme_origin: Option<Origin>,
@@ -107,6 +112,7 @@ impl Config {
             Ok(rest) => std::env::home_dir().unwrap_or_default().join(rest),
             Err(_) => path.parent().unwrap_or(Path::new("")).join(location),
         });
-        Ok(Self { health_dir, theme_origin: file.blame("theme", Diagnostic::new("")).origin, ..config })
+        let keymap = config.keys.to_keymap(&file)?;
+        Ok(Self { health_dir, keymap, theme_origin: file.blame("theme", Diagnostic::new("")).origin, ..config })
     }
 }

@@ -58,6 +58,18 @@ impl File {
             .map_or(0, |index| index + 1);
         Diagnostic { origin: problem.origin.clone().or(Diagnostic::at(&self.label, line, "").origin), ..problem }
     }
+
+    /// The same for one entry of a map at the top of the file. Of an entry that is repeated, it takes the last.
+    pub fn blame_entry(&self, map: &str, name: &str, problem: Diagnostic) -> Diagnostic {
+        let is_key = |line: &str, key: &str| {
+            line.split_once(':').is_some_and(|(it, _)| it.trim_matches([' ', '"', '\'']) == key)
+        };
+        let mut lines = self.text.lines().zip(1..).skip_while(|(line, _)| !is_key(line, map));
+        let heading = lines.next();
+        let inside = lines.take_while(|(line, _)| line.is_empty() || line.starts_with([' ', '#']));
+        let line = inside.filter(|(line, _)| is_key(line, name)).last().or(heading).map_or(0, |(_, number)| number);
+        Diagnostic { origin: Diagnostic::at(&self.label, line, "").origin, ..problem }
+    }
 }
 
 /// A value that is read from text while the parser still stands on it, so that its error has the right line.

@@ -1,49 +1,54 @@
-//! The demo's Argo CD, and its one app: a sync hangs on an image, and the revert is stuck behind it.
+//! The demo's Argo CD, which syncs one app in its own cluster and one in another.
 
 use std::time::Duration;
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 use tokio::time::{Instant, sleep};
 
 use super::controller::Pass;
 use super::documents;
+use super::repository::pushes;
 use crate::cluster::sim::seed;
 use crate::cluster::{ApiResult, ClusterHandle, Detail, Write};
-use crate::model::{Object, ObjectId, WatchScope, kinds};
+use crate::model::{JsonExt, Object, ObjectId, WatchScope, kinds};
 
 const INSTALLATION: &str = include_str!("argocd.yaml");
-const WALLET: &str = include_str!("wallet.yaml");
-/// When each revision is pushed, in seconds.
-const PUSHES: [u64; 3] = [0, 20, 150];
 
-pub async fn install(api: ClusterHandle) -> ApiResult<()> {
+/// `other` is the cluster of the app that is not at home.
+pub async fn install(api: ClusterHandle, other: ClusterHandle) -> ApiResult<()> {
     for object in documents(INSTALLATION) {
         seed::apply(&api, &object).await?;
     }
-    let newer = WALLET.replace("wallet:4.1", "wallet:4.2");
-    let texts = [WALLET.to_owned(), newer.replace("vault:4.1", "vault:4.2-unpullable"), newer];
-    let history = texts.map(|text| (format!("{:.40x}", Sha256::digest(&text)), documents(&text)));
-    tokio::spawn(async move {
-        let began = Instant::now();
-        loop {
-            let pushed = PUSHES.iter().filter(|at| began.elapsed().as_secs() >= **at).count();
-            // What fails is tried again in the next pass.
-            reconcile(&api, &history[..pushed]).await.ok();
-            sleep(Duration::from_millis(500)).await;
-        }
-    });
+    for (app, destination) in [("wallet", api.clone()), ("invoices", other)] {
+        let (api, pushes) = (api.clone(), pushes().into_iter().filter(|push| push.app == app));
+        let (times, history): (Vec<u64>, Vec<_>) =
+            pushes.map(|push| (push.at, (push.commit.sha, documents(&push.manifests)))).unzip();
+        tokio::spawn(async move {
+            let began = Instant::now();
+            loop {
+                let pushed = times.iter().filter(|at| began.elapsed().as_secs() >= **at).count();
+                // What fails is tried again in the next pass.
+                reconcile(&api, &destination, app, &history[..pushed]).await.ok();
+                sleep(Duration::from_millis(500)).await;
+            }
+        });
+    }
     Ok(())
 }
 
-async fn reconcile(api: &ClusterHandle, history: &[(String, Vec<Value>)]) -> ApiResult<()> {
-    let Some(application) = api.get(&ObjectId::new(kinds::APPLICATION, "argocd", "wallet"), None).await? else {
+async fn reconcile(
+    home: &ClusterHandle,
+    api: &ClusterHandle,
+    app: &str,
+    history: &[(String, Vec<Value>)],
+) -> ApiResult<()> {
+    let Some(application) = home.get(&ObjectId::new(kinds::APPLICATION, "argocd", app), None).await? else {
         return Ok(());
     };
-    let mut live = Vec::new();
+    let (namespace, mut live) = (application.json().text("/spec/destination/namespace"), Vec::new());
     for kind in [kinds::CONFIG_MAP, kinds::STATEFUL_SET, kinds::DEPLOYMENT] {
         live.extend(
-            api.list(&WatchScope::new(kind, "wallet"), Detail::Whole)
+            api.list(&WatchScope::new(kind, namespace), Detail::Whole)
                 .await?
                 .objects
                 .iter()
@@ -53,7 +58,7 @@ async fn reconcile(api: &ClusterHandle, history: &[(String, Vec<Value>)]) -> Api
     let now = format!("{:.0}", api.now());
     let writes = Pass { application: application.json(), history, live: &live, now: &now }.run();
     if let Some(patch) = writes.patch {
-        seed::write(api, application.json(), Write::MergePatch(patch)).await?;
+        seed::write(home, application.json(), Write::MergePatch(patch)).await?;
     }
     for to_delete in writes.deletes.into_iter().map(Object::new) {
         seed::delete(api, &to_delete).await?;

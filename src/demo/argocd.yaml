@@ -15,7 +15,7 @@ apiVersion: argoproj.io/v1alpha1
 kind: AppProject
 metadata: {name: finance, namespace: argocd}
 spec:
-  destinations: [{namespace: wallet}]
+  destinations: [{namespace: wallet}, {name: eu-1, namespace: billing}]
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: Application
@@ -24,5 +24,15 @@ spec:
   project: finance
   source: {repoURL: "https://git.example.com/finance.git", path: wallet}
   destination: {server: "https://kubernetes.default.svc", namespace: wallet}
+  syncPolicy:
+    automated: {prune: true}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: invoices, namespace: argocd}
+spec:
+  project: finance
+  source: {repoURL: "https://git.example.com/finance.git", path: invoices}
+  destination: {name: eu-1, namespace: billing}
   syncPolicy:
     automated: {prune: true}

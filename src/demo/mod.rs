@@ -1,7 +1,9 @@
-//! The platform behind `wavedeck demo`: real syncs on the simulator, played up to an incident.
+//! The platform behind `wavedeck demo`: real syncs on the simulator, played up to its incidents.
 
 mod argocd;
 mod controller;
+mod incidents;
+mod repository;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,15 +11,20 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+pub use self::incidents::{Demo, INCIDENTS, Place};
+use self::repository::Repository;
+use crate::cluster::argocd_api::ArgoCdApi;
 use crate::cluster::sim::{Sim, SimMode, seed};
-use crate::cluster::{ApiResult, ClusterHandle};
-use crate::drivers::Settings;
-use crate::model::ObjectId;
+use crate::cluster::{ApiResult, Cluster, ClusterHandle, DEFAULT_CONCURRENCY, Fleet};
+use crate::drivers::{ClusterId, Settings};
+use crate::model::{Destinations, ObjectId};
 use crate::source;
 use crate::source::{Input, Source};
 use crate::workspace::Workspace;
 use crate::workspace::unattended_sync::play;
 
+pub const HOME: &str = "demo";
+const OTHER: &str = "eu-1";
 const PLATFORM: &str = include_str!("platform.yaml");
 /// For every app that has no part in the incident.
 const SERVICE: &str = include_str!("service.yaml");
@@ -33,24 +40,25 @@ const PREVIEWS: &str = include_str!("previews.yaml");
 const PREVIEW_17: &str = include_str!("preview-17.yaml");
 
 /// Call this on a paused clock: minutes pass in it.
-pub async fn prepare(read_only: bool) -> Workspace {
-    let sim = Arc::new(Sim::start(SimMode::Rehearsal));
+pub async fn prepare(read_only: bool) -> (Workspace, Demo) {
+    let [sim, other] = [(); 2].map(|()| Arc::new(Sim::start(SimMode::Rehearsal)));
     // A simulator that refused a write would only make a tidier demo.
-    argocd::install(ClusterHandle::new(sim.clone())).await.ok();
+    argocd::install(ClusterHandle::new(sim.clone()), ClusterHandle::new(other.clone())).await.ok();
     let mut earlier = Workspace::new(sim.clone(), Settings { operator: "pipeline@ci".into(), ..Settings::default() });
     earlier.direct_mut().open_source(platform(&[
         ("shop", &[SHOP, SHOP_RETIRED]),
         ("previews", &[PREVIEWS, PREVIEW_17]),
         ("search", &[]),
-        ("reports", &[]),
+        ("reports", &[&SERVICE.replace("NAME", "reports").replace("settings", "queries")]),
     ]));
     play(&mut earlier, |_| true, Duration::from_secs(120)).await;
     drop(earlier);
 
     add_orphans(&ClusterHandle::new(sim.clone())).await.ok();
 
-    let mut workspace =
-        Workspace::new(sim, Settings { operator: "you@demo".into(), follow: true, prune: true, ..Settings::default() });
+    let settings = settings_with(other);
+    let mut workspace = Workspace::new(sim.clone(), settings.clone());
+    workspace.render_with(Arc::new(Repository(settings)));
     workspace.add_all_apps();
     let reverted = SHOP.replace("theme: autumn", "theme: winter");
     let present = |shop: &str| {
@@ -68,7 +76,26 @@ pub async fn prepare(read_only: bool) -> Workspace {
     if read_only {
         workspace.make_read_only();
     }
-    workspace
+    (workspace, Demo(sim))
+}
+
+fn settings_with(other: Arc<Sim>) -> Settings {
+    let open = move |_: &str| Ok((other.clone() as Arc<dyn Cluster>, format!("https://{OTHER}.invalid")));
+    let destinations = Destinations {
+        here: Some((HOME.into(), format!("https://{HOME}.invalid"))),
+        contexts: [(OTHER.into(), OTHER.into())].into(),
+        ..Destinations::default()
+    };
+    Settings {
+        operator: "you@demo".into(),
+        cluster: ClusterId(HOME.into()),
+        destinations,
+        fleet: Fleet::new(Arc::new(open), DEFAULT_CONCURRENCY, ArgoCdApi::default()),
+        all_clusters: true,
+        follow: true,
+        prune: true,
+        ..Settings::default()
+    }
 }
 
 fn documents(text: &str) -> Vec<Value> {

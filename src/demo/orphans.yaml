@@ -33,26 +33,3 @@ metadata:
   namespace: pr-9
   finalizers: [storage.example.com/empty-bucket]
   annotations: {sim.wavedeck.dev/fault: stuck-finalizer}
----
-apiVersion: v1
-kind: Namespace
-metadata: {name: billing}
----
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: invoices
-  namespace: billing
-  labels: {app.kubernetes.io/managed-by: Helm}
-spec:
-  replicas: 2
-  selector:
-    matchLabels: {app: invoices}
-  template:
-    metadata:
-      labels: {app: invoices}
-      annotations: {sim.wavedeck.dev/last-line: 'FATAL: password authentication failed for user "invoices"'}
-    spec:
-      containers:
-        - {name: app, image: "invoices:4.2-crashing"}
-        - {name: proxy, image: "proxy:1.9"}

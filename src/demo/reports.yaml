@@ -13,9 +13,11 @@ metadata:
   name: migrate
 spec:
   template:
+    metadata:
+      annotations: {sim.wavedeck.dev/last-line: "ERROR: could not obtain a lock on the table reports; try again"}
     spec:
       restartPolicy: Never
-      containers: [{name: migrate, image: "migrate:7-failing"}]
+      containers: [{name: migrate, image: "migrate:7-flaky"}]
 ---
 apiVersion: apps/v1
 kind: Deployment

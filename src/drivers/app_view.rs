@@ -69,6 +69,8 @@ pub struct StepView {
 #[derive(Default)]
 pub struct ItemView {
     pub badge: Badge,
+    /// Of the live object. None where the board has no such item.
+    pub health: Option<Health>,
     pub is_gone: bool,
 }
 

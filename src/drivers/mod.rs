@@ -15,6 +15,7 @@ pub mod records;
 pub mod rollback;
 mod settings;
 mod styled_text;
+mod symbol;
 pub mod writes;
 
 use std::collections::BTreeSet;
@@ -29,6 +30,7 @@ pub use self::badge::Badge;
 pub use self::proposal::{Alternative, Choice, Confirmed, Proposal, Summary, TypedName};
 pub use self::settings::{DEFAULT_SETTLE, DEFAULT_STORED_REVISIONS, Settings};
 pub use self::styled_text::{StyledLine, explanation_lines, plain, problem_lines, styled};
+pub use self::symbol::{LEGEND, Symbol};
 use crate::cluster::Store;
 use crate::model::app::AppName;
 use crate::model::id::WatchScope;

@@ -149,7 +149,7 @@ pub fn check_identity(record: &Record, app: &App) -> Result<(), Diagnostic> {
         app.name, record.source, record.namespace, app.source, app.namespace
     );
     Err(Diagnostic::new(message)
-        .fix("choose another name with --app, or add --adopt to take over that app and its objects"))
+        .fix("if it is the same app in a new place, add --adopt to take over its objects; if it is another, choose a name with --app"))
 }
 
 pub fn no_such_app(name: &AppName, settings: &Settings) -> Diagnostic {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::app_view::ClusterId;
 use crate::cluster::{ClusterHandle, DEFAULT_CONCURRENCY, Fleet, Hub};
+use crate::keys::Keymap;
 use crate::model::annotations::Wave;
 use crate::model::app::AppName;
 use crate::model::destination::Destinations;
@@ -73,6 +74,8 @@ pub struct Settings {
     pub on_progress: fn(&str),
     /// The source is in no file that the operator could open, as in a lesson.
     pub hides_source_files: bool,
+    /// For the messages that name a key of the UI.
+    pub keys: Keymap,
 }
 
 impl Settings {
@@ -198,6 +201,7 @@ impl Default for Settings {
             controller_timeout: Duration::from_secs(60),
             on_progress: |_| {},
             hides_source_files: false,
+            keys: Keymap::default(),
         }
     }
 }

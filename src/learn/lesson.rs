@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::check::{Check, Goal};
 use crate::config::yaml::{File, Parsed};
+use crate::model::app::Rules;
 use crate::model::id::ObjectPattern;
 use crate::model::{Diagnostic, SyncOptions, text};
 use crate::source::{self, Input, Source};
@@ -24,6 +25,11 @@ pub struct Lesson {
     pub title: String,
     /// Where Argo CD behaves differently.
     pub argocd: String,
+    /// They are shown before the first question.
+    #[serde(default)]
+    pub terms: Vec<Term>,
+    /// It runs by these, whichever the learner has chosen.
+    pub rules: Option<Rules>,
     pub scenes: Vec<Scene>,
     #[serde(default = "usual_namespace")]
     pub namespace: String,
@@ -38,6 +44,13 @@ pub struct Lesson {
     pub manifests: BTreeMap<String, Vec<Value>>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Term {
+    pub term: String,
+    pub means: String,
+}
+
 fn usual_namespace() -> String {
     "shop".into()
 }
@@ -46,6 +59,8 @@ fn usual_namespace() -> String {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scene {
+    /// It is left out for a learner of the other rules.
+    only: Option<Rules>,
     pub stage: Vec<Parsed<Act>>,
     pub say: String,
     pub predict: Prediction,
@@ -109,6 +124,11 @@ impl FromStr for Act {
 }
 
 impl Lesson {
+    /// Never empty.
+    pub fn scenes_under(&self, rules: Rules) -> Vec<&Scene> {
+        self.scenes.iter().filter(|scene| scene.only.is_none_or(|only| only == rules)).collect()
+    }
+
     pub fn bare_source(&self) -> Source {
         Source {
             name: "shop".parse().ok(),
@@ -140,6 +160,11 @@ impl Lesson {
             |words: &str, message: String, fix: String| Err(file.blame(words, Diagnostic::new(message).fix(fix)));
         if lesson.scenes.is_empty() {
             return mistake("scenes", "the lesson has no scene".into(), "add one".into());
+        } else if let Some(rules) =
+            [Rules::Wavedeck, Rules::ArgoCd].into_iter().find(|rules| lesson.scenes_under(*rules).is_empty())
+        {
+            let fix = "add one, or remove only and give the whole lesson its rules";
+            return mistake("only:", format!("the lesson has no scene for {}", rules.words()), fix.into());
         }
         for Scene { stage, edit, predict, goal, .. } in &lesson.scenes {
             let named = stage.iter().filter_map(|act| {

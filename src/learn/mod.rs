@@ -1,19 +1,25 @@
 //! Lessons: data that sets a stage on the simulator, asks for a prediction, and checks what the learner does.
 
 mod check;
+mod excerpt;
 mod lesson;
+mod progress;
+pub mod quiz;
 mod running_scene;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::excerpt::Excerpt;
 pub use self::lesson::{Lesson, Scene};
+pub use self::progress::{Progress, Score};
 pub use self::running_scene::{Judgement, Stage};
 use crate::config::yaml::File;
+use crate::model::app::Rules;
 use crate::model::{Diagnostic, text};
 use crate::source::Input;
 
-const BUILT_IN: [(&str, &str); 9] = [
+const BUILT_IN: [(&str, &str); 14] = [
     ("order", include_str!("lessons/order.yaml")),
     ("gates", include_str!("lessons/gates.yaml")),
     ("hooks", include_str!("lessons/hooks.yaml")),
@@ -23,6 +29,11 @@ const BUILT_IN: [(&str, &str); 9] = [
     ("race", include_str!("lessons/race.yaml")),
     ("graph", include_str!("lessons/graph.yaml")),
     ("namespaces", include_str!("lessons/namespaces.yaml")),
+    ("kinds", include_str!("lessons/kinds.yaml")),
+    ("hoisting", include_str!("lessons/hoisting.yaml")),
+    ("lanes", include_str!("lessons/lanes.yaml")),
+    ("mirror", include_str!("lessons/mirror.yaml")),
+    ("rollback", include_str!("lessons/rollback.yaml")),
 ];
 
 pub fn built_in() -> Result<Vec<Arc<Lesson>>, Diagnostic> {
@@ -45,15 +56,21 @@ pub fn position(lessons: &[Arc<Lesson>], wanted: &str) -> Result<usize, Diagnost
     })
 }
 
-/// The lessons, and the one to begin with. A folder is a course of one lesson.
-pub fn course(wanted: Option<&str>) -> Result<(Vec<Arc<Lesson>>, usize), Diagnostic> {
-    let (lessons, wanted) = (built_in()?, wanted.unwrap_or("1"));
-    match position(&lessons, wanted) {
-        Ok(first) => Ok((lessons, first)),
-        Err(_) if wanted.contains('/') || Path::new(wanted).is_dir() => {
-            Ok((vec![Arc::new(from_folder(Path::new(wanted))?)], 0))
+pub struct Course {
+    pub lessons: Vec<Arc<Lesson>>,
+    pub rules: Rules,
+    /// With none, it opens on the menu.
+    pub first: Option<usize>,
+}
+
+/// A folder is a course of one lesson.
+pub fn course(wanted: Option<&str>, rules: Rules) -> Result<Course, Diagnostic> {
+    let lessons = built_in()?;
+    match wanted.map(|wanted| (wanted, position(&lessons, wanted))) {
+        Some((wanted, Err(_))) if wanted.contains('/') || Path::new(wanted).is_dir() => {
+            Ok(Course { lessons: vec![Arc::new(from_folder(Path::new(wanted))?)], rules, first: Some(0) })
         }
-        Err(problem) => Err(problem),
+        found => Ok(Course { first: found.map(|(_, first)| first).transpose()?, lessons, rules }),
     }
 }
 
@@ -69,5 +86,6 @@ fn from_folder(folder: &Path) -> Result<Lesson, Diagnostic> {
     });
     let beside =
         manifests.filter_map(|path| Some((path.file_stem()?.to_str()?.to_owned(), Input::Path(path)))).collect();
-    Lesson::read(&folder.file_name().unwrap_or_default().to_string_lossy(), &file, beside)
+    // By its whole path, its score is kept apart from that of any other lesson.
+    Lesson::read(&folder.canonicalize().unwrap_or(folder.into()).to_string_lossy(), &file, beside)
 }

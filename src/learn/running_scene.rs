@@ -7,15 +7,18 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::check::Facts;
+use super::excerpt::{Excerpt, Standing};
 use super::lesson::{Act, Lesson, Scene};
 use crate::cluster::ClusterHandle;
 use crate::cluster::sim::{Sim, SimMode, seed};
 use crate::config::yaml::Parsed;
 use crate::drivers::Settings;
 use crate::model::annotations::{self, SYNC_WAVE};
+use crate::model::app::Rules;
 use crate::model::id::ObjectPattern;
 use crate::model::operation::OperationRecord;
 use crate::model::{AppName, Catalog, JsonExt, Object, ObjectId};
+use crate::plan::app_selection::Selection;
 use crate::source::{Input, Source};
 use crate::workspace::Workspace;
 use crate::workspace::unattended_sync::play;
@@ -47,16 +50,16 @@ pub enum Judgement {
 
 impl Stage {
     /// Call this on a paused clock.
-    pub async fn set(lesson: Arc<Lesson>, scene: &Scene) -> (Self, Workspace) {
+    pub async fn set(lesson: Arc<Lesson>, scene: &Scene, rules: Rules) -> (Self, Workspace) {
         let comparison_cluster = match scene.compare.is_empty() {
             true => None,
-            false => Some(Self::perform(lesson.clone(), scene).await.0.sim),
+            false => Some(Self::perform(lesson.clone(), scene, rules).await.0.sim),
         };
-        let (stage, workspace) = Self::perform(lesson, scene).await;
+        let (stage, workspace) = Self::perform(lesson, scene, rules).await;
         (Self { comparison_cluster, past: stage.sim.history().len(), ..stage }, workspace)
     }
 
-    async fn perform(lesson: Arc<Lesson>, scene: &Scene) -> (Self, Workspace) {
+    async fn perform(lesson: Arc<Lesson>, scene: &Scene, rules: Rules) -> (Self, Workspace) {
         let (sim, manifests) = (Arc::new(Sim::start(SimMode::Rehearsal)), lesson.manifests.clone());
         let mut stage = Self {
             lesson,
@@ -69,23 +72,15 @@ impl Stage {
             operations: BTreeMap::new(),
             unmet: None,
         };
-        let mut workspace = Workspace::new(
-            sim.clone(),
-            Settings {
-                operator: "you".into(),
-                hides_source_files: true,
-                follow: true,
-                prune: true,
-                ..Settings::default()
-            },
-        );
+        let settings =
+            Settings { prune: true, selection: Selection { rules, ..Selection::default() }, ..Settings::default() };
+        let own = Settings { operator: "you".into(), hides_source_files: true, follow: true, ..settings.clone() };
+        let mut workspace = Workspace::new(sim.clone(), own);
         for Parsed(act) in &scene.stage {
             match act {
                 Act::Synced(name) => {
-                    let mut pipeline = Workspace::new(
-                        sim.clone(),
-                        Settings { operator: "pipeline".into(), prune: true, ..Settings::default() },
-                    );
+                    let mut pipeline =
+                        Workspace::new(sim.clone(), Settings { operator: "pipeline".into(), ..settings.clone() });
                     pipeline.direct_mut().open_source(stage.source(name));
                     play(&mut pipeline, |_| true, PIPELINE_TIME).await;
                 }
@@ -118,6 +113,26 @@ impl Stage {
     pub fn open(&mut self, name: &str, workspace: &mut Workspace) {
         self.open = Some(name.into());
         workspace.direct_mut().open_source(self.source(name));
+    }
+
+    /// The source that is open, then what was synced before and has left it, and what was made by hand.
+    pub fn excerpts(&self, scene: &Scene) -> Vec<Excerpt> {
+        let earlier = scene.stage.iter().rev().filter_map(|Parsed(act)| match act {
+            Act::Synced(name) => Some((name, Standing::LeftSource)),
+            Act::Created(name) => Some((name, Standing::MadeByHand)),
+            Act::Open(_) | Act::Run(_) => None,
+        });
+        let mut excerpts: Vec<Excerpt> = Vec::new();
+        for (name, standing) in self.open.iter().map(|open| (open, Standing::InSource)).chain(earlier) {
+            let known = excerpts.len();
+            for object in self.manifests.get(name).into_iter().flatten() {
+                let excerpt = Excerpt::of(object, &self.lesson.namespace, standing);
+                if excerpts[..known].iter().all(|other| other.title() != excerpt.title()) {
+                    excerpts.push(excerpt);
+                }
+            }
+        }
+        excerpts
     }
 
     /// Gives its new wave. None for an object that is not in the source.

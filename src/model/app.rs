@@ -186,12 +186,24 @@ pub struct RunPolicy {
 }
 
 /// Whose order a plan follows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Rules {
     #[default]
     Wavedeck,
     #[value(name = "argocd")]
     ArgoCd,
+}
+
+impl Rules {
+    /// As `--rules` takes it.
+    pub fn name(self) -> &'static str {
+        if self == Self::ArgoCd { "argocd" } else { "wavedeck" }
+    }
+
+    pub fn words(self) -> &'static str {
+        if self == Self::ArgoCd { "Argo CD's rules" } else { "wavedeck's rules" }
+    }
 }
 
 impl App {

@@ -9,6 +9,7 @@ use super::step::TAKES_OVER_UNTRACKED;
 use super::targets::Targets;
 use super::{Apply, Change, Item, Phase, Problem, ProblemKind, Work, hooks, refusals};
 use crate::cluster::{ApiError, ApiErrorKind};
+use crate::model::text::shell_word;
 use crate::model::unapplied::{self, Match, Unapplied};
 use crate::model::{
     Catalog, Diagnostic, JsonExt, Manifest, Object, ObjectId, field_resets, fields, hook, ignore, text,
@@ -236,12 +237,21 @@ impl<'a> Judge<'a> {
     /// An object changes apps only when the source shows that the other app has let go of it.
     fn handover(&self, manifest: &Manifest, live: Option<&Object>) -> Result<Option<String>, Diagnostic> {
         let (id, us, siblings) = (&manifest.id, &self.targets.app.name, &self.targets.siblings);
-        let fix = "remove it from one app's source; to move it here, sync both apps together or remove its argocd.argoproj.io/tracking-id annotation";
+
         match (live.and_then(Object::app), siblings.declarers(id).find(|other| *other < us)) {
             _ if manifest.is_bare_namespace() => Ok(None),
             (Some(owner), _) if Some(owner) == self.targets.name_in_argo_cd.as_ref() => Ok(None),
             (Some(owner), _) if owner == us => Ok(None),
             (Some(owner), _) if !siblings.has_given_up(owner, id) => {
+                let moved = "remove it from one app's source; to move it here, sync both apps together or remove its argocd.argoproj.io/tracking-id annotation";
+                // An app of plain manifests is named after its folder, so a renamed folder looks like another app.
+                let fix = match self.targets.app.definition.is_none() && !siblings.knows(owner) {
+                    true => format!(
+                        "if these are the manifests of {owner} in a new place, add --app {} --adopt; otherwise {moved}",
+                        shell_word(owner.as_str())
+                    ),
+                    false => moved.into(),
+                };
                 Err(manifest.diagnostic(format!("{id} belongs to the app {owner}")).fix(fix))
             }
             (_, Some(other)) if manifest.is_tracked() => Err(manifest

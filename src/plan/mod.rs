@@ -218,6 +218,15 @@ impl AppPlan {
         Self::new(&resolve(action), &live, &catalog, &Pruning { enabled: false, state_namespace })
     }
 
+    /// The same for a sync that prunes these.
+    pub fn offline_sync(app: Arc<App>, siblings: &Arc<SiblingApps>, left_source: Vec<Object>) -> Self {
+        let (catalog, operation) =
+            (Catalog::builtin(), OperationRecord::new("xxxxxx", OperationKind::Sync, &app.revision));
+        let targets = Targets::resolve(app, siblings.clone(), &catalog, &[], operation);
+        let live = Live { tracked: left_source, ..Live::default() };
+        Self::new(&targets, &live, &catalog, &Pruning { enabled: true, state_namespace: "" })
+    }
+
     /// Takes out the deletions that are forbidden, and the namespaces that their contents keep.
     /// `cleared` held no orphan when this delete began.
     pub fn spare(&mut self, cleared: &BTreeSet<Uid>) {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::namespaces::volume_label;
 use super::policy::{self, DeletePolicy};
 use crate::model::options::Propagation;
 use crate::model::{AppName, Object, ObjectId, Uid, kinds, text};
@@ -223,7 +224,12 @@ impl DeletionImpact {
         }
         lines.extend(self.details.iter().cloned());
         let mut by_kind: BTreeMap<(bool, &str), Vec<String>> = BTreeMap::new();
-        for CascadedObject { id, needs_name, .. } in &self.cascade {
+        let has_own_line = |id: &ObjectId| {
+            id.kind == kinds::CLAIM
+                && id.namespace == home(self.target.id())
+                && self.details.iter().any(|line| line.starts_with(&volume_label(id)))
+        };
+        for CascadedObject { id, needs_name, .. } in self.cascade.iter().filter(|object| !has_own_line(&object.id)) {
             by_kind.entry((!needs_name, &id.kind.kind)).or_default().push(self.name_of(id));
         }
         for ((_, kind), names) in by_kind {

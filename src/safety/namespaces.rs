@@ -123,8 +123,11 @@ pub fn report(owners: &Owners<'_>, namespace: &Object, protected: Protected<'_>,
     inside.iter().for_each(|verdict| *contents.entry(verdict.object.id().kind.kind.to_string()).or_default() += 1);
     let storage = inventory.of_kind(&kinds::CLAIM, name).map(|claim| bytes(size(claim))).fold(0, u64::saturating_add);
     let storage = inventory.has_listed(&kinds::CLAIM, name).then_some(storage);
-    let listed = (!orphans.is_empty()).then(|| format!("orphans: {}", text::some_of(&orphans, 20)));
-    let details = listed.into_iter().chain(consequences(inventory, name)).collect();
+    // A PVC has a line of its own.
+    let claim_prefix = format!("{}/", kinds::short_name(&kinds::CLAIM));
+    let others = text::some_of(orphans.iter().filter(|orphan| !orphan.starts_with(&claim_prefix)), 20);
+    let listed = (!others.is_empty()).then(|| format!("orphans: {others}"));
+    let details = listed.into_iter().chain(consequences(inventory, name, &orphans)).collect();
     Report {
         namespace: namespace.clone(),
         owner,
@@ -149,6 +152,11 @@ pub fn classify_all(owners: &Owners<'_>, protected: Protected<'_>) -> Vec<Report
     reports
 }
 
+/// How the line about a PVC begins.
+pub(super) fn volume_label(claim: &ObjectId) -> String {
+    format!("volume {}, ", claim.name)
+}
+
 fn size(claim: &Object) -> &str {
     claim.json()["status"]["capacity"]["storage"]
         .as_str()
@@ -160,7 +168,7 @@ fn bytes(written: &str) -> u64 {
     quantity::parse(written).unwrap_or(0.0) as u64
 }
 
-fn consequences(inventory: &Inventory, namespace: &str) -> Vec<String> {
+fn consequences(inventory: &Inventory, namespace: &str, orphans: &[String]) -> Vec<String> {
     let volumes = inventory.of_kind(&kinds::CLAIM, namespace).map(|claim| {
         let fate = match claim.json().text("/spec/volumeName") {
             "" => "not bound",
@@ -175,7 +183,8 @@ fn consequences(inventory: &Inventory, namespace: &str) -> Vec<String> {
                 None => "cannot see its reclaim policy",
             },
         };
-        format!("volume {}, {}, {fate}", claim.id().name, size(claim))
+        let orphan = if orphans.contains(&claim.id().short()) { "; an orphan" } else { "" };
+        format!("{}{}, {fate}{orphan}", volume_label(claim.id()), size(claim))
     });
     let balancers = inventory
         .of_kind(&kinds::SERVICE, namespace)

@@ -5,25 +5,29 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Rect, Size};
 use tokio::task::JoinSet;
 use tui_input::Input;
 
 use super::app_filter::AppFilter;
+use super::app_order::AppList;
+use super::board_table::BoardState;
 use super::cursor::{self, Column, Cursor};
-use super::keys::View;
+use super::fetch::Fetch;
+use super::kubectl::Shell;
 use super::pager::{Page, Pager};
 use super::terminal_fallbacks::DisplaySettings;
 use super::theme::Theme;
 use super::tree::Tree;
 use crate::cluster::inventory::{ClusterView, Inventory};
-use crate::cluster::kube::Credentials;
+use crate::cluster::kube::{Credentials, Login};
 use crate::cluster::{Lookup, Store};
-use crate::diagnose::describe::Tone;
 use crate::diagnose::facts::Facts;
+use crate::drivers::diff::DiffPart;
 use crate::drivers::rollback::RollbackOptions;
 use crate::drivers::{Action, ActionError, ActionErrorKind, ActionOutcome, AppView, Confirmed, Proposal, Task};
 use crate::engine::Slot;
+use crate::keys::{Group, Keymap, View};
 use crate::model::app::AppName;
 use crate::model::diagnostic::Remedy;
 use crate::model::text::capitalized;
@@ -44,6 +48,8 @@ pub struct Location {
     /// The incident views list only `home`.
     pub is_focused: bool,
     pub simulated: bool,
+    /// For kubectl. None on the simulator.
+    pub login: Option<Login>,
 }
 
 impl Location {
@@ -76,10 +82,16 @@ pub struct UiContext {
     pub display: DisplaySettings,
     pub life: Life,
     pub is_lesson: bool,
+    pub is_demo: bool,
+    pub screen: Size,
+    /// The pane that has the focus has the whole view.
+    pub is_maximised: bool,
+    pub app_list: AppList,
+    pub board: BoardState,
     pub view: View,
     /// Going back from any other view leads to Problems.
     pub returns_to_problems: bool,
-    /// Worst first, as of the last frame.
+    /// In the order of the list, as of the last frame.
     pub listed_apps: Vec<AppName>,
     pub app: Option<AppName>,
     pub app_filter: AppFilter,
@@ -101,9 +113,14 @@ pub struct UiContext {
     is_flash_a_note: bool,
     /// What the last frame offers the mouse.
     pub targets: RefCell<Vec<(Rect, ClickTarget)>>,
-    /// These two are for the loop, which has the terminal.
+    /// These three are for the loop, which has the terminal.
     pub clipboard: Option<String>,
     pub wants_login: bool,
+    pub agreed_shell: Option<Shell>,
+    /// It is ready to be shown in a dialog.
+    pub offered_shell: Option<Shell>,
+    pub dialog_diff: Fetch<Vec<DiffPart>>,
+    pub description: Fetch<Result<String, String>>,
     /// It is ready to be shown in a dialog.
     pub proposal: Option<Proposal<Work>>,
     /// The proposal that the last key asked for. The next key takes that back, so no dialog opens under other input.
@@ -137,17 +154,6 @@ pub fn short_cluster(cluster: &str) -> &str {
     cluster.split_once("://").map_or(cluster, |(_, rest)| rest)
 }
 
-/// Lower is more in need of a look.
-pub fn urgency(app: &dyn AppView) -> u8 {
-    match app.badge().tone {
-        Tone::Busy if app.is_busy() => 0,
-        Tone::Bad => 1,
-        Tone::Busy => 2,
-        Tone::Good => 4,
-        _ => 3,
-    }
-}
-
 impl UiContext {
     pub fn new(workspace: Workspace, location: Location, display: DisplaySettings) -> Self {
         Self {
@@ -156,6 +162,11 @@ impl UiContext {
             display,
             life: Life::Running,
             is_lesson: false,
+            is_demo: false,
+            screen: Size::default(),
+            is_maximised: false,
+            app_list: AppList::default(),
+            board: BoardState::default(),
             view: View::default(),
             returns_to_problems: false,
             listed_apps: Vec::new(),
@@ -174,6 +185,10 @@ impl UiContext {
             targets: RefCell::default(),
             clipboard: None,
             wants_login: false,
+            agreed_shell: None,
+            offered_shell: None,
+            dialog_diff: Fetch::default(),
+            description: Fetch::default(),
             proposal: None,
             proposing: JoinSet::new(),
             writing: JoinSet::new(),
@@ -187,17 +202,48 @@ impl UiContext {
         &self.display.theme
     }
 
+    pub fn keys(&self) -> &Keymap {
+        &self.display.keys
+    }
+
+    /// See [`Keymap::fill`].
+    pub fn fill(&self, template: &str) -> String {
+        self.keys().fill(template)
+    }
+
+    /// The groups of keys that belong to what is on screen, the uppermost first.
+    pub fn front_groups(&self) -> Vec<Group> {
+        let is_on_a_log = self.pager.as_ref().is_some_and(|pager| matches!(pager.page, Page::Logs(_)));
+        let of_view = match self.view {
+            View::Waves => Some(Group::Waves),
+            View::Graph => Some(Group::Graph),
+            View::Timeline => None,
+            View::Problems | View::Terminating | View::Orphans | View::Namespaces => Some(Group::Lists),
+        };
+        is_on_a_log.then_some(Group::Logs).into_iter().chain(of_view).collect()
+    }
+
+    pub fn has_group(&self, group: Group) -> bool {
+        (group != Group::Lessons || self.is_lesson) && (group != Group::Demo || self.is_demo)
+    }
+
+    pub fn is_on_app_list(&self) -> bool {
+        self.app_list.has_focus && self.view == View::Waves && self.pager.is_none() && self.tree.is_none()
+    }
+
     pub fn selected_app(&self) -> Option<Box<dyn AppView + '_>> {
         self.workspace.app(self.app.as_ref()?)
     }
 
     pub fn select_app(&mut self, app: AppName) {
         (self.app, self.cursor) = (Some(app), Cursor::Following);
+        self.board.unfolded.clear();
     }
 
     /// With the cursor on the first of these objects that is on its board.
     pub fn select_object(&mut self, app: AppName, objects: &BTreeSet<ObjectId>) {
         self.select_app(app);
+        self.app_list.has_focus = false;
         let plan = self.selected_app().and_then(|app| app.plan());
         let mut items = plan
             .iter()
@@ -303,7 +349,10 @@ impl UiContext {
 
     /// The filter, or what is being typed for it.
     pub fn live_filter(&self) -> &str {
-        self.typing.as_ref().filter(|_| self.pager.is_none()).map_or(&self.filter, Input::value)
+        self.typing
+            .as_ref()
+            .filter(|_| self.pager.is_none() && !self.is_on_app_list())
+            .map_or(&self.filter, Input::value)
     }
 
     pub fn columns(&self, app: &dyn AppView) -> Vec<Column> {
@@ -313,7 +362,19 @@ impl UiContext {
 
     pub fn selected(&self) -> Option<Selected> {
         let app = self.selected_app()?;
-        Some(Selected { slot: self.cursor.slot(&*app, &self.columns(&*app))?, plan: app.plan()? })
+        let table = self.board.table.borrow();
+        // A table has its own idea of where the cursor is.
+        let shown =
+            table.as_ref().filter(|table| table.plan.app.name == *app.name() && !matches!(self.cursor, Cursor::On(..)));
+        let cursor = shown.and_then(|table| table.cursor_on(table.at));
+        Some(Selected {
+            slot: cursor.as_ref().unwrap_or(&self.cursor).slot(&*app, &self.columns(&*app))?,
+            plan: app.plan()?,
+        })
+    }
+
+    pub fn is_on(&self, page: &Page) -> bool {
+        self.pager.as_ref().is_some_and(|pager| pager.page == *page)
     }
 
     pub fn toggle_page(&mut self, page: Page) {
@@ -338,6 +399,11 @@ impl UiContext {
         self.is_flash_a_note = false;
     }
 
+    /// For a message that names keys.
+    pub fn say_with_keys(&mut self, template: &str) {
+        self.say(self.fill(template));
+    }
+
     pub fn expire_flash(&mut self) {
         let now = self.workspace.now();
         self.flash.take_if(|(_, since)| now >= *since + FLASH_TIME);
@@ -347,13 +413,13 @@ impl UiContext {
     fn complain(&mut self, ActionError { kind, problem }: &ActionError) {
         let advice = match problem.remedy {
             _ if *kind == ActionErrorKind::Unanswered => {
-                return self.say("The controller has not ended the sync. Press a to close it by hand.");
+                return self.say_with_keys("The controller has not ended the sync. Press {abort} to close it by hand.");
             }
-            Some(Remedy::PauseAutoSync) => "Press h to pause it.",
-            Some(Remedy::Abort) => "Press a to end it.",
-            Some(Remedy::Approve) => "Press o to review that.",
-            Some(Remedy::Refresh) => "Then press Ctrl-R to refresh it.",
-            Some(Remedy::FullSync) => "Press r for a full sync, or start wavedeck with --skip-hooks.",
+            Some(Remedy::PauseAutoSync) => &self.fill("Press {auto-sync} to pause it."),
+            Some(Remedy::Abort) => &self.fill("Press {abort} to end it."),
+            Some(Remedy::Approve) => &self.fill("Press {approve} to review that."),
+            Some(Remedy::Refresh) => &self.fill("Then press {refresh} to refresh it."),
+            Some(Remedy::FullSync) => &self.fill("Press {run} for a full sync, or start wavedeck with --skip-hooks."),
             Some(Remedy::ChooseRevision) => "",
             None => problem.fix.as_deref().unwrap_or_default(),
         };
@@ -456,6 +522,7 @@ impl UiContext {
         if let Some((app, action)) = outcome.next.filter(|_| self.typing.is_none()) {
             self.select_app(app);
             (self.view, self.tree, self.pager) = (View::Waves, None, None);
+            self.filter.clear();
             self.request(action);
         }
         if !outcome.to_review.is_empty()
@@ -471,6 +538,8 @@ impl UiContext {
     pub async fn turn(&mut self) {
         tokio::select! {
             () = self.workspace.turn() => {}
+            () = self.dialog_diff.turn() => {}
+            () = self.description.turn() => {}
             Some(Ok(result)) = self.proposing.join_next() => self.proposed(result),
             Some(Ok(result)) = self.writing.join_next() => self.executed(result),
             Some(Ok(result)) = self.followed.join_next() => self.executed(result),

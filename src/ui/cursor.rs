@@ -1,10 +1,11 @@
 //! What the filter leaves of the board, and where the cursor is on it.
 
-use super::keys::Motion;
 use super::text::Filter;
-use crate::drivers::AppView;
+use crate::drivers::{AppView, Symbol};
 use crate::engine::Slot;
-use crate::model::ObjectId;
+use crate::keys::Motion;
+use crate::model::step_name::StepName;
+use crate::model::{GroupKind, ObjectId};
 use crate::plan::{AppPlan, Phase};
 
 const PAGE: usize = 10;
@@ -16,6 +17,15 @@ pub enum Cursor {
     #[default]
     Following,
     On(Phase, ObjectId),
+    OnFold(FoldKey),
+}
+
+/// The folded objects of one step that have one symbol, and perhaps one kind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FoldKey {
+    pub step: StepName,
+    pub symbol: Symbol,
+    pub kind: Option<GroupKind>,
 }
 
 /// A step and those of its items that pass the filter.
@@ -52,14 +62,15 @@ impl Cursor {
                 let is_it = |slot: Slot| plan.steps[slot.step].items[slot.item].id == *id;
                 find(&|slot| is_it(slot) && plan.steps[slot.step].phase == *phase).or_else(|| find(&is_it))
             }
-            Self::Following => None,
+            Self::Following | Self::OnFold(_) => None,
         };
         let blocker = app.blocker();
         chosen.or_else(|| find(&|slot| Some(slot) == blocker)).or((!columns.is_empty()).then_some((0, 0)))
     }
 
+    /// None on a fold.
     pub fn slot(&self, app: &dyn AppView, columns: &[Column]) -> Option<Slot> {
-        let (column, row) = self.locate(app, columns)?;
+        let (column, row) = self.locate(app, columns).filter(|_| !matches!(self, Self::OnFold(_)))?;
         Some(Slot { step: columns[column].step, item: columns[column].items[row] })
     }
 

@@ -6,33 +6,29 @@ use ratatui::layout::{Layout, Rect};
 
 use super::screens::lesson::{self, LessonScreen};
 use super::state::Ui;
-use super::text::text_block;
-use super::widgets::{NARROW, text_pane};
+use super::text::span;
+use super::widgets::NARROW;
 use super::{dialog, footer, header};
 
 pub fn draw(frame: &mut Frame<'_>, root: &Ui) {
     let ui = &root.context;
-    let [header, strip, body, footer] =
-        Layout::vertical([Length(1), Length(1), Fill(1), Length(1)]).areas(frame.area());
-    let guide_width = if root.lesson.is_some() { lesson::width(body.width) } else { 0 };
-    let [body, guide] = Layout::horizontal([Fill(1), Length(guide_width)]).areas(body);
+    let has_progress = root.demo.is_some() && frame.area().height >= 20;
+    let [header, strip, progress, mut body, footer] =
+        Layout::vertical([Length(1), Length(1), Length(has_progress.into()), Fill(1), Length(1)]).areas(frame.area());
+    let mut rest = body;
     ui.targets.borrow_mut().clear();
     if let Some(lesson) = &root.lesson {
-        lesson::draw(frame, guide, ui, lesson);
+        (rest, body) = lesson::draw(frame, body, ui, lesson);
     }
-    header::draw(frame, header, ui);
-    header::tabs(frame, strip, ui, root.incidents.counts);
-    if ui.pager.is_none() && root.lesson.as_ref().is_some_and(LessonScreen::covers_the_board) {
-        text_pane(
-            frame,
-            body,
-            ui,
-            "Waves",
-            &[text_block("The board shows once you have predicted.", ui.theme().faint)],
-            "?",
-        );
+    if !root.lesson.as_ref().is_some_and(LessonScreen::fills_the_screen) {
+        header::draw(frame, header, ui);
+        header::tabs(frame, strip, ui, root.incidents.counts);
     } else {
-        root.screen().draw(frame, body, ui);
+        frame.render_widget(span(" wavedeck learn", ui.theme().accent.bold()), header);
+    }
+    root.demo.iter().for_each(|demo| demo.draw_progress(frame, progress, ui));
+    if !rest.is_empty() {
+        root.screen().draw(frame, rest, ui);
     }
     footer::draw(frame, footer, root);
     if let Some(open) = &root.dialog {

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use clap::ValueEnum;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
 
 use super::context::{ClickTarget, UiContext, short_cluster};
-use super::keys::{self, Binding, KeyAction, View};
 use super::text::{fit_name, span};
 use super::widgets::{WIDE, add_fitting};
 use crate::diagnose::describe::Tone;
 use crate::drivers::StyledLine;
+use crate::keys::{KeyAction, View};
 use crate::model::{AppName, text};
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
@@ -39,7 +41,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
     add_fitting(
         &mut line,
         area.width,
-        ui.login().is_some().then(|| span(" Login needed: press L ", theme.bad.reversed().bold())),
+        ui.login().is_some().then(|| span(ui.fill(" Login needed: press {login} "), theme.bad.reversed().bold())),
     );
     add_fitting(
         &mut line,
@@ -132,22 +134,30 @@ fn pause_badge(ui: &UiContext, paused: &BTreeSet<AppName>, room: usize) -> Optio
 
 /// `counts` are of what is terminating and what is orphaned.
 pub fn tabs(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, counts: Option<(usize, usize)>) {
-    let tab = |binding: &Binding| {
-        let (KeyAction::Show(view), Some(key)) = (binding.action, binding.keys.first()) else { return None };
+    let focus = ui.focused_namespace();
+    let is_partial =
+        ui.scan_report().is_some_and(|report| !report.inventory.unseen_in(focus.unwrap_or_default()).is_empty());
+    let counts = counts.filter(|_| ui.scan_report().is_some());
+    let tab = |&view: &View| {
         let count = match view {
             View::Problems => ui.problem_count(),
             View::Terminating => counts.map(|(terminating, _)| terminating),
             View::Orphans => counts.map(|(_, orphans)| orphans),
-            _ => None,
+            _ => Some(0),
         };
-        let count = count.filter(|count| *count > 0).map(|count| format!(" ({count})")).unwrap_or_default();
-        Some((view, key.name(), format!(" {} {view:?}{count} ", key.name())))
+        let count = match (count, is_partial && matches!(view, View::Problems | View::Terminating | View::Orphans)) {
+            (None, _) | (Some(0), true) => " (?)".into(),
+            (Some(0), false) => String::new(),
+            (Some(count), is_partial) => format!(" ({count}{})", if is_partial { "+" } else { "" }),
+        };
+        let key = ui.keys().name(KeyAction::Show(view));
+        (view, key.clone(), format!(" {key} {view:?}{count} "))
     };
-    let mut tabs: Vec<(View, String, String)> = keys::BINDINGS.iter().filter_map(tab).collect();
+    let mut tabs: Vec<(View, String, String)> = View::value_variants().iter().map(tab).collect();
     // The tabs of the other views first lose their margins, and then their names, from the last one on.
     for keeps_name in [true, false] {
         let is_too_wide = |tabs: &[(View, String, String)]| {
-            tabs.iter().map(|(.., label)| label.len()).sum::<usize>() > area.width.into()
+            tabs.iter().map(|(.., label)| label.width()).sum::<usize>() > area.width.into()
         };
         let must_tighten = keeps_name && is_too_wide(&tabs);
         for at in (0..tabs.len()).rev() {
@@ -165,7 +175,7 @@ pub fn tabs(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, counts: Option<(u
             _ => ui.theme().faint,
         };
         ui.offer_target(
-            Rect { x: area.x + line.width() as u16, width: label.len() as u16, ..area },
+            Rect { x: area.x + line.width() as u16, width: label.width() as u16, ..area },
             ClickTarget::View(view),
         );
         line.spans.push(span(label, style));

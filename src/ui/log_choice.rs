@@ -19,7 +19,7 @@ pub struct Candidate {
     /// None once it is gone. A log that we followed outlasts it.
     pub pod: Option<Object>,
     pub is_failing: bool,
-    is_running: bool,
+    pub is_running: bool,
 }
 
 #[derive(Default)]

@@ -1,10 +1,10 @@
 //! The keys that mark apps, and those that then act on all of them.
 
 use super::context::UiContext;
-use super::keys::{KeyAction, View};
 use super::screens::Hint;
 use crate::drivers::DriverId;
 use crate::drivers::argocd::BatchAction;
+use crate::keys::{KeyAction, View};
 use crate::model::{AppName, text};
 
 /// Only there can the marks be seen.
@@ -61,7 +61,7 @@ pub fn press(ui: &mut UiContext, key: KeyAction, selected: Vec<AppName>) -> bool
 fn toggle(ui: &mut UiContext, mut apps: Vec<AppName>) -> bool {
     apps.retain(|app| ui.workspace.key(app).driver == DriverId::ArgoCd);
     if apps.is_empty() {
-        ui.say("Only the apps that Argo CD runs can be marked. In the graph, r and S run several of wavedeck's own.");
+        ui.say_with_keys("Only the apps that Argo CD runs can be marked. In the graph, {run} and {step-wave} run several of wavedeck's own.");
     } else if apps.iter().all(|app| ui.marks.contains(app)) {
         ui.marks.retain(|app| !apps.contains(app));
     } else {

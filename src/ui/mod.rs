@@ -1,21 +1,27 @@
 //! The terminal UI: the loop that reads keys and draws frames.
 
 mod app_filter;
+mod app_order;
+mod board_table;
 mod command_line;
 mod context;
 mod cursor;
 mod dialog;
+mod fetch;
 mod footer;
 mod frame;
 mod header;
 mod input;
-mod keys;
+mod kubectl;
 mod log_choice;
 mod marks;
 mod mouse;
 mod pager;
+mod palette;
 mod screens;
+mod short_names;
 mod state;
+mod syntax;
 mod terminal;
 mod terminal_fallbacks;
 mod terminal_input;
@@ -36,7 +42,7 @@ use tokio::time::{Instant, sleep_until};
 
 use self::context::Life;
 pub use self::context::Location;
-pub use self::keys::View;
+use self::kubectl::Shell;
 use self::screens::lesson::Clock;
 pub use self::state::Ui;
 pub use self::terminal_fallbacks::DisplaySettings;
@@ -44,7 +50,9 @@ use self::terminal_input::TerminalInput;
 pub use self::text::fit;
 pub use self::theme::wants_no_colour;
 use crate::model::operation::Outcome;
+use crate::model::text::printable;
 use crate::signals::Signals;
+use crate::workspace::logs::ContainerId;
 
 /// Changes in the cluster are drawn at most this often. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(40);
@@ -83,8 +91,15 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
                 return Ok(outcome);
             }
         }
+        if let Some(shell) = ui.context.agreed_shell.take() {
+            let exit_note = screen.lend(open_shell(ui, shell, signals)).await?;
+            signals.forget_interrupts();
+            if let Some(outcome) = exit_note {
+                return Ok(outcome);
+            }
+        }
         if draw_at <= Instant::now() {
-            ui.catch_up();
+            ui.catch_up(screen.terminal.size()?);
             screen.take_mouse(ui.context.display.takes_mouse)?;
             ui.context.clipboard.take().map_or(Ok(()), terminal::copy)?;
             screen.terminal.draw(|picture| frame::draw(picture, ui))?;
@@ -117,21 +132,41 @@ async fn interact(ui: &mut Ui, signals: &mut Signals) -> io::Result<Outcome> {
 /// Ctrl-C ends only the login. Any other signal also gives the way in which we leave.
 async fn log_in(ui: &mut Ui, signals: &mut Signals) -> Option<Outcome> {
     let (context, credentials) = ui.context.login()?;
-    eprintln!("Logging in to {}. Ctrl-C goes back.", crate::model::text::printable(context));
+    eprintln!("Logging in to {}. Ctrl-C goes back.", printable(context));
     let mut exit_note = None;
-    let cancelled = async {
-        loop {
-            tokio::select! {
-                signalled = signals.next_beyond_interrupt() => break exit_note = signalled,
-                () = ui.turn() => {}
-            }
-        }
-    };
+    let cancelled = async { exit_note = until_signalled(ui, signals).await };
     let result = credentials.log_in(cancelled).await;
     ui.context.workspace.wake_watches();
     ui.context.say(result.map_or_else(
         |why| format!("The login failed: {why}."),
-        |()| "Logged in. A paused operation waits for s or r.".into(),
+        |()| ui.context.fill("Logged in. A paused operation waits for {step} or {run}."),
     ));
     exit_note
+}
+
+/// Operations go on while another program has the terminal.
+async fn until_signalled(ui: &mut Ui, signals: &mut Signals) -> Option<Outcome> {
+    loop {
+        tokio::select! {
+            signalled = signals.next_beyond_interrupt() => return signalled,
+            () = ui.context.turn() => {}
+        }
+    }
+}
+
+async fn open_shell(ui: &mut Ui, shell: Shell, signals: &mut Signals) -> Option<Outcome> {
+    let ContainerId { pod, name } = &shell.container;
+    eprintln!(
+        "{}",
+        printable(&format!("A shell in {pod}, container {name}, in {}. Type exit to go back.", shell.context))
+    );
+    let ended = match shell.kubectl(&ui.context) {
+        Ok(kubectl) => tokio::select! {
+            ended = kubectl.shell(pod, name) => ended,
+            Some(outcome) = until_signalled(ui, signals) => return Some(outcome),
+        },
+        Err(why) => Err(why),
+    };
+    ui.context.say(ended.map_or_else(|why| format!("The shell has ended: {why}"), |()| "The shell has ended.".into()));
+    None
 }

@@ -4,8 +4,8 @@ use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Position, Rect};
 
 use super::context::ClickTarget;
-use super::keys::{KeyAction, Motion, View};
 use super::state::Ui;
+use crate::keys::{KeyAction, Motion, View};
 
 const WHEEL_LINES: usize = 3;
 
@@ -25,7 +25,7 @@ impl Ui {
         };
         let is_text = self.context.pager.is_some() || self.context.view == View::Timeline;
         match &mut self.dialog {
-            Some(dialog) => dialog.scroll.apply(motion),
+            Some(dialog) => dialog.scroll_by(motion),
             None if matches!(targets.first(), Some(ClickTarget::Apps)) => {
                 self.note_input();
                 self.act(if motion == Motion::Up { KeyAction::PreviousApp } else { KeyAction::NextApp });
@@ -39,8 +39,11 @@ impl Ui {
         self.note_input();
         match target {
             ClickTarget::View(view) => self.act(KeyAction::Show(view)),
-            ClickTarget::App(app) => self.context.select_app(app),
-            ClickTarget::Item(cursor) => self.context.cursor = cursor,
+            ClickTarget::App(app) => {
+                self.context.app_list.has_focus = self.context.view == View::Waves;
+                self.context.select_app(app);
+            }
+            ClickTarget::Item(cursor) => (self.context.cursor, self.context.app_list.has_focus) = (cursor, false),
             ClickTarget::Row(row) if let Some(tree) = &mut self.context.tree => (tree.at, tree.awaited) = (row, None),
             ClickTarget::Row(row) if self.context.view == View::Problems => {
                 (self.problems.at, self.problems.was_touched) = (row, true)

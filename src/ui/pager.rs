@@ -2,8 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::keys::Motion;
 use super::log_choice::LogChoice;
+use crate::keys::Motion;
 use crate::model::ObjectId;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -12,19 +12,27 @@ pub enum Page {
     Yaml(ObjectId),
     Diff(ObjectId),
     Logs(ObjectId),
+    Describe(ObjectId),
     /// Why this object is stuck.
     Chain(ObjectId),
     /// One of the Problems view, by its key.
     Problem(String),
     Why,
     Help,
+    /// Those of the demo.
+    Incidents,
 }
 
 impl Page {
     pub fn object(&self) -> Option<&ObjectId> {
         match self {
-            Self::Details(id) | Self::Yaml(id) | Self::Diff(id) | Self::Logs(id) | Self::Chain(id) => Some(id),
-            Self::Problem(_) | Self::Why | Self::Help => None,
+            Self::Details(id)
+            | Self::Yaml(id)
+            | Self::Diff(id)
+            | Self::Logs(id)
+            | Self::Describe(id)
+            | Self::Chain(id) => Some(id),
+            Self::Problem(_) | Self::Why | Self::Help | Self::Incidents => None,
         }
     }
 }
@@ -45,6 +53,14 @@ impl Scroll {
         if self.follows_end && self.top == self.last_top.get() {
             self.top = usize::MAX;
         }
+    }
+
+    pub fn top(&self) -> usize {
+        self.top.min(self.last_top.get())
+    }
+
+    pub fn go_to(&mut self, line: usize) {
+        self.top = line;
     }
 
     /// The range to draw of `lines` lines in `height` rows.

@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tui_input::Input;
+use ratatui::layout::Size;
 
-use super::context::{Life, Location, UiContext, urgency};
+use super::app_order::{HOLD_TIME, Movement};
+use super::context::{Life, Location, UiContext};
 use super::dialog::Dialog;
-use super::keys::{KeyAction, View};
 use super::marks;
 use super::pager::{Page, Pager};
+use super::palette::Palette;
 use super::screens::Screen;
+use super::screens::demo::DemoScreen;
 use super::screens::graph::GraphScreen;
 use super::screens::incidents::IncidentsScreen;
 use super::screens::lesson::LessonScreen;
@@ -24,14 +26,16 @@ use super::screens::tree::{self, TreeScreen};
 use super::screens::waves::WavesScreen;
 use super::terminal_fallbacks::DisplaySettings;
 use crate::cluster::sim::{Sim, SimMode};
+use crate::demo::{self, Demo};
 use crate::diagnose::events;
 use crate::drivers::direct::SourceReader;
 use crate::drivers::{AppView, Settings};
+use crate::keys::{KeyAction, View};
 use crate::learn;
-use crate::learn::Lesson;
+use crate::learn::{Course, Progress};
 use crate::model::operation::Outcome;
 use crate::model::text::capitalized;
-use crate::model::{Access, Diagnostic, WatchScope, kinds};
+use crate::model::{Access, Diagnostic, Moment, WatchScope, kinds};
 use crate::plan::Problem;
 use crate::workspace::Workspace;
 
@@ -42,9 +46,11 @@ pub struct Ui {
     pub(super) incidents: IncidentsScreen,
     pub(super) timeline: TimelineScreen,
     pub(super) lesson: Option<LessonScreen>,
+    pub(super) demo: Option<DemoScreen>,
     pub(super) dialog: Option<Dialog>,
     /// The `:` line being typed.
-    pub(super) command: Option<Input>,
+    pub(super) command: Option<Palette>,
+    pub(super) last_input: Option<Moment>,
     pub(super) startup: Startup,
 }
 
@@ -62,6 +68,7 @@ pub(super) struct Startup {
 
 impl Ui {
     pub fn new(mut workspace: Workspace, location: Location, display: DisplaySettings) -> Self {
+        workspace.use_keys(&display.keys);
         workspace.watch_applications();
         workspace.start_heartbeat();
         Self {
@@ -71,8 +78,10 @@ impl Ui {
             incidents: IncidentsScreen::default(),
             timeline: TimelineScreen::default(),
             lesson: None,
+            demo: None,
             dialog: None,
             command: None,
+            last_input: None,
             startup: Startup { picks_app: true, ..Startup::default() },
         }
     }
@@ -139,10 +148,16 @@ impl Ui {
         }
     }
 
-    pub async fn for_lessons(course: Vec<Arc<Lesson>>, first: usize, display: DisplaySettings) -> Self {
+    pub fn for_demo(workspace: Workspace, demo: Demo, display: DisplaySettings) -> Self {
+        let mut ui = Self::new(workspace, Location::simulated(demo::HOME), display);
+        (ui.demo, ui.context.is_demo) = (Some(DemoScreen::new(demo)), true);
+        ui
+    }
+
+    pub async fn for_lessons(course: Course, progress: Progress, display: DisplaySettings) -> Self {
         let blank = Workspace::new(Arc::new(Sim::start(SimMode::Rehearsal)), Settings::default());
         let mut ui = Self::new(blank, Location::simulated("lesson"), display);
-        ui.lesson = Some(LessonScreen::new(course, first));
+        ui.lesson = Some(LessonScreen::new(course, progress));
         ui.set_stage().await;
         ui
     }
@@ -154,14 +169,16 @@ impl Ui {
     /// Call this on a paused clock that is free to leap.
     pub(super) async fn set_stage(&mut self) {
         let Some(mut lesson) = self.lesson.take() else { return };
-        let (stage, workspace) = learn::Stage::set(lesson.lesson().clone(), lesson.scene()).await;
+        let (stage, workspace) =
+            learn::Stage::set(lesson.lesson().clone(), lesson.scene(), lesson.rules_in_force()).await;
         lesson.stage = Some(stage);
         let view = match workspace.app_names().len() {
             0 => View::Namespaces,
             1 => View::Waves,
             _ => View::Graph,
         };
-        *self = Self::new(workspace, Location::simulated("lesson"), self.context.display.clone());
+        *self =
+            Self::new(workspace, Location::simulated(lesson.rules_in_force().words()), self.context.display.clone());
         (self.context.view, self.context.is_lesson, self.lesson) = (view, true, Some(lesson));
     }
 
@@ -169,6 +186,7 @@ impl Ui {
     pub(super) fn screen(&self) -> &dyn Screen {
         match self.context.view {
             _ if self.context.pager.as_ref().is_some_and(|pager| matches!(pager.page, Page::Logs(_))) => &LogsScreen,
+            _ if let Some(demo) = self.demo.as_ref().filter(|_| self.context.is_on(&Page::Incidents)) => demo,
             _ if self.context.pager.is_some() => &PageScreen,
             _ if self.context.tree.is_some() => &TreeScreen,
             _ if self.startup.is_first_read => &RenderingScreen,
@@ -183,6 +201,9 @@ impl Ui {
     /// Offers the key to the page that is open, and then to what is below it. False if none has a use for it.
     pub(super) fn press_on_screen(&mut self, action: KeyAction) -> bool {
         let ui = &mut self.context;
+        if let Some(demo) = self.demo.as_mut().filter(|_| ui.is_on(&Page::Incidents)) {
+            return demo.press(ui, action);
+        }
         let selected =
             if ui.view == View::Graph { self.graph.selected_apps(ui) } else { Vec::from_iter(ui.app.clone()) };
         marks::press(ui, action, selected)
@@ -198,7 +219,8 @@ impl Ui {
     }
 
     /// Takes in what the workspace has done since the last frame.
-    pub(super) fn catch_up(&mut self) {
+    pub(super) fn catch_up(&mut self, screen: Size) {
+        self.context.screen = screen;
         self.finish_first_read();
         self.leave_empty_problems();
         let ui = &mut self.context;
@@ -206,13 +228,19 @@ impl Ui {
         if self.dialog.is_none() && !ui.awaits_proposal() {
             ui.workspace.drop_rollback_plans();
         }
-        let mut apps = ui.workspace.apps();
+        let movement = match self.last_input {
+            None => Movement::Free,
+            Some(_) if ui.view != View::Waves => Movement::Free,
+            Some(at) if ui.workspace.now() >= at + HOLD_TIME => Movement::AllButSelected,
+            Some(_) if ui.app_list.has_focus => Movement::None,
+            Some(_) => Movement::OnlyUp,
+        };
+        let apps = ui.workspace.apps();
         let names_clusters = apps.iter().any(|app| app.is_in_other_cluster());
         // The selected app stays listed, so that a change of its state does not pull the cursor away.
         let is_listed = |app: &dyn AppView| ui.app_filter.passes(app) || Some(app.name()) == ui.app.as_ref();
-        apps.retain(|app| is_listed(&**app));
-        apps.sort_by_cached_key(|app| urgency(&**app));
-        ui.listed_apps = apps.into_iter().map(|app| app.name().clone()).collect();
+        ui.listed_apps = ui.app_list.arrange(&apps, ui.app.as_ref(), movement, is_listed);
+        drop(apps);
         let had_clusters = std::mem::replace(&mut ui.names_clusters, names_clusters);
         ui.marks.retain(|app| ui.workspace.app(app).is_some());
         if ui.selected_app().is_none() || self.startup.picks_app {
@@ -238,6 +266,7 @@ impl Ui {
         if let Some(lesson) = &mut self.lesson {
             lesson.judge(ui);
         }
+        self.demo.iter_mut().for_each(|demo| demo.refresh(ui));
         let mut stalled = ui.workspace.running_apps();
         stalled.retain(|app| ui.workspace.login_for(Some(app)).is_some());
         ui.workspace.pause(&stalled);
@@ -252,11 +281,20 @@ impl Ui {
             Some(Page::Logs(id)) => lacks_pods(&id.namespace) || !kinds::has_logs(&id.kind),
             _ => false,
         };
-        if ui.view.is_a_table() {
-            ui.workspace.start_scan(&ui.location.home);
+        // The tabs have counts, but the apps and the problems come first.
+        let is_up = match ui.view {
+            View::Problems => ui.workspace.problem_report().is_some(),
+            _ => {
+                !self.startup.is_first_read
+                    && ui.workspace.app_list().is_some()
+                    && !ui.selected_app().is_some_and(|app| app.is_planning())
+            }
+        };
+        if ui.view.is_a_table() || is_up || ui.workspace.scan_report().is_some() {
+            ui.workspace.start_scan(&ui.location.home, ui.view.is_a_table());
         }
         let shown = ui.cluster().map(|cluster| cluster.access().clone());
-        if matches!(ui.view, View::Problems | View::Terminating | View::Namespaces) {
+        if is_up || matches!(ui.view, View::Problems | View::Terminating | View::Namespaces) {
             ui.workspace.start_problem_scan(&Access::Home, &ui.location.home);
         }
         if let Some(shown) = shown.as_ref().filter(|_| explains || ui.tree.is_some()) {
@@ -288,6 +326,9 @@ impl Ui {
     pub(super) fn open_proposal(&mut self) {
         if let Some(proposal) = self.context.proposal.take().filter(|_| self.dialog.is_none()) {
             self.dialog = Some(Dialog::for_proposal(proposal));
+        }
+        if let Some(shell) = self.context.offered_shell.take().filter(|_| self.dialog.is_none()) {
+            self.dialog = Some(Dialog::for_shell(shell));
         }
     }
 

@@ -4,12 +4,15 @@ use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Modifier};
 
 use super::theme::{Theme, wants_no_colour};
+use crate::drivers::LEGEND;
+use crate::keys::Keymap;
 use crate::model::Diagnostic;
 
-const ASCII: [(&str, char); 26] = [
-    ("─−", '-'),
+/// For what is drawn, other than the symbols of the legend.
+const ASCII: [(&str, char); 16] = [
+    ("─", '-'),
     ("━═", '='),
-    ("╌·…", '.'),
+    ("╌…", '.'),
     ("│┃║┠┤├┣┫", '|'),
     ("┆", ':'),
     ("╭╮╰╯┬┴┼", '+'),
@@ -18,17 +21,7 @@ const ASCII: [(&str, char); 26] = [
     ("►▸→", '>'),
     ("◄←", '<'),
     ("▲↑", '^'),
-    ("▼↓✔", 'v'),
-    ("◐", '*'),
-    ("↻", 'r'),
-    ("✖", 'X'),
-    ("‖", '"'),
-    ("○", 'o'),
-    ("■", 'S'),
-    ("»", '/'),
-    ("◌", 'w'),
-    ("●", '@'),
-    ("⚑", '!'),
+    ("▼↓", 'v'),
     ("“”", '"'),
     ("‘’", '\''),
     ("–—", '-'),
@@ -48,6 +41,7 @@ pub struct DisplaySettings {
     pub theme: Theme,
     pub is_ascii: bool,
     pub takes_mouse: bool,
+    pub keys: Keymap,
     depth: Depth,
 }
 
@@ -60,7 +54,13 @@ impl DisplaySettings {
             () if says("TERM", "256") => Depth::Indexed,
             () => Depth::Sixteen,
         };
-        Self { theme: Theme::load("terminal").unwrap_or_default(), is_ascii, takes_mouse, depth }
+        Self {
+            theme: Theme::load("terminal").unwrap_or_default(),
+            is_ascii,
+            takes_mouse,
+            keys: Keymap::default(),
+            depth,
+        }
     }
 
     pub fn choose(&mut self, theme: &str) -> Result<(), Diagnostic> {
@@ -81,9 +81,10 @@ impl DisplaySettings {
             let or = |colour: Color, usual: Color| self.depth.fit(if colour == Color::Reset { usual } else { colour });
             (cell.fg, cell.bg) = (or(cell.fg, theme.text), or(cell.bg, theme.background));
             if self.is_ascii && !cell.symbol().is_ascii() {
-                cell.set_char(
-                    ASCII.iter().find(|(symbols, _)| symbols.contains(cell.symbol())).map_or('?', |(_, plain)| *plain),
-                );
+                let symbol = LEGEND.iter().find(|meaning| meaning.glyph == cell.symbol()).map(|meaning| meaning.ascii);
+                let drawing =
+                    || ASCII.iter().find(|(glyphs, _)| glyphs.contains(cell.symbol())).map(|(_, plain)| *plain);
+                cell.set_char(symbol.or_else(drawing).unwrap_or('?'));
             }
         }
     }

@@ -38,6 +38,10 @@ pub fn fit_name(text: &str, width: usize) -> String {
     format!("{}{tail}", fit(&text, width - width / 3))
 }
 
+pub fn padded(text: &str, width: usize) -> String {
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
+}
+
 /// Breaks at spaces where it can. Later lines start with `hang` spaces.
 pub fn wrap(text: &str, width: usize, hang: usize) -> Vec<String> {
     let text = printable(text);
@@ -86,19 +90,47 @@ pub struct TextBlock {
     pub style: Style,
     /// How much further in its later lines start.
     pub hang: usize,
+    /// The same text in several styles. Empty if it has one.
+    pub spans: Vec<Span<'static>>,
+}
+
+impl TextBlock {
+    pub fn of_spans(spans: Vec<Span<'static>>) -> Self {
+        let text: String = spans.iter().map(|span| &*span.content).collect();
+        Self { spans, ..text_block(text.trim_end(), Style::new()) }
+    }
+
+    /// One of its wrapped lines. `styles` has one for each character that is left, other than the spaces.
+    fn styled(line: &str, styles: &mut impl Iterator<Item = Style>) -> Line<'static> {
+        let mut spans = Vec::<Span<'static>>::new();
+        for c in line.chars() {
+            let style = if c == ' ' { None } else { styles.next() };
+            match spans.last_mut().filter(|last| style.is_none_or(|style| style == last.style)) {
+                Some(last) => last.content.to_mut().push(c),
+                None => spans.push(Span::styled(c.to_string(), style.unwrap_or_default())),
+            }
+        }
+        spans.into()
+    }
 }
 
 pub fn text_block(text: impl Into<String>, style: Style) -> TextBlock {
-    TextBlock { text: text.into(), style, hang: 2 }
+    TextBlock { text: text.into(), style, hang: 2, spans: Vec::new() }
 }
 
 pub fn flow(paragraphs: &[TextBlock], width: usize) -> Vec<Line<'static>> {
-    let lines = |paragraph: &TextBlock| {
+    let mut lines = Vec::new();
+    for paragraph in paragraphs {
         let indent = paragraph.text.len() - paragraph.text.trim_start_matches(' ').len();
-        let style = paragraph.style;
-        wrap(&paragraph.text, width, indent + paragraph.hang).into_iter().map(move |line| Line::styled(line, style))
-    };
-    paragraphs.iter().flat_map(lines).collect()
+        let wrapped = wrap(&paragraph.text, width, indent + paragraph.hang).into_iter();
+        let mut styles =
+            paragraph.spans.iter().flat_map(|span| span.content.chars().filter(|c| *c != ' ').map(|_| span.style));
+        lines.extend(wrapped.map(|line| match paragraph.spans.is_empty() {
+            true => Line::styled(line, paragraph.style),
+            false => TextBlock::styled(&line, &mut styles),
+        }));
+    }
+    lines
 }
 
 /// What was typed after `/`. A leading `!` inverts it.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use ratatui::style::{Color, Style};
 use serde::Deserialize;
 
-use super::text::TextBlock;
+use super::text::{TextBlock, text_block};
 use crate::config::yaml::{File, Parsed};
 use crate::diagnose::describe::Tone;
 use crate::drivers::StyledLine;
@@ -116,10 +116,13 @@ impl Theme {
     }
 
     pub fn blocks(&self, lines: &[StyledLine]) -> Vec<TextBlock> {
-        lines
-            .iter()
-            .map(|line| TextBlock { text: line.text.clone(), style: self.style(line), hang: line.hang })
-            .collect()
+        lines.iter().map(|line| TextBlock { hang: line.hang, ..text_block(&line.text, self.style(line)) }).collect()
+    }
+
+    /// The same for a project whichever others there are.
+    pub fn of_project(&self, project: &str) -> Style {
+        let number = project.bytes().map(usize::from).sum::<usize>().checked_rem(self.projects.len());
+        number.map_or(self.faint, |number| self.projects[number])
     }
 
     pub fn tone(&self, tone: Tone) -> Style {

@@ -11,13 +11,13 @@ use super::context::UiContext;
 use super::text::{TextBlock, fit, flow, span};
 use crate::diagnose::describe::Tone;
 use crate::drivers::{plain, problem_lines, styled};
+use crate::keys::KeyAction;
 use crate::model::text::capitalized;
 
 /// From here on there is room for a single app's list, and for panes side by side.
 pub const WIDE: u16 = 110;
 /// Below this the board becomes a list.
 pub const NARROW: u16 = 70;
-pub const TALL: u16 = 34;
 
 pub fn pane(ui: &UiContext, title: &str, width: u16) -> Block<'static> {
     let title = span(format!(" {} ", fit(title, usize::from(width.saturating_sub(4)))), Style::new().bold().not_dim());
@@ -25,22 +25,34 @@ pub fn pane(ui: &UiContext, title: &str, width: u16) -> Block<'static> {
 }
 
 /// `more` is the key that shows what does not fit.
-pub fn text_pane(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, title: &str, paragraphs: &[TextBlock], more: &str) {
+pub fn text_pane(
+    frame: &mut Frame<'_>,
+    area: Rect,
+    ui: &UiContext,
+    title: &str,
+    paragraphs: &[TextBlock],
+    more: KeyAction,
+) {
     let mut block = pane(ui, title, area.width).padding(Padding::horizontal(1));
     let inner = block.inner(area);
     let lines = flow(paragraphs, inner.width.into());
     if lines.len() > inner.height.into() {
-        block = block
-            .title_bottom(Line::from(vec![format!(" {more}").bold().not_dim(), " for more ".into()]).right_aligned());
+        block = block.title_bottom(
+            Line::from(vec![format!(" {}", ui.keys().name(more)).bold().not_dim(), " for more ".into()])
+                .right_aligned(),
+        );
     }
     frame.render_widget(Paragraph::new(lines).block(block), area);
 }
 
 /// The list takes what its rows need, up to half of the height. A low screen has only the list.
-pub fn list_above_details(area: Rect, rows: usize) -> [Rect; 2] {
+pub fn list_above_details(ui: &UiContext, area: Rect, rows: usize) -> [Rect; 2] {
     let needed = u16::try_from(rows + 3).unwrap_or(u16::MAX);
-    let list =
-        if area.height < 12 { area.height } else { needed.min((area.height / 2).max(area.height.saturating_sub(20))) };
+    let list = if area.height < 12 || ui.is_maximised {
+        area.height
+    } else {
+        needed.min((area.height / 2).max(area.height.saturating_sub(20)))
+    };
     Layout::vertical([Length(list), Fill(1)]).areas(area)
 }
 
@@ -81,12 +93,16 @@ pub fn status_text(ui: &UiContext) -> Vec<TextBlock> {
     let mut lines = match ui.workspace.app_list() {
         None => vec![plain(format!("Looking for apps in {}…", ui.location.context))],
         Some(Err(problem)) => problem_lines(&problem),
-        Some(Ok(())) => {
-            let state_namespace = &ui.workspace.settings().state_namespace;
-            vec![plain(format!(
-                "No apps are recorded in {state_namespace}. Start wavedeck with a PATH of manifests to sync one."
-            ))]
-        }
+        Some(Ok(())) if !ui.app_filter.is_empty() => vec![plain("No app matches the filter. Esc clears it.")],
+        Some(Ok(())) => vec![
+            plain(format!(
+                "No apps are recorded in {}, and no Application of Argo CD was found.",
+                ui.workspace.settings().state_namespace
+            )),
+            plain(
+                "To sync manifests, start wavedeck with their PATH. To look around without a cluster, run wavedeck demo.",
+            ),
+        ],
     };
     lines.extend(ui.workspace.visibility_warning().map(|gap| styled(capitalized(&gap), Tone::Busy)));
     ui.theme().blocks(&lines)

@@ -27,13 +27,13 @@ const STALE: &str = "The cluster cannot be seen just now, so nothing is offered.
 
 /// What a proposal will do. Only the workspace looks inside.
 pub struct Work {
-    inner: Inner,
+    pub(super) inner: Inner,
     /// The cluster that it writes to, whichever is on screen by the time that it is confirmed.
     api: ClusterHandle,
     settings: Arc<Settings>,
 }
 
-enum Inner {
+pub(super) enum Inner {
     Direct(DirectWork),
     /// One run of our own engine in several clusters.
     Shared(Parts),
@@ -110,7 +110,7 @@ impl Work {
 }
 
 impl Workspace {
-    fn why_no_writes(&self) -> Option<String> {
+    pub fn why_no_writes(&self) -> Option<String> {
         match &self.write_refusal {
             Some(refusal) => Some(format!("Nothing can be changed there: {refusal}.")),
             None if self.settings.read_only => Some(READ_ONLY.into()),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::cluster::inventory::{self, ClusterView, Inventory};
 use crate::cluster::{Backoff, ClusterHandle, Detail, InventoryCache, Priority, scan};
@@ -20,6 +20,9 @@ use crate::safety::{InSource, Owners};
 
 /// Findings are worked out at most this often, and never for more than a quarter of the time.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+
+/// While only the counts in the tabs are on screen, the pause is at least this long, and this many times the work.
+const PAUSE_FOR_COUNTS: (Duration, u32) = (Duration::from_secs(5), 200);
 
 #[derive(Default)]
 pub struct ScanReport {
@@ -57,6 +60,7 @@ pub(super) struct ClusterScan {
     pub report: Option<Result<Arc<ScanReport>, String>>,
     reports: mpsc::UnboundedReceiver<Result<Arc<ScanReport>, String>>,
     source: watch::Sender<Arc<SiblingApps>>,
+    is_shown: watch::Sender<bool>,
     _task: JoinSet<()>,
 }
 
@@ -70,8 +74,13 @@ impl ClusterScan {
     ) -> Self {
         let ((sender, reports), (source, sources), mut task) =
             (mpsc::unbounded_channel(), watch::channel(siblings), JoinSet::new());
-        task.spawn(run(api, settings, fallback, sources, sender));
-        Self { report: None, reports, source, _task: task }
+        let is_shown = watch::Sender::new(false);
+        task.spawn(run(api, settings, fallback, sources, is_shown.subscribe(), sender));
+        Self { report: None, reports, source, is_shown, _task: task }
+    }
+
+    pub fn set_shown(&self, is_shown: bool) {
+        self.is_shown.send_if_modified(|known| std::mem::replace(known, is_shown) != is_shown);
     }
 
     pub fn set_source(&self, siblings: &Arc<SiblingApps>) {
@@ -93,6 +102,7 @@ async fn run(
     settings: Arc<Settings>,
     fallback: BTreeSet<String>,
     mut source: watch::Receiver<Arc<SiblingApps>>,
+    mut is_shown: watch::Receiver<bool>,
     reports: mpsc::UnboundedSender<Result<Arc<ScanReport>, String>>,
 ) {
     let mut cache = InventoryCache::new(api.clone(), Priority::Background);
@@ -133,7 +143,9 @@ async fn run(
                 posted.retain(|earlier| Arc::strong_count(earlier) > 1);
                 posted.extend(scan_report.iter().cloned());
                 reports.send(scan_report.map_err(|error| error.to_string())).ok();
-                sleep(SHORTEST_PAUSE.max(began.elapsed() * 3)).await;
+                let (took, (least, factor)) = (began.elapsed(), PAUSE_FOR_COUNTS);
+                sleep(SHORTEST_PAUSE.max(took * 3)).await;
+                timeout(least.max(took * factor), is_shown.wait_for(|is_shown| *is_shown)).await.ok();
             }
         }
         tokio::select! {

@@ -28,11 +28,13 @@ impl Workspace {
     }
 
     /// From now on [`Self::scan_report`] follows the whole cluster.
-    pub fn start_scan(&mut self, home: &str) {
+    /// Unless its findings are shown, they are worked out seldom.
+    pub fn start_scan(&mut self, home: &str, is_shown: bool) {
         if self.scan.is_none() {
             let (fallback, siblings) = (self.fallback_namespaces(home), self.direct.siblings().clone());
             self.scan = Some(ClusterScan::start(self.api.clone(), self.settings.clone(), fallback, siblings));
         }
+        self.scan.iter().for_each(|scan| scan.set_shown(is_shown));
     }
 
     /// None until the scan has been started and has seen everything once.

@@ -15,6 +15,7 @@ mod routing;
 mod shared_runs;
 mod state;
 pub mod unattended_sync;
+mod work_diff;
 
 #[cfg(test)]
 mod tests;
@@ -24,5 +25,6 @@ pub use self::cluster_scan::ScanReport;
 pub use self::histories::History;
 pub use self::lookup::FoundApp;
 pub use self::problem_scan::{ClusterProblems, ProblemReport};
+pub use self::rehearsal::Rehearsal;
 pub use self::reruns::{JobRetry, Restart};
 pub use self::state::Workspace;

@@ -15,7 +15,7 @@ use crate::model::{Access, AppName, Diagnostic};
 use crate::plan::AppPlan;
 use crate::source::{Input, Source};
 
-pub(super) struct Rehearsal {
+pub struct Rehearsal {
     settings: Settings,
     source: Source,
 }

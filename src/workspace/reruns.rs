@@ -19,11 +19,11 @@ use crate::model::{AppName, JsonExt, Object, kinds, text};
 use crate::safety::{Confirmation, Consent, DeletionImpact, Edit, Gate};
 
 /// The one that `kubectl rollout restart` sets.
-const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+pub(super) const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 const REMOVAL_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Restart {
-    workload: Object,
+    pub(super) workload: Object,
     /// Its pods whose deletion takes something with it that needs a name, such as an ephemeral volume's PVC.
     pub guarded: Vec<DeletionImpact>,
 }
@@ -81,7 +81,8 @@ impl Restart {
             return Err(refused(format!("{name} is paused, so a restart would do nothing until it is resumed")));
         } else if strategy == "OnDelete" {
             return Err(refused(format!(
-                "{name} replaces a pod only when that is deleted. Press T, and delete one there"
+                "{name} replaces a pod only when that is deleted. {}",
+                settings.keys.fill("Press {tree}, and delete one there")
             )));
         }
         let (guarded, count) = guarded_pods(api, settings, &workload).await?;

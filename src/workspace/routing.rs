@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::rehearsal::Rehearsal;
 use super::state::Workspace;
 use crate::cluster::Store;
-use crate::drivers::argocd::{Application, ApplicationIndex, KnownSource};
+use crate::drivers::argocd::{Application, ApplicationIndex, KnownSource, Rehearser};
 use crate::drivers::direct::{AppState, Applications, SourceReader};
 use crate::drivers::{AppKey, AppView, Driver, DriverId};
 use crate::model::app::AppName;
@@ -41,7 +41,11 @@ impl Workspace {
 
     /// Lets an Application's other revisions be rendered, with the tools and checkouts of this source.
     pub fn render_like(&mut self, source: &Source) {
-        self.argocd.set_rehearser(Arc::new(Rehearsal::new(&self.settings, source)));
+        self.render_with(Arc::new(Rehearsal::new(&self.settings, source)));
+    }
+
+    pub fn render_with(&mut self, rehearser: Arc<dyn Rehearser>) {
+        self.argocd.set_rehearser(rehearser);
     }
 
     /// In the order of their names.

@@ -20,6 +20,7 @@ use crate::cluster::{Cluster, ClusterHandle, LiveStore};
 use crate::drivers::argocd::{ApplicationIndex, ArgoCdDriver, ArgoClient};
 use crate::drivers::direct::DirectDriver;
 use crate::drivers::{ActionError, Driver, Settings, Task};
+use crate::keys::Keymap;
 use crate::model::app::AppName;
 use crate::model::catalog::Catalog;
 use crate::model::{Access, Diagnostic, Moment};
@@ -95,11 +96,18 @@ impl Workspace {
 
     /// Operations that are under way go on.
     pub fn make_read_only(&mut self) {
-        self.settings =
-            Arc::new(Settings { read_only: true, is_read_only_everywhere: true, ..Settings::clone(&self.settings) });
+        self.change_settings(&|settings| (settings.read_only, settings.is_read_only_everywhere) = (true, true));
+    }
+
+    pub fn use_keys(&mut self, keys: &Keymap) {
+        self.change_settings(&|settings| settings.keys = keys.clone());
+    }
+
+    fn change_settings(&mut self, change: &dyn Fn(&mut Settings)) {
+        change(Arc::make_mut(&mut self.settings));
         self.direct.set_settings(self.settings.clone());
         self.argocd.set_settings(self.settings.clone());
-        self.others.values_mut().for_each(Self::make_read_only);
+        self.others.values_mut().for_each(|other| other.change_settings(change));
     }
 
     /// For the commands that plan and run a source with our own engine.

@@ -7,6 +7,7 @@ mod credentials;
 mod dial;
 mod discovery;
 mod kubeconfig;
+mod kubectl;
 mod plugin;
 mod pool;
 mod proxy;
@@ -35,6 +36,7 @@ pub use self::client::for_other_server;
 pub use self::connect::{ConnectError, Contexts, Login};
 pub use self::credentials::Credentials;
 pub use self::dial::root_cause;
+pub use self::kubectl::Kubectl;
 pub use self::request::escaped;
 use super::{
     ApiError, ApiErrorKind, ApiResult, Cluster, Collection, Detail, Listing, LogRequest, Mode, WatchEvent, Write,

@@ -9,7 +9,7 @@ use super::faults;
 use super::storage::World;
 use crate::cluster::{ApiErrorKind, ApiResult, LogRequest};
 use crate::model::container::{self, State};
-use crate::model::{JsonExt, Object, kinds, text};
+use crate::model::{JsonExt, Object, ObjectId, kinds, text};
 
 const START_TIME: Duration = Duration::from_secs(2);
 pub const RUN_TIME: Duration = Duration::from_secs(3);
@@ -81,9 +81,16 @@ fn run_of(world: &mut World, pod: &Object, spec: &Value) -> Run {
     {
         first(json!({"running": {"startedAt": world.time_after(pod, START_TIME)}}))
     } else {
-        let code = i64::from(is_named(spec, "failing") || is_named(spec, "crashing"));
+        let is_unlucky = is_named(spec, "flaky") && is_of_first_job(world, pod);
+        let code = i64::from(is_named(spec, "failing") || is_named(spec, "crashing") || is_unlucky);
         first(terminated(world, pod, START_TIME, code))
     }
+}
+
+/// False once its Job has been deleted and made again.
+fn is_of_first_job(world: &World, pod: &Object) -> bool {
+    let job = ObjectId::new(kinds::JOB, &pod.id().namespace, pod.metadata().text("/ownerReferences/0/name"));
+    !world.creates_and_deletes.contains(&(false, job))
 }
 
 fn terminated(world: &World, pod: &Object, began: Duration, code: i64) -> Value {

@@ -16,6 +16,7 @@ use crate::drivers::action::{Action, ActionError, ActionErrorKind, ActionOutcome
 use crate::drivers::app_view::AppView;
 use crate::drivers::proposal::{Confirmed, Proposal};
 use crate::drivers::rollback::{self, RollbackExtent, RollbackOptions};
+use crate::keys::KeyAction;
 use crate::model::app::{App, AppName};
 use crate::model::id::WatchScope;
 
@@ -26,6 +27,10 @@ pub struct ArgoCdWork {
 }
 
 impl ArgoCdWork {
+    pub fn request(&self) -> Option<&PreparedRequest> {
+        self.prepared.as_ref()
+    }
+
     /// The cluster that its app deploys to, unless that is the home cluster.
     pub fn cluster(&self) -> Option<&str> {
         self.prepared.as_ref()?.cluster.as_deref()
@@ -48,6 +53,7 @@ impl Driver for ArgoCdDriver {
     }
 
     fn propose(&mut self, app: &AppName, action: Action) -> Task<Proposal<ArgoCdWork>> {
+        let keys = self.settings.keys.clone();
         match &action {
             Action::ChooseRevision(options) => {
                 let (mut client, options) = (self.client(app), options.clone());
@@ -72,12 +78,14 @@ impl Driver for ArgoCdDriver {
                 ));
             }
             Action::Rollback(_) if matches!(self.requests.under_way(app), Some(Request::Rollback(_))) => {
-                return Task::refused("Your rollback is under way. Press a to abort it.");
+                return Task::refused(keys.fill("Your rollback is under way. Press {abort} to abort it."));
             }
             _ => {}
         }
         let Some(request) = self.request_for(app, &action) else {
-            return Task::refused("Argo CD runs this app. Press h to pause its auto-sync, or a to terminate a sync.");
+            return Task::refused(keys.fill(
+                "Argo CD runs this app. Press {auto-sync} to pause its auto-sync, or {abort} to terminate a sync.",
+            ));
         };
         let supersedes = matches!(request, Request::Sync { supersedes: true, .. });
         let reads_source = supersedes && self.apps.get(app).is_none_or(|app| app.newer_revision().is_none());
@@ -88,7 +96,7 @@ impl Driver for ArgoCdDriver {
         };
         let mut client = self.client(app);
         Task::running(note, async move {
-            let prepared = match prepare(&mut client, &request, reads_source).await {
+            let mut prepared = match prepare(&mut client, &request, reads_source).await {
                 // Whatever keeps another revision from being synced, the old one can still be terminated.
                 Err(error) if supersedes => {
                     let mut prepared = client.propose(&Request::Terminate).await?;
@@ -99,10 +107,15 @@ impl Driver for ArgoCdDriver {
                 Err(error) if error.kind == ActionErrorKind::NothingToDo && action == Action::Step => {
                     return Err(error
                         .kind
-                        .saying("Every wave is done. Press r for a full sync, which runs the hooks."));
+                        .saying(keys.fill("Every wave is done. Press {run} for a full sync, which runs the hooks.")));
                 }
                 prepared => prepared?,
             };
+            if prepared.syncs_the_source() {
+                prepared
+                    .lead
+                    .splice(0..0, client.commit_at_hand().await.map(|commit| format!("Commit {}", commit.describe())));
+            }
             Ok(prepared
                 .into_proposal()
                 .map(|prepared| ArgoCdWork { prepared: Some(prepared), source: client.own_source() }))
@@ -120,22 +133,24 @@ impl Driver for ArgoCdDriver {
         };
         let (mut client, requests) = (self.client(&prepared.app), self.requests.clone());
         client.source = source;
+        let keys = self.settings.keys.clone();
+        let [step, auto_sync] = [KeyAction::Step, KeyAction::PauseAutoSync].map(|action| keys.name(action));
         requests.begin(&prepared.app, &prepared.request, &client);
         Task::running("", async move {
             let outcome = client.carry_out(prepared.clone(), &prepared.consent(granted)).await;
             requests.end(&prepared, outcome.is_ok());
             let (outcome, app) = (outcome?, &prepared.app);
             let message = match prepared.request {
-                Request::Step(_) => format!("{app}: synced. Press s for the next step."),
+                Request::Step(_) => format!("{app}: synced. Press {step} for the next step."),
                 Request::Rollback(ref options)
                     if options.extent == RollbackExtent::NextStep
                         && prepared.revision_plan.as_ref().is_some_and(|plan| plan.is_a_step()) =>
                 {
-                    format!("{app}: that step is rolled back. Press s for the next.")
+                    format!("{app}: that step is rolled back. Press {step} for the next.")
                 }
-                Request::PauseAutoSync => format!("Auto-sync of {app} is paused. Press h to resume it."),
+                Request::PauseAutoSync => format!("Auto-sync of {app} is paused. Press {auto_sync} to resume it."),
                 _ if outcome.needs_full_sync.is_some() => {
-                    "Resumed, but auto-sync leaves it OutOfSync. Press r for a full sync.".into()
+                    keys.fill("Resumed, but auto-sync leaves it OutOfSync. Press {run} for a full sync.")
                 }
                 _ => format!("{app}: {}", outcome.message),
             };

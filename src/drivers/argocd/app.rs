@@ -77,7 +77,10 @@ impl<'a> ArgoCdApp<'a> {
             None if self.driver.settings.is_headless => {
                 format!("its objects are in another cluster, {cluster}; name the app, or add --all-clusters")
             }
-            None => format!("its objects are in another cluster, {cluster}; press b to connect to it"),
+            None => format!(
+                "its objects are in another cluster, {cluster}; {}",
+                self.driver.settings.keys.fill("press {blocker} to connect to it")
+            ),
         })
     }
 

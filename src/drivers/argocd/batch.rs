@@ -69,6 +69,11 @@ impl BatchWork {
     pub fn is_empty(&self) -> bool {
         self.members.iter().all(|member| member.prepared.is_err())
     }
+
+    pub fn requests(&self) -> impl Iterator<Item = &PreparedRequest> {
+        self.members.iter().filter_map(|member| member.prepared.as_ref().ok())
+    }
+
     pub fn clusters(&self) -> BTreeSet<&str> {
         self.members.iter().filter(|member| member.prepared.is_ok()).map(|member| &*member.cluster).collect()
     }
@@ -189,7 +194,7 @@ fn proposal(work: BatchWork) -> Proposal<BatchWork> {
     for (member, prepared) in prepared() {
         let deletions = prepared.deletions();
         let warning = prepared.warning.iter().map(|warning| (Tone::Bad, format!("Warning: {warning}.")));
-        let mass_prune = prepared.mass_prune.map(|mass| (Tone::Bad, format!("! {}", mass.sentence())));
+        let mass_prune = prepared.mass_prune.map(|mass| (Tone::Bad, format!("Warning: {}.", mass.sentence())));
         let lines: Vec<_> = warning.chain(mass_prune).chain(deletions).collect();
         body.extend(lines.first().map(|_| styled(format!("{} in {}:", member.app, member.cluster), Tone::Bad.bold())));
         body.extend(lines.into_iter().map(|(tone, line)| styled(format!("  {line}"), tone)));

@@ -27,6 +27,7 @@ mod proposals;
 mod rehearser;
 mod relations;
 mod request;
+mod request_diff;
 mod requests_under_way;
 mod revisions;
 mod route;

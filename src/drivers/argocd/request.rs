@@ -214,10 +214,15 @@ impl PreparedRequest {
         }
     }
 
+    /// Whether it applies the revision that the source is at.
+    pub fn syncs_the_source(&self) -> bool {
+        matches!(self.request, Request::Sync { .. } | Request::SyncResources { .. } | Request::Step(_))
+    }
+
     pub fn deletions(&self) -> Vec<(Tone, String)> {
         let stuck_pods = self.revision_plan.as_ref().map_or(&[][..], |plan| &plan.stuck_pods);
         let lines = |impact: &DeletionImpact| {
-            let verb = if impact.extent == Extent::Whole { "− delete  " } else { "! update  " };
+            let verb = if impact.extent == Extent::Whole { "− delete  " } else { "~ update  " };
             let guard = impact.confirm_reason().map(|why| (Tone::Busy, format!("    you must type its name: {why}")));
             let takes = impact.description().into_iter().map(|line| (Tone::Plain, format!("    {line}")));
             [(Tone::Bad, format!("{verb} {}", impact.target().id()))]

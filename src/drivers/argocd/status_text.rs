@@ -9,6 +9,7 @@ use crate::diagnose::describe::{self, Tone};
 use crate::diagnose::why::Explanation;
 use crate::drivers::app_view::{ActivityLine, AppView};
 use crate::drivers::styled_text::{StyledLine, styled};
+use crate::keys::{KeyAction, Keymap};
 use crate::model::operation::Verdict;
 use crate::model::text::capitalized;
 
@@ -77,7 +78,8 @@ pub fn activity(app: &Application, lines: usize, now: Timestamp) -> Vec<Activity
 }
 
 fn advice(view: &ArgoCdApp<'_>) -> Option<String> {
-    let (app, driver) = (view.whole(), view.driver);
+    let (app, driver, keys) = (view.whole(), view.driver, &view.driver.settings.keys);
+    let [abort, fix] = [KeyAction::Abort, KeyAction::Fix].map(|action| keys.name(action));
     let under_way = driver
         .requests
         .under_way(view.name)
@@ -85,41 +87,43 @@ fn advice(view: &ArgoCdApp<'_>) -> Option<String> {
     let is_unanswered = view.index.cannot_terminate(app, driver.api.now(), driver.settings.controller_timeout);
     Some(match (app.newer_revision(), view.stranded_pod()) {
         _ if driver.requests.is_queued(view.name) => {
-            "It waits for its turn among the apps that you marked. Press a to stop them all.".into()
+            keys.fill("It waits for its turn among the apps that you marked. Press {abort} to stop them all.")
         }
-        _ if is_unanswered => "The controller does not answer. Press a to close the sync by hand.".into(),
+        _ if is_unanswered => keys.fill("The controller does not answer. Press {abort} to close the sync by hand."),
         (_, Some(pod)) if matches!(under_way, Some(Request::Rollback(_))) => {
-            format!("Your rollback is under way. If {} stays, press f to delete it.", pod.id().short())
+            format!("Your rollback is under way. If {} stays, press {fix} to delete it.", pod.id().short())
         }
         _ if let Some(request) = under_way => format!("Your {} is under way…", request.noun()),
-        (_, None) if let Some(advice) = after_rollback(app) => advice,
-        (None, _) if app.awaits_approval() => "Press o to review what it would delete.".into(),
-        (Some(newer), _) => format!("A newer revision, {newer}, is stuck behind it. Press a to sync it now."),
-        (_, Some(pod)) => format!("A revert alone does not fix it. Press f to delete {}.", pod.id().short()),
-        _ if app.is_busy() => "Press a to terminate it.".into(),
+        (_, None) if let Some(advice) = after_rollback(app, keys) => advice,
+        (None, _) if app.awaits_approval() => keys.fill("Press {approve} to review what it would delete."),
+        (Some(newer), _) => format!("A newer revision, {newer}, is stuck behind it. Press {abort} to sync it now."),
+        (_, Some(pod)) => format!("A revert alone does not fix it. Press {fix} to delete {}.", pod.id().short()),
+        _ if app.is_busy() => keys.fill("Press {abort} to terminate it."),
         _ if app.object.is_terminating() || !app.is_out_of_sync() => return None,
         _ if app.has_auto_sync() && pause::of(&app.object).is_none() => {
-            "Press r for a full sync, or h to pause auto-sync and then s to step.".into()
+            keys.fill("Press {run} for a full sync, or {auto-sync} to pause auto-sync and then {step} to step.")
         }
-        _ => "Press s to sync the next wave, or r for a full sync.".into(),
+        _ => keys.fill("Press {step} to sync the next wave, or {run} for a full sync."),
     })
 }
 
-fn after_rollback(app: &Application) -> Option<String> {
+fn after_rollback(app: &Application, keys: &Keymap) -> Option<String> {
     let mark = app.rollback_mark()?;
     let (is_paused, change) = (pause::in_force(app).is_some(), app.source_change(&mark));
     Some(match () {
-        () if app.is_busy() => "A rollback is under way. Press a to terminate it.".into(),
+        () if app.is_busy() => keys.fill("A rollback is under way. Press {abort} to terminate it."),
         () if !app.has_applied(&mark) => {
-            "The rollback is not finished. Press s for its next step, or B for the rest.".into()
+            keys.fill("The rollback is not finished. Press {step} for its next step, or {rollback} for the rest.")
         }
         () if app.is_source_still_bad(&mark) && is_paused => {
-            "The source is still at the bad revision. Fix it, then press h to resume auto-sync.".into()
+            keys.fill("The source is still at the bad revision. Fix it, then press {auto-sync} to resume auto-sync.")
         }
         () if app.is_source_still_bad(&mark) => {
-            "The source is still at the bad revision. Fix it, then press r to sync.".into()
+            keys.fill("The source is still at the bad revision. Fix it, then press {run} to sync.")
         }
-        () if is_paused => format!("The source {change}. Press h to review resuming auto-sync."),
+        () if is_paused => {
+            format!("The source {change}. Press {} to review resuming auto-sync.", keys.name(KeyAction::PauseAutoSync))
+        }
         () => return None,
     })
 }

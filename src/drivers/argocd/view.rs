@@ -92,7 +92,11 @@ impl AppView for ArgoCdApp<'_> {
 
     fn item(&self, slot: Slot) -> ItemView {
         let task = self.board().steps.get(slot.step).and_then(|step| step.items.get(slot.item)?.task());
-        ItemView { badge: task.map(badges::task).unwrap_or_default(), is_gone: false }
+        ItemView {
+            badge: task.map(badges::task).unwrap_or_default(),
+            health: task.map(|task| task.health.clone()),
+            is_gone: false,
+        }
     }
 
     fn health_of(&self, id: &ObjectId) -> Health {

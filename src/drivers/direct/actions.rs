@@ -150,8 +150,9 @@ impl DirectDriver {
             let dependants = self.dependants(std::slice::from_ref(app)).unwrap_or_default();
             if !dependants.is_empty() {
                 return Err(format!(
-                    "it is needed by {}; press 2 for the graph, where they can be deleted together",
-                    text::some_of(dependants, 2)
+                    "it is needed by {}; {}",
+                    text::some_of(dependants, 2),
+                    self.settings.keys.fill("press {graph} for the graph, where they can be deleted together")
                 ));
             }
         }
@@ -286,9 +287,16 @@ impl DirectDriver {
         Ok(match self.successor(app).filter(|_| may_supersede) {
             Some(plan) => {
                 let start = Start { plan: plan.clone(), extent: Extent::RunFrom(0) };
-                self.start_proposal(review::abort(self, app, Some(&start)), start, Some(target))
+                let restarted: Vec<Start> =
+                    self.apps_waiting_for(app).into_iter().filter_map(|other| self.restart_of(other)).collect();
+                let summary = review::abort(self, app, Some(&start), &restarted);
+                let mut proposal = self.start_proposal(summary, start, Some(target));
+                if let DirectWork::Start { starts, .. } = &mut proposal.work {
+                    starts.extend(restarted);
+                }
+                proposal
             }
-            None => Proposal::new(Some(app), review::abort(self, app, None), DirectWork::Abort(target)),
+            None => Proposal::new(Some(app), review::abort(self, app, None, &[]), DirectWork::Abort(target)),
         })
     }
 

@@ -5,6 +5,7 @@ use crate::cluster::Lookup;
 use crate::diagnose::describe::{Tone, ending_tone};
 use crate::diagnose::{live_health, wait};
 use crate::drivers::badge::{self, Badge, verdict};
+use crate::drivers::symbol::Symbol;
 use crate::engine::{Blocker, ItemState, Operation, Slot, Stage, StepState};
 use crate::health::Status;
 use crate::model::operation::Outcome;
@@ -19,19 +20,19 @@ pub fn item(driver: &DirectDriver, operation: &Operation, slot: Slot) -> Badge {
     let live = || badge::of_object(&live_health::object(&driver.store, &item.id));
     let has_begun = run.state != ItemState::Pending || !run.reason.is_empty();
     match run.state {
-        ItemState::Skipped => Badge::new("»", Tone::Busy, "no longer waited for"),
-        ItemState::Healthy if item.is_hook() => Badge::new("✔", Tone::Good, "done"),
+        ItemState::Skipped => Badge::new(Symbol::Skipped, Tone::Busy, "no longer waited for"),
+        ItemState::Healthy if item.is_hook() => Badge::new(Symbol::Good, Tone::Good, "done"),
         ItemState::Failed | ItemState::Overdue | ItemState::NotReviewed => {
-            Badge::new("✖", Tone::Bad, format!("failed: {}", run.reason))
+            Badge::new(Symbol::Failed, Tone::Bad, format!("failed: {}", run.reason))
         }
-        ItemState::Gone => Badge::new("✔", Tone::Good, &run.reason),
-        ItemState::Kept => Badge::new("=", Tone::Busy, format!("kept: {}", run.reason)),
+        ItemState::Gone => Badge::new(Symbol::Good, Tone::Good, &run.reason),
+        ItemState::Kept => Badge::new(Symbol::Unchanged, Tone::Busy, format!("kept: {}", run.reason)),
         ItemState::Healthy => Badge { words: "done".into(), ..live() },
         _ if has_begun && operation.has_ended() => {
             Badge { words: format!("stopped while waiting: {}", run.reason), ..live() }
         }
-        ItemState::Retrying { .. } => Badge::new("↻", Tone::Busy, wait::reason(run, driver.now())),
-        _ if has_begun => Badge::new("◐", Tone::Busy, wait::reason(run, driver.now())),
+        ItemState::Retrying { .. } => Badge::new(Symbol::Retrying, Tone::Busy, wait::reason(run, driver.now())),
+        _ if has_begun => Badge::new(Symbol::InProgress, Tone::Busy, wait::reason(run, driver.now())),
         _ if operation.plan.purpose == Purpose::Observe => Badge { words: "tracked to this app".into(), ..live() },
         _ => {
             let planned = badge::change(item.change());
@@ -78,30 +79,30 @@ pub fn step(driver: &DirectDriver, operation: &Operation, index: usize) -> Badge
     {
         return match theirs.step(&step.name()) {
             Some(recorded) => Badge { words: text::took(recorded.duration(driver.time())), ..verdict(recorded.result) },
-            None => Badge::new("○", Tone::Plain, "queued"),
+            None => Badge::new(Symbol::NotStarted, Tone::Plain, "queued"),
         };
     }
     match run.state {
         StepState::Done(took) if run.items.iter().any(|item| item.state == ItemState::Skipped) => {
-            Badge::new("»", Tone::Busy, format!("skipped {}", text::took(took)))
+            Badge::new(Symbol::Skipped, Tone::Busy, format!("skipped {}", text::took(took)))
         }
-        StepState::Done(took) => Badge::new("✔", Tone::Good, text::took(took)),
+        StepState::Done(took) => Badge::new(Symbol::Good, Tone::Good, text::took(took)),
         StepState::Running => Badge::new(
-            "◐",
+            Symbol::InProgress,
             Tone::Busy,
             format!("{progress}  {}", text::span(driver.now().saturating_sub(run.started_at.unwrap_or_default()))),
         ),
-        StepState::Inspecting => Badge::new("◐", Tone::Busy, "checking"),
-        StepState::Failed => Badge::new("✖", Tone::Bad, "failed"),
-        StepState::Halted => Badge::new("■", Tone::Busy, format!("stopped {progress}")),
-        _ if operation.has_ended() => Badge::new("○", Tone::Plain, "not run"),
+        StepState::Inspecting => Badge::new(Symbol::InProgress, Tone::Busy, "checking"),
+        StepState::Failed => Badge::new(Symbol::Failed, Tone::Bad, "failed"),
+        StepState::Halted => Badge::new(Symbol::Stopped, Tone::Busy, format!("stopped {progress}")),
+        _ if operation.has_ended() => Badge::new(Symbol::NotStarted, Tone::Plain, "not run"),
         _ if step.phase == Phase::SyncFail && operation.failure.is_none() => {
-            Badge::new("○", Tone::Plain, "if it fails")
+            Badge::new(Symbol::NotStarted, Tone::Plain, "if it fails")
         }
         _ if is_next && operation.is_under_way() && !operation.confirmations(index).is_empty() => {
-            Badge::new("►", Tone::Busy, "needs you")
+            Badge::new(Symbol::WaitsForYou, Tone::Busy, "needs you")
         }
-        _ if is_next => Badge::new("►", Tone::Plain, "next"),
+        _ if is_next => Badge::new(Symbol::WaitsForYou, Tone::Plain, "next"),
         _ if !step.changes_anything() && !operation.is_under_way() => {
             let worst = step
                 .items
@@ -113,7 +114,7 @@ pub fn step(driver: &DirectDriver, operation: &Operation, index: usize) -> Badge
             let in_sync = worst.tone == Tone::Good && operation.plan.purpose != Purpose::Observe;
             Badge { words: if in_sync { "in sync".into() } else { worst.words.to_lowercase() }, ..worst }
         }
-        _ => Badge::new("○", Tone::Plain, "queued"),
+        _ => Badge::new(Symbol::NotStarted, Tone::Plain, "queued"),
     }
 }
 
@@ -139,16 +140,16 @@ pub fn app(driver: &DirectDriver, app: &AppName) -> Badge {
         app_state.is_some_and(|app_state| !app_state.source_errors.is_empty() || app_state.failure.is_some());
     match operation.map(|operation| (operation, &operation.stage)) {
         Some((operation, Stage::Active)) if operation.held_step().is_some() => {
-            Badge::new("►", Tone::Busy, "waiting for you")
+            Badge::new(Symbol::WaitsForYou, Tone::Busy, "waiting for you")
         }
         _ if let Some(blocker) = driver.engine.awaited(app) => {
-            Badge::new("◌", Tone::Plain, format!("behind {}", blocker.app()))
+            Badge::new(Symbol::WaitsForApp, Tone::Plain, format!("behind {}", blocker.app()))
         }
         Some((operation, _)) if driver.is_busy(app) && !operation.is_under_way() => {
-            Badge::new("◐", Tone::Busy, "taking the lease")
+            Badge::new(Symbol::InProgress, Tone::Busy, "taking the lease")
         }
         Some((operation, _)) if driver.is_busy(app) => Badge::new(
-            "◐",
+            Symbol::InProgress,
             Tone::Busy,
             match operation.plan.purpose {
                 Purpose::Delete => "deleting",
@@ -157,39 +158,43 @@ pub fn app(driver: &DirectDriver, app: &AppName) -> Badge {
             },
         ),
         _ if let Some(other_holder) = driver.other_holder(app) => match other_holder.silent_for {
-            Some(_) => Badge::new("■", Tone::Busy, "lease expired"),
-            None => Badge::new("◐", Tone::Busy, format!("{} elsewhere", other_holder.holder.action.noun())),
+            Some(_) => Badge::new(Symbol::Stopped, Tone::Busy, "lease expired"),
+            None => {
+                Badge::new(Symbol::InProgress, Tone::Busy, format!("{} elsewhere", other_holder.holder.action.noun()))
+            }
         },
-        _ if is_broken => Badge::new("✖", Tone::Bad, "cannot plan"),
+        _ if is_broken => Badge::new(Symbol::Failed, Tone::Bad, "cannot plan"),
         None | Some((_, Stage::Idle)) if let Some(outcome) = standing_failure(driver, record, operation) => {
-            Badge::new("✖", Tone::Bad, outcome.words())
+            Badge::new(Symbol::Failed, Tone::Bad, outcome.words())
         }
-        None => Badge::new("…", Tone::Plain, "planning"),
-        Some((operation, _)) if !operation.plan.problems.is_empty() => Badge::new("✖", Tone::Bad, "cannot sync"),
+        None => Badge::new(Symbol::InProgress, Tone::Plain, "planning"),
+        Some((operation, _)) if !operation.plan.problems.is_empty() => {
+            Badge::new(Symbol::Failed, Tone::Bad, "cannot sync")
+        }
         Some((_, Stage::Ended(ending))) if ending_tone(ending) != Tone::Good => Badge::new(
-            if ending_tone(ending) == Tone::Bad { "✖" } else { "■" },
+            if ending_tone(ending) == Tone::Bad { Symbol::Failed } else { Symbol::Stopped },
             ending_tone(ending),
             ending.outcome.words(),
         ),
         Some((operation, Stage::Ended(_))) if operation.plan.purpose == Purpose::Delete => {
-            Badge::new("✔", Tone::Good, "deleted")
+            Badge::new(Symbol::Good, Tone::Good, "deleted")
         }
         Some((_, Stage::Idle)) if record.is_some_and(|record| record.deleting) => {
-            Badge::new("■", Tone::Busy, "half deleted")
+            Badge::new(Symbol::Stopped, Tone::Busy, "half deleted")
         }
         Some((operation, Stage::Idle)) if operation.plan.purpose == Purpose::Delete => {
-            Badge::new("−", Tone::Bad, "delete planned")
+            Badge::new(Symbol::Delete, Tone::Bad, "delete planned")
         }
         Some((_, Stage::Idle)) if record.is_some_and(|record| record.operation.is_some()) => {
-            Badge::new("■", Tone::Busy, "unfinished")
+            Badge::new(Symbol::Stopped, Tone::Busy, "unfinished")
         }
         Some((operation, Stage::Idle)) if operation.plan.rolled_back.is_some() => {
-            Badge::new("■", Tone::Busy, "rolled back")
+            Badge::new(Symbol::RolledBack, Tone::Busy, "rolled back")
         }
         Some((operation, Stage::Idle)) if operation.plan.items().any(Item::is_a_difference) => {
-            Badge::new("○", Tone::Plain, "out of sync")
+            Badge::new(Symbol::OutOfSync, Tone::Plain, "out of sync")
         }
-        Some((_, Stage::Idle)) if record.is_none() => Badge::new("○", Tone::Plain, "never synced"),
+        Some((_, Stage::Idle)) if record.is_none() => Badge::new(Symbol::NotStarted, Tone::Plain, "never synced"),
         Some((operation, _))
             if !operation.plan.items().any(|item| item.is_part_of_the_app() && item.change() != Change::Delete) =>
         {
@@ -197,8 +202,10 @@ pub fn app(driver: &DirectDriver, app: &AppName) -> Badge {
                 .and_then(|record| record.latest()?.outcome)
                 .filter(|_| operation.plan.purpose == Purpose::Observe)
             {
-                Some(outcome) if outcome != Outcome::Succeeded => Badge::new("■", Tone::Busy, outcome.words()),
-                _ => Badge::new("✔", Tone::Good, "no objects"),
+                Some(outcome) if outcome != Outcome::Succeeded => {
+                    Badge::new(Symbol::Stopped, Tone::Busy, outcome.words())
+                }
+                _ => Badge::new(Symbol::Good, Tone::Good, "no objects"),
             }
         }
         Some((operation, _)) => {

@@ -29,6 +29,19 @@ pub enum DirectWork {
 }
 
 impl DirectWork {
+    /// Each plan that it runs, with the steps of it that were reviewed.
+    pub fn steps(&self) -> Vec<(Arc<AppPlan>, Vec<usize>)> {
+        let of_start = |Start { plan, extent }: &Start| match *extent {
+            Extent::Step(step) => Some((plan.clone(), vec![step])),
+            Extent::RunFrom(first) => Some((plan.clone(), (first..plan.steps.len()).collect())),
+            Extent::Nothing => None,
+        };
+        match self {
+            Self::Start { starts, .. } => starts.iter().filter_map(of_start).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The apps that it takes the leases of, each with whether it also starts a step of that.
     pub fn started_apps(&self) -> Vec<(AppName, bool)> {
         let Self::Start { starts, .. } = self else { return Vec::new() };

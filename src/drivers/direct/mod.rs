@@ -32,6 +32,7 @@ mod status_text;
 mod takeovers;
 mod task_messages;
 mod view;
+mod waiting_apps;
 
 pub use self::abort::OperationStatus;
 pub use self::app_state::AppState;

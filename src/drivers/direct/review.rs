@@ -14,7 +14,8 @@ use crate::plan::{AppPlan, Change, Item, Phase, Purpose, Step, StepAction};
 
 pub const ON_ABORT: &str = "No new write starts, and running hooks are removed. What was already written stays.";
 
-pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>) -> Summary {
+/// `restarted` are the waiting apps that begin again with the successor.
+pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>, restarted: &[Start]) -> Summary {
     let ours = driver.engine.operation(app).filter(|operation| operation.is_under_way());
     let recorded = driver.apps.get(app).and_then(|app_state| app_state.record.as_ref()?.latest());
     let noun = ours.map(|operation| &operation.plan.operation).or(recorded).map_or("operation", OperationRecord::noun);
@@ -32,10 +33,11 @@ pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>) ->
             None => format!("Nobody is running the {noun}."),
         },
     };
+    let state = [vec![plain(state)], driver.waiting_app_lines(app, restarted)].concat();
     let Some(next_start) = successor else {
         return Summary {
             title: format!("Abort the {noun} of {app}"),
-            lead: vec![plain(state)],
+            lead: state,
             body: vec![plain(ON_ABORT)],
             verb: "Abort",
             ..Summary::default()
@@ -48,7 +50,7 @@ pub fn abort(driver: &DirectDriver, app: &AppName, successor: Option<&Start>) ->
     };
     Summary {
         title: format!("Abort the {noun} of {app}, and {next}"),
-        lead: [plain(state)].into_iter().chain(review.lead).collect(),
+        lead: [state, review.lead].concat(),
         verb,
         ..review
     }
@@ -142,6 +144,8 @@ pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: 
         });
     let blocked = awaited.map(|other| styled(format!("It will be blocked: {other} cannot be rendered."), Tone::Busy));
     let rolled_back = plan.rolled_back.as_ref().map(|warning| styled(format!("Warning: {warning}."), Tone::Bad.bold()));
+    let commit = plan.app.commit.as_ref().filter(|_| plan.purpose == Purpose::Sync);
+    let commit = commit.map(|commit| plain(format!("Commit {}", text::clipped(&commit.describe(), 130))));
     let lead = match describe::change_counts(sure.iter().flat_map(|step| &step.items).map(Item::change)) {
         _ if sure.is_empty() => "No object is left to write.".to_owned(),
         change_counts if runs_on => format!("{change_counts}. The run stops where it needs your consent."),
@@ -149,7 +153,7 @@ pub fn start(driver: &DirectDriver, Start { plan, extent }: &Start, supersedes: 
     };
     Summary {
         title,
-        lead: [plain(lead)].into_iter().chain(rolled_back).chain(blocked).collect(),
+        lead: commit.into_iter().chain([plain(lead)]).chain(rolled_back).chain(blocked).collect(),
         body,
         must_read,
         verb,
@@ -170,6 +174,7 @@ pub fn rollback(driver: &DirectDriver, next: &Start, ends_another: bool) -> Summ
     if ends_another {
         let holder = driver.other_holder(app).map(|other| other.holder.describe(driver.time()));
         lead.push(styled(format!("This first ends {}.", holder.unwrap_or("your sync under way".into())), Tone::Busy));
+        lead.extend(driver.waiting_app_lines(app, &[]));
     }
     let counts = describe::change_counts(items.iter().map(|item| item.change()));
     lead.push(plain(format!("{counts}.{}", if plan.items().any(Item::is_hook) { "" } else { " No hook runs." })));
@@ -236,8 +241,8 @@ pub fn batch(driver: &DirectDriver, starts: &[Start]) -> Summary {
 
 pub fn abort_all(apps: &[AppName]) -> Summary {
     Summary {
-        title: format!("Abort the operations on all {} apps", apps.len()),
-        lead: vec![plain(format!("{}. To abort one, open it with Enter first.", text::some_of(apps, 10)))],
+        title: format!("Abort your operations on {}", text::count(apps.len(), "app")),
+        lead: vec![plain(format!("{}.", text::some_of(apps, 10)))],
         body: vec![plain(ON_ABORT)],
         verb: "Abort all",
         ..Summary::default()

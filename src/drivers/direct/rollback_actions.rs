@@ -32,7 +32,11 @@ impl DirectDriver {
     /// The target is read first, then planned, and then proposed.
     pub(super) fn plan_rollback(&self, app: &AppName, options: RollbackOptions) -> Task<Proposal<DirectWork>> {
         if self.engine.operation(app).is_some_and(|own| own.is_under_way() && own.plan.is_a_rollback()) {
-            return Task::refused("A rollback is under way. Press s or r to go on, or a to abort it.");
+            return Task::refused(
+                self.settings
+                    .keys
+                    .fill("A rollback is under way. Press {step} or {run} to go on, or {abort} to abort it."),
+            );
         }
         let (api, settings, mailbox, app) =
             (self.api.clone(), self.settings.clone(), self.mailbox.clone(), app.clone());

@@ -44,7 +44,11 @@ impl DirectDriver {
         for approved in plans {
             let app = approved.reviewed.app.name.clone();
             let running = self.engine.operation(&app).filter(|operation| operation.is_under_way());
-            if running.is_some_and(|operation| operation.plan.operation.id == approved.reviewed.operation.id) {
+            // An app that waits for a superseded one begins again with the plan that it has.
+            let restarts = supersedes && approved.reviewed.is_of_the_source();
+            if !restarts
+                && running.is_some_and(|operation| operation.plan.operation.id == approved.reviewed.operation.id)
+            {
                 approved.commands.into_iter().for_each(|command| self.tell_engine(&app, command));
                 continue;
             }

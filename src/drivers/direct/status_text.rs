@@ -13,6 +13,7 @@ use crate::drivers::badge;
 use crate::drivers::styled_text::{StyledLine, plain, problem_lines, styled};
 use crate::engine::{Blocker, Ending, LONG_WAIT, Operation, Pace, Stage, StepState};
 use crate::health::Status;
+use crate::keys::{KeyAction, Keymap};
 use crate::model::lease::LIFETIME;
 use crate::model::text::{self, capitalized};
 use crate::model::{Diagnostic, ObjectId};
@@ -25,6 +26,10 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    fn keys(&self) -> &Keymap {
+        &self.app.driver.settings.keys
+    }
+
     /// One line for each fault of these objects.
     fn cause_lines(&self, objects: &[ObjectId]) -> Vec<StyledLine> {
         let verdicts = objects.iter().flat_map(|id| self.app.driver.faults_of(id)).map(|cause| cause.verdict());
@@ -49,7 +54,12 @@ pub fn lines(app: &DirectApp<'_>, is_said: &dyn Fn(&str) -> bool) -> Vec<StyledL
     if let Some(record) =
         app_state.record.as_ref().filter(|record| record.deleting && app_state.goal != Goal::Delete && lines.is_empty())
     {
-        lines.push(styled("Its delete has not finished. Press D to continue, or a to abandon it.", Tone::Busy.bold()));
+        lines.push(styled(
+            writer
+                .keys()
+                .fill("Its delete has not finished. Press {delete-app} to continue, or {abort} to abandon it."),
+            Tone::Busy.bold(),
+        ));
         lines.extend(record.latest().map(|last| {
             styled(format!("└ {}. {}", describe::operation(last, writer.app.driver.time()), last.message), Tone::Plain)
         }));
@@ -101,20 +111,22 @@ fn in_other_process(writer: &Writer<'_>, app_state: &AppState) -> Vec<StyledLine
         lines.push(styled(format!("└ {}", describe::step_result_lines(theirs).join("; ")), Tone::Plain));
         lines.extend(wait);
     }
+    let abort = writer.keys().name(KeyAction::Abort);
     let advice = match other_holder.silent_for {
         _ if writer.app.driver.is_busy(app) => {
-            format!("Waiting up to {} for its lease. Press a to stop waiting.", text::span(LIFETIME))
+            format!("Waiting up to {} for its lease. Press {abort} to stop waiting.", text::span(LIFETIME))
         }
         Some(quiet) => {
             format!(
-                "Its lease has not been renewed for {}. Press s or r to take over, or a to abort it.",
-                text::span(quiet)
+                "Its lease has not been renewed for {}. {}",
+                text::span(quiet),
+                writer.keys().fill("Press {step} or {run} to take over, or {abort} to abort it.")
             )
         }
         None if writer.app.driver.successor(writer.app.name).is_some() => {
-            "Your source is at another revision. Press a to abort and sync it.".into()
+            writer.keys().fill("Your source is at another revision. Press {abort} to abort and sync it.")
         }
-        None => "Press a to abort it.".into(),
+        None => writer.keys().fill("Press {abort} to abort it."),
     };
     lines.insert(if other_holder.silent_for.is_some() { 1 } else { lines.len() }, styled(advice, Tone::Plain));
     lines
@@ -139,7 +151,11 @@ fn unhealthy<'a>(writer: &Writer<'_>, items: impl Iterator<Item = &'a Item>) -> 
 
 fn stranded_pod_advice(writer: &Writer<'_>) -> Option<StyledLine> {
     writer.app.stranded_pod().map(|pod| {
-        styled(format!("A revert alone does not fix it. Press f to delete {}.", pod.id().short()), Tone::Accent.bold())
+        let fix = writer.keys().name(KeyAction::Fix);
+        styled(
+            format!("A revert alone does not fix it. Press {fix} to delete {}.", pod.id().short()),
+            Tone::Accent.bold(),
+        )
     })
 }
 
@@ -178,7 +194,7 @@ fn queued(writer: &Writer<'_>, operation: &Operation, blocker: &Blocker) -> Vec<
     };
     vec![
         styled(format!("Queued behind the app {other}, {state}"), Tone::Busy.bold()),
-        styled("Press b to go there.", Tone::Plain),
+        styled(writer.keys().fill("Press {blocker} to go there."), Tone::Plain),
     ]
 }
 
@@ -214,7 +230,7 @@ fn at_rest(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
 
 fn ready(writer: &Writer<'_>, operation: &Operation) -> Vec<StyledLine> {
     let Some(index) = operation.next_to_approve() else {
-        return vec![styled("No object is left to write. Press r to finish.", Tone::Plain)];
+        return vec![styled(writer.keys().fill("No object is left to write. Press {run} to finish."), Tone::Plain)];
     };
     let step = &operation.plan.steps[index];
     let change_counts = describe::change_counts(step.items.iter().map(Item::change));
@@ -243,13 +259,17 @@ fn ready(writer: &Writer<'_>, operation: &Operation) -> Vec<StyledLine> {
         styled(words, Tone::Busy)
     }));
     let advice = match operation.stage {
-        _ if writer.app.driver.settings.read_only => "wavedeck is read-only, so no step can be started.",
-        Stage::Idle if writer.app.is_delete_planned() => {
-            "This plan deletes the app. Press s to step, r to run, or Esc to discard the plan."
+        _ if writer.app.driver.settings.read_only => "wavedeck is read-only, so no step can be started.".into(),
+        Stage::Idle if writer.app.is_delete_planned() => writer
+            .keys()
+            .fill("This plan deletes the app. Press {step} to step, {run} to run, or Esc to discard the plan."),
+        Stage::Idle if operation.plan.operation.has_begun() => {
+            writer.keys().fill("Press {step} or {run} to resume, or {abort} to abort.")
         }
-        Stage::Idle if operation.plan.operation.has_begun() => "Press s or r to resume, or a to abort.",
-        Stage::Idle => "Nothing has been written. Press s to review this step, or r to review and run them all.",
-        _ => "Press s to review it, or r to run the rest.",
+        Stage::Idle => writer
+            .keys()
+            .fill("Nothing has been written. Press {step} to review this step, or {run} to review and run them all."),
+        _ => writer.keys().fill("Press {step} to review it, or {run} to run the rest."),
     };
     lines.push(styled(advice, Tone::Plain));
     let previous_operation_note =
@@ -282,18 +302,16 @@ fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
     if operation.pace == Pace::Step && !behind.is_empty() {
         outlook += " The next will wait for you.";
     }
+    let way_out = writer.keys().fill("Press {skip-wait} to skip the wait, or {abort} to abort.");
     lines.splice(
         0..0,
         operation.pending_failure().map(|failure| {
-            styled(
-                format!("{failure}. The sync fails once the rest has ended. Press x to skip the wait, or a to abort."),
-                Tone::Bad.bold(),
-            )
+            styled(format!("{failure}. The sync fails once the rest has ended. {way_out}"), Tone::Bad.bold())
         }),
     );
     let waited = operation.steps[at.index].started_at.map(|since| writer.app.driver.now().saturating_sub(since));
     if waited.is_some_and(|waited| waited >= LONG_WAIT) {
-        outlook += " This long wait ends only at its deadline. Press x to skip the wait, or a to abort.";
+        outlook += &format!(" This long wait ends only at its deadline. {way_out}");
     }
     lines.push(match app_state.newer_than(&operation.plan) {
         Some(newer) if writer.app.driver.successor(writer.app.name).is_none() => {
@@ -304,7 +322,11 @@ fn waiting(writer: &Writer<'_>, app_state: &AppState, operation: &Operation) -> 
             styled(format!("A newer revision, {}, {state}.", newer.deployed().label()), Tone::Busy)
         }
         Some(newer) => styled(
-            format!("A newer revision, {}, is ready. Press a to abort and sync it.", newer.deployed().label()),
+            format!(
+                "A newer revision, {}, is ready. Press {} to abort and sync it.",
+                newer.deployed().label(),
+                writer.keys().name(KeyAction::Abort)
+            ),
             Tone::Accent.bold(),
         ),
         None => stranded_pod_advice(writer).unwrap_or(styled(outlook, Tone::Plain)),
@@ -335,10 +357,14 @@ fn ended(writer: &Writer<'_>, operation: &Operation, ending: &Ending) -> Vec<Sty
     );
     let advice = match wait::blocked_reason(operation) {
         _ if tone == Tone::Good => String::new(),
-        Some(way_out) => format!(" {way_out}."),
-        None if operation.plan.purpose == Purpose::Delete => " Press D to continue.".into(),
-        None if operation.plan.is_a_rollback() => " Press R to finish the rollback.".into(),
-        None => " Nothing was undone. Press R to retry, or r to start from the beginning.".into(),
+        Some(way_out) => {
+            format!(" {way_out}. {}", writer.keys().fill("On a failed Job, {retry} deletes it and retries."))
+        }
+        None if operation.plan.purpose == Purpose::Delete => writer.keys().fill(" Press {delete-app} to continue."),
+        None if operation.plan.is_a_rollback() => writer.keys().fill(" Press {retry} to finish the rollback."),
+        None => {
+            writer.keys().fill(" Nothing was undone. Press {retry} to retry, or {run} to start from the beginning.")
+        }
     };
     lines.push(styled(format!("{summary}{advice}"), Tone::Plain));
     lines.extend(stranded_pod_advice(writer));

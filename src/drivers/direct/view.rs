@@ -94,6 +94,7 @@ impl AppView for DirectApp<'_> {
         let Some(operation) = self.operation else { return ItemView::default() };
         ItemView {
             badge: badges::item(self.driver, operation, slot),
+            health: Some(self.health_of(&operation.plan.steps[slot.step].items[slot.item].id)),
             is_gone: operation.steps[slot.step].items[slot.item].state == ItemState::Gone,
         }
     }

@@ -1,7 +1,18 @@
 title: Finalizers
+terms:
+  - term: Finalizer
+    means: >-
+      An entry in metadata.finalizers. A deleted object stays until a controller has done its cleanup and taken the
+      entry off.
+  - term: Terminating
+    means: Deleted, and still there because of a finalizer.
+  - term: Operator
+    means: >-
+      A controller that you deploy, here as a Deployment. This one makes a real bucket in the cloud for each Bucket
+      object, and empties it when that is deleted.
 argocd: >-
-  It deletes by wave in the same way. Inside one wave it deletes everything at once, where wavedeck waits for the custom
-  resources before it deletes a workload.
+  It deletes an app from the highest wave down too. Inside one wave it deletes everything at once, where wavedeck waits
+  for the custom resources before it deletes a workload.
 scenes:
   - stage: [synced backwards, open bare, run 2m]
     say: An operator was in a higher wave than its Bucket, so it was pruned first. The Bucket has a finalizer.
@@ -10,7 +21,9 @@ scenes:
       choices: [Waiting, Removing the finalizer, Bringing the operator back]
       answer: 3
       because: Only its controller can do a finalizer's work. Once the operator was back, it emptied the Bucket and let it go.
-    task: Press 3 to see what blocks it, and 1 to come back. Press e to put the operator back in the source, then a and y.
+    task: >-
+      Press {terminating} to see what blocks it, and {waves} to come back. Press {edit} to put the operator back in the
+      source, then {abort} and y.
     edit: rescue
     goal: [gone bucket/uploads, healthy deploy/operator]
     mistakes:
@@ -22,17 +35,21 @@ scenes:
       question: Which waves does a delete go by?
       choices: [Those in the source, Those on the live objects]
       answer: 2
-      because: A delete reads the live annotations, so a new wave counts only once it has been synced. One wave for both works here, but not in Argo CD.
-    task: With j and <, move deploy/operator to an earlier wave than the Bucket. Sync with r and y. Then delete the app with D, and type shop.
+      because: A delete reads the live annotations, so a new wave counts only once it has been synced.
+    task: >-
+      Select deploy/operator with {up}, and move it below wave 0 with {earlier}. Sync with {run} and y. Then delete the
+      app with {delete-app}, and type shop.
     goal: [order -bucket/uploads -deploy/operator]
     mistakes:
       - when: [terminating bucket/uploads, gone deploy/operator]
-        say: The operator went first again. In the cluster it was still in the higher wave.
+        say: The operator went too early. In the cluster it was not in a lower wave than the Bucket.
 sources:
   backwards: |
     apiVersion: v1
     kind: ConfigMap
-    metadata: {name: settings}
+    metadata:
+      name: settings
+      annotations: {argocd.argoproj.io/sync-wave: "2"}
     ---
     apiVersion: storage.example.com/v1
     kind: Bucket
@@ -50,11 +67,15 @@ sources:
   bare: |
     apiVersion: v1
     kind: ConfigMap
-    metadata: {name: settings}
+    metadata:
+      name: settings
+      annotations: {argocd.argoproj.io/sync-wave: "2"}
   rescue: |
     apiVersion: v1
     kind: ConfigMap
-    metadata: {name: settings}
+    metadata:
+      name: settings
+      annotations: {argocd.argoproj.io/sync-wave: "2"}
     ---
     apiVersion: apps/v1
     kind: Deployment

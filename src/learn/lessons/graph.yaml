@@ -1,75 +1,96 @@
 title: Apps as a graph
+terms:
+  - term: Application
+    means: The object that defines an app, by naming its source.
+  - term: App of apps
+    means: >-
+      An app whose manifests are Applications. Those are its children, and can have waves like any other object.
+  - term: Edge
+    means: >-
+      One app waits for another that it names in argocd.argoproj.io/depends-on-app. The graph draws an app to the
+      right of those that it waits for.
 argocd: >-
-  It knows neither project waves nor depends-on-app. Between apps it has only the waves of an app-of-apps, and
-  RollingSync, and with both, one broken app blocks all the later ones.
+  It creates the child Applications wave by wave, but by default does not wait for their health, so a broken child holds
+  up nothing. It waits only if you add a health check for Applications. It ignores depends-on-app.
 scenes:
-  - stage: [open waves]
-    say: The project platform, with certs and metrics, is a wave ahead of shop. shop needs only certs. metrics will fail.
+  - only: wavedeck
+    stage: [open waves]
+    say: certs and metrics are a wave ahead of shop. shop needs only certs. metrics will fail.
     predict:
       question: Is shop deployed?
       choices: ["Yes", "No"]
       answer: 2
-      because: A wave waits for everything in the waves before it, whether it needs that or not.
-    task: Press r and y to sync all the apps, and watch the graph.
+      because: In wavedeck, an app waits for every app in the waves before it, whether it needs that or not.
+    task: Press {run} and y to sync all the apps, and watch the graph.
     goal: [ended metrics failed, ended shop blocked]
     mistakes:
       - when: [ended shop aborted]
         say: The sync was aborted, so its later steps never ran. What it had written stays.
-  - stage: [open edges]
-    say: "The same apps, without project waves. shop says depends-on-app: certs. metrics will fail again."
+  - only: wavedeck
+    stage: [open edges]
+    say: The same apps, without waves. shop depends on certs. metrics will fail again.
     predict:
       question: Is shop deployed?
       choices: ["Yes", "No"]
       answer: 1
       because: An edge waits only for what it names. A failure stops what depends on it, and nothing else.
-    task: Press r and y.
+    task: Press {run} and y.
     goal: [ended metrics failed, order +deploy/certs +deploy/shop, ended shop succeeded]
+    mistakes:
+      - when: [ended shop aborted]
+        say: The sync was aborted, so its later steps never ran. What it had written stays.
+  - only: argocd
+    stage: [open waves]
+    say: These are the children of an app of apps. certs and metrics are a wave ahead of shop. metrics will fail.
+    predict:
+      question: Is shop deployed?
+      choices: ["Yes", "No"]
+      answer: 1
+      because: >-
+        By default an Application has no health check. So its wave is done as soon as the object exists, whatever
+        becomes of the app.
+    task: Press {run} and y to sync all the apps, and watch the graph.
+    goal: [present job/metrics, healthy deploy/shop]
     mistakes:
       - when: [ended shop aborted]
         say: The sync was aborted, so its later steps never ran. What it had written stays.
 sources:
   waves: |
     apiVersion: argoproj.io/v1alpha1
-    kind: AppProject
+    kind: Application
     metadata:
-      name: platform
+      name: certs
       annotations: {argocd.argoproj.io/sync-wave: "-1"}
-    ---
-    apiVersion: argoproj.io/v1alpha1
-    kind: AppProject
-    metadata: {name: team}
+    spec: {project: default, source: {repoURL: "https://git.example.com/apps.git", path: certs}}
     ---
     apiVersion: argoproj.io/v1alpha1
     kind: Application
-    metadata: {name: certs}
-    spec: {project: platform, source: {repoURL: "https://git.example.com/apps.git", path: certs}}
-    ---
-    apiVersion: argoproj.io/v1alpha1
-    kind: Application
-    metadata: {name: metrics}
-    spec: {project: platform, source: {repoURL: "https://git.example.com/apps.git", path: metrics}}
+    metadata:
+      name: metrics
+      annotations: {argocd.argoproj.io/sync-wave: "-1"}
+    spec: {project: default, source: {repoURL: "https://git.example.com/apps.git", path: metrics}}
     ---
     apiVersion: argoproj.io/v1alpha1
     kind: Application
     metadata: {name: shop}
-    spec: {project: team, source: {repoURL: "https://git.example.com/apps.git", path: shop}}
+    spec: {project: default, source: {repoURL: "https://git.example.com/apps.git", path: shop}}
   edges: |
     apiVersion: argoproj.io/v1alpha1
     kind: Application
     metadata: {name: certs}
-    spec: {project: platform, source: {repoURL: "https://git.example.com/apps.git", path: certs}}
+    spec: {project: default, source: {repoURL: "https://git.example.com/apps.git", path: certs}}
     ---
     apiVersion: argoproj.io/v1alpha1
     kind: Application
     metadata: {name: metrics}
-    spec: {project: platform, source: {repoURL: "https://git.example.com/apps.git", path: metrics}}
+    spec: {project: default, source: {repoURL: "https://git.example.com/apps.git", path: metrics}}
     ---
     apiVersion: argoproj.io/v1alpha1
     kind: Application
     metadata:
       name: shop
       annotations: {argocd.argoproj.io/depends-on-app: certs}
-    spec: {project: team, source: {repoURL: "https://git.example.com/apps.git", path: shop}}
+    spec: {project: default, source: {repoURL: "https://git.example.com/apps.git", path: shop}}
   certs: |
     apiVersion: apps/v1
     kind: Deployment

@@ -1,7 +1,18 @@
 title: Hooks and their delete policies
+terms:
+  - term: PreSync, PostSync
+    means: Hooks that run before every wave of the Sync phase, and after all of those are healthy.
+  - term: SyncFail
+    means: A hook that runs only when the sync has failed.
+  - term: Delete policy
+    means: The annotation argocd.argoproj.io/hook-delete-policy, which says when a hook is deleted.
+  - term: HookSucceeded
+    means: The policy that deletes the hook once the whole sync has succeeded.
+  - term: BeforeHookCreation
+    means: The policy of a hook that names none. The hook stays until the next sync deletes it and makes it anew.
 argocd: >-
-  Its policies are the same. But it may patch an earlier hook of the same name and read the old result, and it runs no
-  hooks at all in a partial sync or a self-heal.
+  Its policies are the same. But a hook with only HookSucceeded that has failed is not made anew: the next sync reads
+  its old result, and fails again. A sync of selected objects runs no hooks.
 scenes:
   - stage: [open sound]
     say: "Two Jobs are hooks: migrate is PreSync, with the policy HookSucceeded. smoke is PostSync, with no policy."
@@ -12,7 +23,7 @@ scenes:
       because: >-
         HookSucceeded removes a hook once the whole sync has succeeded. With no policy it stays, with its logs, until
         the next sync replaces it.
-    task: Press r and y to run the sync. While a hook runs, l shows its log, and q closes that.
+    task: Press {run} and y to run the sync. While a hook runs, {logs} shows its log, and Esc closes that.
     goal: [ended shop succeeded, gone job/migrate, present job/smoke]
     mistakes:
       - when: [ended shop aborted]
@@ -26,7 +37,7 @@ scenes:
       because: >-
         A failed hook stops the sync, so new code never meets an old database. Only SyncFail hooks still run. migrate
         stays for you to read, since it did not succeed.
-    task: Press r and y, and watch.
+    task: Press {run} and y, and watch.
     goal: [ended shop failed, present job/notify, present job/migrate, gone deploy/api]
     mistakes:
       - when: [ended shop aborted]

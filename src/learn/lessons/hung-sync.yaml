@@ -1,6 +1,13 @@
 title: A hung sync with a revert behind it
+terms:
+  - term: Revision
+    means: One state of the source, such as a commit.
+  - term: Revert
+    means: A new revision that undoes a bad one.
+  - term: Abort
+    means: End a sync that is under way. What it has written stays. Argo CD calls this terminating it.
 argocd: >-
-  Its sync stays Running, and the revert cannot start until someone terminates it. On an app that Argo CD runs, pressing a
+  Its sync stays Running, and the revert cannot start until someone terminates it. On an app that Argo CD runs, {abort}
   does both. Try the app wallet in wavedeck demo.
 scenes:
   - stage: [synced good, open bad, run 14m]
@@ -12,7 +19,7 @@ scenes:
       because: >-
         A StatefulSet waits for a pod to be ready before it replaces it, even after a revert. The pod had to be
         deleted. Its PVCs would have stayed.
-    task: Press e to revert the source, then a and y to abort and sync it. When the Why pane offers a fix, press f.
+    task: Press {edit} to revert the source, then {abort} and y to abort and sync it. When the Why pane offers a fix, press {fix}.
     edit: good
     goal: [healthy sts/registry, ended shop succeeded]
     mistakes:

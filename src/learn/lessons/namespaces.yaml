@@ -1,30 +1,53 @@
 title: Orphans, and deleting a namespace
+terms:
+  - term: Tracked
+    means: An object that an app has synced carries that app's name in an annotation. Only such objects are pruned.
+  - term: Orphan
+    means: An object that is in no app's source, and that no other tool manages.
+  - term: PVC
+    means: A PersistentVolumeClaim. Deleting it usually erases its data.
+  - term: CreateNamespace=true
+    means: An option that has a sync create the app's namespace.
+  - term: DeleteNamespace=ifNoOrphans
+    means: An option of wavedeck alone. The namespace is deleted with its app, unless it holds an orphan.
 argocd: >-
-  It never deletes a namespace that CreateNamespace made, so previews pile up. One in the manifests goes in its wave,
-  with whatever is in it.
+  It never deletes a namespace that CreateNamespace made, so previews pile up. One that is in the manifests goes with
+  the app, with whatever is in it.
 namespace: pr-17
 options: [CreateNamespace=true, DeleteNamespace=ifNoOrphans]
 scenes:
-  - stage: [synced preview, created dump, open preview]
-    say: This preview has DeleteNamespace=ifNoOrphans. Someone has created a PVC in its namespace by hand.
+  - only: wavedeck
+    stage: [synced preview, created dump, open preview]
+    say: This preview has both options. Someone has created a PVC in its namespace by hand.
     predict:
       question: What goes with the app?
       choices: [Its own objects, Those and the PVC, The whole namespace]
       answer: 1
       because: No app tracks the PVC, so it is an orphan. It is never pruned, and it keeps its namespace.
-    task: Press 4 to see the orphan, and 1 to come back. Then delete the app with D, and type shop.
-    goal: [gone deploy/web, ended shop succeeded, present ns/pr-17, present pvc/dump]
-    mistakes:
+    task: Press {orphans} to see the orphan, and {waves} to come back. Then delete the app with {delete-app}, and type shop.
+    goal: &spared [gone deploy/web, ended shop succeeded, present ns/pr-17, present pvc/dump]
+    mistakes: &lost
       - when: [gone pvc/dump]
         say: The PVC and its data are gone, and nobody asked whose they were.
+  - only: argocd
+    stage: [synced preview, created dump, open preview]
+    say: CreateNamespace made this preview's namespace. Someone has created a PVC in it by hand.
+    predict:
+      question: What goes with the app?
+      choices: [Its own objects, Those and the PVC, The whole namespace]
+      answer: 1
+      because: Neither the PVC nor the namespace is tracked, so both stay.
+    task: Press {orphans} to see the orphan, and {waves} to come back. Then delete the app with {delete-app}, and type shop.
+    goal: *spared
+    mistakes: *lost
   - stage: [created leftovers]
     say: The PVC's owner no longer needs it. Two preview apps are gone, and their namespaces remain.
     predict:
-      question: How do you confirm deleting one?
+      question: How does wavedeck have you confirm deleting one?
       choices: [With a yes, By typing its name]
       answer: 2
       because: You are shown all that goes with a namespace, and give its name. It is listed again just before it goes.
-    task: Select the namespace that is left over with j, and press ctrl-d.
+    task: The namespace that is left over is selected. Read the pane below it, press {delete}, and type its name.
     goal: [gone ns/pr-17, present ns/pr-18]
     mistakes:
       - when: [order -deploy/bench]

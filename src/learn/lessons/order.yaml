@@ -1,19 +1,35 @@
 title: Phase, wave, kind, name
+terms:
+  - term: Sync
+    means: Makes the cluster match the source, which is the app's manifests. It goes step by step.
+  - term: Wave
+    means: >-
+      A whole number in the annotation argocd.argoproj.io/sync-wave. Lower waves go first. An object without the
+      annotation is in wave 0.
+  - term: Hook
+    means: >-
+      An object, often a Job, with the annotation argocd.argoproj.io/hook. It runs at every sync, in the phase that
+      the annotation names.
+  - term: Phase
+    means: >-
+      PreSync, then Sync, then PostSync. Each has its own waves. Every object that is not a hook is in the Sync phase.
+  - term: Step
+    means: One wave of one phase. The board shows a box or a heading for each.
 argocd: >-
-  It sorts in the same way. But it sleeps 2 s between waves, does not wait for the last one, and takes a wave that it
-  cannot read for 0. wavedeck calls that an error.
+  It sorts in the same way as wavedeck. It pauses for 2 s between waves. It takes a wave that it cannot read for 0,
+  where wavedeck reports an error.
 scenes:
   - stage: [open hooked]
-    say: "The app has a ConfigMap in wave -1, a Deployment and a Service with no wave, and a PreSync hook in wave 5."
+    say: Read the manifests. They have a ConfigMap in wave -1, two objects with no wave, and a PreSync hook in wave 5.
     predict:
       question: What is created first?
       choices: [The ConfigMap, The Deployment, The hook]
       answer: 3
       covered: true
       because: >-
-        The phase comes before the wave, so PreSync 5 runs ahead of wave -1. No wave means 0. Inside a wave the kind
-        decides, and then the name: the Service went before the Deployment.
-    task: Step through the sync. Press s to review the next step, and y to apply it. Do that for all three.
+        The phase comes before the wave, so PreSync 5 runs ahead of wave -1. Inside a wave the kind decides: the
+        Service went before the Deployment.
+    task: Step through the sync. Press {step} to review the next step, and y to apply it. Do that for all three.
     goal: [order +job/migrate +cm/settings +svc/api +deploy/api, ended shop succeeded]
     mistakes:
       - when: [ended shop aborted]
@@ -27,7 +43,9 @@ scenes:
       because: >-
         Waves run upwards, and may be negative. That lets you put something first without renumbering the rest. In the
         same wave, the two would be sent together.
-    task: Select cm/flags with j and k. Move it with < and >, and watch the plan. Then press r and y to run it.
+    task: >-
+      Select cm/flags with {up} and {down}. Move it with {earlier} and {later}, and watch its annotation. Then press
+      {run} and y to sync.
     goal: [order +cm/flags +cm/settings, ended shop succeeded, earlier cm/flags cm/settings]
     mistakes:
       - when: [ended shop succeeded]

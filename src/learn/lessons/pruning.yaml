@@ -1,7 +1,16 @@
 title: Pruning in reverse
+terms:
+  - term: Prune
+    means: Delete an object that the app has synced before, and that is no longer in the source.
+  - term: The wave of a prune
+    means: >-
+      The object has no manifest any more, so the annotation on the live object counts. Prunes go from the highest
+      wave down: what came last goes first.
+  - term: Finalizer
+    means: A mark on an object that holds up its deletion until a controller has cleaned up after it.
 argocd: >-
-  It prunes in reverse too, but mixes the prunes in with the applies, does not wait for the last, and deletes a Namespace
-  in its wave without asking. PruneLast=true loses their order.
+  It prunes in reverse too, but in among the other waves, as lesson 13 shows. It prunes a Namespace in its wave, with
+  all that is in it, and without asking.
 scenes:
   - stage: [synced before, open after]
     say: Three pods and their Namespace have left the source. To shut down, web needs api, and api needs db.
@@ -12,12 +21,30 @@ scenes:
       because: >-
         In reverse, each was gone before what it needs was touched. At once, db went first, and the finalizers of the
         others can never finish.
-    task: Press r and y. A second cluster deletes all at once. When the Namespace is next, press s and y, and type its name.
+    task: >-
+      Press {run} and y. A second cluster deletes all at once. When the Namespace waits for you, press {step} and y,
+      and type its name.
     compare: [pod/web, pod/api, pod/db, ns/old]
     goal: [order -pod/web -pod/api -pod/db -ns/old]
     mistakes:
       - when: [skipped]
         say: You stopped waiting, so the next pod went while this one still needed it.
+  - only: wavedeck
+    stage: [synced old, open new]
+    say: Two ConfigMaps, in the waves -2 and 7, have left the source. A Deployment in wave 9 and a PostSync hook are new.
+    predict:
+      question: When are the two pruned?
+      choices: [Each in its own wave, After wave 9 and before the hook, After the hook]
+      answer: 2
+      covered: true
+      because: >-
+        wavedeck prunes once every wave of the Sync phase is healthy, and before PostSync. So nothing goes until what
+        replaces it is up. Wave 7 went before wave -2.
+    task: Press {run} and y.
+    goal: [order +deploy/api -cm/second -cm/first +job/smoke]
+    mistakes:
+      - when: [ended shop aborted]
+        say: The sync was aborted, so its later steps never ran. What it had written stays.
 sources:
   before: |
     apiVersion: v1
@@ -63,3 +90,45 @@ sources:
     apiVersion: v1
     kind: ConfigMap
     metadata: {name: settings}
+  old: |
+    apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: first
+      annotations: {argocd.argoproj.io/sync-wave: "-2"}
+    ---
+    apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: second
+      annotations: {argocd.argoproj.io/sync-wave: "7"}
+    ---
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings}
+    ---
+    apiVersion: v1
+    kind: Service
+    metadata: {name: api}
+  new: |
+    apiVersion: v1
+    kind: ConfigMap
+    metadata: {name: settings}
+    ---
+    apiVersion: v1
+    kind: Service
+    metadata: {name: api}
+    ---
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: api
+      annotations: {argocd.argoproj.io/sync-wave: "9"}
+    spec: {template: {spec: {containers: [{name: main, image: "api:1"}]}}}
+    ---
+    apiVersion: batch/v1
+    kind: Job
+    metadata:
+      name: smoke
+      annotations: {argocd.argoproj.io/hook: PostSync}
+    spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: "smoke:1"}]}}}

@@ -1,9 +1,17 @@
 title: Install racing delete
+terms:
+  - term: Deleting an app
+    means: Deletes all of its objects, from the highest wave down.
+  - term: PreDelete
+    means: A hook that runs when the app is deleted, before any of its objects goes. Here it is an uninstall Job.
+  - term: Stalled hook
+    means: A hook that was started and never finishes. Here it is an install Job, which must not run beside the uninstall.
 argocd: >-
-  Hooks that an earlier sync left behind are not cleared ahead of its delete hooks. An old install can wake up and run
-  beside the uninstall.
+  It begins a deletion only once the running sync has ended, so a hung sync holds up the deletion too. Terminating the
+  sync deletes its running hook, and lets the deletion go on.
 scenes:
-  - stage: [synced installed, synced stalled, open stalled]
+  - only: wavedeck
+    stage: [synced installed, synced stalled, open stalled]
     say: A pipeline was killed in mid-sync. Its install hook is still there, stalled. Now the app is to be deleted.
     predict:
       question: What does the delete do first?
@@ -12,11 +20,24 @@ scenes:
       because: >-
         Unfinished hooks of earlier operations go first, and are gone with their pods before anything else starts. Once
         a delete has begun, a sync is refused.
-    task: Press D, read the first step, and type shop.
+    task: Press {delete-app}, read the first step, and type shop.
     goal: [order -job/install +job/uninstall -deploy/api, ended shop succeeded]
     mistakes:
       - when: [syncing shop]
         say: You resumed the sync, so you are now waiting for the install of an app that should go.
+  - only: argocd
+    stage: [synced installed, open stalled, run 2m]
+    say: A sync is waiting for its install hook, which has stalled. Now someone wants the app deleted.
+    predict:
+      question: What would a deletion do now?
+      choices: [It runs uninstall, It removes install, It waits for the sync]
+      answer: 3
+      because: A deletion waits for the sync, and this sync never ends. Once it was ended, its hook went, and the deletion could run.
+    task: End the sync with {abort} and y. Then press {delete-app}, and type shop.
+    goal: [order -job/install +job/uninstall -deploy/api, ended shop succeeded]
+    mistakes:
+      - when: [skipped]
+        say: You stopped waiting, so the sync went on while its install was still running.
 sources:
   installed: |
     apiVersion: apps/v1

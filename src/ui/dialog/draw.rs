@@ -13,16 +13,23 @@ use crate::drivers::{DriverId, Summary, TypedName, deletion_text, plain};
 use crate::model::text;
 use crate::safety::Confirmation;
 use crate::ui::context::UiContext;
+use crate::ui::kubectl::Shell;
 use crate::ui::text::{fit, flow, span, text_block};
+use crate::ui::widgets::add_fitting;
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, dialog: &Dialog) {
     let summary = summary(ui, dialog);
     let (driver, outdated) = match &dialog.question {
         Question::Proposal { proposal, .. } => (proposal.work.driver(), ui.workspace.why_outdated(&proposal.work)),
         Question::Pick(proposal, at) => return super::picker::draw(frame, area, ui, proposal, *at),
-        Question::Quit => (None, None),
+        Question::Quit | Question::Shell(_) => (None, None),
     };
     let badge = if ui.location.simulated { "SIM" } else { driver.and_then(DriverId::badge).unwrap_or("LIVE") };
+    if let Some(diff) = &dialog.diff {
+        let yes = if dialog.may_confirm_from_diff() { format!("   y {}", summary.verb) } else { String::new() };
+        let title = format!("{} {}", summary.title, place_line(ui, dialog, badge));
+        return diff.draw(frame, area, ui, &title, &format!("esc back{yes}   ↑↓ scroll"));
+    }
     let mut lead = vec![text_block(place_line(ui, dialog, badge), Style::new().bold())];
     lead.extend(ui.theme().blocks(&summary.lead));
     // It stays open: were it to close by itself, the rest of a typed name would act as keys.
@@ -90,6 +97,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, dialog: &Dialog) 
 fn place_line(ui: &UiContext, dialog: &Dialog, badge: &str) -> String {
     let work = match &dialog.question {
         Question::Proposal { proposal, .. } | Question::Pick(proposal, _) if !ui.location.simulated => &proposal.work,
+        Question::Shell(shell) => return format!("Context: {} ({badge})", shell.context),
         _ => return format!("Context: {} ({badge})", ui.location.context),
     };
     let destinations = Some(text::some_of(work.destinations(), 6)).filter(|clusters| !clusters.is_empty());
@@ -99,7 +107,11 @@ fn place_line(ui: &UiContext, dialog: &Dialog, badge: &str) -> String {
 
 fn summary(ui: &UiContext, dialog: &Dialog) -> Summary {
     let question = |summary: Summary| Summary { title: format!("{}?", summary.title), ..summary };
-    let Question::Proposal { proposal, asking, .. } = &dialog.question else { return question(quitting(ui)) };
+    let (proposal, asking) = match &dialog.question {
+        Question::Proposal { proposal, asking, .. } => (proposal, asking),
+        Question::Shell(shell) => return question(opening(shell)),
+        Question::Pick(..) | Question::Quit => return question(quitting(ui)),
+    };
     match asking {
         Some(Confirmation::Name(impact)) => deletion_text::named_deletion(impact),
         Some(Confirmation::MassPrune(mass)) => {
@@ -108,6 +120,19 @@ fn summary(ui: &UiContext, dialog: &Dialog) -> Summary {
         // Its title is a warning in capitals.
         None if matches!(proposal.typed_name, TypedName::ForAll(_)) => proposal.summary.clone(),
         None => question(proposal.summary.clone()),
+    }
+}
+
+fn opening(shell: &Shell) -> Summary {
+    Summary {
+        title: format!("Open a shell in {}", shell.container.pod.short()),
+        verb: "Open",
+        lead: vec![plain(format!(
+            "kubectl exec, in the container {} of {}.",
+            shell.container.name, shell.container.pod
+        ))],
+        body: vec![plain("wavedeck neither checks nor records what you do there. Your operations go on meanwhile.")],
+        ..Summary::default()
     }
 }
 
@@ -129,12 +154,13 @@ fn controls(ui: &UiContext, dialog: &Dialog, verb: &str, width: usize) -> Vec<Li
     let button = |label: String, is_focused: bool| {
         span(format!("[ {label} ]"), if is_focused { Style::new().reversed().bold() } else { Style::new() })
     };
+    let diff = dialog.diff_key().map(|key| button(format!("{key} Diff"), false));
     let Some(name) = dialog.name() else {
         let confirm = button(format!("y {verb}"), dialog.focus == Button::Confirm);
         let others =
             dialog.alternatives().iter().map(|choice| button(format!("{} {}", choice.key, choice.label), false));
         let mut lines = vec![Line::from(button("Cancel".into(), dialog.focus == Button::Cancel))];
-        for next in [confirm].into_iter().chain(others) {
+        for next in [confirm].into_iter().chain(others).chain(diff) {
             match lines.last_mut().filter(|line| line.width() + 2 + next.width() <= width) {
                 Some(line) => line.spans.extend([Span::raw("  "), next]),
                 None => lines.push(next.into()),
@@ -149,6 +175,8 @@ fn controls(ui: &UiContext, dialog: &Dialog, verb: &str, width: usize) -> Vec<Li
     lines.push(Line::from(vec![span("> ", ui.theme().accent), span(shown, style), span(" ", Style::new().reversed())]));
     let confirm = button(format!("enter {verb}"), typed == name);
     let confirm = if typed == name { confirm } else { confirm.style(ui.theme().faint) };
-    lines.push(Line::from(vec![button("esc Cancel".into(), typed != name), Span::raw("  "), confirm]));
+    let mut buttons = Line::from(vec![button("esc Cancel".into(), typed != name), Span::raw("  "), confirm]);
+    add_fitting(&mut buttons, width as u16, diff);
+    lines.push(buttons);
     lines
 }

@@ -1,5 +1,6 @@
 //! The one way from a key to a change in the cluster.
 
+mod diff;
 mod draw;
 mod picker;
 mod state;

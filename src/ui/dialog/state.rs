@@ -6,11 +6,13 @@ use crossterm::event::{Event, KeyCode, KeyEvent};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
+use super::diff::DiffPane;
 use crate::drivers::{Action, Alternative, AppKey, Choice, Confirmed, Proposal, TypedName};
+use crate::keys::{Key, KeyAction, Motion};
 use crate::model::app::AppName;
 use crate::safety::Confirmation;
 use crate::ui::context::{Life, UiContext};
-use crate::ui::keys::{Key, KeyAction, Motion};
+use crate::ui::kubectl::Shell;
 use crate::ui::pager::Scroll;
 use crate::workspace::Work;
 
@@ -24,6 +26,7 @@ pub(super) enum Question {
     },
     /// With the position of the cursor.
     Pick(Box<Proposal<Work>>, usize),
+    Shell(Shell),
     Quit,
 }
 
@@ -37,7 +40,9 @@ pub struct Dialog {
     pub(super) question: Question,
     pub focus: Button,
     pub typed: Input,
-    pub scroll: Scroll,
+    pub(super) scroll: Scroll,
+    /// While it is open, it takes the place of the summary.
+    pub(super) diff: Option<DiffPane>,
     /// Set by drawing. Nothing is confirmed that was not on screen.
     pub was_legible: Cell<bool>,
     /// Set by drawing, once the last line that names a deletion has been in view.
@@ -51,6 +56,7 @@ impl Dialog {
             focus: Button::Cancel,
             typed: Input::default(),
             scroll: Scroll::default(),
+            diff: None,
             was_legible: Cell::new(false),
             was_read: Cell::new(false),
         }
@@ -62,6 +68,28 @@ impl Dialog {
             return Self::new(Question::Pick(proposal.into(), at));
         }
         Self::new(Question::Proposal { proposal: proposal.into(), asking: None, granted: Vec::new() })
+    }
+
+    pub fn for_shell(shell: Shell) -> Self {
+        Self::new(Question::Shell(shell))
+    }
+
+    pub fn scroll_by(&mut self, motion: Motion) {
+        match &mut self.diff {
+            Some(diff) => diff.apply(motion),
+            None => self.scroll.apply(motion),
+        }
+    }
+
+    /// Where a name is typed, `d` is a letter of that.
+    pub(super) fn diff_key(&self) -> Option<Key> {
+        let code = if self.name().is_some() { KeyCode::Tab } else { KeyCode::Char('d') };
+        matches!(self.question, Question::Proposal { .. }).then_some(Key::Plain(code))
+    }
+
+    /// A yes counts there too, once the summary has been read.
+    pub(super) fn may_confirm_from_diff(&self) -> bool {
+        self.name().is_none() && self.was_read.get() && self.was_legible.get()
     }
 
     pub fn for_quitting() -> Self {
@@ -95,7 +123,15 @@ impl Dialog {
         let key = if let Some(Key::Plain(code)) = Key::of(event) { code } else { KeyCode::Null };
         match (key, action) {
             (_, Some(KeyAction::Interrupt)) if matches!(self.question, Question::Quit) => return self.confirm(ui),
-            (_, Some(KeyAction::Back | KeyAction::Interrupt)) => return None,
+            (_, Some(KeyAction::Interrupt)) => return None,
+            _ if self.diff.is_some() => return self.press_on_diff(ui, key, action),
+            (_, Some(KeyAction::Back)) => return None,
+            _ if let (Question::Proposal { proposal, .. }, true) =
+                (&self.question, Key::of(event) == self.diff_key()) =>
+            {
+                ui.dialog_diff.start(ui.workspace.diff_of(&proposal.work));
+                self.diff = Some(DiffPane::default());
+            }
             (KeyCode::Char('n' | 'q'), _) if name.is_none() => return None,
             _ if matches!(self.question, Question::Pick(..)) => return self.pick(ui, key, action),
             (KeyCode::Enter, _) if name.is_some() => match self.typed.value() {
@@ -122,6 +158,17 @@ impl Dialog {
         Some(self)
     }
 
+    fn press_on_diff(mut self, ui: &mut UiContext, key: KeyCode, action: Option<KeyAction>) -> Option<Self> {
+        match (key, action) {
+            (KeyCode::Char('y'), _) if self.may_confirm_from_diff() => return self.confirm(ui),
+            (KeyCode::Esc | KeyCode::Tab | KeyCode::Enter | KeyCode::Char('d' | 'q' | 'y'), _) => self.diff = None,
+            (KeyCode::Char(' '), _) => self.scroll_by(Motion::PageDown),
+            (_, Some(KeyAction::Move(motion))) => self.scroll_by(motion),
+            _ => {}
+        }
+        Some(self)
+    }
+
     /// A yes counts only for what has been on screen. Until then it scrolls on.
     fn agree(mut self, ui: &mut UiContext) -> Option<Self> {
         if !self.was_read.get() {
@@ -135,7 +182,10 @@ impl Dialog {
     /// Asks for the next confirmation that the proposal lacks, or has it executed.
     fn confirm(self, ui: &mut UiContext) -> Option<Self> {
         let Question::Proposal { proposal, asking, mut granted } = self.question else {
-            ui.life = Life::Leaving;
+            match self.question {
+                Question::Shell(shell) => ui.agreed_shell = Some(shell),
+                _ => ui.life = Life::Leaving,
+            }
             return None;
         };
         granted.extend(asking);

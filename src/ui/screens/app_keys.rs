@@ -3,10 +3,10 @@
 use super::{Hint, object_keys};
 use crate::drivers::Action;
 use crate::drivers::rollback::RollbackOptions;
+use crate::keys::{KeyAction, View};
 use crate::model::id::ObjectId;
 use crate::ui::context::UiContext;
 use crate::ui::cursor::Cursor;
-use crate::ui::keys::{KeyAction, View};
 use crate::ui::pager::Page;
 
 /// The keys that ask for an action and nothing else.
@@ -38,16 +38,23 @@ pub fn hints(ui: &UiContext) -> Vec<Hint> {
 pub fn press(ui: &mut UiContext, key: KeyAction) {
     let selected = ui.selected().filter(|_| ui.view.shows_an_app()).map(|selected| selected.item().id.clone());
     // Only the board and its pages show which object that is.
-    let is_shown = ui.view == View::Waves || ui.pager.as_ref().is_some_and(|pager| pager.object().is_some());
+    let is_shown = (ui.view == View::Waves && !ui.is_on_app_list())
+        || ui.pager.as_ref().is_some_and(|pager| pager.object().is_some());
     let key = if key == KeyAction::Delete && !is_shown { KeyAction::DeleteApp } else { key };
-    let selected = selected.filter(|_| is_shown || !matches!(key, KeyAction::Restart | KeyAction::Retry));
+    let selected =
+        selected.filter(|_| is_shown || !matches!(key, KeyAction::Restart | KeyAction::Retry | KeyAction::Shell));
     match key {
         _ if object_keys::press(ui, key, selected) => {}
-        KeyAction::Mark | KeyAction::MarkAll => ui.say("Apps are marked in the views 1 and 2, with no page open."),
-        KeyAction::Reveal | KeyAction::Everywhere => ui.say("That key is for the views 0, 3, 4 and 5."),
-        KeyAction::StepWave | KeyAction::Fold | KeyAction::FoldAll => {
-            ui.say("That key is for the graph. Press 2 to see it.")
+        KeyAction::Mark | KeyAction::MarkAll => {
+            ui.say("Apps are marked in the Waves and Graph views, with no page open.")
         }
+        KeyAction::AbortAll => match ui.workspace.running_apps().first().map(|app| ui.workspace.key(app)) {
+            Some(app) => {
+                let task = ui.workspace.propose(&app, Action::AbortAll);
+                ui.await_proposal(task);
+            }
+            None => ui.say("You run no operation."),
+        },
         KeyAction::Details => open_page(ui, Page::Details),
         KeyAction::Diff => open_page(ui, Page::Diff),
 
@@ -58,6 +65,7 @@ pub fn press(ui: &mut UiContext, key: KeyAction) {
             go_to_blocking_app(ui);
             (ui.cursor, ui.pager, ui.view) = (Cursor::Following, None, View::Waves);
             ui.filter.clear();
+            ui.app_list.has_focus = false;
         }
         KeyAction::Refresh => {
             let app = ui.app.as_ref().map(|app| ui.workspace.key(app));

@@ -10,10 +10,10 @@ use ratatui::widgets::Padding;
 use super::page::{self, PageScreen};
 use super::{Hint, Screen, hints_if, object_keys};
 use crate::cluster::Lookup;
+use crate::keys::{KeyAction, Motion};
 use crate::model::text::{colour_runs, printable, without_colours};
 use crate::model::{ObjectId, container, kinds};
 use crate::ui::context::UiContext;
-use crate::ui::keys::{KeyAction, Motion};
 use crate::ui::log_choice::{Candidate, LogChoice, Run};
 use crate::ui::pager::{Page, Pager};
 use crate::ui::text::{fit_name, flow, span, text_block, wrap_spans};
@@ -27,10 +27,10 @@ impl Screen for LogsScreen {
     fn press(&mut self, ui: &mut UiContext, action: KeyAction) -> bool {
         let Some(pager) = ui.pager.as_mut().filter(|pager| matches!(pager.page, Page::Logs(_))) else { return false };
         match action {
-            KeyAction::NextApp | KeyAction::Move(Motion::Right) => pager.log.advance(true),
-            KeyAction::PreviousApp | KeyAction::Move(Motion::Left) => pager.log.advance(false),
-            KeyAction::Pause => pager.log.run = if pager.log.is_previous() { Run::Latest } else { Run::Previous },
-            KeyAction::Theme => pager.log.shows_times = !pager.log.shows_times,
+            KeyAction::NextContainer | KeyAction::Move(Motion::Right) => pager.log.advance(true),
+            KeyAction::PreviousContainer | KeyAction::Move(Motion::Left) => pager.log.advance(false),
+            KeyAction::PreviousLog => pager.log.run = if pager.log.is_previous() { Run::Latest } else { Run::Previous },
+            KeyAction::LogTimes => pager.log.shows_times = !pager.log.shows_times,
             _ => return false,
         }
         pager.scroll.apply(Motion::Last);
@@ -40,15 +40,16 @@ impl Screen for LogsScreen {
     fn hints(&self, ui: &UiContext) -> Vec<Hint> {
         let Some(pager) = &ui.pager else { return Vec::new() };
         let mut hints = vec![(KeyAction::Back, None)];
-        hints.extend((pager.log.candidates.len() > 1).then_some((KeyAction::NextApp, Some("container"))));
+        hints.extend((pager.log.candidates.len() > 1).then_some((KeyAction::NextContainer, Some("container"))));
         hints.extend([
-            (KeyAction::Pause, Some(if pager.log.is_previous() { "latest" } else { "previous" })),
-            (KeyAction::Theme, Some("times")),
+            (KeyAction::PreviousLog, Some(if pager.log.is_previous() { "latest" } else { "previous" })),
+            (KeyAction::LogTimes, Some("times")),
             (KeyAction::Filter, Some("find")),
         ]);
         hints.extend(hints_if([(KeyAction::NextMatch, !pager.search.is_empty())]));
         hints.extend(object_keys::write_hints(ui, pager.object()));
         hints.push((KeyAction::Copy, None));
+        hints.extend(object_keys::kubectl_hints(ui, pager.object()));
         hints
     }
 
@@ -119,7 +120,7 @@ fn content(ui: &UiContext, owner: &ObjectId, choice: &LogChoice) -> (Vec<LogLine
         let words = match containers.into_iter().find(|container| container.name == candidate.id.name) {
             None => "Its pod is gone.".into(),
             Some(_) if choice.is_previous() => {
-                "It has not restarted, so it has no previous log. Press p for the latest.".into()
+                ui.fill("It has not restarted, so it has no previous log. Press {previous-log} for the latest.")
             }
             Some(container) if container.waiting_reason().is_empty() => {
                 "It has not started. Its log shows here once it has.".into()

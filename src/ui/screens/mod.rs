@@ -1,7 +1,9 @@
 //! One module for each screen, with its state, its keys and its drawing.
 
 pub mod app_keys;
+pub mod demo;
 pub mod graph;
+mod help;
 pub mod incidents;
 pub mod lesson;
 pub mod logs;
@@ -17,7 +19,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 
 use super::context::UiContext;
-use super::keys::KeyAction;
+use crate::keys::KeyAction;
 
 /// A key for the footer, with a label of its own if the usual one does not fit here.
 pub type Hint = (KeyAction, Option<&'static str>);

@@ -2,9 +2,10 @@
 
 use super::{Hint, hints_if};
 use crate::cluster::Lookup;
+use crate::keys::KeyAction;
 use crate::model::{Object, ObjectId, kinds};
 use crate::ui::context::UiContext;
-use crate::ui::keys::KeyAction;
+use crate::ui::kubectl;
 use crate::ui::pager::{Page, Pager};
 use crate::ui::tree::Tree;
 use crate::workspace::{JobRetry, Restart};
@@ -32,6 +33,13 @@ pub fn write_hints(ui: &UiContext, id: Option<&ObjectId>) -> Vec<Hint> {
     rerun_hints(ui, id).into_iter().chain(delete).collect()
 }
 
+/// Only where kubectl can reach it.
+pub fn kubectl_hints(ui: &UiContext, id: Option<&ObjectId>) -> impl Iterator<Item = Hint> {
+    let id = id.filter(|_| ui.location.login.is_some());
+    let has_shell = id.is_some_and(|id| kinds::has_logs(&id.kind)) && ui.can_write_objects();
+    hints_if([(KeyAction::Describe, id.is_some()), (KeyAction::Shell, has_shell)])
+}
+
 /// The object of an open page comes before `selected`. False for a key that is not about an object.
 pub fn press(ui: &mut UiContext, action: KeyAction, selected: Option<ObjectId>) -> bool {
     let on_page = ui.pager.as_ref().and_then(Pager::object).cloned();
@@ -41,6 +49,8 @@ pub fn press(ui: &mut UiContext, action: KeyAction, selected: Option<ObjectId>) 
         }
         (KeyAction::Logs, Some(id)) => ui.toggle_page(Page::Logs(id)),
         (KeyAction::Yaml, Some(id)) => ui.toggle_page(Page::Yaml(id)),
+        (KeyAction::Describe, Some(id)) => kubectl::describe(ui, id),
+        (KeyAction::Shell, Some(id)) => kubectl::offer_shell(ui, &id),
         (KeyAction::Tree, Some(id)) => ui.open_tree(Tree::of(id)),
         (KeyAction::Delete, Some(id)) => match ui.lookup(&id) {
             Lookup::Present(live) => {
@@ -57,9 +67,16 @@ pub fn press(ui: &mut UiContext, action: KeyAction, selected: Option<ObjectId>) 
         (KeyAction::Retry, Some(id)) if let Some(job) = nearest(ui, &id, JobRetry::is_possible) => {
             ui.propose_here(|cluster| cluster.propose_job_retry(job));
         }
-        (KeyAction::Logs | KeyAction::Yaml | KeyAction::Tree | KeyAction::Delete | KeyAction::Restart, None) => {
-            ui.say("No object is selected.")
-        }
+        (
+            KeyAction::Logs
+            | KeyAction::Yaml
+            | KeyAction::Tree
+            | KeyAction::Delete
+            | KeyAction::Restart
+            | KeyAction::Describe
+            | KeyAction::Shell,
+            None,
+        ) => ui.say("No object is selected."),
         _ => return false,
     }
     true

@@ -7,7 +7,7 @@ use ratatui::text::Line;
 use ratatui::widgets::{Block, Padding, Paragraph};
 
 use super::waves::details;
-use super::{Hint, Screen, hints_if};
+use super::{Hint, Screen, help, hints_if};
 use crate::cluster::Lookup;
 use crate::diagnose::describe::Tone;
 use crate::diagnose::problems::Problem;
@@ -15,22 +15,14 @@ use crate::diagnose::why;
 use crate::drivers::diff::FetchedDiff;
 use crate::drivers::{StyledLine, explanation_lines, problem_lines};
 use crate::engine::Slot;
+use crate::keys::KeyAction;
 use crate::model::{Object, ObjectId, diff, kinds, text};
 use crate::plan::{Item, Step};
 use crate::ui::context::{Selected, UiContext};
-use crate::ui::keys::{BINDINGS, COMMANDS, KeyAction};
 use crate::ui::pager::{Page, Pager};
+use crate::ui::syntax;
 use crate::ui::text::{TextBlock, flow, text_block};
 use crate::ui::widgets::{pane, status_text};
-
-const LEGEND: [&str; 6] = [
-    "+ create   ~ change   ! delete and recreate   − delete   = unchanged or kept",
-    "✔ healthy or done   ◐ in progress   ↻ retrying   ✖ failed   ‖ suspended",
-    "► waits for you   ○ queued or missing   ■ stopped   » skipped   ? cannot see",
-    "· not checked: no health rule can judge it, and it passes its wave",
-    "◌ waits for another app   ━ the critical path: the most steps left to run",
-    "╌ an edge that Argo CD does not enforce   ⚑ it started before a dependency",
-];
 
 /// Any screen can open a page, so its state is [`UiContext::pager`].
 pub struct PageScreen;
@@ -86,7 +78,7 @@ pub fn find(ui: &mut UiContext, forwards: bool, skip: usize) {
 }
 
 fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, pager: &Pager) {
-    let (title, paragraphs) = content(ui, &pager.page);
+    let (title, paragraphs) = content(ui, &pager.page, area.width.saturating_sub(4).into());
     let block = pane(ui, &title, area.width).padding(Padding::horizontal(1));
     let lines = flow(&paragraphs, block.inner(area).width.into());
     draw_lines(frame, area, block, pager, lines);
@@ -111,7 +103,7 @@ pub fn draw_lines(
     }
     let needle = pager.search.to_lowercase();
     let marked = |at: usize| {
-        let is_match = !needle.is_empty() && lower[at].contains(&needle);
+        let is_match = !needle.is_empty() && pager.page != Page::Help && lower[at].contains(&needle);
         lines[at].clone().patch_style(if is_match { Style::new().reversed() } else { Style::new() })
     };
     frame.render_widget(Paragraph::new(window.map(marked).collect::<Vec<_>>()).block(block), area);
@@ -140,7 +132,7 @@ fn explanation(ui: &UiContext, lines: &[StyledLine]) -> Vec<TextBlock> {
     blocks
 }
 
-fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
+fn content(ui: &UiContext, page: &Page, width: usize) -> (String, Vec<TextBlock>) {
     let remark = |words: &str| vec![text_block(words, ui.theme().faint)];
     let left_the_plan = || remark("This object is no longer in the plan.");
     let place = page.object().and_then(|id| place_in_plan(ui, id));
@@ -174,14 +166,23 @@ fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
             let chain = why::chain_lines(&problem.chain).map(|line| text_block(line, Style::new()));
             (problem.headline.clone(), chain.chain(problem_blocks(ui, problem)).collect())
         }
-        // It has a screen of its own.
-        Page::Logs(_) => (String::new(), Vec::new()),
-        Page::Help => ("Help".into(), help(ui)),
+        // Each has a screen of its own.
+        Page::Logs(_) | Page::Incidents => (String::new(), Vec::new()),
+        Page::Help => ("Help".into(), help::lines(ui, width)),
+
+        Page::Describe(id) => {
+            let lines = match ui.description.result() {
+                None => remark("Waiting for kubectl…"),
+                Some(Ok(text)) => syntax::yaml(ui.theme(), &text.replace('\t', "  ")),
+                Some(Err(why)) => vec![text_block(why, ui.theme().bad)],
+            };
+            (format!("kubectl describe {id}"), lines)
+        }
         Page::Details(id) => {
             (id.to_string(), place.as_ref().map_or_else(left_the_plan, |place| details::lines(ui, place)))
         }
         Page::Yaml(id) => {
-            let plain = |json| diff::yaml(json).lines().map(|line| text_block(line, Style::new())).collect();
+            let plain = |json| syntax::yaml(ui.theme(), &diff::yaml(json));
             // The data of a Secret is downloaded only for a plan that writes it.
             let is_metadata = |live: &Object| {
                 (id.kind == kinds::SECRET && live.json().get("type").is_none())
@@ -205,9 +206,7 @@ fn content(ui: &UiContext, page: &Page) -> (String, Vec<TextBlock>) {
                 None => left_the_plan(),
                 Some((item, _)) if !item.has_diff() => remark("A diff needs the source. Start wavedeck with its PATH."),
                 Some((_, diff)) if diff.is_empty() => remark("No field differs."),
-                Some((_, diff)) => {
-                    diff.lines().map(|line| text_block(line, ui.theme().tone(Tone::of_diff_line(line)))).collect()
-                }
+                Some((_, diff)) => syntax::diff(ui.theme(), &diff),
             };
             (format!("Diff of {id}: - live, + source"), lines)
         }
@@ -227,7 +226,7 @@ fn fetched_diff(ui: &UiContext, fetched: FetchedDiff<'_>, id: &ObjectId, item: O
     match diff.objects.iter().find(|object| object.id == *id) {
         Some(object) => {
             lines.extend(object.note.iter().map(|note| text_block(format!("Note: {note}."), theme.busy)));
-            lines.extend(object.diff.lines().map(|line| text_block(line, theme.tone(Tone::of_diff_line(line)))));
+            lines.extend(syntax::diff(theme, &object.diff));
         }
         None if item.is_some_and(Item::is_hook) => {
             lines.push(text_block("A hook is not compared, since each full sync makes it anew.", Style::new()))
@@ -249,20 +248,4 @@ pub fn problem_blocks(ui: &UiContext, problem: &Problem) -> Vec<TextBlock> {
         ..text_block(words, ui.theme().tone(tone))
     };
     problem.lines().into_iter().map(block).collect()
-}
-
-fn help(ui: &UiContext) -> Vec<TextBlock> {
-    let mut bindings: Vec<_> =
-        BINDINGS.iter().filter(|binding| ui.is_lesson || !binding.action.is_for_lessons()).collect();
-    bindings.sort_by_key(|binding| !binding.action.is_for_lessons());
-    let entry =
-        |keys: String, help: &str| TextBlock { hang: 14, ..text_block(format!("{keys:<14}{help}"), Style::new()) };
-    let commands = COMMANDS.into_iter().map(|(name, help)| entry(format!(":{name}"), help));
-    let keys = bindings.into_iter().map(|binding| {
-        let names: Vec<String> = binding.keys.iter().map(|key| key.name()).collect();
-        entry(names.join(" "), binding.help)
-    });
-    let promise = text_block("No single key changes the cluster. Every dialog opens on Cancel.", ui.theme().accent);
-    let legend = [""].into_iter().chain(LEGEND).map(|line| text_block(line, ui.theme().faint));
-    [promise].into_iter().chain(keys).chain(commands).chain(legend).collect()
 }

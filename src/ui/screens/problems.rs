@@ -10,12 +10,12 @@ use ratatui::widgets::{Row, Table};
 use super::{Hint, Screen, hints_if, object_keys, page};
 use crate::diagnose::describe::Tone;
 use crate::diagnose::problems::Problem;
-use crate::drivers::Action;
 use crate::drivers::rollback::RollbackOptions;
+use crate::drivers::{Action, Symbol};
+use crate::keys::{KeyAction, View};
 use crate::model::text::printable;
 use crate::model::{Access, AppName, ObjectId, kinds, text};
 use crate::ui::context::{ClickTarget, UiContext, short_cluster};
-use crate::ui::keys::{KeyAction, View};
 use crate::ui::pager::{Page, Pager};
 use crate::ui::text::{Filter, fit, fit_name, span, text_block, wrap};
 use crate::ui::tree::Tree;
@@ -71,7 +71,7 @@ impl ProblemsScreen {
         };
         let wrapped: Vec<Vec<String>> = all().map(in_two).collect();
         let lines: usize = wrapped.iter().map(Vec::len).sum();
-        if lines + 3 <= list_above_details(area, lines)[0].height.into() {
+        if lines + 3 <= list_above_details(ui, area, lines)[0].height.into() {
             wrapped
         } else {
             all().map(|headline| vec![fit(&headline, width)]).collect()
@@ -150,7 +150,7 @@ impl Screen for ProblemsScreen {
         match (action, self.selected(ui)) {
             (KeyAction::Move(motion), _) => self.at = motion.along(self.at, self.rows.len().saturating_sub(1), PAGE),
             (KeyAction::Everywhere, _) => ui.location.is_focused = !ui.location.is_focused,
-            (KeyAction::Refresh, _) => return false,
+            (KeyAction::Refresh | KeyAction::AbortAll, _) => return false,
             (KeyAction::Why, Some(problem)) => ui.toggle_page(Page::Problem(problem.key.clone())),
             (KeyAction::Details, Some(problem)) if let Some(app) = only_app(ui, problem) => {
                 (ui.view, ui.pager, ui.filter) = (View::Waves, None, String::new());
@@ -162,15 +162,15 @@ impl Screen for ProblemsScreen {
                     ui.select_object(app.clone(), &problem.objects);
                     ui.request(Action::Rollback(RollbackOptions::USUAL));
                 }
-                None if problem.apps.len() > 1 => {
-                    ui.say("This row has several apps. Go to one with :app NAME, and press B there.")
-                }
+                None if problem.apps.len() > 1 => ui.say_with_keys(
+                    "This row has several apps. Go to one with {command}app NAME, and press {rollback} there.",
+                ),
                 None => ui.say("This row belongs to no app that is listed, so there is nothing to roll back."),
             },
             (KeyAction::Details | KeyAction::Tree, Some(problem)) => ui.open_tree(tree_of(ui, problem)),
             (KeyAction::Logs, Some(problem)) if !is_on_an_object => ui.pager = logs_of(ui, problem),
             (KeyAction::Delete, Some(_)) if !is_on_an_object => {
-                ui.say("A row here is a cause. Press T, and select the object to delete.")
+                ui.say_with_keys("A row here is a cause. Press {tree}, and select the object to delete.")
             }
             (action, problem) => {
                 if !object_keys::press(ui, action, problem.and_then(subject).cloned()) {
@@ -239,13 +239,13 @@ impl Screen for ProblemsScreen {
                     Tone::Busy,
                 ),
             };
-            return text_pane(frame, area, ui, &title, &[text_block(words, ui.theme().tone(tone))], "w");
+            return text_pane(frame, area, ui, &title, &[text_block(words, ui.theme().tone(tone))], KeyAction::Why);
         };
         let (headings, widths): (Vec<&str>, Vec<Constraint>) =
             columns(area.width.saturating_sub(2)).into_iter().unzip();
         let places = Layout::horizontal(&widths).spacing(1).split(area.inner(Margin::new(1, 1)));
         let headlines = self.headlines(ui, places[2].width.into(), area);
-        let [top, bottom] = list_above_details(area, headlines.iter().map(Vec::len).sum());
+        let [top, bottom] = list_above_details(ui, area, headlines.iter().map(Vec::len).sum());
         let mut block = list_pane(ui, &title, top, self.at, self.rows.len());
         if !unseen.is_empty() {
             block = block.title_bottom(span(
@@ -264,9 +264,9 @@ impl Screen for ProblemsScreen {
                 .for_each(|line| ui.offer_target(row_of(inner, line), ClickTarget::Row(index)));
             drawn += headline.len();
             let (symbol, tone) = if problem.is_a_deletion || !problem.cause.is_a_fault() {
-                ("◐", Tone::Busy)
+                (Symbol::InProgress, Tone::Busy)
             } else {
-                ("✖", Tone::Bad)
+                (Symbol::Failed, Tone::Bad)
             };
             let cells = [
                 (format!("{}{symbol}", if index == self.at { "▸" } else { " " }), tone),
@@ -288,7 +288,7 @@ impl Screen for ProblemsScreen {
             Table::new(rows, widths).header(Row::new(headings).style(ui.theme().faint)).block(block),
             top,
         );
-        text_pane(frame, bottom, ui, &selected.headline, &page::problem_blocks(ui, selected), "w");
+        text_pane(frame, bottom, ui, &selected.headline, &page::problem_blocks(ui, selected), KeyAction::Why);
     }
 }
 

@@ -6,11 +6,12 @@ use ratatui::widgets::{Padding, Paragraph};
 
 use super::{Hint, Screen};
 use crate::diagnose::describe::Tone;
+use crate::drivers::Symbol;
+use crate::keys::KeyAction;
 use crate::model::app::AppName;
 use crate::model::text;
 use crate::source::RenderState;
 use crate::ui::context::UiContext;
-use crate::ui::keys::KeyAction;
 use crate::ui::text::{flow, text_block};
 use crate::ui::widgets::pane;
 
@@ -34,10 +35,10 @@ impl Screen for RenderingScreen {
         let mut lines = vec![text_block(heading, ui.theme().busy.bold())];
         for (app, state) in apps.into_iter().take(area.height.into()) {
             let (symbol, words, tone) = match state {
-                RenderState::Rendering => ("◐", "rendering", Tone::Busy),
-                RenderState::Failed => ("✖", "failed", Tone::Bad),
-                RenderState::Queued => ("○", "queued", Tone::Faint),
-                RenderState::Rendered => ("✔", "rendered", Tone::Good),
+                RenderState::Rendering => (Symbol::InProgress, "rendering", Tone::Busy),
+                RenderState::Failed => (Symbol::Failed, "failed", Tone::Bad),
+                RenderState::Queued => (Symbol::NotStarted, "queued", Tone::Faint),
+                RenderState::Rendered => (Symbol::Good, "rendered", Tone::Good),
             };
             lines.push(text_block(format!("{symbol} {app}: {words}"), ui.theme().tone(tone)));
         }

@@ -12,11 +12,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Hint, Screen, app_keys, hints_if};
 use crate::diagnose::describe::{self, StepResult, Tone};
-use crate::drivers::badge;
+use crate::drivers::{Symbol, badge};
+use crate::keys::KeyAction;
 use crate::model::operation::{OperationRecord, StepRecord};
 use crate::model::text;
 use crate::ui::context::UiContext;
-use crate::ui::keys::KeyAction;
 use crate::ui::pager::Scroll;
 use crate::ui::text::{fit, flow, span, text_block};
 use crate::ui::widgets::pane;
@@ -76,7 +76,9 @@ fn history_lines(ui: &UiContext, history: &History, width: usize) -> Vec<Line<'s
             actions.next_if(|action| operation.is_none_or(|it| action.at > it.finished_at.unwrap_or(Timestamp::MAX)))
         });
         let blocks: Vec<_> = later
-            .map(|action| text_block(format!("► {} {}", clock(action.at), action.sentence()), ui.theme().accent))
+            .map(|action| {
+                text_block(format!("{} {} {}", Symbol::ByHand, clock(action.at), action.sentence()), ui.theme().accent)
+            })
             .collect();
         lines.extend(flow(&blocks, width).into_iter().chain((!blocks.is_empty()).then(Line::default)));
         lines.extend(operation.into_iter().flat_map(|operation| chart(ui, operation, width)));
@@ -133,12 +135,15 @@ fn chart(ui: &UiContext, operation: &OperationRecord, width: usize) -> Vec<Line<
         ));
     }
     let decisions = operation.decisions.iter().map(|decision| {
-        text_block(format!("  ► {} {} {}", clock(decision.at), decision.operator.by, decision.what), theme.accent)
+        text_block(
+            format!("  {} {} {} {}", Symbol::ByHand, clock(decision.at), decision.operator.by, decision.what),
+            theme.accent,
+        )
     });
     let not_run = describe::step_results(operation)
         .into_iter()
         .filter(|(result, _)| *result == StepResult::NotRun)
-        .map(|(result, titles)| text_block(format!("  ○ {}", result.line(titles)), theme.faint));
+        .map(|(result, titles)| text_block(format!("  {} {}", Symbol::NotStarted, result.line(titles)), theme.faint));
     lines.extend(flow(&not_run.chain(decisions).collect::<Vec<_>>(), width));
     lines.push(Line::default());
     lines

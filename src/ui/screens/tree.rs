@@ -11,9 +11,9 @@ use crate::cluster::Lookup;
 use crate::diagnose::tree::Entry;
 use crate::diagnose::why;
 use crate::drivers::{badge, explanation_lines};
+use crate::keys::KeyAction;
 use crate::model::{Object, kinds, text};
 use crate::ui::context::{ClickTarget, UiContext};
-use crate::ui::keys::KeyAction;
 use crate::ui::pager::Page;
 use crate::ui::text::{Filter, fit, fit_name, span, text_block};
 use crate::ui::tree::Tree;
@@ -60,6 +60,7 @@ impl Screen for TreeScreen {
         ]));
         hints.extend(object_keys::write_hints(ui, selected));
         hints.extend([KeyAction::Why, KeyAction::Yaml, KeyAction::Filter].map(|key| (key, None)));
+        hints.extend(object_keys::kubectl_hints(ui, selected));
         hints
     }
 
@@ -75,9 +76,9 @@ impl Screen for TreeScreen {
                 Some(Lookup::Unknown(why)) => format!("Cannot see it: {why}"),
                 _ => "It is not in the cluster.".to_owned(),
             };
-            return text_pane(frame, area, ui, &tree.title, &[text_block(words, ui.theme().faint)], "w");
+            return text_pane(frame, area, ui, &tree.title, &[text_block(words, ui.theme().faint)], KeyAction::Why);
         };
-        let [top, bottom] = list_above_details(area, tree.entries.len());
+        let [top, bottom] = list_above_details(ui, area, tree.entries.len());
         let mut block = list_pane(ui, &tree.title, top, tree.at, tree.entries.len());
         if let Some(why) = ui.facts().list_error(&kinds::POD, &selected.id().namespace) {
             block = block.title_bottom(span(format!(" partial: cannot see pods: {why} "), ui.theme().busy.not_dim()));
@@ -115,7 +116,7 @@ impl Screen for TreeScreen {
         let explanation = why::explain(ui.cluster_view(), selected, ui.workspace.time());
         // The tree above already shows the chain.
         let lines = explanation_lines(&explanation, ui.workspace.time()).split_off(explanation.chain.len());
-        text_pane(frame, bottom, ui, &selected.id().to_string(), &ui.theme().blocks(&lines), "w");
+        text_pane(frame, bottom, ui, &selected.id().to_string(), &ui.theme().blocks(&lines), KeyAction::Why);
     }
 }
 

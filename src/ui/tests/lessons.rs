@@ -30,8 +30,17 @@ const PATHS: [Paths; 9] = [
 
 impl TestUi {
     async fn learning(width: u16, height: u16) -> Self {
-        Self::at(Ui::for_lessons(learn::built_in().unwrap(), 0, DisplaySettings::new(false, true)).await, width, height)
-            .await
+        Self::at(
+            Ui::for_lessons(
+                learn::course(None, Default::default()).unwrap(),
+                Default::default(),
+                DisplaySettings::new(false, true),
+            )
+            .await,
+            width,
+            height,
+        )
+        .await
     }
 
     fn phase(&self) -> LessonPhase {

@@ -14,7 +14,7 @@ use ratatui::backend::TestBackend;
 use super::context::Life;
 use super::state::Ui;
 use super::terminal::TerminalGuard;
-use super::{DisplaySettings, Location, frame};
+use super::{DisplaySettings, frame};
 use crate::demo;
 use crate::testing::{on_virtual_time, seeded};
 
@@ -25,12 +25,8 @@ struct TestUi {
 
 impl TestUi {
     async fn new(width: u16, height: u16) -> Self {
-        Self::at(
-            Ui::new(demo::prepare(false).await, Location::simulated("demo"), DisplaySettings::new(false, true)),
-            width,
-            height,
-        )
-        .await
+        let (workspace, demo) = demo::prepare(false).await;
+        Self::at(Ui::for_demo(workspace, demo, DisplaySettings::new(false, true)), width, height).await
     }
 
     async fn at(ui: Ui, width: u16, height: u16) -> Self {
@@ -45,7 +41,7 @@ impl TestUi {
     }
 
     fn screen(&mut self) -> String {
-        self.ui.catch_up();
+        self.ui.catch_up(self.terminal.size().unwrap());
         self.terminal.draw(|picture| frame::draw(picture, &self.ui)).unwrap();
         // The test back end cannot print a screen without columns.
         if self.terminal.backend().buffer().area.is_empty() {

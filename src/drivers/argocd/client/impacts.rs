@@ -111,9 +111,10 @@ impl ArgoClient {
         let unhandled_finalizers = assessor
             .unhandled_finalizers(&definitions.collect::<Vec<_>>(), &proposal.impacts.iter().collect::<Vec<_>>())
             .await;
-        proposal
-            .lines
-            .splice(0..0, unhandled_finalizers.iter().map(|warning| (Tone::Busy, format!("! {}", warning.headline()))));
+        proposal.lines.splice(
+            0..0,
+            unhandled_finalizers.iter().map(|warning| (Tone::Busy, format!("Warning: {}.", warning.headline()))),
+        );
         Ok(proposal)
     }
 

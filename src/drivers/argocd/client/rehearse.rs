@@ -49,6 +49,15 @@ impl ArgoClient {
         timeout(RENDER_TIMEOUT / 3, found).await.ok()?
     }
 
+    /// That of the source. A dialog must not wait for a fetch, so none is made.
+    pub async fn commit_at_hand(&self) -> Option<Commit> {
+        let app = self.app().ok()?;
+        let (head, live) = (app.pinned_head(), app.pinned_live());
+        let commit = head.commit_against(live.as_ref())?;
+        let found = app.find_commit(self.rehearser.as_deref(), &self.settings.fleet.argocd_api, commit, false);
+        timeout(Duration::from_secs(2), found).await.ok()?
+    }
+
     /// Newest first.
     pub async fn rollback_targets(&mut self) -> Result<Vec<Target>, ActionError> {
         self.look().await?;

@@ -1,6 +1,6 @@
 //! Draws the graph: its wires, its apps, and the facts about the selected one.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -8,11 +8,13 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
+use unicode_width::UnicodeWidthStr;
 
-use super::layout::{Shape, Wire};
+use super::layout::{LABEL_MARGIN, Seat, Shape, Wire};
 use super::state::GraphScreen;
 use crate::diagnose::describe::Tone;
-use crate::drivers::StepCount;
+use crate::drivers::{StepCount, Symbol};
+use crate::keys::KeyAction;
 use crate::model::{AppName, text};
 use crate::ui::context::{ClickTarget, UiContext};
 use crate::ui::text::{TextBlock, span, text_block};
@@ -64,7 +66,8 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, graph: &GraphScre
     let (layout, facts) = (&graph.layout, scene.facts());
     let spare = area.height.saturating_sub(drawn_height.min(1000) as u16 + 2);
     let [top, bottom] =
-        Layout::vertical([Fill(1), Length(if area.height < 10 { 0 } else { spare.clamp(6, 11) })]).areas(area);
+        Layout::vertical([Fill(1), Length(if area.height < 10 || ui.is_maximised { 0 } else { spare.max(6) })])
+            .areas(area);
 
     let (shown, all): (usize, _) =
         (layout.shapes.iter().map(|shape| shape.apps.len()).sum(), graph.topology.apps.len());
@@ -73,20 +76,8 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, graph: &GraphScre
     } else {
         format!("Graph of {}", text::count(all, "app"))
     };
-    let projects: BTreeSet<&String> = graph.topology.projects.iter().filter(|project| !project.is_empty()).collect();
-    let legend = projects
-        .iter()
-        .take(usize::from(area.width / 20))
-        .map(|project| span(format!(" {project} "), scene.colour(project).not_dim()))
-        .chain(
-            projects
-                .len()
-                .checked_sub(usize::from(area.width / 20))
-                .filter(|more| *more > 0)
-                .map(|more| span(format!(" +{more} "), ui.theme().faint)),
-        );
-    let mut block =
-        pane(ui, &title, top.width).title(Line::from_iter(legend).right_aligned()).title_bottom(scene.change_counts());
+
+    let mut block = pane(ui, &title, top.width).title_bottom(scene.change_counts());
     let inner = block.inner(top);
     let (width, height) = (usize::from(inner.width), usize::from(inner.height));
     let focus =
@@ -95,7 +86,12 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, graph: &GraphScre
     let scrolled = |focus: usize, whole: usize, room: usize| {
         (focus.saturating_sub(room / 4) / (room / 2).max(1) * (room / 2)).min(whole.saturating_sub(room))
     };
-    let origin = (scrolled(focus.0, layout.width, width), scrolled(focus.1, drawn_height, height));
+    let (start, end) =
+        scene.selected.map(|at| &layout.shapes[at]).map_or((0, 0), |it| (it.x, it.x + it.label.width() + LABEL_MARGIN));
+    let origin = (
+        scrolled(focus.0, layout.width, width).max(end.saturating_sub(width)).min(start),
+        scrolled(focus.1, drawn_height, height),
+    );
     let beyond = [
         (origin.0 > 0, "◄"),
         (origin.1 > 0, "▲"),
@@ -113,7 +109,14 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, graph: &GraphScre
     }
     scene.draw(frame, inner, origin);
     let name = ui.selected_app().map(|app| format!("{}/{}", app.relations().project, ui.placed_name(app.name())));
-    text_pane(frame, bottom, ui, name.as_deref().map_or("Why", |name| name.trim_start_matches('/')), &facts, "w");
+    text_pane(
+        frame,
+        bottom,
+        ui,
+        name.as_deref().map_or("Why", |name| name.trim_start_matches('/')),
+        &facts,
+        KeyAction::Why,
+    );
 }
 
 impl<'a> Scene<'a> {
@@ -142,18 +145,6 @@ impl<'a> Scene<'a> {
             steps_left: critical.iter().map(|&app| steps[app].left).sum(),
             critical,
         }
-    }
-
-    fn colour(&self, project: &str) -> Style {
-        let projects: BTreeSet<&String> =
-            self.graph.topology.projects.iter().filter(|other| other.as_str() < project && !other.is_empty()).collect();
-        self.ui
-            .theme()
-            .projects
-            .get(projects.len() % self.ui.theme().projects.len().max(1))
-            .copied()
-            .filter(|_| !project.is_empty())
-            .unwrap_or_default()
     }
 
     fn style(&self, light: Light) -> Style {
@@ -239,10 +230,11 @@ impl<'a> Scene<'a> {
             .filter(|(_, shape)| place((origin.0, shape.y * self.rows_per_app)).is_some())
         {
             let Some(worst) = self.graph.worst_in(ui, shape) else { continue };
-            let (badge, colour) = (worst.badge(), self.colour(&self.graph.topology.projects[shape.apps[0]]));
+            let badge = worst.badge();
+            let colour = ui.theme().tone(badge.tone);
             let (lead, name) = match self.lights[index] {
                 _ if Some(index) == self.selected => (span("▸", ui.theme().accent.bold()), colour.bold().reversed()),
-                _ if shape.layer == 0 || layout.wires.iter().all(|wire| wire.to != index) => {
+                _ if !matches!(shape.seat, Seat::Beside { .. }) && layout.wires.iter().all(|wire| wire.to != index) => {
                     (span(" ", Style::new()), colour)
                 }
                 light => (span("►", self.style(light)), colour),
@@ -252,9 +244,13 @@ impl<'a> Scene<'a> {
                 lead,
                 span(badge.symbol, ui.theme().tone(badge.tone)),
                 match self.graph.apps_in(ui, shape).any(|app| ui.marks.contains(app.name())) {
-                    true => span("●", ui.theme().accent.bold()),
+                    true => span(Symbol::Marked, ui.theme().accent.bold()),
                     false => span(
-                        if self.graph.apps_in(ui, shape).any(|app| app.has_overtaken()) { "⚑" } else { " " },
+                        if self.graph.apps_in(ui, shape).any(|app| app.has_overtaken()) {
+                            Symbol::Overtook.as_ref()
+                        } else {
+                            " "
+                        },
                         ui.theme().bad.bold(),
                     ),
                 },
@@ -272,7 +268,7 @@ impl<'a> Scene<'a> {
 
     /// How many apps are in each state.
     fn change_counts(&self) -> Line<'static> {
-        let mut counts: Vec<(&str, Tone, usize)> = Vec::new();
+        let mut counts: Vec<(Symbol, Tone, usize)> = Vec::new();
         for badge in self.ui.workspace.apps().iter().map(|app| app.badge()) {
             match counts.iter_mut().find(|(symbol, ..)| *symbol == badge.symbol) {
                 Some((.., count)) => *count += 1,
@@ -314,11 +310,12 @@ impl<'a> Scene<'a> {
             let cost = if left > 0 { format!("  ({} left)", text::count(left, "step")) } else { String::new() };
             lines.push(text_block(format!("Critical   {}{cost}", path.join(" ━ ")), Style::new()));
         }
-        lines.extend(
-            self.graph.layout.omits_wires.then(|| {
-                text_block("There are too many edges to draw. Fold with Z, or filter with /.", ui.theme().busy)
-            }),
-        );
+        lines.extend(self.graph.layout.omits_wires.then(|| {
+            text_block(
+                ui.fill("There are too many edges to draw. Fold with {fold-all}, or filter with {search}."),
+                ui.theme().busy,
+            )
+        }));
         [lines, rest].concat()
     }
 }

@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use unicode_width::UnicodeWidthStr;
 
 use super::topology::Topology;
-use crate::ui::keys::Motion;
+use crate::keys::Motion;
+use crate::ui::short_names::ShortNames;
 use crate::ui::text::fit_name;
 
-const LONGEST_LABEL: usize = 22;
+/// A name gets the room that the layers leave it, within these bounds.
+const NAME_WIDTHS: (usize, usize) = (20, 48);
 /// The cursor, the state's symbol and a space.
 pub const LABEL_MARGIN: usize = 3;
 /// Beyond this, lines would hide everything and cost too much.
@@ -21,6 +23,26 @@ pub struct Shape {
     pub layer: usize,
     pub x: usize,
     pub y: usize,
+    pub seat: Seat,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Seat {
+    InLayer,
+    /// In the last layer, in the row of another shape that waits for the same.
+    Beside {
+        head: usize,
+        column: usize,
+    },
+    /// It has no edge, and is in the grid below the rest.
+    Alone,
+}
+
+pub struct Wishes<'a> {
+    pub is_folded: &'a dyn Fn(usize) -> bool,
+    pub names: &'a ShortNames,
+    /// The columns and rows that are in view.
+    pub room: (usize, usize),
 }
 
 /// An edge between two shapes, as its corners.
@@ -45,16 +67,22 @@ pub struct Layout {
 struct Stop {
     layer: usize,
     row: usize,
+    /// It has no row of its own in its layer.
+    is_apart: bool,
     before: BTreeSet<usize>,
     after: BTreeSet<usize>,
 }
 
 impl Layout {
-    pub fn new(topology: &Topology, shown: &[usize], is_folded: impl Fn(&str) -> bool) -> Self {
-        let mut shapes = shapes(topology, shown, is_folded);
+    pub fn new(topology: &Topology, shown: &[usize], wishes: &Wishes<'_>) -> Self {
+        let mut shapes = shapes(topology, shown, wishes);
         let mut edges = essential_edges(topology, &shapes);
         let omits_wires = edges.len() > MOST_WIRES;
         edges.retain(|_| !omits_wires);
+        if !omits_wires {
+            assign_seats(&mut shapes, &edges, wishes.room);
+            edges.retain(|(_, to)| shapes[*to].seat == Seat::InLayer);
+        }
         let (mut stops, routes) = stops(&shapes, &edges);
         let layers = assign_rows(&mut stops);
 
@@ -73,8 +101,10 @@ impl Layout {
             x += width + count + 2;
         }
         for (shape, stop) in shapes.iter_mut().zip(&stops) {
-            (shape.x, shape.y) = (columns[stop.layer], stop.row);
+            (shape.x, shape.y) = (columns.get(stop.layer).copied().unwrap_or(0), stop.row);
         }
+        let height = stops.iter().filter(|stop| !stop.is_apart).map(|stop| stop.row + 1).max().unwrap_or(0);
+        place_the_rest(&mut shapes, if height == 0 { 0 } else { height + 1 }, wishes.room.0);
         let wire = |route: Vec<usize>| {
             let (from, to) = (route[0], route[route.len() - 1]);
             let bends = route
@@ -86,8 +116,8 @@ impl Layout {
         };
         let wires = routes.into_iter().map(wire).collect();
         Self {
-            height: stops.iter().map(|stop| stop.row + 1).max().unwrap_or(0),
-            width: x.saturating_sub(2),
+            height: shapes.iter().map(|shape| shape.y + 1).fold(height, usize::max),
+            width: shapes.iter().map(|shape| shape.x + shape.label.width() + LABEL_MARGIN).max().unwrap_or(0),
             shapes,
             wires,
             omits_wires,
@@ -102,10 +132,15 @@ impl Layout {
             self.wires.iter().any(|wire| [wire.from, wire.to] == [at, other] || [wire.to, wire.from] == [at, other])
         };
         let sideways = |side: std::cmp::Ordering| {
-            let beside = all.clone().filter(|(_, shape)| shape.layer.cmp(&here.layer) == side);
+            let beside = all.clone().filter(|(_, shape)| shape.x.cmp(&here.x) == side);
             beside
                 .min_by_key(|(other, shape)| {
-                    (shape.layer.abs_diff(here.layer), !is_joined(*other), shape.y.abs_diff(here.y))
+                    (
+                        (shape.seat == Seat::Alone) != (here.seat == Seat::Alone),
+                        shape.x.abs_diff(here.x),
+                        !is_joined(*other),
+                        shape.y.abs_diff(here.y),
+                    )
                 })
                 .map(|(other, _)| other)
         };
@@ -113,8 +148,7 @@ impl Layout {
             Motion::Left => sideways(std::cmp::Ordering::Less),
             Motion::Right => sideways(std::cmp::Ordering::Greater),
             _ => {
-                let mut column: Vec<(usize, &Shape)> =
-                    all.clone().filter(|(_, shape)| shape.layer == here.layer).collect();
+                let mut column: Vec<(usize, &Shape)> = all.clone().filter(|(_, shape)| shape.x == here.x).collect();
                 column.sort_by_key(|(_, shape)| shape.y);
                 Some(column[motion.along(column.iter().position(|(other, _)| *other == at)?, column.len() - 1, 10)].0)
             }
@@ -122,29 +156,77 @@ impl Layout {
     }
 }
 
-fn shapes(topology: &Topology, shown: &[usize], is_folded: impl Fn(&str) -> bool) -> Vec<Shape> {
+fn shapes(topology: &Topology, shown: &[usize], wishes: &Wishes<'_>) -> Vec<Shape> {
     let mut groups: BTreeMap<(usize, &str, Option<usize>), Vec<usize>> = BTreeMap::new();
     for &app in shown {
-        let project = &*topology.projects[app];
-        groups.entry((topology.layers[app], project, (!is_folded(project)).then_some(app))).or_default().push(app);
+        let key = (topology.layers[app], &*topology.projects[app], (!(wishes.is_folded)(app)).then_some(app));
+        groups.entry(key).or_default().push(app);
     }
     // A filter can leave layers empty.
     let used: Vec<usize> = groups.keys().map(|(layer, ..)| *layer).collect::<BTreeSet<_>>().into_iter().collect();
+    let columns = used.len().max(groups.len().div_ceil(wishes.room.1.max(1)) + usize::from(used.len() > 1)).max(1);
+    let width = (wishes.room.0 / columns).saturating_sub(LABEL_MARGIN + 3).clamp(NAME_WIDTHS.0, NAME_WIDTHS.1);
     let shape = |((layer, project, _), apps): ((usize, &str, _), Vec<usize>)| {
-        let label = match apps[..] {
-            [app] => {
-                fit_name(topology.apps[app].as_str(), LONGEST_LABEL)
-                    + &topology.clusters.get(app).map(|cluster| format!(" ({cluster})")).unwrap_or_default()
+        let first = |width: usize| wishes.names.fit(&topology.apps[apps[0]], width);
+        let label = match topology.clusters.get(apps[0]) {
+            // The first name tells the folds of one project apart.
+            _ if apps.len() > 1 => {
+                let lead = format!(
+                    "{} ×{}: ",
+                    fit_name(if project.is_empty() { "apps" } else { project }, width / 2),
+                    apps.len()
+                );
+                format!("{lead}{}, …", first(width.saturating_sub(lead.width()).max(14)))
             }
-            _ => format!(
-                "{} ×{}",
-                fit_name(if project.is_empty() { "apps" } else { project }, LONGEST_LABEL),
-                apps.len()
-            ),
+            Some(Some(cluster)) => format!("{} ({cluster})", first(width)),
+            _ => first(width),
         };
-        Shape { apps, label, layer: used.partition_point(|used| *used < layer), x: 0, y: 0 }
+        Shape { apps, label, layer: used.partition_point(|used| *used < layer), x: 0, y: 0, seat: Seat::InLayer }
     };
     groups.into_iter().map(shape).collect()
+}
+
+fn column_width<'a>(shapes: impl Iterator<Item = &'a Shape>) -> usize {
+    shapes.map(|shape| shape.label.width()).max().unwrap_or(0) + LABEL_MARGIN + 1
+}
+
+/// A parent's many children, and apps without edges, would make one column far taller than the screen.
+fn assign_seats(shapes: &mut [Shape], edges: &[(usize, usize)], (width, height): (usize, usize)) {
+    let mut sources = vec![Vec::new(); shapes.len()];
+    edges.iter().for_each(|&(from, to)| sources[to].push(from));
+    let joined: BTreeSet<usize> = edges.iter().flat_map(|&(from, to)| [from, to]).collect();
+    let last = shapes.last().map_or(0, |shape| shape.layer);
+    let mut siblings: BTreeMap<&Vec<usize>, Vec<usize>> = BTreeMap::new();
+    for (at, shape) in shapes.iter_mut().enumerate() {
+        if !joined.contains(&at) {
+            shape.seat = Seat::Alone;
+        } else if shape.layer == last {
+            siblings.entry(&sources[at]).or_default().push(at);
+        }
+    }
+    let of_layer =
+        |layer| column_width(shapes.iter().filter(|shape| shape.layer == layer && shape.seat != Seat::Alone));
+    let fitting = width.saturating_sub((0..last).map(|layer| of_layer(layer) + 2).sum()) / of_layer(last);
+    let columns = siblings.values().map(Vec::len).sum::<usize>().div_ceil(height.max(1)).min(fitting).max(1);
+    for row in siblings.values().flat_map(|members| members.chunks(columns)) {
+        (1..row.len()).for_each(|column| shapes[row[column]].seat = Seat::Beside { head: row[0], column });
+    }
+}
+
+/// `top` is the first row below the layers.
+fn place_the_rest(shapes: &mut [Shape], top: usize, width: usize) {
+    let last = shapes.last().map_or(0, |shape| shape.layer);
+    let beside = column_width(shapes.iter().filter(|shape| shape.layer == last && shape.seat != Seat::Alone));
+    let alone = column_width(shapes.iter().filter(|shape| shape.seat == Seat::Alone));
+    let (columns, mut placed) = ((width / alone).max(1), 0);
+    for at in 0..shapes.len() {
+        (shapes[at].x, shapes[at].y) = match shapes[at].seat {
+            Seat::InLayer => continue,
+            Seat::Beside { head, column } => (shapes[head].x + column * beside, shapes[head].y),
+            Seat::Alone => (placed % columns * alone, top + placed / columns),
+        };
+        placed += usize::from(shapes[at].seat == Seat::Alone);
+    }
 }
 
 /// Without the edges that a longer path implies.
@@ -175,7 +257,10 @@ fn essential_edges(topology: &Topology, shapes: &[Shape]) -> Vec<(usize, usize)>
 
 /// The first stops are the shapes. Also gives each edge as the stops that it visits.
 fn stops(shapes: &[Shape], edges: &[(usize, usize)]) -> (Vec<Stop>, Vec<Vec<usize>>) {
-    let mut stops: Vec<Stop> = shapes.iter().map(|shape| Stop { layer: shape.layer, ..Stop::default() }).collect();
+    let mut stops: Vec<Stop> = shapes
+        .iter()
+        .map(|shape| Stop { layer: shape.layer, is_apart: shape.seat != Seat::InLayer, ..Stop::default() })
+        .collect();
     let (mut passes, mut routes) = (BTreeMap::new(), Vec::new());
     for &(from, to) in edges {
         let mut route = vec![from];
@@ -198,9 +283,13 @@ fn stops(shapes: &[Shape], edges: &[(usize, usize)]) -> (Vec<Stop>, Vec<Vec<usiz
 /// Moves each stop towards the mean row of its neighbours, sweeping right and left. Gives the stops of each layer.
 fn assign_rows(stops: &mut [Stop]) -> Vec<Vec<usize>> {
     let mut layers = vec![Vec::new(); stops.iter().map(|stop| stop.layer + 1).max().unwrap_or(0)];
-    stops.iter().enumerate().for_each(|(index, stop)| layers[stop.layer].push(index));
+    stops
+        .iter()
+        .enumerate()
+        .filter(|(_, stop)| !stop.is_apart)
+        .for_each(|(index, stop)| layers[stop.layer].push(index));
     let tallest = layers.iter().map(Vec::len).max().unwrap_or(0);
-    let height = tallest + tallest.min(20) / 4;
+    let height = tallest + if tallest > 20 { 0 } else { tallest / 4 };
     layers.iter().for_each(|layer| {
         layer.iter().enumerate().for_each(|(row, &stop)| stops[stop].row = row * height / layer.len())
     });
@@ -226,8 +315,8 @@ fn assign_rows(stops: &mut [Stop]) -> Vec<Vec<usize>> {
             }
         }
     }
-    let top = stops.iter().map(|stop| stop.row).min().unwrap_or(0);
-    stops.iter_mut().for_each(|stop| stop.row -= top);
+    let top = stops.iter().filter(|stop| !stop.is_apart).map(|stop| stop.row).min().unwrap_or(0);
+    stops.iter_mut().for_each(|stop| stop.row = stop.row.saturating_sub(top));
     layers
 }
 

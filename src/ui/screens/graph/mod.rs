@@ -10,10 +10,10 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 
 use super::{Hint, Screen, app_keys, hints_if};
-use crate::drivers::{Action, BatchExtent};
+use crate::drivers::BatchExtent;
+use crate::keys::{KeyAction, View};
 use crate::ui::context::UiContext;
 use crate::ui::cursor::Cursor;
-use crate::ui::keys::{KeyAction, View};
 
 impl Screen for GraphScreen {
     fn press(&mut self, ui: &mut UiContext, action: KeyAction) -> bool {
@@ -33,15 +33,14 @@ impl Screen for GraphScreen {
             KeyAction::FoldAll => self.toggle_all_projects(),
             KeyAction::Blocker => app_keys::go_to_blocking_app(ui),
             KeyAction::StepWave => self.request_batch(ui, BatchExtent::NextLayer),
+            KeyAction::Pause if ui.workspace.pause(&running) => {
+                ui.say("Paused. The running steps continue, and the next will wait for you.")
+            }
             _ if !can_batch => return false,
             KeyAction::Step => self.request_batch(ui, BatchExtent::Selected),
             KeyAction::Run => self.request_batch(ui, BatchExtent::All),
             KeyAction::Delete | KeyAction::DeleteApp => self.request_batch(ui, BatchExtent::DeleteWithDependants),
-            KeyAction::Pause => {
-                ui.workspace.pause(&running);
-                ui.say("Paused. The running steps continue, and the next will wait for you.");
-            }
-            KeyAction::Abort if running.len() > 1 => drop(ui.request(Action::AbortAll)),
+
             _ => return false,
         }
         true
@@ -69,6 +68,7 @@ impl Screen for GraphScreen {
             !ui.filter.is_empty() || !ui.app_filter.is_empty() || app.is_some_and(|app| app.is_delete_planned()),
         )]));
         hints.extend(own);
+        hints.extend((!ui.workspace.running_apps().is_empty()).then_some((KeyAction::Pause, Some("pause all"))));
         hints.extend(hints_if([(
             KeyAction::Blocker,
             ui.app.as_ref().is_some_and(|app| ui.workspace.running_apps().contains(app)),

@@ -3,16 +3,20 @@
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::layout::{Layout, Shape};
+use super::layout::{Layout, Shape, Wishes};
 use super::topology::Topology;
+use crate::diagnose::describe::Tone;
 use crate::drivers::{Action, AppView, Batch, BatchExtent};
+use crate::keys::Motion;
 use crate::model::AppName;
-use crate::ui::context::{UiContext, short_cluster, urgency};
-use crate::ui::keys::Motion;
+use crate::ui::app_order::urgency;
+use crate::ui::context::{UiContext, short_cluster};
 use crate::ui::text::{Filter, fit_name};
 
-/// With more apps than this, the projects start out folded.
+/// With more apps than this, the projects start out folded unless the whole graph fits.
 const LEGIBLE: usize = 80;
+/// Up to this many apps that have failed stay out of the folds.
+const MOST_SPARED: usize = 30;
 
 #[derive(Default)]
 pub struct GraphScreen {
@@ -35,21 +39,37 @@ impl GraphScreen {
             (app.name(), &app.relations().project, app.cluster(), is_listed(app.name())).hash(&mut hasher);
             app.relations().upstream().for_each(|needed| needed.hash(&mut hasher));
         }
-        (&filter, &self.toggled, self.folds_all).hash(&mut hasher);
+        let failed: Vec<usize> =
+            (0..apps.len()).filter(|&app| apps[app].badge().tone == Tone::Bad).take(MOST_SPARED).collect();
+        // Beside the borders, the header and the pane below.
+        let room = (
+            usize::from(ui.screen.width.saturating_sub(2)),
+            usize::from(ui.screen.height.saturating_sub(if ui.is_maximised { 6 } else { 12 })),
+        );
+        (&filter, &self.toggled, self.folds_all, room, &failed).hash(&mut hasher);
         if std::mem::replace(&mut self.basis, hasher.finish()) != hasher.finish() {
             let mut topology = Topology::new(apps.iter().map(|app| (app.name(), app.relations())));
             topology.clusters = apps
                 .iter()
-                .filter(|_| ui.names_clusters)
-                .map(|app| fit_name(short_cluster(app.cluster()), 16))
+                .map(|app| app.is_in_other_cluster().then(|| fit_name(short_cluster(app.cluster()), 16)))
                 .collect();
             let passes = |app: &usize| {
                 is_listed(&topology.apps[*app])
                     && filter.passes(|| format!("{}/{}", topology.projects[*app], topology.apps[*app]))
             };
             let shown: Vec<usize> = (0..topology.apps.len()).filter(passes).collect();
-            let folds = self.folds_all.unwrap_or(shown.len() > LEGIBLE);
-            self.layout = Layout::new(&topology, &shown, |project| folds != self.toggled.contains(project));
+            let lay_out = |folds: bool| {
+                let is_folded =
+                    |app: usize| folds != self.toggled.contains(&topology.projects[app]) && !failed.contains(&app);
+                Layout::new(&topology, &shown, &Wishes { is_folded: &is_folded, names: &ui.app_list.short_names, room })
+            };
+            let may_fit =
+                || (shown.len() <= room.1 * room.0 / 20).then(|| lay_out(false)).filter(|whole| whole.height <= room.1);
+            self.layout = match self.folds_all {
+                Some(folds) => lay_out(folds),
+                None if shown.len() <= LEGIBLE => lay_out(false),
+                None => may_fit().unwrap_or_else(|| lay_out(true)),
+            };
             self.topology = topology;
         }
         drop(apps);

@@ -10,8 +10,8 @@ pub struct Topology {
     /// Sorted.
     pub apps: Vec<AppName>,
     pub projects: Vec<String>,
-    /// Empty where all are in the home cluster.
-    pub clusters: Vec<String>,
+    /// None for an app of the home cluster.
+    pub clusters: Vec<Option<String>>,
     /// For each app, the length of the longest chain before it.
     pub layers: Vec<usize>,
     needs: Vec<Vec<usize>>,

@@ -9,16 +9,17 @@ use ratatui::widgets::{Cell, Paragraph, Row as Line, Table, Wrap};
 use super::state::{IncidentsScreen, Row};
 use crate::diagnose::{finalizer_risk, why};
 use crate::drivers::explanation_lines;
+use crate::keys::{KeyAction, View};
 use crate::model::{Object, text};
 use crate::safety::orphans::Class;
 use crate::ui::context::{ClickTarget, UiContext};
-use crate::ui::keys::View;
 use crate::ui::text::{TextBlock, fit_name, span, text_block};
 use crate::ui::widgets::{first_visible, list_pane, row_of, text_pane};
 use crate::workspace::ScanReport;
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, table: &IncidentsScreen) {
-    let below = if area.height < 12 { 0 } else { (area.height / 3).clamp(7, 12) };
+    let spare = usize::from(area.height).saturating_sub(table.rows.len().max(2) + 3) as u16;
+    let below = if area.height < 12 || ui.is_maximised { 0 } else { (area.height / 3).clamp(7, 12).max(spare) };
     let [top, bottom] = Layout::vertical([Fill(1), Length(below)]).areas(area);
     let focus = ui.focused_namespace().filter(|_| ui.view != View::Namespaces);
     let place = focus.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
@@ -47,14 +48,14 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, table: &Incidents
             Some(Err(why)) => format!("Cannot see the cluster: {why}"),
             _ if !ui.live_filter().is_empty() => "Nothing matches the filter. Esc clears it.".into(),
             _ if ui.view == View::Orphans => {
-                "No orphan can be seen. Press v to list the other objects, each with its reason.".into()
+                ui.fill("No orphan can be seen. Press {reveal} to list the other objects, each with its reason.")
             }
             _ if ui.view == View::Terminating => "Nothing that can be seen is being deleted.".into(),
             _ => "No namespace can be seen.".to_owned(),
         };
         let words = Paragraph::new(span(words, ui.theme().faint)).wrap(Wrap { trim: false });
         frame.render_widget(words, inner.inner(Margin::new(1, 0)));
-        return text_pane(frame, bottom, ui, "Details", &[], "w");
+        return text_pane(frame, bottom, ui, "Details", &[], KeyAction::Why);
     };
     let shown = |column: &(&str, Constraint, u16)| column.2 <= inner.width;
     let (headings, widths): (Vec<&str>, Vec<Constraint>) =
@@ -77,7 +78,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, table: &Incidents
     });
     frame.render_widget(Table::new(rows, widths).header(Line::new(headings).style(ui.theme().faint)), inner);
     if let Some((row, object)) = table.selected() {
-        text_pane(frame, bottom, ui, &object.id().to_string(), &details(ui, scan_report, row, object), "w");
+        text_pane(frame, bottom, ui, &object.id().to_string(), &details(ui, scan_report, row, object), KeyAction::Why);
     }
 }
 
@@ -179,9 +180,12 @@ fn details(ui: &UiContext, scan_report: &ScanReport, row: Row, object: &Object) 
     match ui.view {
         _ if let Some(finalizer) = row.finalizer.and_then(|index| object.finalizers().nth(index)) => {
             vec![
-                text_block(format!("Press f to remove {finalizer}, as a last resort."), ui.theme().busy),
+                text_block(
+                    format!("Press {} to remove {finalizer}, as a last resort.", ui.keys().name(KeyAction::Fix)),
+                    ui.theme().busy,
+                ),
                 plain(finalizer_risk::of(finalizer).into()),
-                text_block("Press w for safer fixes.", ui.theme().faint),
+                text_block(ui.fill("Press {why} for safer fixes."), ui.theme().faint),
             ]
         }
         // The tree above already shows the chain.

@@ -11,10 +11,10 @@ use ratatui::layout::Rect;
 
 use self::state::Row;
 use super::{Hint, Screen, hints_if, object_keys};
+use crate::keys::{KeyAction, View};
 use crate::model::Object;
 use crate::model::id::Uid;
 use crate::ui::context::UiContext;
-use crate::ui::keys::{KeyAction, View};
 use crate::ui::pager::{Page, Pager};
 
 const PAGE: usize = 15;
@@ -55,7 +55,10 @@ impl Screen for IncidentsScreen {
             (KeyAction::Why | KeyAction::Details, Some((_, object))) => {
                 ui.pager = Some(Pager::new(Page::Chain(object.id().clone())))
             }
-            (KeyAction::Yaml | KeyAction::Tree | KeyAction::Logs, Some((_, object))) => {
+            (
+                KeyAction::Yaml | KeyAction::Tree | KeyAction::Logs | KeyAction::Describe | KeyAction::Shell,
+                Some((_, object)),
+            ) => {
                 return object_keys::press(ui, action, Some(object.id().clone()));
             }
             (KeyAction::Mark, Some((row, object))) if self.is_deletable(ui, row) => {
@@ -76,7 +79,7 @@ impl Screen for IncidentsScreen {
             (KeyAction::Fix, Some((row, object))) if ui.view == View::Terminating => {
                 offer_finalizer_removal(ui, row, &object)
             }
-            (KeyAction::Refresh, _) => return false,
+            (KeyAction::Refresh | KeyAction::AbortAll, _) => return false,
             _ => ui.say("That key does nothing on this row."),
         }
         true
@@ -114,7 +117,9 @@ fn offer_finalizer_removal(ui: &mut UiContext, row: Row, object: &Object) {
     let finalizers: Vec<&str> = object.finalizers().filter(|_| object.is_terminating()).collect();
     match row.finalizer.or((finalizers.len() == 1).then_some(0)).and_then(|index| finalizers.get(index)) {
         Some(finalizer) => drop(ui.await_proposal(ui.workspace.propose_finalizer_removal(object, finalizer))),
-        None if finalizers.is_empty() => ui.say("It has no finalizer to remove. Press w to see what blocks it."),
+        None if finalizers.is_empty() => {
+            ui.say_with_keys("It has no finalizer to remove. Press {why} to see what blocks it.")
+        }
         None => ui.say("Move to the finalizer that you mean."),
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::keys::View;
 use crate::model::{Object, Uid};
 use crate::ui::context::UiContext;
-use crate::ui::keys::View;
 use crate::ui::text::Filter;
 use crate::workspace::ScanReport;
 

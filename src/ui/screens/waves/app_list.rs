@@ -7,75 +7,108 @@ use ratatui::text::Line;
 use ratatui::widgets::Paragraph;
 use unicode_width::UnicodeWidthStr;
 
+use crate::drivers::{AppView, Symbol};
+use crate::keys::{KeyAction, Motion};
+use crate::ui::app_order::Sort;
 use crate::ui::context::{ClickTarget, UiContext, short_cluster};
 use crate::ui::marks;
-use crate::ui::text::{fit, fit_name, span};
-use crate::ui::widgets::{WIDE, first_visible, pane, row_of};
+use crate::ui::screens::{Hint, app_keys};
+use crate::ui::text::{fit, fit_name, padded, span};
+use crate::ui::widgets::{WIDE, pane, row_of};
 
 /// Room for the longest state, such as "waiting for you".
 const STATE_WIDTH: usize = 16;
+const PAGE: usize = 10;
 
-fn name_width(ui: &UiContext, screen_width: u16) -> usize {
-    let longest = ui.listed_apps.iter().map(|app| app.as_str().width()).max().unwrap_or(0);
-    longest.clamp(8, if screen_width >= WIDE { 24 } else { 12 })
+/// Each but the state's has a space after it. A column of width zero is left out.
+struct Widths {
+    name: usize,
+    project: usize,
+    cluster: usize,
+    state: usize,
 }
 
-/// With the space before it. Zero where every app is in the home cluster.
-fn cluster_width(ui: &UiContext, screen_width: u16) -> usize {
-    let widths = ui
-        .listed_apps
-        .iter()
-        .filter(|_| ui.names_clusters)
-        .filter_map(|app| Some(short_cluster(ui.workspace.app(app)?.cluster()).width()));
-    let most = if screen_width >= WIDE { 18 } else { 8 };
-    // The first that is too wide settles it.
-    widths.clone().find(|width| *width >= most).or_else(|| widths.max()).map_or(0, |width| width.min(most) + 1)
-}
-
-fn shows_state(screen_width: u16) -> bool {
-    screen_width >= 140
+impl Widths {
+    fn of(ui: &UiContext, screen_width: u16) -> Self {
+        let (screen, is_alone) = (usize::from(screen_width), ui.is_maximised && ui.is_on_app_list());
+        let column = |is_shown: bool, most: usize, width: fn(&dyn AppView) -> usize| {
+            let apps = ui.listed_apps.iter().take_while(|_| is_shown).filter_map(|app| ui.workspace.app(app));
+            let widths = apps.map(|app| width(&*app));
+            // The first that is too wide settles it.
+            let widest = widths.clone().find(|width| *width >= most).or_else(|| widths.max());
+            widest.filter(|width| *width > 0).map_or(0, |width| width.min(most) + 1)
+        };
+        let (most_for_name, most) = match screen_width {
+            _ if is_alone => (screen * 11 / 20, screen / 6),
+            WIDE.. => (screen / 5, 18),
+            _ if ui.is_on_app_list() => (screen * 3 / 10, 8),
+            _ => (14, 8),
+        };
+        let longest = ui.listed_apps.iter().map(|app| app.as_str().width()).max().unwrap_or(0);
+        Self {
+            name: longest.min(most_for_name).max(8) + 1,
+            project: column(is_alone || ui.app_list.sort == Sort::Project, most, |app| app.relations().project.width()),
+            cluster: column(ui.names_clusters, most, |app| short_cluster(app.cluster()).width()),
+            state: if is_alone || screen_width >= 140 { STATE_WIDTH } else { 0 },
+        }
+    }
 }
 
 pub fn width(ui: &UiContext, screen_width: u16) -> u16 {
-    (name_width(ui, screen_width)
-        + cluster_width(ui, screen_width)
-        + 6
-        + if shows_state(screen_width) { STATE_WIDTH } else { 0 }) as u16
+    let Widths { name, project, cluster, state } = Widths::of(ui, screen_width);
+    (name + project + cluster + state + 5) as u16
+}
+
+/// For while it has the focus.
+pub fn press(ui: &mut UiContext, action: KeyAction) -> bool {
+    match action {
+        KeyAction::Move(Motion::Right) | KeyAction::Details => {
+            (ui.app_list.has_focus, ui.is_maximised) = (false, false)
+        }
+        KeyAction::Move(motion) => {
+            if let Some(at) = ui.listed_apps.iter().position(|app| Some(app) == ui.app.as_ref()) {
+                ui.select_app(ui.listed_apps[motion.along(at, ui.listed_apps.len() - 1, PAGE)].clone());
+            }
+        }
+        _ => return false,
+    }
+    true
+}
+
+pub fn hints(ui: &UiContext) -> Vec<Hint> {
+    let own = [(KeyAction::Details, Some("board")), (KeyAction::Filter, None), (KeyAction::SortApps, None)];
+    let rest = [KeyAction::Maximise, KeyAction::Mark, KeyAction::Back].map(|key| (key, None));
+    own.into_iter().chain(app_keys::hints(ui)).chain(rest).collect()
 }
 
 pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, screen_width: u16) {
-    let apps = &ui.listed_apps;
+    if area.is_empty() {
+        return;
+    }
+    let (apps, theme, widths) = (&ui.listed_apps, ui.theme(), Widths::of(ui, screen_width));
     ui.offer_target(area, ClickTarget::Apps);
-    let (name_width, cluster_width) = (name_width(ui, screen_width), cluster_width(ui, screen_width));
     let selected = apps.iter().position(|app| Some(app) == ui.app.as_ref()).unwrap_or(0);
     let height = usize::from(area.height.saturating_sub(2));
-    let first = first_visible(selected, apps.len(), height);
-    let rows = apps.iter().enumerate().skip(first).take(height).map(|(at, app)| {
-        ui.offer_target(row_of(area, at - first + 1), ClickTarget::App(app.clone()));
-        let (badge, name) =
-            (ui.workspace.app(app).map(|app| app.badge()).unwrap_or_default(), fit_name(app.as_str(), name_width));
-        let gap = " ".repeat((name_width + 1).saturating_sub(name.width()));
-        let cluster = ui
-            .workspace
-            .app(app)
-            .filter(|_| cluster_width > 0)
-            .map(|app| fit_name(short_cluster(app.cluster()), cluster_width - 1));
-        let cluster = cluster
-            .map(|cluster| format!("{cluster}{}", " ".repeat(cluster_width.saturating_sub(cluster.width()))))
-            .unwrap_or_default();
-        Line::from(vec![
-            span(if at == selected { "▸" } else { " " }, ui.theme().accent),
-            span(badge.symbol, ui.theme().tone(badge.tone)),
-            span(if ui.marks.contains(app) { "●" } else { " " }, ui.theme().accent.bold()),
-            span(name, if at == selected { ui.theme().accent.bold() } else { Style::new() }),
-            span(
-                format!(
-                    "{gap}{cluster}{}",
-                    if shows_state(screen_width) { fit(&badge.words, STATE_WIDTH) } else { String::new() }
-                ),
-                ui.theme().faint,
-            ),
-        ])
+    let first = ui.app_list.first_row(apps, selected, height);
+    let cell = |words: &str, width: usize| padded(&fit_name(words, width.saturating_sub(1)), width);
+    let rows = apps.iter().enumerate().skip(first).take(height).filter_map(|(at, name)| {
+        ui.offer_target(row_of(area, at - first + 1), ClickTarget::App(name.clone()));
+        let app = ui.workspace.app(name)?;
+        let (badge, project) = (app.badge(), &app.relations().project);
+        let style = match at == selected {
+            true if ui.is_on_app_list() => theme.accent.bold().reversed(),
+            true => theme.accent.bold(),
+            false => Style::new(),
+        };
+        Some(Line::from(vec![
+            span(if at == selected { "▸" } else { " " }, theme.accent),
+            span(badge.symbol, theme.tone(badge.tone)),
+            span(if ui.marks.contains(name) { Symbol::Marked.as_ref() } else { " " }, theme.accent.bold()),
+            span(padded(&ui.app_list.short_names.fit(name, widths.name - 1), widths.name), style),
+            span(cell(project, widths.project), theme.of_project(project)),
+            span(cell(short_cluster(app.cluster()), widths.cluster), theme.faint),
+            span(fit(&badge.words, widths.state), theme.faint),
+        ]))
     });
     let title = match apps.len() {
         listed if !ui.app_filter.is_empty() => {
@@ -85,8 +118,15 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, screen_width: u16
         listed => format!("Apps ({listed})"),
     };
     let mut block = pane(ui, &title, area.width);
-    if let Some(marked) = marks::summary(ui) {
-        block = block.title_bottom(span(format!(" {marked} "), ui.theme().accent.not_dim()));
+    if ui.is_on_app_list() {
+        block = block.border_style(theme.accent);
     }
-    frame.render_widget(Paragraph::new(rows.collect::<Vec<_>>()).block(block), area);
+    let remark = match marks::summary(ui) {
+        Some(marked) => span(format!(" {marked} "), theme.accent.not_dim()),
+        None if ui.is_on_app_list() || ui.app_list.sort != Sort::WorstFirst => {
+            span(format!(" {} ", ui.app_list.sort.words()), Style::new())
+        }
+        None => span(ui.fill(" {apps} to enter "), Style::new()),
+    };
+    frame.render_widget(Paragraph::new(rows.collect::<Vec<_>>()).block(block.title_bottom(remark)), area);
 }

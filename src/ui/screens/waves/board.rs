@@ -9,12 +9,14 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph};
 use unicode_width::UnicodeWidthStr;
 
-use super::list::{self, item_line};
+use super::list::{self, item_line, label};
+use super::table;
 use crate::diagnose::describe::Tone;
-use crate::drivers::{AppView, StepView};
+use crate::drivers::{AppView, StepView, Symbol};
 use crate::engine::Slot;
 use crate::model::text::count;
 use crate::plan::{AppPlan, Phase};
+use crate::ui::board_table::Table;
 use crate::ui::context::UiContext;
 use crate::ui::cursor::Column;
 use crate::ui::text::{fit, span};
@@ -31,6 +33,7 @@ pub fn draw(
     ui: &UiContext,
     app: Option<&dyn AppView>,
     columns: &[Column],
+    rows: Option<&Table>,
     as_list: bool,
 ) {
     let plan = app.and_then(AppView::plan);
@@ -43,20 +46,30 @@ pub fn draw(
     }
     let mut block = pane(ui, &title, area.width);
     if let Some((app, plan)) = shown_app {
-        let marks = marks(ui, app, plan, usize::from(area.width).saturating_sub(title.width() + 8));
-        block = block.title(marks.right_aligned()).title_bottom(facts(ui, app, area.width.saturating_sub(2)));
+        let room = usize::from(area.width).saturating_sub(title.width() + 6);
+        let steps = rows.map_or_else(
+            || marks(ui, app, plan, room.saturating_sub(2)).right_aligned(),
+            |rows| table::strip(ui, app, rows, room),
+        );
+        let place = rows
+            .filter(|rows| rows.rows.len() + 3 > area.height.into())
+            .map(|rows| format!(" {} of {} ", rows.at + 1, rows.rows.len()));
+        let place = place.unwrap_or_default();
+        block = block.title(steps).title_bottom(facts(ui, app, area.width.saturating_sub(4 + place.len() as u16)));
+        block = block.title_bottom(Line::from(place).right_aligned());
     }
     let inner = block.inner(area);
     frame.render_widget(block, area);
 
     match shown_app.and_then(|(app, plan)| Some((app, plan, ui.cursor.locate(app, columns)?))) {
+        Some((app, ..)) if let Some(rows) = rows => table::draw(frame, inner, ui, app, rows),
         Some((app, plan, cursor)) if as_list => list::draw(frame, inner, ui, app, plan, columns, cursor),
         Some((app, plan, cursor)) => draw_lanes(frame, inner, Board { ui, app, plan, columns, cursor: Some(cursor) }),
         None => {
             let words = match &plan {
                 Some(_) if total > 0 => "Nothing matches the filter. Esc clears it.",
                 Some(plan) if !plan.app.relations.children.is_empty() => {
-                    "It has no objects of its own, only apps. Press 2 to see them."
+                    &ui.fill("It has no objects of its own, only apps. Press {graph} to see them.")
                 }
                 Some(_) => "No objects.",
                 None if app.is_some_and(AppView::is_planning) => "Planning…",
@@ -162,7 +175,8 @@ impl Board<'_> {
             return Shape { width: title.max(items.len().to_string().len() + CHROME), is_folded };
         }
         // A sample is enough, and keeps a wave of thousands cheap to draw.
-        let names = items.iter().take(200).map(|&item| content.items[item].id.short().width()).max().unwrap_or(0);
+        let names =
+            items.iter().take(40).map(|&item| label(self.plan, &content.items[item].id).width()).max().unwrap_or(0);
         let state = self.app.step(*step).badge.words.width() + CHROME + 1;
 
         Shape { width: (names + CHROME).min(widest).max(state).max(title).max(MIN_BOX).min(room), is_folded }
@@ -268,7 +282,7 @@ impl Board<'_> {
                 span(items.len().to_string(), ui.theme().faint),
             ])]
         } else {
-            let symbol = if badge.symbol == "○" { String::new() } else { format!(" {}", badge.symbol) };
+            let symbol = if badge.symbol == Symbol::NotStarted { String::new() } else { format!(" {}", badge.symbol) };
             let style = if badge.tone == Tone::Plain && !is_active { ui.theme().faint } else { tone.not_dim() };
             block = block.title(span(format!("{symbol} {} ", badge.words), style));
             let selected = self.cursor.filter(|(column, _)| *column == at).map(|(_, row)| row);

@@ -12,6 +12,8 @@ use crate::drivers::{ActivityLine, badge};
 use crate::health;
 use crate::health::Status;
 use crate::model::{Object, ObjectId, text};
+use crate::plan::AppPlan;
+use crate::ui::board_table::Fold;
 use crate::ui::context::{Selected, UiContext};
 use crate::ui::text::{TextBlock, fit, span, text_block};
 use crate::ui::widgets::pane;
@@ -61,6 +63,14 @@ pub fn lines(ui: &UiContext, selected: &Selected) -> Vec<TextBlock> {
     lines
 }
 
+/// What is folded in the selected row of a table.
+pub fn of_fold(ui: &UiContext, plan: &AppPlan, fold: &Fold) -> (String, Vec<TextBlock>) {
+    let title = format!("{}: {}", text::count(fold.items.len(), "object"), fold.key.symbol.meaning().words);
+    let names = text::some_of(fold.items.iter().map(|&item| plan.steps[fold.step].items[item].id.short()), 100);
+    let advice = ui.fill(if fold.is_open { "Press {details} to fold them." } else { "Press {details} to list them." });
+    (title, vec![text_block(advice, ui.theme().accent), TextBlock { hang: 0, ..text_block(names, ui.theme().faint) }])
+}
+
 fn event_lines(ui: &UiContext, id: &ObjectId, live: &Object) -> Vec<TextBlock> {
     let (store, now) = (ui.store(), ui.workspace.time());
     let events = events::about(store, live);
@@ -75,8 +85,8 @@ fn event_lines(ui: &UiContext, id: &ObjectId, live: &Object) -> Vec<TextBlock> {
     };
     let lines = events.iter().take(EVENTS_SHOWN).map(|event| {
         let age = event.at.map(|at| text::age(now, at)).unwrap_or_default();
-        let (mark, style) = if event.is_warning { ("!", ui.theme().busy) } else { (" ", Style::new()) };
-        text_block(format!("{mark} {age:<6}{}: {}", event.reason, event.message), style)
+        let (mark, style) = if event.is_warning { ("Warning ", ui.theme().busy) } else { ("", Style::new()) };
+        text_block(format!("  {age:<6}{mark}{}: {}", event.reason, event.message), style)
     });
     [text_block(heading, ui.theme().faint)].into_iter().chain(lines).collect()
 }
@@ -90,8 +100,6 @@ pub fn activity(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
         let words = fit(&line.text, usize::from(inner.width).saturating_sub(time.len()));
         lines.push(Line::from(vec![span(time, ui.theme().faint), span(words, ui.theme().style(&line))]));
     }
-    if lines.is_empty() {
-        lines.push(Line::styled("What wavedeck does for you is listed here.", ui.theme().faint));
-    }
+
     frame.render_widget(Paragraph::new(lines).block(block), area);
 }

@@ -3,11 +3,12 @@
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
 
 use crate::drivers::{AppView, Badge, ItemView};
 use crate::engine::Slot;
+use crate::model::ObjectId;
 use crate::plan::AppPlan;
 use crate::ui::context::{ClickTarget, UiContext};
 use crate::ui::cursor::{Column, Cursor};
@@ -65,14 +66,25 @@ pub fn item_line(
 ) -> (Line<'static>, Badge) {
     let step = &plan.steps[slot.step];
     ui.offer_target(place, ClickTarget::Item(Cursor::On(step.phase, step.items[slot.item].id.clone())));
-    let ItemView { badge, is_gone } = app.item(slot);
-    let name = fit_name(&plan.steps[slot.step].items[slot.item].id.short(), name_width);
+    let ItemView { badge, is_gone, .. } = app.item(slot);
+    let name = fit_name(&label(plan, &step.items[slot.item].id), name_width);
 
+    let (lead, style) = pointer(ui, selected, is_gone);
+    (Line::from(vec![lead, span(format!("{} ", badge.symbol), ui.theme().tone(badge.tone)), span(name, style)]), badge)
+}
+
+/// With its namespace, if nothing else tells it from another.
+pub fn label(plan: &AppPlan, id: &ObjectId) -> String {
+    let is_twin = |other: &ObjectId| other.name == id.name && other.kind == id.kind && other.namespace != id.namespace;
+    if plan.items().any(|item| is_twin(&item.id)) { format!("{} in {}", id.short(), id.namespace) } else { id.short() }
+}
+
+/// What stands before a row, and the style of its name.
+pub fn pointer(ui: &UiContext, is_selected: bool, is_gone: bool) -> (Span<'static>, Style) {
     let style = if is_gone { Style::new().crossed_out().dim() } else { Style::new() };
-    let line = Line::from(vec![
-        span(if selected { "▸" } else { " " }, ui.theme().accent.bold()),
-        span(format!("{} ", badge.symbol), ui.theme().tone(badge.tone)),
-        span(name, if selected { style.patch(ui.theme().accent).bold().not_dim() } else { style }),
-    ]);
-    (line, badge)
+    match is_selected {
+        true if ui.is_on_app_list() => (span("▸", ui.theme().faint), style),
+        true => (span("▸", ui.theme().accent.bold()), style.patch(ui.theme().accent).bold().not_dim()),
+        false => (Span::raw(" "), style),
+    }
 }

@@ -3,32 +3,54 @@
 mod app_list;
 mod board;
 pub mod details;
+mod layout;
 mod list;
+mod table;
 
 use ratatui::Frame;
-use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::Rect;
 
+use self::layout::Room;
 use super::{Hint, Screen, app_keys, hints_if, object_keys};
 use crate::drivers::AppView;
+use crate::keys::{KeyAction, Motion};
 use crate::model::kinds;
+use crate::ui::board_table::{Choices, Row, Table};
 use crate::ui::context::UiContext;
-use crate::ui::keys::KeyAction;
-use crate::ui::text::flow;
-use crate::ui::widgets::{NARROW, TALL, WIDE, status_text, text_pane};
+use crate::ui::cursor::{Column, Cursor};
+use crate::ui::widgets::{NARROW, status_text, text_pane};
 
 /// Its cursor and filter are shared with the pages that it opens, so it keeps nothing of its own.
 pub struct WavesScreen;
 
 impl Screen for WavesScreen {
     fn press(&mut self, ui: &mut UiContext, action: KeyAction) -> bool {
-        let KeyAction::Move(motion) = action else { return false };
-        let moved = ui.selected_app().map(|app| ui.cursor.moved(motion, &*app, &ui.columns(&*app)));
-        ui.cursor = moved.unwrap_or_default();
+        let is_in_front = ui.pager.is_none();
+        match action {
+            KeyAction::FocusApps => (ui.app_list.has_focus, ui.pager) = (!ui.is_on_app_list(), None),
+            KeyAction::SortApps => {
+                ui.app_list.sort_again(ui.app_list.sort.next());
+                ui.say(format!("The apps are listed {}.", ui.app_list.sort.words()));
+            }
+            KeyAction::BoardLayout => {
+                ui.board.wants_table = Some(ui.board.table.get_mut().is_none());
+                if matches!(ui.cursor, Cursor::OnFold(_)) {
+                    ui.cursor = Cursor::Following;
+                }
+            }
+            KeyAction::Unfold => toggle_fold(ui),
+            _ if ui.is_on_app_list() => return app_list::press(ui, action),
+            KeyAction::Details if is_in_front && is_on_a_fold(ui) => toggle_fold(ui),
+            KeyAction::Move(motion) => move_cursor(ui, motion),
+            _ => return false,
+        }
         true
     }
 
     fn hints(&self, ui: &UiContext) -> Vec<Hint> {
+        if ui.is_on_app_list() {
+            return app_list::hints(ui);
+        }
         let (app, selected) = (ui.selected_app(), ui.selected());
         let is = |test: fn(&dyn AppView) -> bool| app.as_deref().is_some_and(test);
         let mut hints = Vec::from_iter(hints_if([
@@ -46,74 +68,99 @@ impl Screen for WavesScreen {
             object_keys::rerun_hints(ui, id).into_iter().partition(|(key, _)| *key == KeyAction::Retry);
         hints.extend(app_keys::hints(ui).into_iter().filter(|(key, _)| *key != KeyAction::Retry || retry.is_empty()));
         hints.extend(retry);
+        hints.extend(is_on_a_fold(ui).then_some((KeyAction::Details, Some("unfold"))));
         hints.extend(hints_if([
             (KeyAction::Logs, selected.as_ref().is_some_and(|selected| kinds::has_logs(&selected.item().id.kind))),
             (KeyAction::Blocker, ui.app.as_ref().is_some_and(|app| ui.workspace.running_apps().contains(app))),
             (KeyAction::NextApp, ui.listed_apps.len() > 1),
+            (KeyAction::FocusApps, ui.listed_apps.len() > 1),
             (KeyAction::Diff, selected.is_some() && is(|app| app.has_diff())),
             (KeyAction::Yaml, selected.is_some()),
             (KeyAction::Filter, true),
-            (KeyAction::Details, is(|app| app.plan().is_some())),
+            (KeyAction::Details, selected.is_some()),
             (KeyAction::Why, true),
             (KeyAction::Tree, selected.is_some()),
             (KeyAction::Quit, true),
-            (KeyAction::FilterApps, ui.listed_apps.len() > 1),
+            (KeyAction::Maximise, true),
         ]));
-        hints.extend(restart);
+        hints.extend(object_keys::kubectl_hints(ui, id).chain(restart));
         hints
     }
 
     fn text_to_copy(&self, ui: &UiContext) -> Vec<String> {
-        Vec::from_iter(ui.selected().map(|selected| selected.item().id.name.clone()))
+        let object = ui.selected().filter(|_| !ui.is_on_app_list()).map(|selected| selected.item().id.name.clone());
+        Vec::from_iter(object.or(ui.app.as_ref().map(ToString::to_string)))
     }
 
     fn draw(&self, frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
         let (app, why) = (ui.selected_app(), status_text(ui));
         let columns = app.as_deref().map(|app| ui.columns(app)).unwrap_or_default();
-        let lanes =
-            app.as_ref().and_then(|app| app.plan()).map(|plan| board::lanes(&plan, &columns)).unwrap_or_default();
-        let why_lines = flow(&why, usize::from(area.width.saturating_sub(4))).len() as u16;
-        let why_height = why_lines.clamp(
-            if area.height < 18 { 1 } else { 3 },
-            (area.height / if area.width < NARROW { 2 } else { 4 }).max(3),
-        ) + 2;
-        let shows_apps = area.width >= WIDE
-            || (area.width >= NARROW
-                && (ui.listed_apps.len() > 1 || !ui.app_filter.is_empty() || !ui.marks.is_empty()));
-        let (top_height, rest_height) = if area.height >= TALL - 3 {
-            let rows: usize = lanes
-                .iter()
-                .map(|lane| columns[lane.clone()].iter().map(|column| column.items.len() + 3).max().unwrap_or(0))
-                .sum();
-            let top = (rows + 3)
-                .max(12)
-                .max(ui.listed_apps.len().min(22) + 2)
-                .min(usize::from(area.height) * if lanes.len() > 1 { 4 } else { 3 } / 6) as u16;
-            (Length(top), Fill(1))
-        } else {
-            (
-                Fill(1),
-                Length(if area.height >= why_height + 11 && area.height >= 18 && lanes.len() < 2 { 5 } else { 0 }),
-            )
-        };
-        let [top, why_area, rest] = Layout::vertical([top_height, Length(why_height), rest_height]).areas(area);
 
-        let [apps_area, board_area] =
-            Layout::horizontal([Length(if shows_apps { app_list::width(ui, area.width) } else { 0 }), Fill(1)])
-                .areas(top);
-        app_list::draw(frame, apps_area, ui, area.width);
-        board::draw(frame, board_area, ui, app.as_deref(), &columns, area.width < NARROW || top.height < 8);
-        text_pane(frame, why_area, ui, "Why", &why, "w");
-
-        let [details_area, activity_area] = match (area.width >= WIDE, rest.height >= 16) {
-            (true, _) => Layout::horizontal([Fill(1), Fill(1)]).areas(rest),
-            (false, true) => Layout::vertical([Fill(1), Fill(1)]).areas(rest),
-            (false, false) => [rest, Rect::default()],
+        let plan = app.as_ref().and_then(|app| app.plan());
+        let lanes = plan.as_ref().map(|plan| board::lanes(plan, &columns)).unwrap_or_default();
+        let room = Room::new(ui, area, &why, lanes.len() > 1);
+        ui.board.table.replace(app.as_deref().and_then(|app| table_of(ui, app, &columns, room.for_board())));
+        let (table, as_list) = (ui.board.table.borrow(), area.width < NARROW || room.for_board() < 8);
+        let tallest = |columns: &[Column]| columns.iter().map(|column| column.items.len() + 3).max().unwrap_or(0);
+        let rows = match &*table {
+            Some(table) => table.rows.len() + 1,
+            None if as_list => columns.iter().map(|column| column.items.len() + 1).sum(),
+            None => lanes.iter().map(|lane| tallest(&columns[lane.clone()])).sum::<usize>() + 1,
         };
-        let selected = ui.selected();
-        let title = selected.as_ref().map_or("Details".into(), |selected| selected.item().id.to_string());
-        let lines = selected.map(|selected| details::lines(ui, &selected)).unwrap_or_default();
-        text_pane(frame, details_area, ui, &title, &lines, "enter");
-        details::activity(frame, activity_area, ui);
+        let panes = room.share(ui, rows.max(3) + 2, app.as_ref().is_some_and(|app| !app.activity(3).is_empty()));
+
+        app_list::draw(frame, panes.apps, ui, area.width);
+        board::draw(frame, panes.board, ui, app.as_deref(), &columns, table.as_ref(), as_list);
+        text_pane(frame, panes.why, ui, "Why", &why, KeyAction::Why);
+        let (title, lines) = match (ui.selected(), &*table) {
+            (Some(selected), _) => (selected.item().id.to_string(), details::lines(ui, &selected)),
+            (None, Some(table)) if let Some(Row::Fold(fold)) = table.rows.get(table.at) => {
+                details::of_fold(ui, &table.plan, fold)
+            }
+            _ => ("Details".into(), Vec::new()),
+        };
+        text_pane(frame, panes.details, ui, &title, &lines, KeyAction::Details);
+        details::activity(frame, panes.activity, ui);
+    }
+}
+
+/// None where boxes show every object. The choice holds whatever is filtered, and however long the Why pane is.
+fn table_of(ui: &UiContext, app: &dyn AppView, columns: &[Column], height: u16) -> Option<Table> {
+    let (plan, most) = (app.plan()?, usize::from(ui.screen.height / 4).clamp(4, 12));
+    let is_wanted = ui.board.wants_table.unwrap_or_else(|| plan.steps.iter().any(|step| step.items.len() > most));
+    let choices = Choices {
+        cursor: &ui.cursor,
+        unfolded: &ui.board.unfolded,
+        folds: ui.live_filter().is_empty(),
+        room: height.saturating_sub(5).into(),
+    };
+    (is_wanted && !columns.is_empty()).then(|| Table::new(app, plan, columns, ui.store(), &choices))
+}
+
+fn is_on_a_fold(ui: &UiContext) -> bool {
+    ui.board.table.borrow().as_ref().is_some_and(|table| matches!(table.rows.get(table.at), Some(Row::Fold(_))))
+}
+
+fn toggle_fold(ui: &mut UiContext) {
+    let nearest = ui.board.table.get_mut().as_ref().and_then(Table::nearest_fold).map(|fold| fold.key.clone());
+    let Some(key) = nearest else { return ui.say("Nothing in this step is folded.") };
+    if ui.board.unfolded.extract_if(.., |open| *open == key).count() == 0 {
+        ui.board.unfolded.push(key.clone());
+    }
+    ui.cursor = Cursor::OnFold(key);
+}
+
+/// To the left of the first step is the app list.
+fn move_cursor(ui: &mut UiContext, motion: Motion) {
+    let in_boxes = || {
+        let app = ui.selected_app()?;
+        let columns = ui.columns(&*app);
+        let (column, _) = ui.cursor.locate(&*app, &columns)?;
+        (column > 0 || motion != Motion::Left).then(|| ui.cursor.moved(motion, &*app, &columns))
+    };
+    let moved = ui.board.table.borrow().as_ref().map_or_else(in_boxes, |table| table.moved(motion));
+    match moved {
+        Some(cursor) => ui.cursor = cursor,
+        None => ui.app_list.has_focus = motion == Motion::Left && ui.listed_apps.len() > 1,
     }
 }
