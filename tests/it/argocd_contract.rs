@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::argocd::{Against, WEB, request_sync, synced_against, until_message, until_synced};
+use crate::support::argocd::{Against, WEB, request_sync, synced_against, until_ended, until_message, until_synced};
 use crate::support::bench::Bench;
 use crate::support::objects::*;
 
@@ -27,13 +27,9 @@ against_both!(
     a_deletion_cascades_from_the_highest_wave,
 );
 
-fn until_ended(bench: &Bench) -> Value {
-    bench.until(WEB, |app| app["operation"].is_null() && app["status"]["operationState"]["finishedAt"].is_string())
-}
-
 fn terminate(bench: &Bench) -> Value {
     bench.patch(WEB, json!({"status": {"operationState": {"phase": "Terminating"}}}));
-    until_ended(bench)
+    until_ended(bench, WEB)
 }
 
 fn a_comparison_lists_waves_prunes_and_hooks(against: Against) {
@@ -73,7 +69,7 @@ fn a_partial_sync_runs_no_hook_and_enters_no_history(against: Against) {
     let next = [config_map("hook").hook("PreSync"), config_map("one"), config_map("two"), config_map("three")];
     let revision = argo.update(&bench, &next);
     request_sync(&bench, WEB, json!({"revision": revision, "resources": [{"kind": "ConfigMap", "name": "two"}]}));
-    let status = &until_ended(&bench)["status"];
+    let status = &until_ended(&bench, WEB)["status"];
     assert_eq!(status["operationState"]["phase"], "Succeeded");
     assert_eq!(status["history"].as_array().unwrap().len(), 1);
     let exist = ["hook", "two", "three"].map(|name| bench.get(&format!("configmaps/{name}")).is_some());
@@ -110,7 +106,7 @@ fn prune_waves_are_mirrored_again_after_each_pass(against: Against) {
     let (bench, argo) = synced_against(against, &old);
     let revision = argo.update(&bench, &[config_map("a3").wave(3), config_map("a5").wave(5)]);
     request_sync(&bench, WEB, json!({"revision": revision, "prune": true}));
-    until_ended(&bench);
+    until_ended(&bench, WEB);
     let requests = bench.requests().into_iter().filter(|request| request.user == "argocd" && !request.is_dry_run);
     let names: Vec<String> =
         requests.filter_map(|request| Some(request.what.split_once(" configmaps/")?.1.into())).collect();

@@ -72,7 +72,7 @@ impl ArgoCd {
             object("v1", kind, name).with("/metadata/labels", json!({"app.kubernetes.io/part-of": "argocd"}))
         };
         // Other tests install kinds that cannot be listed, which would fail every comparison.
-        let groups = ["", "apps", "batch", "argoproj.io", "apiextensions.k8s.io", &bench.group()];
+        let groups = ["", "apps", "batch", "argoproj.io", "apiextensions.k8s.io", &format!("*{}", bench.group())];
         let inclusions = json!([{"apiGroups": groups, "kinds": ["*"], "clusters": ["*"]}]).to_string();
         bench.create(&[
             object("argoproj.io/v1alpha1", "AppProject", "default").with("/spec", anything),
@@ -252,6 +252,14 @@ fn until_reminding(
 
 fn has_message(app: &Value, words: &str) -> bool {
     app["status"]["operationState"]["message"].as_str().is_some_and(|text| text.contains(words))
+}
+
+/// Waits until the operation that was asked for has ended, in whatever way.
+#[track_caller]
+pub fn until_ended(bench: &Bench, application: &str) -> Value {
+    until_reminding(bench, application, is_requested, |app| {
+        app["operation"].is_null() && app["status"]["operationState"]["finishedAt"].is_string()
+    })
 }
 
 /// Waits until the Application is idle, Synced and Healthy.

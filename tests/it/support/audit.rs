@@ -52,3 +52,33 @@ pub fn requests_in(folder: &Path, token: &str) -> Vec<Request> {
     };
     received.map(request).collect()
 }
+
+pub struct Change {
+    /// `+configmaps/one` or `-configmaps/one`.
+    pub what: String,
+    pub namespace: String,
+    pub time: jiff::Timestamp,
+}
+
+/// Those that took effect, by anyone, where the name or the namespace holds `token`. Oldest first.
+pub fn creates_and_deletes(token: &str) -> Vec<Change> {
+    let log = std::fs::read_to_string(cluster::folder().join("audit.log")).unwrap();
+    let lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n') && line.contains(token));
+    let change = |event: Value| {
+        let text = |pointer: &str| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let sign = match (text("/verb"), event["responseStatus"]["code"].as_u64()?) {
+            _ if text("/requestURI").contains("dryRun=All") => return None,
+            (_, 201) => '+',
+            ("delete", 200 | 202) => '-',
+            _ => return None,
+        };
+        Some(Change {
+            what: format!("{sign}{}/{}", text("/objectRef/resource"), text("/objectRef/name")),
+            namespace: text("/objectRef/namespace").into(),
+            time: text("/requestReceivedTimestamp").parse().unwrap(),
+        })
+    };
+    let mut changes: Vec<Change> = lines.filter_map(|line| change(serde_json::from_str(line).unwrap())).collect();
+    changes.sort_by_key(|change| change.time);
+    changes
+}
