@@ -123,7 +123,8 @@ pub struct LearnArgs {
     #[arg(long, conflicts_with = "lesson")]
     pub list: bool,
     /// Whose order to learn
-    #[arg(long, global = true, value_name = "NAME", default_value = "wavedeck")]
+    // clap hands a global flag up by its id, and the UI has a --rules of its own.
+    #[arg(long = "rules", id = "rules_to_learn", global = true, value_name = "NAME", default_value = "wavedeck")]
     pub rules: Rules,
 }
 

@@ -79,7 +79,6 @@ metadata:
   name: api
   annotations:
     argocd.argoproj.io/sync-wave: "2"
-    sim.wavedeck.dev/fault: throttled
 spec:
   replicas: 3
   selector:

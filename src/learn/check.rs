@@ -16,7 +16,7 @@ pub enum Check {
     /// Both are live, and the first is in a lower wave.
     Earlier(ObjectPattern, ObjectPattern),
     Ended(AppName, Outcome),
-    /// The learner is running a sync of this app.
+    /// The learner is running a sync of this app, other than a rollback.
     Syncing(AppName),
     /// The learner has stopped waiting for a step.
     Skipped,
@@ -99,7 +99,9 @@ impl Check {
             }
             Self::Ended(app, outcome) => facts.operations.get(app).is_some_and(|last| last.outcome == Some(*outcome)),
             Self::Syncing(app) => facts.operations.get(app).is_some_and(|last| {
-                last.outcome.is_none() && last.action == crate::model::operation::OperationKind::Sync
+                last.outcome.is_none()
+                    && last.rollback.is_none()
+                    && last.action == crate::model::operation::OperationKind::Sync
             }),
             Self::Skipped => {
                 facts.operations.values().flat_map(|last| &last.steps).any(|step| step.result == Some(Verdict::Skipped))

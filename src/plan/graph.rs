@@ -152,6 +152,7 @@ impl Plan {
         // Only prunes that follow PostSync can wait for a dependant without closing a cycle.
         let upstream = relations
             .upstream()
+            .filter(|app| *app != name)
             .filter_map(|app| self.parts.get(app))
             .filter(|part| part.plan.app.run_policy.has_dependants);
         for may_prune in upstream.map(|part| part.prunes.0).collect::<Vec<_>>() {

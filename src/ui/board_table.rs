@@ -61,9 +61,7 @@ enum Rank {
 pub struct Choices<'a> {
     pub cursor: &'a Cursor,
     pub unfolded: &'a [FoldKey],
-    /// What a filter has found is all shown.
-    pub folds: bool,
-    /// Where that fits in this many rows, each kind has a fold of its own.
+    /// Only as much is folded as it takes to fit in this many rows.
     pub room: usize,
 }
 
@@ -95,6 +93,27 @@ fn groups<'a>(plan: &'a AppPlan, step: usize, ranked: &[Ranked], by_kind: bool) 
     groups
 }
 
+/// For each step. Each kind has a fold of its own if that fits, and the smallest are listed while there is room.
+fn folds<'a>(plan: &'a AppPlan, steps: &[(usize, Vec<Ranked>)], room: usize) -> Vec<Groups<'a>> {
+    let of_each_step = |by_kind| steps.iter().map(|(step, ranked)| groups(plan, *step, ranked, by_kind)).collect();
+    let mut folds: Vec<Groups<'a>> = of_each_step(true);
+    let rows: usize = steps.iter().map(|(_, ranked)| ranked.len() + usize::from(steps.len() > 1)).sum();
+    let sizes = |(at, groups): (usize, &Groups<'a>)| {
+        groups.iter().map(|(key, members)| (members.len() - 1, at, *key)).collect::<Vec<_>>()
+    };
+    let mut savings: Vec<_> = folds.iter().enumerate().flat_map(sizes).collect();
+    let Some(mut spare) = room.checked_sub(rows - savings.iter().map(|(saved, ..)| saved).sum::<usize>()) else {
+        return of_each_step(false);
+    };
+    savings.sort();
+    for (saved, at, key) in savings {
+        let Some(left) = spare.checked_sub(saved) else { break };
+        spare = left;
+        folds[at].remove(&key);
+    }
+    folds
+}
+
 impl Table {
     pub fn new(
         app: &dyn AppView,
@@ -111,24 +130,19 @@ impl Table {
             (*step, ranked)
         };
         let steps: Vec<(usize, Vec<Ranked>)> = columns.iter().map(ranked).collect();
-        let rows_by_kind = steps.iter().map(|(step, ranked)| {
-            let saved: usize = groups(&plan, *step, ranked, true).values().map(|members| members.len() - 1).sum();
-            ranked.len() - saved + usize::from(columns.len() > 1)
-        });
-        let by_kind = rows_by_kind.sum::<usize>() <= choices.room;
-        let mut table = Self { plan, rows: Vec::new(), at: 0 };
-        for (step, ranked) in steps {
+        let folds = folds(&plan, &steps, choices.room);
+        let mut table = Self { plan: plan.clone(), rows: Vec::new(), at: 0 };
+        for ((step, ranked), groups) in steps.into_iter().zip(folds) {
             table.rows.extend((columns.len() > 1).then_some(Row::Heading(step)));
-            table.add_step(step, ranked, by_kind, choices);
+            table.add_step(step, ranked, groups, choices);
         }
         table.add_pods(store);
         table.at = table.locate(choices.cursor, app.blocker()).unwrap_or(usize::from(columns.len() > 1));
         table
     }
 
-    fn add_step(&mut self, step: usize, ranked: Vec<Ranked>, by_kind: bool, choices: &Choices<'_>) {
+    fn add_step(&mut self, step: usize, ranked: Vec<Ranked>, groups: Groups<'_>, choices: &Choices<'_>) {
         let plan = self.plan.clone();
-        let groups = if choices.folds { groups(&plan, step, &ranked, by_kind) } else { Groups::new() };
         let mut views: Vec<Option<Ranked>> = ranked.into_iter().map(Some).collect();
         let mut folded = Vec::new();
         let row = |(_, item, view): Ranked| Row::Object(Slot { step, item }, view);

@@ -83,8 +83,10 @@ fn place(ui: &UiContext, room: usize) -> String {
 
 /// The revision gives way first, since it matters less than the state. Without the app's name, nothing is said of it.
 fn app_facts(app: &AppName, mut facts: Vec<StyledLine>, room: usize) -> Vec<StyledLine> {
-    let (name, width) = (fit_name(app.as_str(), 24), |text: &str| Span::raw(text).width() + 2);
-    let all_fit = width(&name) + facts.iter().map(|fact| width(&fact.text)).sum::<usize>() <= room;
+    let width = |text: &str| Span::raw(text).width() + 2;
+    let for_name = room.saturating_sub(facts.iter().map(|fact| width(&fact.text)).sum::<usize>() + 2);
+    let name = fit_name(app.as_str(), for_name.max(24));
+    let all_fit = name.width() <= for_name;
     let Some(first) = facts.first_mut() else { return facts };
     first.text = match first.text.rsplit_once(' ') {
         _ if all_fit => format!("{name}: {}", first.text),

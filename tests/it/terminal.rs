@@ -1,4 +1,4 @@
-//! Living in the terminal: themes, the config, logins, the clipboard, lessons and installation.
+//! Living in the terminal: themes, the config, logins, keys, the clipboard and installation.
 
 use std::fs;
 use std::process::Command;
@@ -24,6 +24,9 @@ fn mistakes_in_the_config_and_in_a_theme_are_reported_by_line() {
         ("\nprotectedNamespaces: [Payments]\n", "can match no namespace"),
         ("\n```yaml\ntheme: dark\n```\n", "from Markdown"),
         ("\nmouse: sometimes\n", "expected a boolean"),
+        ("keys:\n  abrot: K\n", "did you mean abort?"),
+        ("keys:\n  abort: s\n", "step"),
+        ("keys:\n  abort: hyper-a\n", "ctrl-"),
     ];
     for (text, words) in mistakes {
         bench.configure("config.yaml", text);
@@ -36,6 +39,37 @@ fn mistakes_in_the_config_and_in_a_theme_are_reported_by_line() {
     let mut ui = bench.terminal("demo");
     assert_eq!(ui.shows("ROOT CAUSE").background(), vt100::Color::Idx(17));
     assert_eq!(ui.press("t").shows("Theme: terminal").background(), vt100::Color::Default);
+}
+
+#[test]
+fn a_remapped_key_acts_and_is_the_one_that_every_hint_names() {
+    let bench = Bench::without_cluster();
+    bench.configure("config.yaml", "keys:\n  step: ctrl-n\n  run: []\n");
+    bench.source(&[config_map("one")]);
+    let mut ui = bench.terminal("@ --sim");
+    ui.shows("Press ctrl-n to review this step, or :run to").shows(" ctrl-n step");
+    ui.press("srt").shows("Theme:");
+    assert!(!ui.screen().contains("Context:"));
+    ui.press("\x0e").shows("Apply wave 0").press("y").shows("Sync succeeded");
+}
+
+#[test]
+fn describe_runs_the_users_kubectl_on_the_same_cluster_and_a_shell_is_refused_when_read_only() {
+    let bench = Bench::new();
+    bench.given(&[secret("db", "hunter2"), pod("web", "app").wave(1)]);
+    let mut ui = bench.terminal("@ --read-only");
+    ui.shows("pod/web").press("/web\ni").shows("Service Account:").press("\x1b").hides("Service Account:");
+    ui.press("!").shows("No shell is opened").press("\x1b").shows("secret/db");
+    ui.press("/db\ni").shows("A Secret is not described");
+}
+
+#[test]
+fn a_mistyped_command_gets_a_suggestion_and_each_command_has_a_man_page() {
+    let bench = Bench::without_cluster();
+    bench.run("stauts").exits(2).says(&["wavedeck status"]);
+    bench.run("man").exits(0).says(&[".TH wavedeck 1", "wavedeck\\-rollback(1)"]);
+    bench.run("man --out-dir pages").exits(0);
+    assert_has(&fs::read_to_string(bench.root.path().join("pages/wavedeck-learn-quiz.1")).unwrap(), &["\\-\\-seed"]);
 }
 
 #[test]
@@ -144,60 +178,6 @@ fn a_copied_page_reaches_the_terminal_by_osc_52_without_a_secrets_values() {
         copied.contains("\nkind: Secret\n") && copied.contains("(hidden)") && !copied.contains("hunter2"),
         "{copied}"
     );
-}
-
-#[test]
-fn a_lessons_clock_can_be_paused_and_sped_up() {
-    let bench = Bench::without_cluster();
-    bench.run("learn --list").exits(0).says(&["9  namespaces"]);
-    bench.run("learn prunning").exits(2).says(&["did you mean pruning?"]);
-    let mut ui = bench.terminal("learn gates");
-    ui.shows("When is the API created?")
-        .press("2")
-        .shows("You predicted")
-        .press("r")
-        .shows("Run 2 steps")
-        .press("yP")
-        .shows("paused");
-    ui.press("+++")
-        .shows("16×")
-        .shows("as you predicted")
-        .press("-----n")
-        .shows("scene 2/2")
-        .press("q")
-        .shows("Abort and quit?")
-        .press("y")
-        .exits(0);
-}
-
-#[test]
-fn the_manuals_lesson_loads_from_a_folder_and_its_mistakes_are_reported_by_line() {
-    let bench = Bench::without_cluster();
-    let lesson = include_str!("../../docs/lessons.md").split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
-    bench.file("tiers.yaml", documents(&[config_map("settings"), deployment("web", "web:1").wave(1)]));
-    bench.file("lesson.yaml", lesson);
-    bench
-        .terminal("learn ./@")
-        .shows("Lesson 1/1")
-        .press("1")
-        .shows("You predicted")
-        .press("r")
-        .shows("Run 2 steps")
-        .press("y")
-        .shows("as you predicted");
-    for (right, wrong, words) in [
-        ("open tiers", "open tires", "there is no source tires"),
-        ("healthy deploy", "helthy deploy", "write present, healthy"),
-        ("open tiers", "run 3m", "nothing is open"),
-        ("answer: 1", "answer: 7", "none of the choices"),
-    ] {
-        bench.file("lesson.yaml", lesson.replace(right, wrong));
-        let line = lesson.lines().position(|line| line.contains(right)).unwrap() + 1;
-        bench.run("learn ./@").exits(2).says(&[&format!("lesson.yaml:{line}:"), words]);
-    }
-    bench.file("lesson.yaml", lesson);
-    bench.file("tiers.yaml", documents(&[config_map("settings").annotated("argocd.argoproj.io/sync-wave", "x")]));
-    bench.run("learn ./@").exits(2).says(&["tiers.yaml:", "not a wave"]);
 }
 
 #[test]

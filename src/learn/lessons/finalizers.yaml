@@ -37,8 +37,8 @@ scenes:
       answer: 2
       because: A delete reads the live annotations, so a new wave counts only once it has been synced.
     task: >-
-      Select deploy/operator with {up}, and move it below wave 0 with {earlier}. Sync with {run} and y. Then delete the
-      app with {delete-app}, and type shop.
+      Select deploy/operator with {up} and {down}, and move it below wave 0 with {earlier}. Sync with {run} and y. Then
+      delete the app with {delete-app}, and type shop.
     goal: [order -bucket/uploads -deploy/operator]
     mistakes:
       - when: [terminating bucket/uploads, gone deploy/operator]

@@ -13,7 +13,7 @@ terms:
       A Deployment that makes no progress for 10 minutes becomes Degraded. progressDeadlineSeconds changes that. A
       StatefulSet has no such deadline.
 argocd: >-
-  It also waits for health, except in the last wave. A stuck Deployment fails the sync at its progress deadline. A
+  It also waits for health, except in the last step. A stuck Deployment fails the sync at its progress deadline. A
   stuck StatefulSet stays Progressing, so its sync hangs until someone terminates it.
 scenes:
   - stage: [open tiers]

@@ -22,8 +22,8 @@ scenes:
     task: Press {rollback}, read the warning about the hook, and press y until the rollback starts.
     goal: [gone cm/flags, healthy deploy/api, ended shop succeeded]
     mistakes:
-      - when: [order +job/migrate]
-        say: That was a sync of the source, so it ran the migration again and kept the bad image.
+      - when: [syncing shop]
+        say: That is a sync of the source, which still holds the bad image.
   - stage: [synced good, open bad]
     say: The cluster is back at the good revision. Nobody has touched the source.
     predict:

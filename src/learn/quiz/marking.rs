@@ -61,12 +61,14 @@ impl Question {
 
     /// Why `first` must precede `second`.
     pub fn reason(&self, first: usize, second: usize) -> String {
-        let remarks = [first, second].into_iter().filter_map(|object| self.remark(object));
+        let (one, other) = (self.step(first), self.step(second));
+        let waves_decide = one.phase == other.phase && one.lane == other.lane && one.wave != other.wave;
+        let remarks = [first, second].into_iter().filter_map(|object| self.remark(object, waves_decide));
         remarks.chain([self.rule(first, second)]).collect::<Vec<_>>().join(" ")
     }
 
     /// For an object that is not in the wave that its manifest seems to give.
-    fn remark(&self, object: usize) -> Option<String> {
+    fn remark(&self, object: usize, waves_decide: bool) -> Option<String> {
         let (step, manifest) = (self.step(object), self.item(object).manifest()?);
         let metadata = manifest.body.metadata_only();
         match (annotations::get(&metadata, SYNC_WAVE), first_user(&self.plan, self.objects[object].slot)) {
@@ -83,7 +85,7 @@ impl Question {
             (Some(written), _) if self.is_by_argo_cd() && written.parse::<i64>().is_err() => {
                 Some(format!("Argo CD cannot read the wave {written:?}, and takes it for {}.", manifest.wave))
             }
-            (None, _) if manifest.wave.0 == 0 && step.phase == Phase::Sync => {
+            (None, _) if manifest.wave.0 == 0 && waves_decide => {
                 Some(format!("{} has no wave, so it is in wave 0.", letter(object)))
             }
             _ => None,

@@ -27,7 +27,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, dialog: &Dialog) 
     let badge = if ui.location.simulated { "SIM" } else { driver.and_then(DriverId::badge).unwrap_or("LIVE") };
     if let Some(diff) = &dialog.diff {
         let yes = if dialog.may_confirm_from_diff() { format!("   y {}", summary.verb) } else { String::new() };
-        let title = format!("{} {}", summary.title, place_line(ui, dialog, badge));
+        let title = format!("{}   {}", summary.title, place_line(ui, dialog, badge));
         return diff.draw(frame, area, ui, &title, &format!("esc back{yes}   ↑↓ scroll"));
     }
     let mut lead = vec![text_block(place_line(ui, dialog, badge), Style::new().bold())];

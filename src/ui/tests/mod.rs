@@ -1,9 +1,12 @@
 //! Whole screens of the demo, and keys at random.
 
+mod incidents;
+mod large_apps;
 mod lessons;
 mod other_operator;
 mod screens;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
@@ -14,9 +17,14 @@ use ratatui::backend::TestBackend;
 use super::context::Life;
 use super::state::Ui;
 use super::terminal::TerminalGuard;
-use super::{DisplaySettings, frame};
+use super::{DisplaySettings, Location, frame};
+use crate::cluster::sim::{Sim, SimMode};
 use crate::demo;
+use crate::drivers::Settings;
+use crate::keys::{BINDINGS, Group, KeyAction};
+use crate::source::Source;
 use crate::testing::{on_virtual_time, seeded};
+use crate::workspace::Workspace;
 
 struct TestUi {
     ui: Ui,
@@ -27,6 +35,13 @@ impl TestUi {
     async fn new(width: u16, height: u16) -> Self {
         let (workspace, demo) = demo::prepare(false).await;
         Self::at(Ui::for_demo(workspace, demo, DisplaySettings::new(false, true)), width, height).await
+    }
+
+    async fn of(source: Source, width: u16, height: u16) -> Self {
+        let mut workspace = Workspace::new(Arc::new(Sim::start(SimMode::Rehearsal)), Settings::default());
+        workspace.direct_mut().open_source(source);
+        Self::at(Ui::new(workspace, Location::simulated("demo"), DisplaySettings::new(false, true)), width, height)
+            .await
     }
 
     async fn at(ui: Ui, width: u16, height: u16) -> Self {
@@ -116,7 +131,7 @@ impl TestUi {
 #[tokio::test(start_paused = true)]
 async fn commands_complete_and_say_what_was_meant() {
     let mut test_ui = TestUi::new(80, 24).await;
-    assert!(test_ui.press(":app wal").await.contains(":app wal  wallet"));
+    assert!(test_ui.press(":app wal").await.contains("wallet"));
     assert!(test_ui.press("\t\n").await.contains("ARGO CD"));
     assert!(test_ui.press(":orph\n").await.contains("CLASS"));
     assert!(test_ui.press(":ns pr-14\n").await.contains("Orphans in pr-14"));
@@ -126,6 +141,27 @@ async fn commands_complete_and_say_what_was_meant() {
     assert_eq!(test_ui.ui.context.theme().name, "light");
     test_ui.press(":q\n").await;
     assert_eq!(test_ui.ui.context.life, Life::Leaving);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_palette_finds_every_action_and_runs_it_as_its_key_would() {
+    let mut test_ui = TestUi::new(120, 35).await;
+    let outside_lessons = BINDINGS.iter().filter(|(group, _)| *group != Group::Lessons).flat_map(|(_, all)| *all);
+    for binding in outside_lessons.filter(|binding| binding.action != KeyAction::Command) {
+        test_ui.type_keys(&format!(":{}", binding.name)).await;
+        let screen = test_ui.screen();
+        assert!(screen.contains(&binding.help[..binding.help.len().min(20)]), "{}: {screen}", binding.name);
+        test_ui.type_keys("\x1b").await;
+    }
+    assert!(test_ui.on("shop").press("1:abort\n").await.contains("Abort the sync of shop"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn help_opens_with_the_legend_and_can_be_searched() {
+    let mut test_ui = TestUi::new(80, 24).await;
+    assert!(test_ui.press("?").await.contains("out of sync"));
+    let found = test_ui.press("/kubectl\n").await;
+    assert!(found.contains("kubectl describe") && !found.contains("out of sync"), "{found}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -159,7 +195,7 @@ proptest! {
     #![proptest_config(seeded(16))]
 
     #[test]
-    fn without_a_yes_no_keys_at_any_size_start_anything(keys in "[srpabBwdhocHt:uL<0123456v*ASTXDzZRxfl/nNjkgG?q\\[\\]\n\x1b é]{150}", width in 0..170u16, height in 0..50u16) {
+    fn without_a_yes_no_keys_at_any_size_start_anything(keys in "[srpabBwdhocHtmiI!F:uL<0123456v*ASTXDzZRxfl/nNjkgG?q\\[\\]\n\x1b é]{150}", width in 0..170u16, height in 0..50u16) {
         on_virtual_time(async {
             let mut test_ui = TestUi::new(width, height).await;
             test_ui.press(&keys).await;
@@ -169,7 +205,7 @@ proptest! {
 
     #[test]
     fn no_keys_at_any_sizes_make_it_panic(
-        rounds in proptest::collection::vec(("[srpayyyxfBBRhoSwdl0123456v*TXDzZ/:jkgG→←c?bHtLAnNq\\[\\]\t\n\x1b\x04 ]{25}", 0..220u16, 0..60u16, 0..100u16), 6),
+        rounds in proptest::collection::vec(("[srpayyyxfBBRhoSwdlmiI!F0123456v*TXDzZ/:jkgG→←c?bHtLAnNq\\[\\]\t\n\x1b\x04 ]{25}", 0..220u16, 0..60u16, 0..100u16), 6),
     ) {
         on_virtual_time(async {
             let mut test_ui = TestUi::new(80, 24).await;

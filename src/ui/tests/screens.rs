@@ -1,22 +1,13 @@
 //! Every screen, whole, in a small terminal and a large one.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::TestUi;
-use crate::cluster::sim::{Sim, SimMode};
-use crate::drivers::Settings;
-use crate::source::{Input, Source};
-use crate::testing::objects::*;
-use crate::ui::state::Ui;
-use crate::ui::{DisplaySettings, Location};
-use crate::workspace::Workspace;
 
 /// The name of the screen, the app to be on, and the keys that lead there from the one before.
-const TOUR: [(&str, &str, &str); 24] = [
-    ("board", "shop", ""),
+const TOUR: [(&str, &str, &str); 28] = [
+    ("incidents", "shop", "I"),
+    ("board", "shop", "\n"),
     ("diff", "shop", "d"),
     ("details", "shop", "\n"),
     ("logs", "shop", "l"),
@@ -24,7 +15,10 @@ const TOUR: [(&str, &str, &str); 24] = [
     ("help", "shop", "?"),
     ("filter", "shop", "\x1b/ui\n"),
     ("abort_dialog", "shop", "\x1bba"),
-    ("failed", "reports", "\x1b"),
+    ("dialog_diff", "shop", "d"),
+    ("palette", "shop", "\x1b\x1b:roll"),
+    ("app_list", "shop", "\x1bAm"),
+    ("failed", "reports", "\n"),
     ("argocd", "wallet", ""),
     ("argocd_dialog", "wallet", "a"),
     ("graph", "shop", "\x1b2"),
@@ -72,31 +66,4 @@ async fn ascii_has_a_form_for_every_symbol() {
         assert!(plain.is_ascii() && plain.matches('?').count() == usual.matches('?').count(), "{name}\n{plain}");
     }
     insta::assert_snapshot!("ascii", TestUi::new(80, 24).await.press(":ascii\n").await);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_graph_of_500_apps_starts_folded_and_a_filter_leads_to_one_app_s_waves() {
-    let application = |number: usize| {
-        let name = format!("app-{number}");
-        let source = json!({"repoURL": "https://git.example.com/apps.git", "path": name});
-        let spec = json!({"project": format!("team-{}", number / 100), "source": source, "destination": {"namespace": "default"}});
-        object("argoproj.io/v1alpha1", "Application", &name).with("/spec", spec).wave((number / 100) as i64)
-    };
-    let content =
-        |number| (format!("app-{number}"), Input::text("app.yaml", &documents(&[config_map(&format!("of-{number}"))])));
-    let mut workspace = Workspace::new(Arc::new(Sim::start(SimMode::Rehearsal)), Settings::default());
-    workspace.direct_mut().open_source(Source {
-        inputs: vec![Input::text("apps.yaml", &documents(&(0..500).map(application).collect::<Vec<_>>()))],
-        embedded: (0..500).map(content).collect(),
-        namespace: "default".into(),
-        ..Source::default()
-    });
-    let mut test_ui =
-        TestUi::at(Ui::new(workspace, Location::simulated("demo"), DisplaySettings::new(false, true)), 80, 24).await;
-    let folded = test_ui.press("2").await;
-    assert!(folded.contains("Graph of 500 apps") && folded.contains("team-0 ×100"), "{folded}");
-    let filtered = test_ui.press("/app-377\n").await;
-    assert!(filtered.contains("team-3/app-377") && !filtered.contains("×100"), "{filtered}");
-    let opened = test_ui.press("\n").await;
-    assert!(opened.contains("cm/of-377"), "{opened}");
 }

@@ -65,3 +65,13 @@ fn a_failed_job_is_deleted_and_runs_again() {
     });
     ui.shows("is broken or stuck");
 }
+
+#[test]
+#[ignore = "needs a real node: tests/run --node"]
+fn a_shell_opens_in_the_container_after_a_dialog_and_gives_the_screen_back() {
+    let bench = bench();
+    bench.given(&[running(deployment("api", IMAGE), "echo inside > /tmp/mark; sleep 999")]);
+    let mut ui = bench.terminal("@");
+    ui.shows("Ready").press("!").shows("Context: test-cluster").press("y").shows("Type exit to go back").prompts("#");
+    ui.press("tr a-z A-Z < /tmp/mark\n").shows("INSIDE").press("exit\n").shows("1 Waves").press("q").exits(0);
+}

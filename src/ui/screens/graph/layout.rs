@@ -10,7 +10,7 @@ use crate::ui::short_names::ShortNames;
 use crate::ui::text::fit_name;
 
 /// A name gets the room that the layers leave it, within these bounds.
-const NAME_WIDTHS: (usize, usize) = (20, 48);
+const NAME_WIDTHS: (usize, usize) = (28, 48);
 /// The cursor, the state's symbol and a space.
 pub const LABEL_MARGIN: usize = 3;
 /// Beyond this, lines would hide everything and cost too much.
@@ -166,18 +166,21 @@ fn shapes(topology: &Topology, shown: &[usize], wishes: &Wishes<'_>) -> Vec<Shap
     let used: Vec<usize> = groups.keys().map(|(layer, ..)| *layer).collect::<BTreeSet<_>>().into_iter().collect();
     let columns = used.len().max(groups.len().div_ceil(wishes.room.1.max(1)) + usize::from(used.len() > 1)).max(1);
     let width = (wishes.room.0 / columns).saturating_sub(LABEL_MARGIN + 3).clamp(NAME_WIDTHS.0, NAME_WIDTHS.1);
+    let fold = |project: &str, apps: &[usize]| {
+        format!("{} ×{}", fit_name(if project.is_empty() { "apps" } else { project }, width - 6), apps.len())
+    };
+    let folds: Vec<String> =
+        groups.iter().filter(|(_, apps)| apps.len() > 1).map(|(key, apps)| fold(key.1, apps)).collect();
     let shape = |((layer, project, _), apps): ((usize, &str, _), Vec<usize>)| {
         let first = |width: usize| wishes.names.fit(&topology.apps[apps[0]], width);
         let label = match topology.clusters.get(apps[0]) {
-            // The first name tells the folds of one project apart.
-            _ if apps.len() > 1 => {
-                let lead = format!(
-                    "{} ×{}: ",
-                    fit_name(if project.is_empty() { "apps" } else { project }, width / 2),
-                    apps.len()
-                );
-                format!("{lead}{}, …", first(width.saturating_sub(lead.width()).max(14)))
-            }
+            _ if apps.len() > 1 => match fold(project, &apps) {
+                // Its first name tells it from a fold that would look the same.
+                label if folds.iter().filter(|other| **other == label).count() > 1 => {
+                    format!("{label}: {}, …", first(width - 8))
+                }
+                label => label,
+            },
             Some(Some(cluster)) => format!("{} ({cluster})", first(width)),
             _ => first(width),
         };

@@ -118,7 +118,7 @@ fn offer_finalizer_removal(ui: &mut UiContext, row: Row, object: &Object) {
     match row.finalizer.or((finalizers.len() == 1).then_some(0)).and_then(|index| finalizers.get(index)) {
         Some(finalizer) => drop(ui.await_proposal(ui.workspace.propose_finalizer_removal(object, finalizer))),
         None if finalizers.is_empty() => {
-            ui.say_with_keys("It has no finalizer to remove. Press {why} to see what blocks it.")
+            ui.say_with_keys("It has no finalizer itself. Select what blocks it, or press {why}.")
         }
         None => ui.say("Move to the finalizer that you mean."),
     }

@@ -40,9 +40,8 @@ impl Widths {
         };
         let (most_for_name, most) = match screen_width {
             _ if is_alone => (screen * 11 / 20, screen / 6),
-            WIDE.. => (screen / 5, 18),
-            _ if ui.is_on_app_list() => (screen * 3 / 10, 8),
-            _ => (14, 8),
+            WIDE.. => (screen / 4, 18),
+            _ => (screen * 3 / 10, 8),
         };
         let longest = ui.listed_apps.iter().map(|app| app.as_str().width()).max().unwrap_or(0);
         Self {

@@ -40,7 +40,7 @@ impl Screen for WavesScreen {
             }
             KeyAction::Unfold => toggle_fold(ui),
             _ if ui.is_on_app_list() => return app_list::press(ui, action),
-            KeyAction::Details if is_in_front && is_on_a_fold(ui) => toggle_fold(ui),
+            KeyAction::Details if is_in_front && selected_fold(ui).is_some() => toggle_fold(ui),
             KeyAction::Move(motion) => move_cursor(ui, motion),
             _ => return false,
         }
@@ -68,7 +68,9 @@ impl Screen for WavesScreen {
             object_keys::rerun_hints(ui, id).into_iter().partition(|(key, _)| *key == KeyAction::Retry);
         hints.extend(app_keys::hints(ui).into_iter().filter(|(key, _)| *key != KeyAction::Retry || retry.is_empty()));
         hints.extend(retry);
-        hints.extend(is_on_a_fold(ui).then_some((KeyAction::Details, Some("unfold"))));
+        hints.extend(
+            selected_fold(ui).map(|is_open| (KeyAction::Details, Some(if is_open { "fold" } else { "unfold" }))),
+        );
         hints.extend(hints_if([
             (KeyAction::Logs, selected.as_ref().is_some_and(|selected| kinds::has_logs(&selected.item().id.kind))),
             (KeyAction::Blocker, ui.app.as_ref().is_some_and(|app| ui.workspace.running_apps().contains(app))),
@@ -128,17 +130,24 @@ impl Screen for WavesScreen {
 fn table_of(ui: &UiContext, app: &dyn AppView, columns: &[Column], height: u16) -> Option<Table> {
     let (plan, most) = (app.plan()?, usize::from(ui.screen.height / 4).clamp(4, 12));
     let is_wanted = ui.board.wants_table.unwrap_or_else(|| plan.steps.iter().any(|step| step.items.len() > most));
-    let choices = Choices {
-        cursor: &ui.cursor,
-        unfolded: &ui.board.unfolded,
-        folds: ui.live_filter().is_empty(),
-        room: height.saturating_sub(5).into(),
+    let room = match () {
+        // What a filter has found is all shown.
+        () if !ui.live_filter().is_empty() => u16::MAX,
+        () if ui.is_maximised => height,
+        // By the screen where it can be, so that folds do not come and go with the lines of the Why pane.
+        () => height.min(ui.screen.height / 5 * 3),
     };
+    let choices = Choices { cursor: &ui.cursor, unfolded: &ui.board.unfolded, room: room.saturating_sub(3).into() };
     (is_wanted && !columns.is_empty()).then(|| Table::new(app, plan, columns, ui.store(), &choices))
 }
 
-fn is_on_a_fold(ui: &UiContext) -> bool {
-    ui.board.table.borrow().as_ref().is_some_and(|table| matches!(table.rows.get(table.at), Some(Row::Fold(_))))
+/// Whether it is open.
+fn selected_fold(ui: &UiContext) -> Option<bool> {
+    let table = ui.board.table.borrow();
+    match table.as_ref().and_then(|table| table.rows.get(table.at))? {
+        Row::Fold(fold) => Some(fold.is_open),
+        _ => None,
+    }
 }
 
 fn toggle_fold(ui: &mut UiContext) {
