@@ -3,6 +3,9 @@
 //! With arguments, makes one: `FILE COLUMNS ROWS 'ARGUMENTS' [KEYS TEXT_TO_WAIT_FOR]...`.
 
 #[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/it/support/objects.rs"]
+mod objects;
+#[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/it/support/screen.rs"]
 mod screen;
 mod svg;
@@ -13,12 +16,13 @@ use std::time::Duration;
 
 use color_eyre::eyre::{Result, ensure, eyre};
 
+use self::objects::{Manifest, account, config_map, deployment, documents, object, secret, workload};
 use self::screen::Terminal;
 
 /// Keys to press, and the text that shows once they have taken effect.
 type Script<'a> = &'a [(&'a str, &'a str)];
 
-const STILLS: [(&str, &str, Script<'_>); 7] = [
+const STILLS: [(&str, &str, Script<'_>); 8] = [
     ("problems", "demo", &[("", "invoices"), ("", "password authentication")]),
     ("board", "demo", &[("", "ROOT CAUSE"), ("1", "A newer revision")]),
     ("rollback", "demo", &[("", "ROOT CAUSE"), ("1", "Wave 0 waits"), ("B", "Roll back")]),
@@ -29,13 +33,18 @@ const STILLS: [(&str, &str, Script<'_>); 7] = [
         "demo",
         &[("", "ROOT CAUSE"), ("1", "Wave 0 waits"), ("5", "pr-14"), ("j\x04", "DELETE Namespace"), ("pr-1", "> pr-1")],
     ),
-    ("lesson", "learn pruning", &[("", "at once"), ("2r", "Context:"), ("y", "Prune wave 30 waits")]),
+    ("large-wave", "--sim shop.yaml -n shop", &[("", "is next"), ("r", "Context:"), ("y", "58/59")]),
+    (
+        "lesson",
+        "learn pruning",
+        &[("", "first question"), ("n", "at once"), ("2r", "Context:"), ("y", "Prune wave 30 waits")],
+    ),
 ];
 
 const FILM: Script<'_> = &[
     ("", "password authentication"),
     ("1", "A newer revision"),
-    ("a", "Abort and sync"),
+    ("a", "Abort the sync"),
     ("y", "Press f"),
     ("f", "Delete pod"),
     ("y", "Wave 5 started"),
@@ -62,14 +71,38 @@ fn main() -> Result<()> {
         std::fs::write(root.join(format!("screenshots/{name}.svg")), svg::draw(frames))
     };
     for (name, line, script) in STILLS {
-        let size = if matches!(name, "why" | "namespace") { (100, 24) } else { (124, 26) };
+        let size = match name {
+            "why" | "namespace" => (100, 24),
+            "large-wave" | "lesson" => (124, 35),
+            _ => (124, 27),
+        };
         save(name, &shoot(&binary, &format!("{line} --theme dark"), size, script)?[script.len() - 1..])?;
     }
-    Ok(save("hung-sync", &shoot(&binary, "demo --theme dark", (124, 26), FILM)?)?)
+    Ok(save("hung-sync", &shoot(&binary, "demo --theme dark", (124, 27), FILM)?)?)
+}
+
+/// A wave of 59 objects, one of which cannot start, between two small ones.
+fn large_app() -> String {
+    let service = |name: &str| object("v1", "Service", name);
+    let parts = ["api", "auth", "cart", "catalog", "checkout", "mail", "orders", "payments", "search", "stock", "web"];
+    let of_part = |name: &str| {
+        let image = format!("{name}:{}", if name == "payments" { "3-unpullable" } else { "3" });
+        [deployment(name, &image), service(name), account(name), config_map(name), secret(name, "example")]
+    };
+    let others = [
+        config_map("flags").wave(-1),
+        workload("StatefulSet", "db", "db:17"),
+        service("db"),
+        account("db"),
+        config_map("db"),
+        object("networking.k8s.io/v1", "Ingress", "shop").wave(1),
+    ];
+    documents(&parts.into_iter().flat_map(of_part).chain(others).collect::<Vec<_>>())
 }
 
 fn shoot(binary: &Path, line: &str, (columns, rows): (u16, u16), script: Script<'_>) -> Result<Vec<vt100::Screen>> {
     let (home, arguments) = (tempfile::tempdir()?, line.split(' ').map(String::from).collect::<Vec<_>>());
+    std::fs::write(home.path().join("shop.yaml"), large_app())?;
     let mut terminal = Terminal::start(binary, home.path(), &arguments, columns, rows);
     let mut frames = Vec::new();
     for (keys, text) in script {

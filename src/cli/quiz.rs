@@ -191,7 +191,8 @@ fn ask(quiz: &Quiz, counts_as_progress: bool) -> Result<(), Failure> {
         output::line(&right_order(question));
     }
     output::line("");
-    output::toned(Tone::Accent, &format!("Score: {score} right. For the same quiz again: {}", quiz.command));
+    output::toned(Tone::Accent, &format!("Score: {score} right. For the same quiz again:"));
+    output::line(&quiz.command);
     if counts_as_progress && score.asked as usize == quiz.questions.len() {
         let mut progress = Progress::of_user();
         progress.update(quiz.rules, |results| results.quiz = Some(score));

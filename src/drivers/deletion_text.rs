@@ -104,7 +104,7 @@ pub fn keeper(object: &Object) -> Option<StyledLine> {
     let owner = object.metadata().list("/ownerReferences").first();
     let words = match (owner, object.app(), object.annotation("meta.helm.sh/release-name")) {
         (Some(owner), ..) => format!("It belongs to the {} {}.", owner.text("/kind"), owner.text("/name")),
-        (_, Some(app), _) => format!("It belongs to the app {app}."),
+        (_, Some(app), _) => format!("Its tracking id names the app {app}."),
         (_, _, Some(release)) => format!("It belongs to the Helm release {release}."),
         _ if object.id().kind == kinds::POD => "It has no owner, so nothing starts it again.".into(),
         _ => return None,

@@ -59,6 +59,10 @@ impl ObjectDiff {
         Self { id: live.id().clone(), change: Change::Delete, diff: diff::unified(Some(live.json()), None), note: None }
     }
 
+    pub fn of_creation(new: &Object) -> Self {
+        Self { id: new.id().clone(), change: Change::Create, diff: diff::unified(None, Some(new.json())), note: None }
+    }
+
     pub fn of_update(live: &Object, after: &Value) -> Self {
         let diff = diff::unified(Some(live.json()), Some(after));
         Self { id: live.id().clone(), change: Change::Update, diff, note: None }

@@ -97,7 +97,13 @@ fn groups<'a>(plan: &'a AppPlan, step: usize, ranked: &[Ranked], by_kind: bool) 
 fn folds<'a>(plan: &'a AppPlan, steps: &[(usize, Vec<Ranked>)], room: usize) -> Vec<Groups<'a>> {
     let of_each_step = |by_kind| steps.iter().map(|(step, ranked)| groups(plan, *step, ranked, by_kind)).collect();
     let mut folds: Vec<Groups<'a>> = of_each_step(true);
-    let rows: usize = steps.iter().map(|(_, ranked)| ranked.len() + usize::from(steps.len() > 1)).sum();
+    // What is not healthy may get a row for its pod.
+    let with_pod = |(rank, _, view): &&Ranked| {
+        *rank < Rank::Workload && view.health.as_ref().is_some_and(|it| it.status != Status::Healthy)
+    };
+    let rows_of =
+        |ranked: &[Ranked]| ranked.len() + ranked.iter().filter(with_pod).count() + usize::from(steps.len() > 1);
+    let rows: usize = steps.iter().map(|(_, ranked)| rows_of(ranked)).sum();
     let sizes = |(at, groups): (usize, &Groups<'a>)| {
         groups.iter().map(|(key, members)| (members.len() - 1, at, *key)).collect::<Vec<_>>()
     };

@@ -56,6 +56,10 @@ impl Ui {
         match (word, argument) {
             ("quit" | "q!", _) => self.ask_to_quit(),
             _ if let Some((_, binding)) = Binding::named(word).filter(|(group, _)| self.context.has_group(*group)) => {
+                if !argument.is_empty() {
+                    let problem = Diagnostic::new(format!("{word} takes no name, and acts on what is selected"));
+                    return Err(problem.fix(self.context.fill("to select an app, type {command}app NAME")));
+                }
                 self.perform(binding.action, None)
             }
             ("app", "") => self.command = Some(Palette::with("app ".into())),

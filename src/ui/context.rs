@@ -362,15 +362,15 @@ impl UiContext {
 
     pub fn selected(&self) -> Option<Selected> {
         let app = self.selected_app()?;
-        let table = self.board.table.borrow();
-        // A table has its own idea of where the cursor is.
-        let shown =
-            table.as_ref().filter(|table| table.plan.app.name == *app.name() && !matches!(self.cursor, Cursor::On(..)));
-        let cursor = shown.and_then(|table| table.cursor_on(table.at));
-        Some(Selected {
-            slot: cursor.as_ref().unwrap_or(&self.cursor).slot(&*app, &self.columns(&*app))?,
-            plan: app.plan()?,
-        })
+        let (table, columns, plan) = (self.board.table.borrow(), self.columns(&*app), app.plan()?);
+        let slot = match table.as_ref().filter(|table| table.plan.app.name == *app.name()) {
+            // Without the cursor's object, a table marks another row than boxes would.
+            Some(table) => {
+                self.cursor.own_slot(&plan, &columns).or_else(|| table.cursor_on(table.at)?.own_slot(&plan, &columns))
+            }
+            None => self.cursor.slot(&*app, &columns),
+        };
+        Some(Selected { slot: slot?, plan })
     }
 
     pub fn is_on(&self, page: &Page) -> bool {

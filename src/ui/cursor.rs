@@ -48,24 +48,24 @@ pub fn columns(plan: &AppPlan, filter: &str) -> Vec<Column> {
 }
 
 impl Cursor {
+    /// None unless it is on an object that is listed.
+    pub fn own_slot(&self, plan: &AppPlan, columns: &[Column]) -> Option<Slot> {
+        let Self::On(phase, id) = self else { return None };
+        let slots = columns.iter().flat_map(|column| column.items.iter().map(|&item| Slot { step: column.step, item }));
+        // A hook can be in several phases.
+        slots
+            .filter(|slot| plan.steps[slot.step].items[slot.item].id == *id)
+            .min_by_key(|slot| plan.steps[slot.step].phase != *phase)
+    }
+
     /// The column and the row in it. None when the board is empty.
     pub fn locate(&self, app: &dyn AppView, columns: &[Column]) -> Option<(usize, usize)> {
-        let plan = app.plan()?;
-        let find = |is_it: &dyn Fn(Slot) -> bool| {
-            columns.iter().enumerate().find_map(|(at, column)| {
-                Some((at, column.items.iter().position(|&item| is_it(Slot { step: column.step, item }))?))
-            })
+        let find = |slot: Slot| {
+            let column = columns.iter().position(|column| column.step == slot.step)?;
+            Some((column, columns[column].items.iter().position(|item| *item == slot.item)?))
         };
-        let chosen = match self {
-            // A hook can be in several phases.
-            Self::On(phase, id) => {
-                let is_it = |slot: Slot| plan.steps[slot.step].items[slot.item].id == *id;
-                find(&|slot| is_it(slot) && plan.steps[slot.step].phase == *phase).or_else(|| find(&is_it))
-            }
-            Self::Following | Self::OnFold(_) => None,
-        };
-        let blocker = app.blocker();
-        chosen.or_else(|| find(&|slot| Some(slot) == blocker)).or((!columns.is_empty()).then_some((0, 0)))
+        let chosen = self.own_slot(&*app.plan()?, columns).and_then(find);
+        chosen.or_else(|| find(app.blocker()?)).or((!columns.is_empty()).then_some((0, 0)))
     }
 
     /// None on a fold.

@@ -98,7 +98,8 @@ impl Palette {
 }
 
 fn actions(ui: &UiContext, typed: &str) -> Vec<Entry> {
-    let squeezed = typed.replace([' ', '-'], "");
+    // The commands call it sync, and that must not find auto-sync first.
+    let squeezed = if matches!(typed, "sy" | "syn" | "sync") { "run".into() } else { typed.replace([' ', '-'], "") };
     let rank = |entry: &Entry| {
         let (name, help) = (entry.line.replace('-', ""), entry.help.to_lowercase());
         let is_told = typed.split_whitespace().all(|word| name.contains(word) || help.contains(word));

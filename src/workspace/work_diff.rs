@@ -54,7 +54,10 @@ impl Workspace {
 /// A large wave takes long enough to hold up a key.
 fn of_steps(plans: Vec<(Arc<AppPlan>, Vec<usize>)>) -> BoxFuture<'static, Vec<DiffPart>> {
     let part = |(plan, steps): (Arc<AppPlan>, Vec<usize>)| {
-        DiffPart::of_items(&plan.app.name, &plan.app.deployed(), steps.iter().flat_map(|&step| &plan.steps[step].items))
+        let items = steps.iter().flat_map(|&step| &plan.steps[step].items);
+        let mut part = DiffPart::of_items(&plan.app.name, &plan.app.deployed(), items);
+        part.objects.extend(plan.stuck_pods.iter().map(|pod| ObjectDiff::of_deletion(pod.target())));
+        part
     };
     let parts = tokio::task::spawn_blocking(move || plans.into_iter().map(part).collect());
     parts

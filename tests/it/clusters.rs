@@ -83,7 +83,7 @@ fn a_headless_write_to_another_cluster_needs_its_mapping_and_is_never_to_a_read_
 fn the_ui_runs_a_graph_across_clusters_from_one_dialog() {
     let (bench, spoke) = chain("app");
     let mut ui = bench.terminal("@ --all-clusters --view graph --settle 0s");
-    ui.shows("(spoke)").shows("○ 3").shows("is next").press("r").shows("Sync 3 apps?").shows("In spoke:").press("y");
+    ui.shows("(spoke)").shows("≠ 3").shows("is next").press("r").shows("Sync 3 apps?").shows("In spoke:").press("y");
     bench.until("configmaps/edge", |_| true);
     assert_eq!(spoke.get(&bench, "pods/api").unwrap()["status"]["phase"], "Running");
 }

@@ -8,7 +8,7 @@ use crate::support::objects::*;
 #[test]
 fn a_lessons_clock_can_be_paused_and_sped_up() {
     let bench = Bench::without_cluster();
-    bench.run("learn --list").exits(0).says(&["9  namespaces"]);
+    bench.run("learn --list").exits(0).says(&["9   namespaces"]);
     bench.run("learn prunning").exits(2).says(&["did you mean pruning?"]);
     let mut ui = bench.terminal("learn gates");
     ui.shows("Progress deadline")

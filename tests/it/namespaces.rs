@@ -123,7 +123,12 @@ fn the_dialog_lists_the_losses_takes_only_the_name_and_asks_again_about_what_is_
     bench.until("persistentvolumeclaims/data", |claim| claim["status"]["phase"] == "Bound");
     let (mut ui, name) = (bench.terminal("--view namespaces"), format!("{}\r", bench.name));
     ui.shows("NAMESPACE").press("/").press(&name).shows("Contains").press("\x04").shows("DELETE Namespace");
-    assert_has(&ui.screen(), &["╔", "volume data, 5Gi, reclaim policy Retain", "load balancer door", "orphans: "]);
+    let dialog = ui.shows("╝").screen();
+    assert_has(
+        &dialog,
+        &["╔", "volume data, 5Gi, reclaim policy Retain", "an orphan", "load balancer door", "orphans: "],
+    );
+    assert_eq!(dialog.lines().filter(|line| line.contains('║') && line.contains("data")).count(), 1, "{dialog}");
     ui.press("y\r").shows("That is not its name").press("\x7f");
 
     bench.create(&[config_map("newcomer")]);

@@ -58,9 +58,9 @@ fn describe_runs_the_users_kubectl_on_the_same_cluster_and_a_shell_is_refused_wh
     let bench = Bench::new();
     bench.given(&[secret("db", "hunter2"), pod("web", "app").wave(1)]);
     let mut ui = bench.terminal("@ --read-only");
-    ui.shows("pod/web").press("/web\ni").shows("Service Account:").press("\x1b").hides("Service Account:");
+    ui.shows("pod/web").press("/web\ri").shows("Service Account:").press("\x1b").hides("Service Account:");
     ui.press("!").shows("No shell is opened").press("\x1b").shows("secret/db");
-    ui.press("/db\ni").shows("A Secret is not described");
+    ui.press("/db\ri").shows("A Secret is not described");
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn no_single_key_enter_or_paste_changes_the_cluster() {
         ui.press(opener).shows("Context: test-cluster (LIVE)").press("\r").hides("Context:");
         ui.press(opener).shows("Context:").press(ESC).hides("Context:");
     }
-    ui.press("\x1b[200~sy\x1b[201~").press(" pa\x04\x0b?").shows("No single key");
+    ui.press("\x1b[200~sy\x1b[201~").press(" pa\x04\x0b?").shows("Symbols");
     bench.assert_never_wrote();
 
     bench

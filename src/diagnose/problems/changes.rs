@@ -87,6 +87,6 @@ pub fn before(problem: &Problem, changes: &[Change]) -> Vec<String> {
     // The cluster's times are whole seconds, and a record's are not.
     let gap = |change: &Change| text::age(since, Timestamp::from_second(change.at.as_second()).unwrap_or(change.at));
     let (place, most) = if nearest == Some(2) { ("none nearby; elsewhere, ", 1) } else { ("", MOST_SHOWN) };
-    let describe = |change: &Change| format!("{place}{}, {} before", change.words, gap(change));
+    let describe = |change: &Change| format!("{place}{}, {} before it began", change.words, gap(change));
     recent.iter().rev().filter(|change| Some(distance(change)) == nearest).take(most).map(describe).collect()
 }

@@ -164,6 +164,9 @@ impl Handover {
             Some("Remove wavedeck's record of it".into()),
         ];
         proposal.lines = lines.into_iter().flatten().map(|line| (Tone::Plain, line)).collect();
+        proposal.edits =
+            objects.iter().map(|object| (object.clone(), json!({"metadata": self.stamp(object)}))).collect();
+        proposal.creates = (!self.exists).then(|| self.application.clone());
         proposal.basis = json!([self.application.id(), spec, record.latest().map(|last| &last.id)]);
         Ok(proposal)
     }

@@ -16,7 +16,7 @@ use crate::drivers::styled_text::{StyledLine, plain, styled};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::RecordedCause;
 use crate::model::revision::Revision;
-use crate::model::{App, AppName, Diagnostic, ObjectId, Wave};
+use crate::model::{App, AppName, Diagnostic, Object, ObjectId, Wave};
 use crate::plan::{AppPlan, Item};
 use crate::safety::{Confirmation, Consent, DeletionImpact, Extent, MassPrune};
 
@@ -186,6 +186,9 @@ pub struct PreparedRequest {
     pub selection: Option<Selection>,
     /// The very patch to write, where that is shown.
     pub patch: Option<Value>,
+    /// For its diff: objects that wavedeck itself would change, each with its merge patch, and one that it would create.
+    pub edits: Vec<(Object, Value)>,
+    pub creates: Option<Object>,
     /// All that the proposal depends on. While this stays the same, the write may be repeated through conflicts.
     pub basis: Value,
 }
@@ -209,6 +212,8 @@ impl PreparedRequest {
             mass_prune,
             selection,
             patch,
+            edits: Vec::new(),
+            creates: None,
             basis,
             revision,
         }

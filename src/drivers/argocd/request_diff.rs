@@ -5,11 +5,11 @@ use futures::future::{BoxFuture, ready};
 
 use super::application::short;
 use super::driver::ArgoCdDriver;
-use super::request::{PreparedRequest, RevisionPlan, SyncPart};
+use super::request::{PreparedRequest, Request, RevisionPlan, SyncPart};
 use crate::diagnose::describe::Tone;
 use crate::drivers::diff::{AppDiff, DiffPart, ObjectDiff};
 use crate::drivers::styled_text::styled;
-use crate::model::Diagnostic;
+use crate::model::{Diagnostic, json};
 use crate::plan::{Change, Item};
 use crate::safety::Extent;
 
@@ -17,10 +17,17 @@ impl ArgoCdDriver {
     /// Its deletions are those that it was found to make, whatever else has left the source.
     pub fn diff_of(&self, request: &PreparedRequest) -> BoxFuture<'static, DiffPart> {
         let deleted = request.impacts.iter().filter(|impact| impact.extent == Extent::Whole);
-        let deletions: Vec<ObjectDiff> = deleted.map(|impact| ObjectDiff::of_deletion(impact.target())).collect();
+        let edits = request.edits.iter().map(|(live, patch)| {
+            let mut after = live.json().clone();
+            json::merge(&mut after, patch);
+            ObjectDiff::of_update(live, &after)
+        });
+        let deletions = deleted.map(|impact| ObjectDiff::of_deletion(impact.target()));
+        let known: Vec<ObjectDiff> =
+            edits.chain(request.creates.iter().map(ObjectDiff::of_creation)).chain(deletions).collect();
         let writes = match &request.revision_plan {
             Some(plan) => ready(of_revision(request, plan)).boxed(),
-            None if request.syncs_the_source() => {
+            None if request.syncs_the_source() || request.request == Request::ResumeAutoSync => {
                 let (mut client, request) = (self.client(&request.app), request.clone());
                 async move {
                     client
@@ -32,12 +39,12 @@ impl ArgoCdDriver {
             }
             None => ready(DiffPart::new(Vec::new(), Vec::new())).boxed(),
         };
-        let with_deletions = |mut part: DiffPart| {
+        let with_known = |mut part: DiffPart| {
             part.objects.retain(|object| object.change != Change::Delete);
-            part.objects.extend(deletions);
+            part.objects.extend(known);
             part
         };
-        writes.map(with_deletions).boxed()
+        writes.map(with_known).boxed()
     }
 }
 
@@ -55,7 +62,9 @@ fn of_revision(request: &PreparedRequest, plan: &RevisionPlan) -> DiffPart {
 
 fn of_source(request: &PreparedRequest, mut diff: AppDiff) -> DiffPart {
     let revisions: Vec<&str> = diff.revision.revision.split(',').collect();
-    if short(&revisions) != request.revision {
+    if request.request == Request::ResumeAutoSync {
+        diff.warnings.push("once it is resumed, auto-sync may apply the changes to the app's objects at once".into());
+    } else if short(&revisions) != request.revision {
         diff.warnings.push(format!("the dialog is for {}; cancel it, and look again", request.revision));
     }
     diff.objects.retain(|object| request.selection.as_ref().is_none_or(|only| only.ids().contains(&object.id)));

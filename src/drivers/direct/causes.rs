@@ -12,9 +12,11 @@ use super::driver::DirectDriver;
 use super::task_messages::Message;
 use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::cluster::{Detail, scan};
+use crate::diagnose::live_health;
 use crate::diagnose::why::{self, Cause};
 use crate::diagnose::workload_pods;
 use crate::engine::{Operation, StepState};
+use crate::health::Status;
 use crate::model::masking::SecretValues;
 use crate::model::operation::RecordedCause;
 use crate::model::{AppName, Moment, Object, ObjectId, kinds};
@@ -62,7 +64,12 @@ impl DirectDriver {
 
     /// The faults of an object: those that the last look found, else those that the watches alone show.
     pub fn faults_of(&self, id: &ObjectId) -> Vec<Cause> {
-        let causes = self.causes.found.get(id).cloned().unwrap_or_else(|| self.visible_causes(id));
+        let mut causes = self.causes.found.get(id).cloned().unwrap_or_else(|| self.visible_causes(id));
+        // It may have been fixed since the last look.
+        if !causes.is_empty() && live_health::object(&self.store, id).status == Status::Healthy {
+            let visible = self.visible_causes(id);
+            causes.retain(|cause| visible.iter().any(|now| now.code == cause.code));
+        }
         causes.into_iter().filter(Cause::is_a_fault).collect()
     }
 

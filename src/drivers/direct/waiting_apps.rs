@@ -43,7 +43,8 @@ impl DirectDriver {
             let waits = if apps.len() == 1 { "waits" } else { "wait" };
             (!apps.is_empty()).then(|| format!("{} {waits} for it, and {fate}.", text::some_of(apps, 4)))
         };
-        let lines = [line(again, "will follow the new sync"), line(stopped, "will be stopped too")];
+        let lines =
+            [line(again, "will follow the new sync, or stop if you only abort"), line(stopped, "will be stopped too")];
         lines.into_iter().flatten().map(|words| styled(words, Tone::Busy)).collect()
     }
 }

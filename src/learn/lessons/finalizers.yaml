@@ -10,6 +10,8 @@ terms:
     means: >-
       A controller that you deploy, here as a Deployment. This one makes a real bucket in the cloud for each Bucket
       object, and empties it when that is deleted.
+  - term: Custom resource
+    means: An object of a kind that Kubernetes does not have by itself, such as a Bucket.
 argocd: >-
   It deletes an app from the highest wave down too. Inside one wave it deletes everything at once, where wavedeck waits
   for the custom resources before it deletes a workload.
@@ -37,7 +39,7 @@ scenes:
       answer: 2
       because: A delete reads the live annotations, so a new wave counts only once it has been synced.
     task: >-
-      Select deploy/operator with {up} and {down}, and move it below wave 0 with {earlier}. Sync with {run} and y. Then
+      Select deploy/operator with {up} and {down}, and move it to wave -1 with {earlier}. Sync with {run} and y. Then
       delete the app with {delete-app}, and type shop.
     goal: [order -bucket/uploads -deploy/operator]
     mistakes:

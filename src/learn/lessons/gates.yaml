@@ -45,7 +45,8 @@ scenes:
       - when: [skipped]
         say: You stopped waiting. That gets you through once, but the next new cluster stops at the same place.
       - when: [ended shop failed]
-        say: The Deployment reached its progress deadline, and the sync failed. Move the ConfigMap before that.
+        say: >-
+          Time ran out: the sync failed at the progress deadline, before the ConfigMap was moved. {clock} pauses the clock.
 sources:
   tiers: |
     apiVersion: apps/v1

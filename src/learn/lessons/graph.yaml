@@ -20,6 +20,7 @@ scenes:
       question: Is shop deployed?
       choices: ["Yes", "No"]
       answer: 2
+      covered: true
       because: In wavedeck, an app waits for every app in the waves before it, whether it needs that or not.
     task: Press {run} and y to sync all the apps, and watch the graph.
     goal: [ended metrics failed, ended shop blocked]
@@ -33,6 +34,7 @@ scenes:
       question: Is shop deployed?
       choices: ["Yes", "No"]
       answer: 1
+      covered: true
       because: An edge waits only for what it names. A failure stops what depends on it, and nothing else.
     task: Press {run} and y.
     goal: [ended metrics failed, order +deploy/certs +deploy/shop, ended shop succeeded]
@@ -46,6 +48,7 @@ scenes:
       question: Is shop deployed?
       choices: ["Yes", "No"]
       answer: 1
+      covered: true
       because: >-
         By default an Application has no health check. So its wave is done as soon as the object exists, whatever
         becomes of the app.

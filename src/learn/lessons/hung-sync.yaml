@@ -18,7 +18,7 @@ scenes:
       answer: 2
       because: >-
         A StatefulSet waits for a pod to be ready before it replaces it, even after a revert. The pod had to be
-        deleted. Its PVCs would have stayed.
+        deleted. Its data would have stayed.
     task: Press {edit} to revert the source, then {abort} and y to abort and sync it. When the Why pane offers a fix, press {fix}.
     edit: good
     goal: [healthy sts/registry, ended shop succeeded]

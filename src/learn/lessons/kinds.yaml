@@ -7,7 +7,7 @@ terms:
   - term: The common kinds, first to last
     means: >-
       Namespace, ServiceAccount, Secret, ConfigMap, PersistentVolumeClaim, CustomResourceDefinition, Role, RoleBinding,
-      Service, Deployment, StatefulSet, Job, CronJob, Ingress, and then every custom kind.
+      Service, Deployment, StatefulSet, Job, CronJob, Ingress, and then every custom kind, by object name.
   - term: Objects of one kind
     means: They are listed by name and sent together, so either may arrive first.
 argocd: It has the same order of kinds. Inside a wave it waits for the health of none of them before it sends the next.

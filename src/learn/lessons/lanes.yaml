@@ -11,7 +11,7 @@ terms:
       The annotation argocd.argoproj.io/sync-wave-depends names the lanes that must be done before this object's lane
       starts.
   - term: Who knows them
-    means: wavedeck does. Argo CD knows only whole numbers, and takes any other wave for 0.
+    means: wavedeck does. Argo CD knows only whole numbers, and treats any other wave as 0.
 argocd: >-
   It has no lanes. A named wave is wave 0 there, with no warning, and sync-wave-depends is ignored. Use plain waves in
   manifests that Argo CD syncs.

@@ -41,13 +41,13 @@ scenes:
     goal: *spared
     mistakes: *lost
   - stage: [created leftovers]
-    say: The PVC's owner no longer needs it. Two preview apps are gone, and their namespaces remain.
+    say: Two preview apps are gone. Someone still runs a Deployment in pr-18. Nobody needs the PVC in pr-17 any more.
     predict:
       question: How does wavedeck have you confirm deleting one?
       choices: [With a yes, By typing its name]
       answer: 2
-      because: You are shown all that goes with a namespace, and give its name. It is listed again just before it goes.
-    task: The namespace that is left over is selected. Read the pane below it, press {delete}, and type its name.
+      because: You are shown all that goes with a namespace, and give its name. If more appears meanwhile, you are asked again.
+    task: pr-17 is left over, and selected. Read the pane below it, press {delete}, and type its name.
     goal: [gone ns/pr-17, present ns/pr-18]
     mistakes:
       - when: [order -deploy/bench]

@@ -16,7 +16,7 @@ terms:
   - term: Step
     means: One wave of one phase. The board shows a box or a heading for each.
 argocd: >-
-  It sorts in the same way as wavedeck. It pauses for 2 s between waves. It takes a wave that it cannot read for 0,
+  It sorts in the same way as wavedeck. It pauses for 2 s between waves. It treats a wave that it cannot read as 0,
   where wavedeck reports an error.
 scenes:
   - stage: [open hooked]

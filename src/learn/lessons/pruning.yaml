@@ -9,26 +9,38 @@ terms:
   - term: Finalizer
     means: A mark on an object that holds up its deletion until a controller has cleaned up after it.
 argocd: >-
-  It prunes in reverse too, but in among the other waves, as lesson 13 shows. It prunes a Namespace in its wave, with
+  It prunes in reverse too, one pass for each wave, but among the other waves, as lesson 13 shows. It prunes a Namespace in its wave, with
   all that is in it, and without asking.
 scenes:
-  - stage: [synced before, open after]
-    say: Three pods and their Namespace have left the source. To shut down, web needs api, and api needs db.
-    predict:
+  - only: wavedeck
+    stage: [synced before, open after]
+    say: &three Three pods and their Namespace have left the source. To shut down, web needs api, and api needs db.
+    predict: &at-once
       question: What if all are deleted at once?
       choices: [They go faster, Two pods hang for good]
       answer: 2
+      covered: true
       because: >-
         In reverse, each was gone before what it needs was touched. At once, db went first, and the finalizers of the
         others can never finish.
     task: >-
       Press {run} and y. A second cluster deletes all at once. When the Namespace waits for you, press {step} and y,
       and type its name.
-    compare: [pod/web, pod/api, pod/db, ns/old]
-    goal: [order -pod/web -pod/api -pod/db -ns/old]
-    mistakes:
+    compare: &pruned [pod/web, pod/api, pod/db, ns/old]
+    goal: &reverse [order -pod/web -pod/api -pod/db -ns/old]
+    mistakes: &skipped
       - when: [skipped]
         say: You stopped waiting, so the next pod went while this one still needed it.
+  - only: argocd
+    stage: [synced before, open after]
+    say: *three
+    predict: *at-once
+    task: >-
+      Press {run} and y. A second cluster deletes all at once. Unlike Argo CD, wavedeck asks before the Namespace goes:
+      press {step} and y, and type its name.
+    compare: *pruned
+    goal: *reverse
+    mistakes: *skipped
   - only: wavedeck
     stage: [synced old, open new]
     say: Two ConfigMaps, in the waves -2 and 7, have left the source. A Deployment in wave 9 and a PostSync hook are new.

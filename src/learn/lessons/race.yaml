@@ -6,6 +6,8 @@ terms:
     means: A hook that runs when the app is deleted, before any of its objects goes. Here it is an uninstall Job.
   - term: Stalled hook
     means: A hook that was started and never finishes. Here it is an install Job, which must not run beside the uninstall.
+  - term: Lease
+    means: The lock that wavedeck holds on an app during an operation. It expires if its holder is killed.
 argocd: >-
   It begins a deletion only once the running sync has ended, so a hung sync holds up the deletion too. Terminating the
   sync deletes its running hook, and lets the deletion go on.

@@ -30,6 +30,7 @@ scenes:
       question: What does the next sync do?
       choices: [Nothing, It brings the bad revision back]
       answer: 2
+      covered: true
       because: A rollback only buys time. Revert or fix the source before anyone syncs it again.
     task: Press {run} and y, as a pipeline or auto-sync would.
     goal: [order +job/migrate +cm/flags]

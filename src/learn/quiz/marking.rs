@@ -83,7 +83,7 @@ impl Question {
                 ))
             }
             (Some(written), _) if self.is_by_argo_cd() && written.parse::<i64>().is_err() => {
-                Some(format!("Argo CD cannot read the wave {written:?}, and takes it for {}.", manifest.wave))
+                Some(format!("Argo CD cannot read the wave {written:?}, and treats it as {}.", manifest.wave))
             }
             (None, _) if manifest.wave.0 == 0 && waves_decide => {
                 Some(format!("{} has no wave, so it is in wave 0.", letter(object)))

@@ -102,7 +102,9 @@ impl Question {
     pub fn must_precede(&self, one: usize, other: usize) -> bool {
         let (first, second) = (self.objects[one].slot, self.objects[other].slot);
         if first.step == second.step {
-            return batch(self.step(one), first.item) < batch(self.step(one), second.item);
+            // Objects that are not shown may lie between two of one custom kind, and the learner cannot know that.
+            let is_of_one_kind = self.item(one).id.kind == self.item(other).id.kind;
+            return !is_of_one_kind && batch(self.step(one), first.item) < batch(self.step(one), second.item);
         }
         let at = |index: usize| StepRef { app: self.plan.app.name.clone(), index };
         self.graph.behind(&at(first.step)).contains(&at(second.step))

@@ -60,7 +60,7 @@ fn objects_that_are_sent_together_or_in_free_lanes_may_come_in_either_order() {
     assert!(mistakes(&ours, "web db one two")[0].contains("The lane web waits for all of the lane db"));
     let theirs = question(&manifests, &[], Rules::ArgoCd);
     assert!(mistakes(&theirs, "db two one web").is_empty());
-    assert!(mistakes(&theirs, "one two db web")[0].contains("cannot read the wave \"db/9\", and takes it for 0"));
+    assert!(mistakes(&theirs, "one two db web")[0].contains("cannot read the wave \"db/9\", and treats it as 0"));
 }
 
 #[test]

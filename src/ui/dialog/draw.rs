@@ -28,7 +28,8 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, dialog: &Dialog) 
     if let Some(diff) = &dialog.diff {
         let yes = if dialog.may_confirm_from_diff() { format!("   y {}", summary.verb) } else { String::new() };
         let title = format!("{}   {}", summary.title, place_line(ui, dialog, badge));
-        return diff.draw(frame, area, ui, &title, &format!("esc back{yes}   ↑↓ scroll"));
+        let keys = outdated.map_or(format!("esc back{yes}   ↑↓ scroll"), |why| format!("esc back   {why}"));
+        return diff.draw(frame, area, ui, &title, &keys);
     }
     let mut lead = vec![text_block(place_line(ui, dialog, badge), Style::new().bold())];
     lead.extend(ui.theme().blocks(&summary.lead));
@@ -77,7 +78,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, dialog: &Dialog) 
     if window.end >= flow(&blocks[..summary.must_read], inner_width).len() {
         dialog.was_read.set(true);
     }
-    let verb = if dialog.was_read.get() { summary.verb } else { "More deletions ↓" };
+    let verb = if dialog.was_read.get() { summary.verb } else { "Read on ↓" };
     if window.len() < body.len() {
         block = block.title_bottom(
             Line::from(format!(" ↑↓ {}-{} of {} ", window.start + 1, window.end, body.len())).right_aligned(),

@@ -86,7 +86,10 @@ impl Screen for DemoScreen {
             ),
             TextBlock { hang: 0, ..text_block(ui.fill(INCIDENTS[self.at].advice), Style::new()) },
             text_block("", Style::new()),
-            text_block("Both clusters are simulated, so nothing here is real.", theme.faint),
+            text_block(
+                "Both clusters are simulated. Problems lists only the incidents in which something is broken.",
+                theme.faint,
+            ),
         ];
         text_pane(frame, bottom, ui, "How to fix it", &lines, KeyAction::Maximise);
     }

@@ -10,6 +10,7 @@ use ratatui::widgets::{Row, Table};
 use super::{Hint, Screen, hints_if, object_keys, page};
 use crate::diagnose::describe::Tone;
 use crate::diagnose::problems::Problem;
+use crate::diagnose::why::LABEL_WIDTH;
 use crate::drivers::rollback::RollbackOptions;
 use crate::drivers::{Action, Symbol};
 use crate::keys::{KeyAction, View};
@@ -17,7 +18,7 @@ use crate::model::text::printable;
 use crate::model::{Access, AppName, ObjectId, kinds, text};
 use crate::ui::context::{ClickTarget, UiContext, short_cluster};
 use crate::ui::pager::{Page, Pager};
-use crate::ui::text::{Filter, fit, fit_name, span, text_block, wrap};
+use crate::ui::text::{Filter, TextBlock, fit, fit_name, span, text_block, wrap};
 use crate::ui::tree::Tree;
 use crate::ui::widgets::{first_visible, list_above_details, list_pane, row_of, text_pane};
 use crate::workspace::ClusterProblems;
@@ -124,6 +125,14 @@ fn only_app<'a>(ui: &UiContext, problem: &'a Problem) -> Option<&'a AppName> {
         other => ui.workspace.cluster_of(app).is_some_and(|cluster| cluster.access() == other),
     };
     problem.apps.first().filter(|app| problem.apps.len() == 1 && is_its_own(app))
+}
+
+/// The app knows of fixes that a cause does not, such as a newer revision. Their keys work on its board.
+fn advice_of_its_app(ui: &UiContext, problem: &Problem) -> Option<TextBlock> {
+    let app = ui.workspace.app(only_app(ui, problem)?).filter(|app| app.is_busy())?;
+    let advice = app.status_lines(ui.inventory()).into_iter().find(|line| line.emphasis.tone == Tone::Accent)?;
+    let words = format!("{:<LABEL_WIDTH$}{} {}", "Its app", ui.fill("Press {details} for its board."), advice.text);
+    Some(TextBlock { hang: LABEL_WIDTH, ..text_block(words, ui.theme().accent) })
 }
 
 fn tree_of(ui: &UiContext, problem: &Problem) -> Tree {
@@ -288,7 +297,9 @@ impl Screen for ProblemsScreen {
             Table::new(rows, widths).header(Row::new(headings).style(ui.theme().faint)).block(block),
             top,
         );
-        text_pane(frame, bottom, ui, &selected.headline, &page::problem_blocks(ui, selected), KeyAction::Why);
+        let mut blocks = page::problem_blocks(ui, selected);
+        blocks.splice(1..1, advice_of_its_app(ui, selected));
+        text_pane(frame, bottom, ui, &selected.headline, &blocks, KeyAction::Why);
     }
 }
 

@@ -57,3 +57,35 @@ async fn an_app_that_has_been_fixed_keeps_its_place_in_the_list() {
     assert!(test_ui.fix(FIXES[3]).await.contains("▸✔ reports"));
     assert_eq!(test_ui.listed_apps(), before);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_diffs_of_a_rollback_a_pause_a_resume_and_a_handover_have_what_those_write() {
+    let mut test_ui = TestUi::new(120, 200).await;
+    for (app, keys, words) in [
+        ("shop", "1B", &["change statefulset/shop/registry", "delete pod/shop/registry-0"][..]),
+        ("accounts", "H", &["create application/argocd/accounts", "change deployment/accounts/"]),
+        ("wallet", "h", &["change application/argocd/wallet", "+      enabled: false"]),
+    ] {
+        test_ui.on(app).press(keys).await;
+        let diff = test_ui.press("d").await;
+        assert!(words.iter().all(|words| diff.contains(words)), "{diff}");
+        test_ui.press("\x1b\x1b").await;
+    }
+    test_ui.press("h").await;
+    test_ui.press("y").await;
+    test_ui.wait(Duration::from_secs(5)).await;
+    test_ui.press("h").await;
+    let diff = test_ui.press("d").await;
+    assert!(diff.contains("-      enabled: false") && diff.contains("change statefulset/wallet/vault"), "{diff}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_problem_names_the_fix_that_its_app_has_and_a_cause_goes_once_it_is_fixed() {
+    let mut test_ui = TestUi::new(120, 35).await;
+    assert!(test_ui.press("0").await.contains("Press enter for its board. A newer revision"));
+    test_ui.fix("ay;fy,").await;
+    for _ in 0..20 {
+        let screen = test_ui.press("").await;
+        assert!(!(screen.contains("registry-0: Ready") && screen.contains("old revision")), "{screen}");
+    }
+}

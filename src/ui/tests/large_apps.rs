@@ -66,6 +66,15 @@ async fn a_folded_object_is_reached_by_unfolding_or_by_the_filter_and_one_key_ma
 }
 
 #[tokio::test(start_paused = true)]
+async fn keys_act_on_the_marked_row_when_a_filter_hides_the_object_that_was_selected() {
+    let settings = (0..14).map(|number| config_map(&format!("web-{number}")));
+    let objects: Vec<Value> = settings.chain([deployment("api", "api:1"), deployment("web", "web:1")]).collect();
+    let mut test_ui = TestUi::of(crate::testing::source(&documents(&objects)), 80, 24).await;
+    assert!(test_ui.press("jk/web\n").await.contains("▸+ Deployment"));
+    assert!(test_ui.press("y").await.contains("YAML of deployment/default/web"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn objects_that_differ_only_by_their_namespace_look_different() {
     let twins = ["blue", "green"].map(|name| [namespace(name), inside(name, config_map("settings")).wave(1)]).concat();
     let mut test_ui = TestUi::of(crate::testing::source(&documents(&twins)), 80, 24).await;

@@ -153,7 +153,11 @@ async fn the_palette_finds_every_action_and_runs_it_as_its_key_would() {
         assert!(screen.contains(&binding.help[..binding.help.len().min(20)]), "{}: {screen}", binding.name);
         test_ui.type_keys("\x1b").await;
     }
-    assert!(test_ui.on("shop").press("1:abort\n").await.contains("Abort the sync of shop"));
+    assert!(
+        test_ui.on("shop").press("1:abort reports\n").await.contains("takes no name") && test_ui.ui.dialog.is_none()
+    );
+    assert!(test_ui.press(":abort\n").await.contains("Abort the sync of shop"));
+    assert!(test_ui.on("previews").press("\x1b:sync\n").await.contains("Run 4 steps of previews"));
 }
 
 #[tokio::test(start_paused = true)]

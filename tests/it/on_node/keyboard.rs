@@ -73,5 +73,5 @@ fn a_shell_opens_in_the_container_after_a_dialog_and_gives_the_screen_back() {
     bench.given(&[running(deployment("api", IMAGE), "echo inside > /tmp/mark; sleep 999")]);
     let mut ui = bench.terminal("@");
     ui.shows("Ready").press("!").shows("Context: test-cluster").press("y").shows("Type exit to go back").prompts("#");
-    ui.press("tr a-z A-Z < /tmp/mark\n").shows("INSIDE").press("exit\n").shows("1 Waves").press("q").exits(0);
+    ui.press("tr a-z A-Z < /tmp/mark\r").shows("INSIDE").press("exit\r").shows("1 Waves").press("q").exits(0);
 }

@@ -9,7 +9,7 @@ use crate::cluster::inventory::Inventory;
 use crate::diagnose::describe::Tone;
 use crate::drivers::action::{ActionError, ActionErrorKind};
 use crate::drivers::argocd::application::Resource;
-use crate::drivers::argocd::pause::{self, Switch};
+use crate::drivers::argocd::pause::{self, Pause, Switch};
 use crate::drivers::argocd::{ApplicationIndex, PreparedRequest, Request, stepping};
 use crate::model::{AppName, Diagnostic, JsonExt, Object};
 
@@ -36,6 +36,9 @@ impl Drafter<'_> {
             .push("It stays paused, for everyone, until someone resumes it. A sync under way continues.".into());
         draft.proposal.lines =
             links.iter().enumerate().map(|(at, link)| (Tone::Plain, format!("{}. {}", at + 1, link.words()))).collect();
+        let request = Pause::new("you", self.now, self.name);
+        draft.proposal.edits =
+            objects().map(|(link, object)| (object.clone(), link.pause(object, &request, switch))).collect();
         draft.proposal.basis = links.iter().map(|link| link.id.to_string()).collect();
         Ok(draft)
     }
@@ -89,6 +92,13 @@ pub fn resume(
         (Tone::Plain, format!("{}. {}: {fate}", at + 1, object.id()))
     };
     draft.proposal.lines = paused.iter().enumerate().map(line).collect();
+    let stays_paused = |child: &str| {
+        index.pauses().any(|(other, _)| other.id().name == child && !paused.iter().any(|own| own.id() == other.id()))
+    };
+    draft.proposal.edits = paused
+        .iter()
+        .filter_map(|&object| Some((object.clone(), pause::resume(object, name, stays_paused)?)))
+        .collect();
     for object in &paused {
         if let (Some(policy), Some(app)) = (pause::resumed_policy_after(object, earlier), index.app_at(object.id())) {
             let objects =

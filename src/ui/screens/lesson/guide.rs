@@ -71,6 +71,7 @@ fn paragraphs(ui: &UiContext, screen: &LessonScreen) -> Vec<TextBlock> {
                 false => vec![
                     text(&format!("{} Your prediction was wrong.", Symbol::Failed), theme.bad.bold()),
                     text(&format!("The answer: {}", predict.choices[predict.answer - 1]), Style::new().bold()),
+                    plain(""),
                 ],
             };
             [

@@ -16,6 +16,7 @@ use crate::ui::pager::Scroll;
 
 /// In percent.
 const SPEEDS: [u32; 6] = [25, 50, 100, 200, 400, 1600];
+const USUAL_SPEED: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LessonPhase {
@@ -51,8 +52,18 @@ impl LessonScreen {
     pub fn new(Course { lessons, rules, first }: Course, progress: Progress) -> Self {
         let (at, phase, stage, scroll, predictions) =
             ((0, 0), LessonPhase::Menu(0), None, Scroll::default(), BTreeMap::new());
-        let mut screen =
-            Self { lessons, rules, progress, at, phase, stage, scroll, is_paused: false, speed: 2, predictions };
+        let mut screen = Self {
+            lessons,
+            rules,
+            progress,
+            at,
+            phase,
+            stage,
+            scroll,
+            is_paused: false,
+            speed: USUAL_SPEED,
+            predictions,
+        };
         match first {
             Some(lesson) => screen.begin_lesson(lesson),
             None => screen.open_menu(),
@@ -120,7 +131,8 @@ impl LessonScreen {
     }
 
     fn begin_scene(&mut self, scene: usize) {
-        (self.at.1, self.stage, self.is_paused) = (scene, None, false);
+        // At the last scene's speed, a deadline could pass while the learner reads.
+        (self.at.1, self.stage, self.is_paused, self.speed) = (scene, None, false, USUAL_SPEED);
         self.enter(LessonPhase::Predicting);
     }
 

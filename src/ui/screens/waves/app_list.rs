@@ -122,6 +122,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext, screen_width: u16
     }
     let remark = match marks::summary(ui) {
         Some(marked) => span(format!(" {marked} "), theme.accent.not_dim()),
+        None if !ui.app_filter.is_empty() => span(format!(" /{} ", ui.app_filter.text), theme.accent.not_dim()),
         None if ui.is_on_app_list() || ui.app_list.sort != Sort::WorstFirst => {
             span(format!(" {} ", ui.app_list.sort.words()), Style::new())
         }

@@ -45,7 +45,7 @@ impl Widths {
             plan.items().map(|item| &*item.id.namespace).filter(|it| !it.is_empty()).collect();
         let shows_namespace = namespaces.len() > 1 || (all >= 110 && !namespaces.is_empty());
         let changes = all >= 56 && plan.items().any(|item| item.change() != Change::Unchanged);
-        let kind = if all >= ROOM_FOR_KINDS { (widest(&|id| kind_name(&id.kind).width()) + 4).min(all / 6) } else { 0 };
+        let kind = if all >= ROOM_FOR_KINDS { (widest(&|id| kind_name(&id.kind).width()) + 4).min(all / 5) } else { 0 };
         let namespace = if shows_namespace { widest(&|id| id.namespace.width()).max(9).min(all / 6) } else { 0 };
         let change = if changes { CHANGE_WIDTH } else { 0 };
         let left = all.saturating_sub(kind + namespace + change + 7);
