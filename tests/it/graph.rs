@@ -238,7 +238,7 @@ fn an_operator_steps_through_the_graph_and_tears_it_down() {
     bench.source(&[app("a", &[]), app("b", &["a"]), app("c", &["a"]), app("d", &["b", "c"])]);
     let mut ui = bench.terminal("@");
     ui.shows("Graph of 4 apps").shows(" ≠ 4 ").shows("Waits for  nothing").shows("(3 steps left)");
-    ui.press("s").shows("Sync 1 app?").shows("the lease of 3 other apps").press("y").shows(" ✔ 1 ").shows(" ► 2 ");
+    ui.press("s").shows("Sync 1 app?").shows("the lease of 3 other apps").press("y").shows(" ✔ 1 ").shows(" ◆ 2 ");
     assert_eq!(bench.writes(), ["patch configmaps/a"]);
     ui.press("S").shows("Sync 2 apps?").press("y").shows(" ✔ 3 ");
     ui.press("/-d\r")

@@ -95,6 +95,16 @@ fn two_folders_of_one_name_do_not_prune_each_other() {
 }
 
 #[test]
+fn the_error_for_a_renamed_folder_has_the_flags_that_sync_it() {
+    let bench = Bench::new();
+    bench.given(&[config_map("one")]);
+    std::fs::rename(bench.root.path().join(&bench.name), bench.root.path().join("renamed")).unwrap();
+    bench.run("sync renamed --yes").exits(2).says(&[&format!("add --app {} --adopt", bench.name)]);
+    bench.run("sync renamed --yes --app @ --adopt").exits(0);
+    bench.run("sync renamed --yes --app @").exits(0);
+}
+
+#[test]
 fn one_folder_in_two_namespaces_does_not_prune_itself() {
     let (bench, other) = (Bench::new(), Bench::new());
     bench.given(&[config_map("one")]);
