@@ -61,7 +61,7 @@ pub fn draw(frame: &mut Frame<'_>, area: Rect, ui: &UiContext) {
     if ui.view == View::Problems {
         add_fitting(&mut line, area.width, cluster_facts(ui));
     } else if let Some(app) = ui.selected_app() {
-        let facts = app_facts(app.name(), app.header_facts(), usize::from(area.width).saturating_sub(line.width()));
+        let facts = app_facts(ui, app.name(), app.header_facts(), usize::from(area.width).saturating_sub(line.width()));
         add_fitting(&mut line, area.width, facts.iter().map(|fact| span(&fact.text, theme.style(fact))));
     }
     frame.render_widget(line, area);
@@ -82,10 +82,10 @@ fn place(ui: &UiContext, room: usize) -> String {
 }
 
 /// The revision gives way first, since it matters less than the state. Without the app's name, nothing is said of it.
-fn app_facts(app: &AppName, mut facts: Vec<StyledLine>, room: usize) -> Vec<StyledLine> {
+fn app_facts(ui: &UiContext, app: &AppName, mut facts: Vec<StyledLine>, room: usize) -> Vec<StyledLine> {
     let width = |text: &str| Span::raw(text).width() + 2;
     let for_name = room.saturating_sub(facts.iter().map(|fact| width(&fact.text)).sum::<usize>() + 2);
-    let name = fit_name(app.as_str(), for_name.max(24));
+    let name = ui.app_list.short_names.fit(app, for_name.max(24));
     let all_fit = name.width() <= for_name;
     let Some(first) = facts.first_mut() else { return facts };
     first.text = match first.text.rsplit_once(' ') {

@@ -56,6 +56,9 @@ fn the_api_and_the_repository_give_the_same_diff_and_each_says_that_it_is_the_so
     bench.run("status @-web").says(&["PreSync", "migrate-"]);
     bench.run("argocd sync @-web --step --yes").exits(3).says(&["migrate-", "--skip-hooks"]);
     bench.terminal("--app @-web").shows("job/migrate-").press("d").shows("Argo CD's own comparison");
+    let mut ui = bench.terminal("--app @-web");
+    assert_eq!(ui.shows("job/migrate-").press("r").shows("d Diff").screen().matches("The commit is").count(), 1);
+    ui.press("d").shows(&subject).shows("change configmap/").press("G").shows("+  name: added");
     assert_eq!(bench.writes(), [""; 0]);
 }
 

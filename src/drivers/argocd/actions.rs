@@ -111,10 +111,8 @@ impl Driver for ArgoCdDriver {
                 }
                 prepared => prepared?,
             };
-            if prepared.syncs_the_source() {
-                prepared
-                    .lead
-                    .splice(0..0, client.commit_at_hand().await.map(|commit| format!("Commit {}", commit.describe())));
+            if prepared.lacks_its_commit() {
+                prepared.name_commit(client.commit_at_hand().await);
             }
             Ok(prepared
                 .into_proposal()

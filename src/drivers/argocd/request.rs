@@ -15,7 +15,7 @@ use crate::drivers::rollback::{RollbackOptions, review};
 use crate::drivers::styled_text::{StyledLine, plain, styled};
 use crate::model::id::ObjectPattern;
 use crate::model::operation::RecordedCause;
-use crate::model::revision::Revision;
+use crate::model::revision::{Commit, Revision};
 use crate::model::{App, AppName, Diagnostic, Object, ObjectId, Wave};
 use crate::plan::{AppPlan, Item};
 use crate::safety::{Confirmation, Consent, DeletionImpact, Extent, MassPrune};
@@ -174,6 +174,8 @@ pub struct PreparedRequest {
     pub verb: &'static str,
     /// That of the source, as Argo CD last compared it.
     pub revision: String,
+    /// Set once the lead names it.
+    commit: Option<Commit>,
     /// That it would bring back a revision which was rolled back.
     pub warning: Option<String>,
     pub lead: Vec<String>,
@@ -204,6 +206,7 @@ impl PreparedRequest {
             title,
             verb,
             lead,
+            commit: None,
             warning: None,
             preface: Vec::new(),
             revision_plan: None,
@@ -217,6 +220,15 @@ impl PreparedRequest {
             basis,
             revision,
         }
+    }
+
+    pub fn lacks_its_commit(&self) -> bool {
+        self.syncs_the_source() && self.commit.is_none()
+    }
+
+    pub fn name_commit(&mut self, commit: Option<Commit>) {
+        self.lead.splice(0..0, commit.iter().map(|commit| format!("The commit is {}.", commit.describe())));
+        self.commit = commit;
     }
 
     /// Whether it applies the revision that the source is at.

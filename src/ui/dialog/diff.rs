@@ -44,7 +44,7 @@ impl Wrapped {
             wrapped.lines.extend(flow(&theme.blocks(&part.heading), width));
             let mut objects: Vec<&ObjectDiff> = part.objects.iter().collect();
             // A new object is all there to be read, and would bury the few lines that change in another.
-            objects.sort_by_key(|object| (object.change == Change::Create, object.change == Change::Delete));
+            objects.sort_by_key(|object| (object.change != Change::Update, object.change == Change::Create));
             for ObjectDiff { id, change, diff, note } in objects {
                 if wrapped.lines.len() > MOST_LINES {
                     left_out += 1;
@@ -66,7 +66,7 @@ impl Wrapped {
                 .lines
                 .extend(say(format!("The diff is too long for {} more.", text::count(left_out, "object")), theme.busy));
         } else if parts.iter().all(|part| part.objects.is_empty() && part.is_known) {
-            wrapped.lines.extend(say("It writes no manifest, so there is no diff.".into(), Style::new()));
+            wrapped.lines.extend(say("No object's manifest would change.".into(), Style::new()));
         }
         wrapped
     }

@@ -230,7 +230,7 @@ impl ArgoClient {
             request => drafter.draft(request)?,
         };
         draft.proposal.warning = warning;
-        draft.proposal.lead.splice(0..0, commit.map(|commit| format!("The commit is {}.", commit.describe())));
+        draft.proposal.name_commit(commit);
         if matches!(request, Request::Delete(_) | Request::DeleteOnly) && !app.object.is_terminating() {
             // The finalizer is written first, so a missing permission must show before that.
             match self.gate.probe_delete(&app.object).await {
