@@ -92,7 +92,9 @@ impl<'a> Owners<'a> {
             owners.apps.insert(record.app, record.namespace);
         }
         for listed in with_hub() {
-            listed.of_kind(&kinds::APPLICATION, "").for_each(|application| owners.add_application(application, listed));
+            for application in listed.of_kind(&kinds::APPLICATION, "") {
+                owners.add_application(&application.unpacked(), listed);
+            }
         }
         let elsewhere: Vec<&AppName> = inventory
             .all()
@@ -102,23 +104,23 @@ impl<'a> Owners<'a> {
         for app in elsewhere {
             owners.apps.entry(app.clone()).or_default();
         }
-        for project in inventory.of_kind(&kinds::APP_PROJECT, "") {
-            let members = inventory
-                .of_kind(&kinds::APPLICATION, "")
-                .filter(|application| application.json().text("/spec/project") == project.id().name);
-            let destinations = project
-                .json()
-                .list("/spec/destinations")
-                .iter()
-                .chain(members.map(|member| &member.json()["spec"]["destination"]));
-            let places: BTreeSet<&str> = destinations.map(|destination| destination.text("/namespace")).collect();
+        let ignoring =
+            inventory.of_kind(&kinds::APP_PROJECT, "").filter(|it| !OrphanRule::of_project(it.json()).is_empty());
+        for project in ignoring {
+            let members = inventory.of_kind(&kinds::APPLICATION, "").map(Object::unpacked);
+            let members = members.filter(|application| application.json().text("/spec/project") == project.id().name);
+            let mut places: BTreeSet<String> =
+                members.map(|member| member.json().text("/spec/destination/namespace").into()).collect();
+            places.extend(
+                project
+                    .json()
+                    .list("/spec/destinations")
+                    .iter()
+                    .map(|destination| destination.text("/namespace").into()),
+            );
+            places.extend(places.is_empty().then(|| "*".into()));
             for rule in OrphanRule::of_project(project.json()) {
-                owners.ignored.extend(
-                    places
-                        .iter()
-                        .chain(places.is_empty().then_some(&"*"))
-                        .map(|place| ((*place).to_owned(), rule.clone())),
-                );
+                owners.ignored.extend(places.iter().map(|place| (place.clone(), rule.clone())));
             }
         }
         owners
@@ -161,11 +163,7 @@ impl<'a> Owners<'a> {
             None => {
                 self.inventory.catalog.get(&kinds::APPLICATION).is_none()
                     && !object.app().is_some_and(|app| self.once_ours.contains(app))
-                    && !object
-                        .json()
-                        .list("/metadata/managedFields")
-                        .iter()
-                        .any(|entry| entry["manager"] == fields::MANAGER)
+                    && !object.metadata().list("/managedFields").iter().any(|entry| entry["manager"] == fields::MANAGER)
             }
         }
     }

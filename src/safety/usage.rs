@@ -1,6 +1,6 @@
 //! Which pods, and which other objects, use an object.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -81,17 +81,26 @@ pub struct Usage<'a> {
     inventory: &'a Inventory,
     /// For each object, the running pods and the other objects that name it.
     named_by: HashMap<ObjectId, Vec<&'a Object>>,
+    finished_pods: HashSet<&'a ObjectId>,
 }
 
 impl<'a> Usage<'a> {
     pub fn new(inventory: &'a Inventory) -> Self {
         let mut named_by: HashMap<ObjectId, Vec<&Object>> = HashMap::new();
-        for user in inventory.all().filter(|object| object.id().kind != kinds::POD || is_running(object)) {
-            for used in references(user) {
+        let mut finished_pods = HashSet::new();
+        for user in inventory.all() {
+            // Thousands of parsed pods would take hundreds of megabytes, so each is read from a copy.
+            let whole = user.unpacked();
+            // A pod that is starting or shutting down still needs what it names.
+            if user.id().kind == kinds::POD && matches!(whole.json().text("/status/phase"), "Succeeded" | "Failed") {
+                finished_pods.insert(user.id());
+                continue;
+            }
+            for used in references(&whole) {
                 named_by.entry(used).or_default().push(user);
             }
         }
-        Self { inventory, named_by }
+        Self { inventory, named_by, finished_pods }
     }
 
     fn naming(&self, id: &ObjectId) -> impl Iterator<Item = &'a Object> + use<'a, '_> {
@@ -135,7 +144,9 @@ impl<'a> Usage<'a> {
             }
             let selector = Selector::of(&json!({"matchLabels": labels}));
             let pods = self.inventory.of_kind(&kinds::POD, &id.namespace);
-            return pods.filter(|pod| is_running(pod) && selector.matches(|key| pod.label(key))).collect();
+            return pods
+                .filter(|pod| !self.finished_pods.contains(pod.id()) && selector.matches(|key| pod.label(key)))
+                .collect();
         }
         let mut pods = Vec::new();
         for subject in json.list("/subjects").iter().filter(|subject| subject["kind"] == "ServiceAccount") {
@@ -165,11 +176,6 @@ impl<'a> Usage<'a> {
 
 fn is_binding(kind: &GroupKind) -> bool {
     *kind == kinds::ROLE_BINDING || *kind == kinds::CLUSTER_ROLE_BINDING
-}
-
-/// A pod that is starting or shutting down still needs what it names.
-fn is_running(pod: &Object) -> bool {
-    !matches!(pod.json().text("/status/phase"), "Succeeded" | "Failed")
 }
 
 struct References<'a> {

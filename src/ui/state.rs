@@ -294,7 +294,10 @@ impl Ui {
             ui.workspace.start_scan(&ui.location.home, ui.view.is_a_table());
         }
         let shown = ui.cluster().map(|cluster| cluster.access().clone());
-        if is_up || matches!(ui.view, View::Problems | View::Terminating | View::Namespaces) {
+        // The Orphans view has no use for it, and may be showing every pod of a large cluster.
+        if (is_up && ui.view != View::Orphans)
+            || matches!(ui.view, View::Problems | View::Terminating | View::Namespaces)
+        {
             ui.workspace.start_problem_scan(&Access::Home, &ui.location.home);
         }
         if let Some(shown) = shown.as_ref().filter(|_| explains || ui.tree.is_some()) {
