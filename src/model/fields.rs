@@ -22,7 +22,7 @@ const ARGO_CD_MANAGERS: [&str; 2] = ["argocd-controller", "argocd-application-co
 
 impl Marker {
     pub fn value(self, object: &Object) -> Option<&str> {
-        object.json()["metadata"][self.section][self.key].as_str().filter(|value| !value.is_empty())
+        object.metadata()[self.section][self.key].as_str().filter(|value| !value.is_empty())
     }
 
     fn is_owned_by(self, entry: &Value) -> bool {
@@ -44,7 +44,7 @@ fn is_helm_or_flux(entry: &Value) -> bool {
 /// Times are in whole seconds. In a tie, an entry that our own write would have taken over must be the later one.
 pub fn was_marked_since_our_write(object: &Object, marker: Marker) -> bool {
     let (ours, others): (Vec<&Value>, Vec<&Value>) =
-        entries(object.json()).iter().partition(|entry| entry["manager"] == MANAGER);
+        entries(object.head()).iter().partition(|entry| entry["manager"] == MANAGER);
     let written = ours.iter().map(|entry| entry.text("/time")).max().unwrap_or_default();
     let is_later =
         |entry: &Value| entry.text("/time") > written || (entry.text("/time") == written && is_helm_or_flux(entry));
@@ -52,7 +52,7 @@ pub fn was_marked_since_our_write(object: &Object, marker: Marker) -> bool {
 }
 
 pub fn was_written_by_argo_cd(object: &Object) -> bool {
-    entries(object.json()).iter().any(|entry| ARGO_CD_MANAGERS.contains(&entry.text("/manager")))
+    entries(object.head()).iter().any(|entry| ARGO_CD_MANAGERS.contains(&entry.text("/manager")))
 }
 
 /// The names of the fields that Argo CD's manifest sets, to a depth of four. None where no apply has recorded them.

@@ -290,15 +290,15 @@ impl Ui {
                     && !ui.selected_app().is_some_and(|app| app.is_planning())
             }
         };
-        if ui.view.is_a_table() || is_up || ui.workspace.scan_report().is_some() {
-            ui.workspace.start_scan(&ui.location.home, ui.view.is_a_table());
-        }
         let shown = ui.cluster().map(|cluster| cluster.access().clone());
         // The Orphans view has no use for it, and may be showing every pod of a large cluster.
         if (is_up && ui.view != View::Orphans)
             || matches!(ui.view, View::Problems | View::Terminating | View::Namespaces)
         {
             ui.workspace.start_problem_scan(&Access::Home, &ui.location.home);
+        }
+        if ui.view.is_a_table() || is_up || ui.workspace.scan_report().is_some() {
+            ui.workspace.start_scan(&ui.location.home, ui.view.is_a_table());
         }
         if let Some(shown) = shown.as_ref().filter(|_| explains || ui.tree.is_some()) {
             ui.workspace.start_problem_scan(shown, &ui.location.home);

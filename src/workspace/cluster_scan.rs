@@ -8,11 +8,11 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::cluster::inventory::{self, ClusterView, Inventory};
+use crate::cluster::inventory::{ClusterView, Inventory};
 use crate::cluster::{Backoff, ClusterHandle, Detail, InventoryCache, Priority, scan};
 use crate::diagnose::terminating::{self, Entry};
 use crate::drivers::Settings;
-use crate::model::{AppName, Catalog, ObjectId, WatchScope, kinds};
+use crate::model::{AppName, Catalog, GroupKind, ObjectId, WatchScope, kinds};
 use crate::plan::siblings::SiblingApps;
 use crate::safety::namespaces::{self, Report};
 use crate::safety::orphans::Verdict;
@@ -23,6 +23,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// While only the counts in the tabs are on screen, the pause is at least this long, and this many times the work.
 const PAUSE_FOR_COUNTS: (Duration, u32) = (Duration::from_secs(5), 200);
+
+pub(super) type DetailOf = fn(&GroupKind) -> Detail;
 
 #[derive(Default)]
 pub struct ScanReport {
@@ -71,11 +73,12 @@ impl ClusterScan {
         settings: Arc<Settings>,
         fallback: BTreeSet<String>,
         siblings: Arc<SiblingApps>,
+        detail: DetailOf,
     ) -> Self {
         let ((sender, reports), (source, sources), mut task) =
             (mpsc::unbounded_channel(), watch::channel(siblings), JoinSet::new());
         let is_shown = watch::Sender::new(false);
-        task.spawn(run(api, settings, fallback, sources, is_shown.subscribe(), sender));
+        task.spawn(run(api, settings, fallback, detail, sources, is_shown.subscribe(), sender));
         Self { report: None, reports, source, is_shown, _task: task }
     }
 
@@ -101,6 +104,7 @@ async fn run(
     api: ClusterHandle,
     settings: Arc<Settings>,
     fallback: BTreeSet<String>,
+    detail: DetailOf,
     mut source: watch::Receiver<Arc<SiblingApps>>,
     mut is_shown: watch::Receiver<bool>,
     reports: mpsc::UnboundedSender<Result<Arc<ScanReport>, String>>,
@@ -121,7 +125,7 @@ async fn run(
                 }
             },
         };
-        cover(&mut cache, &known, &settings, &fallback);
+        cover(&mut cache, &known, &settings, &fallback, detail);
         let began = Instant::now();
         if cache.is_loaded() {
             let inventory = cache.inventory(known.clone(), &settings.destinations);
@@ -156,10 +160,16 @@ async fn run(
     }
 }
 
-/// Both scans ask for the same, so that they share their watches.
-pub(super) fn cover(cache: &mut InventoryCache, catalog: &Catalog, settings: &Settings, fallback: &BTreeSet<String>) {
+/// Scans that ask for the same detail share their watches.
+pub(super) fn cover(
+    cache: &mut InventoryCache,
+    catalog: &Catalog,
+    settings: &Settings,
+    fallback: &BTreeSet<String>,
+    detail_of: DetailOf,
+) {
     for info in catalog.kinds.values().filter(|info| scan::is_scanned(info)) {
-        let (everywhere, detail) = (WatchScope::new(info.kind.clone(), ""), inventory::detail_for_problems(&info.kind));
+        let (everywhere, detail) = (WatchScope::new(info.kind.clone(), ""), detail_of(&info.kind));
         if info.namespaced && cache.is_forbidden(&everywhere, detail) {
             for namespace in fallback {
                 cache.watch(WatchScope::new(info.kind.clone(), namespace), detail);

@@ -10,7 +10,7 @@ use super::cluster_scan::{ClusterScan, ScanReport};
 use super::problem_scan::{self, ClusterProblems, Inputs, ProblemReport, ProblemScan};
 use super::state::Workspace;
 use crate::cluster::evidence::Need;
-use crate::cluster::inventory::{ClusterView, Inventory};
+use crate::cluster::inventory::{self, ClusterView, Inventory};
 use crate::cluster::scan::{self, ScanTargets};
 use crate::cluster::unreadable;
 use crate::diagnose::problems::Finder;
@@ -32,7 +32,9 @@ impl Workspace {
     pub fn start_scan(&mut self, home: &str, is_shown: bool) {
         if self.scan.is_none() {
             let (fallback, siblings) = (self.fallback_namespaces(home), self.direct.siblings().clone());
-            self.scan = Some(ClusterScan::start(self.api.clone(), self.settings.clone(), fallback, siblings));
+            // By itself it needs only the metadata of pods. Beside Problems, that would be a second watch.
+            let detail = if self.problems.is_some() { inventory::detail_for_problems } else { inventory::detail };
+            self.scan = Some(ClusterScan::start(self.api.clone(), self.settings.clone(), fallback, siblings, detail));
         }
         self.scan.iter().for_each(|scan| scan.set_shown(is_shown));
     }

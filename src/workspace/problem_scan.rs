@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::cluster_scan;
 use crate::cluster::evidence::Need;
-use crate::cluster::inventory::{ClusterView, Inventory};
+use crate::cluster::inventory::{self, ClusterView, Inventory};
 use crate::cluster::log_tail::{self, LogKey, LogTail};
 use crate::cluster::{Backoff, ClusterHandle, Detail, InventoryCache, Priority};
 use crate::diagnose::facts::Facts;
@@ -165,7 +165,13 @@ impl Scanner {
             if self.cache.take_new_kinds() {
                 catalog = self.discover().await;
             }
-            cluster_scan::cover(&mut self.cache, &catalog, &self.settings, &self.fallback);
+            cluster_scan::cover(
+                &mut self.cache,
+                &catalog,
+                &self.settings,
+                &self.fallback,
+                inventory::detail_for_problems,
+            );
             let (began, inputs) = (Instant::now(), self.inputs.borrow_and_update().clone());
             let depends_on_time = self.look(&catalog, &inputs).await;
             let pause = depends_on_time
