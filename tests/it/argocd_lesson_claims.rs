@@ -100,6 +100,8 @@ fn a_namespace_is_pruned_in_its_wave_without_a_question_and_prune_last_comes_aft
 fn a_deletion_takes_a_whole_wave_at_once_and_only_a_namespace_that_is_in_the_manifests() {
     let bench = Bench::new();
     let argo = ArgoCd::start(&bench);
+    argo.take_crds_for_healthy(&bench);
+    argo.start_controller("");
     let [made, listed] = ["made", "listed"].map(|name| format!("{}-{name}", bench.name));
     let here = |object: Value| inside(&bench.name, object).wave(1);
     let operator = here(deployment("operator", "app"));

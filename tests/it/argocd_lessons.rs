@@ -67,6 +67,7 @@ fn named(object: &Value) -> String {
 /// Gives the phase in which each second sync has ended.
 fn play(bench: &Bench, cases: &[Case]) -> Vec<Value> {
     let argo = ArgoCd::start(bench);
+    argo.take_crds_for_healthy(bench);
     // The controller sleeps after each wave, and all of these apps sync side by side.
     argo.start_controller("--operation-processors=30");
     let first = |case: &Case| {

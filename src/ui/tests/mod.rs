@@ -6,13 +6,14 @@ mod lessons;
 mod other_operator;
 mod screens;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use proptest::prelude::*;
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
+use regex::{Captures, Regex};
 
 use super::context::Life;
 use super::state::Ui;
@@ -73,7 +74,11 @@ impl TestUi {
                 screen.splice(at..at + 8, "hh:mm:ss".chars());
             }
         }
-        screen.into_iter().collect()
+        // An operation's id is random.
+        static OPERATION: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new("/operation: '?[0-9a-f]{12}['\x20]{0,2}").unwrap());
+        let blank = |id: &Captures<'_>| format!("{:1$}", "/operation: ID", id[0].len());
+        OPERATION.replace_all(&String::from_iter(screen), blank).into()
     }
 
     fn point(&mut self, at: &str, kind: MouseEventKind) -> String {

@@ -109,6 +109,12 @@ impl ArgoCd {
         }
     }
 
+    /// Argo CD fails a sync if it happens to look at a new CRD before that is established. Start the controller after this.
+    pub fn take_crds_for_healthy(&self, bench: &Bench) {
+        let key = "resource.customizations.health.apiextensions.k8s.io_CustomResourceDefinition";
+        bench.patch("configmaps/argocd-cm", json!({"data": {key: "return {status = 'Healthy'}"}}));
+    }
+
     pub fn start_set_controller(&self) {
         self.start_set_controller_with("");
     }
