@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::argocd::{Against, WEB, request_sync, synced_against, until_ended, until_message, until_synced};
-use crate::support::bench::Bench;
+use crate::support::argocd::{
+    Against, WEB, request_sync, synced_against, terminate, until_ended, until_message, until_synced,
+};
 use crate::support::objects::*;
 
 macro_rules! against_both {
@@ -26,11 +27,6 @@ against_both!(
     prune_waves_are_mirrored_again_after_each_pass,
     a_deletion_cascades_from_the_highest_wave,
 );
-
-fn terminate(bench: &Bench) -> Value {
-    bench.patch(WEB, json!({"status": {"operationState": {"phase": "Terminating"}}}));
-    until_ended(bench, WEB)
-}
 
 fn a_comparison_lists_waves_prunes_and_hooks(against: Against) {
     let hook = config_map("hook").hook("PreSync");
@@ -58,7 +54,7 @@ fn a_sync_waits_for_health_and_a_termination_ends_it(against: Against) {
     argo.update(&bench, &[config_map("one")]);
     let state = &bench.live(WEB)["status"]["operationState"];
     assert_eq!((&state["phase"], &state["syncResult"]["revision"]), (&json!("Running"), &json!(bad)));
-    let status = &terminate(&bench)["status"];
+    let status = &terminate(&bench).unwrap()["status"];
     let state = &status["operationState"];
     assert_eq!((&state["phase"], &state["message"]), (&json!("Failed"), &json!("Operation terminated")));
     assert_eq!((status["history"].as_array().unwrap().len(), bench.get("configmaps/after")), (1, None));

@@ -207,6 +207,23 @@ fn with_the_controller_down_an_open_operation_is_closed_by_hand_after_its_patch_
     assert_eq!((&app["operation"], &app["status"]["operationState"]["phase"]), (&Value::Null, &json!("Failed")));
 }
 
+#[test]
+fn an_abort_that_the_controller_writes_over_is_sent_again_and_recorded_once() {
+    let (bench, argo) = synced(&[config_map("one")]);
+    argo.hang(&bench, &[pod("stuck", "app:manual"), config_map("one").wave(1)], "healthy state");
+    argo.stop_controller();
+    let abort = bench.start("abort @-web --yes --patience 5m");
+    let is_terminating = |app: &Value| app["status"]["operationState"]["phase"] == "Terminating";
+    bench.until(WEB, is_terminating);
+    // The real controller does this only if the abort falls between its last read and its write.
+    bench.patch(WEB, json!({"status": {"operationState": {"phase": "Running"}}}));
+    bench.until(WEB, is_terminating);
+    argo.start_controller("");
+    abort.finish().exits(0).says(&["terminated again", "Operation terminated"]);
+    let history = bench.run("history @-web").exits(0).all();
+    assert_eq!(history.matches("aborted the sync of").count(), 1, "{history}");
+}
+
 /// A scenario gives false if Argo CD's log shows that it passed over a delete hook, and is then set up anew.
 /// On a busy machine that happens more often than not.
 fn until_argo_cd_waits(scenario: fn() -> bool) {

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::argocd::{ArgoCd, WEB, request_sync, synced, until_ended, until_message, until_synced};
+use crate::support::argocd::{ArgoCd, WEB, request_sync, synced, terminate, until_ended, until_message, until_synced};
 use crate::support::bench::Bench;
 use crate::support::objects::*;
 use crate::support::{assert_has, audit};
@@ -130,7 +130,7 @@ fn a_deletion_waits_for_a_hung_sync_and_terminating_that_deletes_its_hook() {
     delete_with_its_objects(&bench);
     // The controller has seen the deletion by the time that it has done this refresh.
     assert_eq!(phase(&argo.refresh(&bench, WEB)), "Running");
-    bench.patch(WEB, json!({"status": {"operationState": {"phase": "Terminating"}}}));
+    terminate(&bench);
     bench.until_gone(WEB);
     bench.assert_order(&["argocd delete jobs/install", "argocd delete configmaps/one"]);
 }

@@ -228,6 +228,31 @@ pub fn request_sync(bench: &Bench, application: &str, sync: Value) {
     bench.patch(application, json!({"operation": operation, "status": {"operationState": null}}));
 }
 
+/// Terminates the operation on `@-web`, and gives the Application once that has ended, unless it is gone.
+#[track_caller]
+pub fn terminate(bench: &Bench) -> Option<Value> {
+    let state = |app: &Value| app["status"]["operationState"].clone();
+    let began = state(&bench.live(WEB))["startedAt"].clone();
+    super::until(
+        || {
+            let Some(app) = bench.get(WEB) else { return Some(None) };
+            assert_eq!(state(&app)["startedAt"], began, "another operation has begun: {app}");
+            // The controller can write Running back over this, so it is not sent just once.
+            if state(&app)["phase"] == "Running" {
+                let patch = json!([
+                    {"op": "test", "path": "/status/operationState/phase", "value": "Running"},
+                    {"op": "replace", "path": "/status/operationState/phase", "value": "Terminating"},
+                ]);
+                let name = format!("application/{}-web", bench.name);
+                cluster::try_kubectl(&["patch", "-n", &bench.name, &name, "--type=json", "-p", &patch.to_string()], "")
+                    .ok();
+            }
+            (app["operation"].is_null() && state(&app)["finishedAt"].is_string()).then_some(Some(app))
+        },
+        || format!("the end of the operation in {:?}", bench.get(WEB)),
+    )
+}
+
 /// Waits until the message of the operation on `@-web` holds these words.
 #[track_caller]
 pub fn until_message(bench: &Bench, words: &str) -> Value {

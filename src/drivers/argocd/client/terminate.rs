@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::ArgoClient;
+use super::{ATTEMPTS, ArgoClient};
 use crate::diagnose::describe;
 use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::argocd::application::{Activity, short};
@@ -26,14 +26,7 @@ impl ArgoClient {
         }
         // If the sync does not end, this tells a controller that is down from one that is held up.
         self.probe_controller().await;
-        // Auto-sync may begin the next one before we look again.
-        let is_over = |app: &Application| {
-            !app.is_busy() || app.activity == Activity::Requested || app.started_at() != before.started_at()
-        };
-        let app = match self.until("the sync has not ended", is_over).await {
-            Ok(app) => app,
-            Err(error) => return Err(self.with_offer_to_close(error)),
-        };
+        let app = self.until_terminated(&before).await.map_err(|error| self.with_offer_to_close(error))?;
         self.keep_aborted(&before, cause);
         let operation = app.operation().filter(|_| !app.is_busy());
         let message = operation
@@ -43,6 +36,34 @@ impl ArgoClient {
             operation,
             ..ActionOutcome::saying(message.unwrap_or("that sync has ended, and Argo CD has begun another".into()))
         })
+    }
+
+    /// The controller writes an operation's state with no precondition, so it can put `Running` back over
+    /// `Terminating`. The same operation is then terminated again.
+    async fn until_terminated(&mut self, before: &Application) -> Result<Application, ActionError> {
+        // Auto-sync may begin the next one before we look again.
+        let is_over = |app: &Application| {
+            !app.is_busy() || app.activity == Activity::Requested || app.started_at() != before.started_at()
+        };
+        // Start times are in whole seconds, so they alone do not tell two operations apart.
+        let operation = |app: &Application| app.json()["status"]["operationState"]["operation"].clone();
+        let runs_again = |app: &Application| {
+            matches!(app.activity, Activity::Running | Activity::Retrying) && operation(app) == operation(before)
+        };
+        let (started, what) = (Instant::now(), "the sync has not ended");
+        for _ in 0..ATTEMPTS {
+            let app = self.until_since(started, what, |app| is_over(app) || runs_again(app)).await?;
+            if is_over(&app) {
+                return Ok(app);
+            }
+            self.say("Argo CD set the sync back to Running, so it is terminated again");
+            match self.patch_application(&Request::Terminate, patches::terminate).await {
+                Err(error) if error.kind != ActionErrorKind::Changed => return Err(error),
+                // It may have ended meanwhile, which the next look tells.
+                _ => {}
+            }
+        }
+        self.until_since(started, what, is_over).await
     }
 
     /// Auto-sync may have written over the operation already, so it is taken from `before`.
