@@ -106,10 +106,7 @@ pub async fn run(
         );
     } else {
         let none = if chosen.is_empty() {
-            format!(
-                "No apps are recorded in {}, and no Application of Argo CD was found. To see wavedeck at work without a cluster, run wavedeck demo.",
-                global.state_namespace()
-            )
+            format!("{} To see wavedeck at work without a cluster, run wavedeck demo.", workspace.no_apps_message())
         } else {
             "No app matches.".into()
         };

@@ -93,7 +93,11 @@ fn write(path: &Path, stored: &Stored) -> std::io::Result<()> {
 impl Progress {
     pub fn of_user() -> Self {
         let folder = etcetera::choose_base_strategy().ok().and_then(|folders| folders.state_dir());
-        folder.map(|folder| Self::at(folder.join("wavedeck/progress.json"))).unwrap_or_default()
+        let Some(folder) = folder else {
+            let problem = Diagnostic::new("your progress cannot be saved without a home folder").fix("set HOME");
+            return Self { problem: Some(problem), ..Self::default() };
+        };
+        Self::at(folder.join("wavedeck/progress.json"))
     }
 
     fn at(path: PathBuf) -> Self {
@@ -107,8 +111,9 @@ impl Progress {
 
     /// The file is read again first, since a quiz may have run in another terminal.
     pub fn update(&mut self, rules: Rules, change: impl FnOnce(&mut Results)) {
-        let current = self.path.as_deref().map(read).transpose();
-        self.problem = current.map(|current| current.into_iter().for_each(|current| self.stored = current)).err();
+        if let Some(path) = &self.path {
+            self.problem = read(path).map(|current| self.stored = current).err();
+        }
         self.stored.format = FORMAT;
         change(if rules == Rules::ArgoCd { &mut self.stored.argocd } else { &mut self.stored.wavedeck });
         if let Some(path) = self.path.as_deref().filter(|_| self.problem.is_none()) {

@@ -95,10 +95,7 @@ pub fn status_text(ui: &UiContext) -> Vec<TextBlock> {
         Some(Err(problem)) => problem_lines(&problem),
         Some(Ok(())) if !ui.app_filter.is_empty() => vec![plain("No app matches the filter. Esc clears it.")],
         Some(Ok(())) => vec![
-            plain(format!(
-                "No apps are recorded in {}, and no Application of Argo CD was found.",
-                ui.workspace.settings().state_namespace
-            )),
+            plain(ui.workspace.no_apps_message()),
             plain(
                 "To sync manifests, start wavedeck with their PATH. To look around without a cluster, run wavedeck demo.",
             ),

@@ -115,6 +115,15 @@ impl Workspace {
         self.argocd.index()?.visibility_warning()
     }
 
+    /// What stands in place of an empty list of apps.
+    pub fn no_apps_message(&self) -> String {
+        let applications = match self.visibility_warning() {
+            Some(_) => "Argo CD may have Applications that cannot be seen",
+            None => "no Application of Argo CD was found",
+        };
+        format!("No apps are recorded in {}, and {applications}.", self.settings().state_namespace)
+    }
+
     /// The apps for whose sake auto-sync is paused.
     pub fn paused_apps(&self) -> BTreeSet<AppName> {
         self.argocd.paused_apps()

@@ -46,6 +46,14 @@ fn the_board_follows_argo_cds_rules_with_health_and_prune_waves_from_the_live_ob
 }
 
 #[test]
+fn an_empty_list_does_not_deny_the_applications_that_cannot_be_seen() {
+    let bench = Bench::new();
+    crate::support::argocd::install_kinds();
+    bench.permit("list,get,watch", "configmaps,leases");
+    bench.run("status --as limited --state-namespace @").exits(0).says(&["may have Applications that cannot be seen"]);
+}
+
+#[test]
 fn applications_are_listed_beside_our_own_apps_worst_first_and_with_only_a_role() {
     let (bench, argo) = synced(&[config_map("one")]);
     argo.hang(&bench, &[deployment("web", "app:unpullable"), config_map("one").wave(1)], "healthy state");

@@ -159,7 +159,8 @@ impl Generated {
         };
         let linked =
             app_selection::link(source.load()?, None, &BTreeMap::new(), &Selection { rules, ..Selection::default() })?;
-        let entry = linked.apps.into_values().next().ok_or_else(Vec::new)?;
+        let entry =
+            linked.apps.into_values().next().ok_or_else(|| vec![Diagnostic::new("the quiz has no manifests")])?;
         let live = |manifest: &Value| {
             let mut live = manifest.clone();
             live.put(&["metadata", "namespace"], NAMESPACE);
