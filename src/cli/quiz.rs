@@ -143,12 +143,7 @@ fn solution_lines(question: &Question) -> Vec<String> {
     let order = question.solution();
     let reason = |(at, &second): (usize, &usize)| {
         let first = *order[..at].iter().rfind(|&&first| question.must_precede(first, second))?;
-        Some(format!(
-            "{} comes before {}. {}",
-            question.label(first),
-            question.label(second),
-            question.reason(first, second)
-        ))
+        Some(question.explain_order(first, second))
     };
     [right_order(question)].into_iter().chain(order.iter().enumerate().filter_map(reason)).collect()
 }

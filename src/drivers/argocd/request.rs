@@ -135,6 +135,11 @@ impl RevisionPlan {
 }
 
 impl Request {
+    /// Whether it applies the revision that the source is at.
+    pub fn syncs_the_source(&self) -> bool {
+        matches!(self, Self::Sync { .. } | Self::SyncResources { .. } | Self::Step(_))
+    }
+
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Terminate => "terminate",
@@ -223,17 +228,12 @@ impl PreparedRequest {
     }
 
     pub fn lacks_its_commit(&self) -> bool {
-        self.syncs_the_source() && self.commit.is_none()
+        self.request.syncs_the_source() && self.commit.is_none()
     }
 
     pub fn name_commit(&mut self, commit: Option<Commit>) {
         self.lead.splice(0..0, commit.iter().map(|commit| format!("The commit is {}.", commit.describe())));
         self.commit = commit;
-    }
-
-    /// Whether it applies the revision that the source is at.
-    pub fn syncs_the_source(&self) -> bool {
-        matches!(self.request, Request::Sync { .. } | Request::SyncResources { .. } | Request::Step(_))
     }
 
     pub fn deletions(&self) -> Vec<(Tone, String)> {

@@ -27,7 +27,7 @@ impl ArgoCdDriver {
             edits.chain(request.creates.iter().map(ObjectDiff::of_creation)).chain(deletions).collect();
         let writes = match &request.revision_plan {
             Some(plan) => ready(of_revision(request, plan)).boxed(),
-            None if request.syncs_the_source() || request.request == Request::ResumeAutoSync => {
+            None if request.request.syncs_the_source() || request.request == Request::ResumeAutoSync => {
                 let (mut client, request) = (self.client(&request.app), request.clone());
                 async move {
                     client

@@ -64,7 +64,9 @@ impl DirectDriver {
 
     /// The faults of an object: those that the last look found, else those that the watches alone show.
     pub fn faults_of(&self, id: &ObjectId) -> Vec<Cause> {
-        let mut causes = self.causes.found.get(id).cloned().unwrap_or_else(|| self.visible_causes(id));
+        let Some(mut causes) = self.causes.found.get(id).cloned() else {
+            return self.visible_causes(id).into_iter().filter(Cause::is_a_fault).collect();
+        };
         // It may have been fixed since the last look.
         if !causes.is_empty() && live_health::object(&self.store, id).status == Status::Healthy {
             let visible = self.visible_causes(id);

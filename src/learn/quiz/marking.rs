@@ -40,14 +40,14 @@ impl Question {
                 .extract_if(.., |pair| has(culprit)(pair))
                 .min_by_key(|pair| place(pair.0).abs_diff(place(pair.1)))
         {
-            mistakes.push(format!(
-                "{} comes before {}. {}",
-                self.label(first),
-                self.label(second),
-                self.reason(first, second)
-            ));
+            mistakes.push(self.explain_order(first, second));
         }
         mistakes
+    }
+
+    /// Says that `first` comes before `second`, and why.
+    pub fn explain_order(&self, first: usize, second: usize) -> String {
+        format!("{} comes before {}. {}", self.label(first), self.label(second), self.reason(first, second))
     }
 
     /// `c (Job migrate)`.

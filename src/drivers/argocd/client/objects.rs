@@ -166,7 +166,7 @@ impl ArgoClient {
 
     /// Where the caller has not given the manifests, the API or a checkout may. Gives the commit that a sync would be of.
     pub(super) async fn read_missing_source(&mut self, request: &Request) -> Option<Commit> {
-        let is_a_sync = matches!(request, Request::Sync { .. } | Request::SyncResources { .. } | Request::Step(_));
+        let is_a_sync = request.syncs_the_source();
         let app =
             self.app().ok().filter(|_| is_a_sync || matches!(request, Request::Delete(_) | Request::ResumeAutoSync))?;
         let pinned = Some(app.pinned_head());
