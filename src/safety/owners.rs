@@ -49,6 +49,35 @@ pub struct Owners<'a> {
     pub(super) ignored: Vec<(String, OrphanRule)>,
 }
 
+/// Each AppProject's rules, for each namespace that it or one of its Applications deploys to.
+fn ignored_by_projects(inventory: &Inventory) -> Vec<(String, OrphanRule)> {
+    let mut projects: Vec<(&Object, Vec<OrphanRule>, BTreeSet<String>)> = Vec::new();
+    for project in inventory.of_kind(&kinds::APP_PROJECT, "") {
+        let rules = OrphanRule::of_project(project.json());
+        if !rules.is_empty() {
+            let destinations = project.json().list("/spec/destinations").iter();
+            projects.push((project, rules, destinations.map(|it| it.text("/namespace").into()).collect()));
+        }
+    }
+    if projects.is_empty() {
+        return Vec::new();
+    }
+    for application in inventory.of_kind(&kinds::APPLICATION, "").map(Object::unpacked) {
+        let spec = &application.json()["spec"];
+        for (.., places) in projects.iter_mut().filter(|(project, ..)| spec.text("/project") == project.id().name) {
+            places.insert(spec.text("/destination/namespace").into());
+        }
+    }
+    let mut ignored = Vec::new();
+    for (_, rules, mut places) in projects {
+        places.extend(places.is_empty().then(|| "*".into()));
+        for rule in rules {
+            ignored.extend(places.iter().map(|place| (place.clone(), rule.clone())));
+        }
+    }
+    ignored
+}
+
 impl<'a> Owners<'a> {
     pub fn new(inventory: &'a Inventory, source: SourceLookup<'a>, state_namespace: &str) -> Self {
         let with_hub = || [inventory].into_iter().chain(inventory.hub.as_deref());
@@ -104,25 +133,7 @@ impl<'a> Owners<'a> {
         for app in elsewhere {
             owners.apps.entry(app.clone()).or_default();
         }
-        let ignoring =
-            inventory.of_kind(&kinds::APP_PROJECT, "").filter(|it| !OrphanRule::of_project(it.json()).is_empty());
-        for project in ignoring {
-            let members = inventory.of_kind(&kinds::APPLICATION, "").map(Object::unpacked);
-            let members = members.filter(|application| application.json().text("/spec/project") == project.id().name);
-            let mut places: BTreeSet<String> =
-                members.map(|member| member.json().text("/spec/destination/namespace").into()).collect();
-            places.extend(
-                project
-                    .json()
-                    .list("/spec/destinations")
-                    .iter()
-                    .map(|destination| destination.text("/namespace").into()),
-            );
-            places.extend(places.is_empty().then(|| "*".into()));
-            for rule in OrphanRule::of_project(project.json()) {
-                owners.ignored.extend(places.iter().map(|place| (place.clone(), rule.clone())));
-            }
-        }
+        owners.ignored.extend(ignored_by_projects(inventory));
         owners
     }
 
