@@ -131,7 +131,7 @@ impl Link {
 }
 
 /// The merge patch that ends this app's share in the pause. `is_paused` says whether a child of a set still is.
-pub fn resume(object: &Object, app: &AppName, is_paused: impl Fn(&str) -> bool) -> Option<Value> {
+pub fn resume(object: &Object, app: &AppName, is_paused: impl Fn(&ObjectId) -> bool) -> Option<Value> {
     let (mut pause, spec) = (of(object)?, &object.json()["spec"]);
     pause.apps.remove(app).then_some(())?;
     let is_last = pause.apps.is_empty();
@@ -142,7 +142,8 @@ pub fn resume(object: &Object, app: &AppName, is_paused: impl Fn(&str) -> bool) 
                 .filter(|rest| !rest.is_empty())
         };
         let rules = without("/ignoreApplicationDifferences", &|rule| {
-            *rule == exemption(rule.text("/name")) && (is_last || !is_paused(rule.text("/name")))
+            let child = ObjectId::new(kinds::APPLICATION, &object.id().namespace, rule.text("/name"));
+            *rule == exemption(&child.name) && (is_last || !is_paused(&child))
         });
         let preserved = without("/preservedFields/annotations", &|key| is_last && key == ANNOTATION);
         let fields = (preserved.is_some() || !spec["preservedFields"]["labels"].is_null())

@@ -11,7 +11,7 @@ use crate::drivers::action::{ActionError, ActionErrorKind, ActionOutcome};
 use crate::drivers::argocd::pause::{self, Link, Pause, Switch};
 use crate::model::archive::ActionKind;
 use crate::model::text::{self, shell_word};
-use crate::model::{Diagnostic, Object, ObjectId, kinds};
+use crate::model::{Diagnostic, Object, ObjectId};
 use crate::safety::Edit;
 
 /// A controller that undoes a write does so at once, since it watches the object.
@@ -91,9 +91,7 @@ impl ArgoClient {
         let needs_full_sync = self.app().ok().and_then(|app| app.left_out_of_sync_by_resume());
         for object in &paused {
             let others: Vec<ObjectId> = self.index.pauses().map(|(other, _)| other.id().clone()).collect();
-            let is_paused =
-                |child: &str| others.contains(&ObjectId::new(kinds::APPLICATION, &object.id().namespace, child));
-            self.amend(object.clone(), |object| pause::resume(object, &name, is_paused)).await?;
+            self.amend(object.clone(), |object| pause::resume(object, &name, |child| others.contains(child))).await?;
         }
         if let Some(subject) = self.app().ok().map(|app| app.object.clone()).or(paused.first().cloned()) {
             self.record_action(&subject, ActionKind::Resume, "");

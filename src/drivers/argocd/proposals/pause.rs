@@ -11,7 +11,7 @@ use crate::drivers::action::{ActionError, ActionErrorKind};
 use crate::drivers::argocd::application::Resource;
 use crate::drivers::argocd::pause::{self, Pause, Switch};
 use crate::drivers::argocd::{ApplicationIndex, PreparedRequest, Request, stepping};
-use crate::model::{AppName, Diagnostic, JsonExt, Object};
+use crate::model::{AppName, Diagnostic, JsonExt, Object, ObjectId};
 
 impl Drafter<'_> {
     pub fn pause(self, switch: Switch) -> Result<Draft, ActionError> {
@@ -92,8 +92,8 @@ pub fn resume(
         (Tone::Plain, format!("{}. {}: {fate}", at + 1, object.id()))
     };
     draft.proposal.lines = paused.iter().enumerate().map(line).collect();
-    let stays_paused = |child: &str| {
-        index.pauses().any(|(other, _)| other.id().name == child && !paused.iter().any(|own| own.id() == other.id()))
+    let stays_paused = |child: &ObjectId| {
+        index.pauses().any(|(other, _)| other.id() == child) && !paused.iter().any(|own| own.id() == child)
     };
     draft.proposal.edits = paused
         .iter()
