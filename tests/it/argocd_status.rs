@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::support::argocd::{ArgoCd, WEB, short, synced, until_message, until_synced};
+use crate::support::argocd::{ArgoCd, WEB, short, synced, until_ended, until_message, until_synced};
 use crate::support::bench::Bench;
 use crate::support::objects::*;
 use crate::support::pty::Pty;
-use crate::support::{assert_has, cluster};
+use crate::support::{assert_has, cluster, until};
 
 fn cause(bench: &Bench) -> String {
     bench.run("why @-web -o json").exits(0).json()["cause"]["code"].as_str().unwrap_or("none").to_owned()
@@ -181,6 +181,28 @@ fn a_path_or_a_mapped_repository_adds_the_diff_and_the_hooks_to_come() {
         ui.shows("ARGO CD").shows("job/smoke").press("gd").shows("+  key: changed");
     }
     assert_eq!(bench.writes(), [""; 0]);
+}
+
+#[test]
+fn the_graph_colours_apps_of_one_project_by_their_state_and_aborts_the_selected_one() {
+    let (bench, argo) = synced(&[config_map("one")]);
+    argo.push("fine", &[config_map("fine")]);
+    argo.push("failed", &[job("migrate", "app:failing").hook("PreSync"), config_map("failed")]);
+    bench.create(&["fine", "failed"].map(|name| argo.application(name).with("/operation", json!({"sync": {}}))));
+    argo.hang(&bench, &[pod("stuck", "app:manual"), config_map("one").wave(1)], "healthy state");
+    until_synced(&bench, "applications/@-fine");
+    until_ended(&bench, "applications/@-failed");
+    bench.permit("list,get,watch,patch", "applications");
+    bench.configure("themes/mine.yaml", "good: 34\nbusy: 214\nbad: 160\naccent: cyan\n");
+    let mut ui = bench.terminal("--view graph --as limited --theme mine");
+    ui.shows("Graph of 3 apps");
+    let colours = |ui: &Pty| ["fine", "web", "failed"].map(|name| ui.colour_of(&format!("{}-{name}", bench.name)));
+    until(
+        || (colours(&ui) == [34, 214, 160].map(|colour| Some(vt100::Color::Idx(colour)))).then_some(()),
+        || format!("{:?} on:\n{}", colours(&ui), ui.screen()),
+    );
+    ui.press("/-web\r").shows("1 of 3 apps").press("a").shows("Context:").press("y");
+    assert_eq!(until_ended(&bench, WEB)["status"]["operationState"]["message"], "Operation terminated");
 }
 
 #[test]

@@ -29,6 +29,14 @@ impl Pty {
         self.0.screen().cell(0, 0).unwrap().bgcolor()
     }
 
+    /// That of the first character of `text`, where it first shows inside a pane.
+    pub fn colour_of(&self, text: &str) -> Option<vt100::Color> {
+        let screen = self.0.screen();
+        let mut rows = screen.rows(0, screen.size().1.get()).zip(0..).filter(|(line, _)| line.starts_with('│'));
+        let (row, column) = rows.find_map(|(line, row)| Some((row, line[..line.find(text)?].chars().count())))?;
+        Some(screen.cell(row, column as u16)?.fgcolor())
+    }
+
     /// What was last sent by OSC 52.
     pub fn clipboard(&self) -> String {
         let raw = self.0.read(|output| String::from_utf8_lossy(&output.bytes).into_owned());
